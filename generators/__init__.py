@@ -1,0 +1,1 @@
+"""What to test: cases as data, the strategies that draw them, and the models they describe."""

@@ -1,0 +1,40 @@
+"""What differs between PyTorch versions. Nothing else here names a private API."""
+
+from importlib.util import find_spec
+
+_JIT_MODULES = {
+    "trace": "_trace",
+    "script": "_script",
+    "freeze": "_freeze",
+    "save": "_serialization",
+    "load": "_serialization",
+}
+
+# Importing this module registers the quantized_decomposed ops.
+DECOMPOSED_IMPORT = "import torch.ao.quantization.fx._decomposed"
+
+
+def jit(function: str) -> str:
+    """The dotted name of a TorchScript function. They are private from torch 2.16."""
+    import torch
+
+    public = function in vars(torch.jit)
+    return f"torch.jit.{function}" if public else f"torch.jit.{_JIT_MODULES[function]}.{function}"
+
+
+def why_no_quantize_jit() -> str | None:
+    import torch.ao.quantization
+
+    if hasattr(torch.ao.quantization, "quantize_jit"):
+        return None
+    return f"torch {torch.__version__} has no quantize_jit; install torch 2.13"
+
+
+def why_no_torchao() -> str | None:
+    return None if find_spec("torchao") else "torchao is not installed; install the pt2e extra"
+
+
+def engines() -> list[str]:
+    import torch
+
+    return list(torch.backends.quantized.supported_engines)

@@ -1,0 +1,72 @@
+"""An immutable float32 array with an exact, strict JSON form."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic_core import core_schema
+
+Shape = tuple[int, ...]
+
+MAX_ELEMENTS = 1 << 24  # per array: holds a layer of a real model, and loads in seconds
+MAX_RANK = 8
+_NOT_FINITE = ("inf", "-inf", "nan")  # strict JSON has no such numbers, so they are strings
+
+
+class Array:
+    __slots__ = ("values",)
+
+    def __init__(self, values: ArrayLike) -> None:
+        with np.errstate(over="ignore"):
+            self.values: NDArray[np.float32] = np.array(values, dtype=np.float32, order="C")
+        self.values.flags.writeable = False
+
+    @property
+    def shape(self) -> Shape:
+        return self.values.shape
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Array) and np.array_equal(
+            self.values, other.values, equal_nan=True
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.shape)
+
+    def __repr__(self) -> str:
+        return f"Array(shape={self.shape})"
+
+    def to_json(self) -> dict[str, Any]:
+        # str() of a float32 is the shortest decimal that reads back as the same float32.
+        texts = self.values.ravel().astype(str).tolist()
+        values = [text if text in _NOT_FINITE else float(text) for text in texts]
+        return {"shape": list(self.shape), "values": values}
+
+    @classmethod
+    def from_json(cls, data: object) -> Self:
+        if isinstance(data, cls):
+            return data
+        if not isinstance(data, dict) or data.keys() != {"shape", "values"}:
+            raise ValueError('an array is an object with "shape" and "values"')
+        shape, values = data["shape"], data["values"]
+        if not isinstance(shape, list) or any(type(n) is not int or n < 1 for n in shape):
+            raise ValueError("shape must be a list of positive integers")
+        if len(shape) > MAX_RANK or math.prod(shape) > MAX_ELEMENTS:
+            raise ValueError(f"shape is past the limit of {MAX_RANK} axes, {MAX_ELEMENTS} elements")
+        if not isinstance(values, list) or len(values) != math.prod(shape):
+            raise ValueError(f"values must be a flat list of {math.prod(shape)} numbers")
+        for index, value in enumerate(values):
+            if type(value) not in (int, float) and value not in _NOT_FINITE:
+                raise ValueError(f'values[{index}] is not a number, "inf", "-inf" or "nan"')
+        try:
+            return cls(np.array(values, dtype=np.float64).reshape(shape))
+        except OverflowError:
+            raise ValueError("values holds an integer that is too large") from None
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(
+            cls.from_json,
+            serialization=core_schema.plain_serializer_function_ser_schema(cls.to_json),
+        )

@@ -1,0 +1,64 @@
+"""Runs a case's script, section by section."""
+
+import importlib.util
+import itertools
+import linecache
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.evaluate import Constants
+from quantfuzz.generators.script import Script, imports_for, write_script
+
+_serial = itertools.count()  # TorchScript caches classes by their qualified name
+
+
+class Build:
+    """The script's variables, as its sections run. An exception from a section is PyTorch's."""
+
+    def __init__(self, script: Script, scope: dict[str, Any]) -> None:
+        self.script, self._scope = script, scope
+        self.run(script.data)
+
+    def run(self, section: str) -> None:
+        exec(compile(section, self._scope["__file__"] + ":section", "exec"), self._scope)
+
+    @property
+    def inputs(self) -> list[tuple[Any, ...]]:
+        return list(self._scope["inputs"])
+
+    @property
+    def model(self) -> Any:
+        return self._scope["model"]
+
+    @property
+    def program(self) -> Any:
+        """The ExportedProgram, after an export round-trip."""
+        return self._scope.get("program")
+
+
+@contextmanager
+def building(case: Case, workdir: Path) -> Iterator[Build]:
+    import torch
+
+    constants = Constants()
+    script = write_script(case, constants.source)
+    name = f"quantfuzz_case_{next(_serial)}"
+    path = workdir / f"{name}.py"
+    imports = imports_for("\n".join(script.sections))
+    path.write_text("\n".join([*imports, script.definitions]))
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)  # pickle looks it up
+    engine = torch.backends.quantized.engine
+    try:
+        vars(module)["constant"] = constants.tensor
+        exec(compile(path.read_text(), str(path), "exec"), vars(module))
+        yield Build(script, vars(module))
+    finally:
+        torch.backends.quantized.engine = engine
+        del sys.modules[name]
+        linecache.cache.pop(str(path), None)

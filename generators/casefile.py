@@ -1,0 +1,86 @@
+"""`case.json`: reading, checking and writing. A case is data, and loading it runs no code."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from quantfuzz.generators import jsonfile
+from quantfuzz.generators.case import Case, Graph, Node
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.roundtrips import ROUNDTRIPS
+
+FORMAT = 1
+
+
+def save_case(case: Case, path: Path) -> None:
+    data = case.model_dump(mode="json", exclude_defaults=True)
+    jsonfile.write(path, {"flow": case.flow, "engine": case.engine, **data}, FORMAT)
+
+
+def load_case(path: Path) -> Case:
+    case = jsonfile.read(path, Case, FORMAT)
+    if problem := next(_problems(case), None):
+        raise jsonfile.FileError(path, problem)
+    # JSON has no tuples.
+    nodes = tuple(
+        node.replace(args=OPS[node.op].checked_args(node.args)) for node in case.graph.nodes
+    )
+    return case.replace(graph=case.graph.replace(nodes=nodes))
+
+
+def _problems(case: Case) -> Iterator[str]:
+    if case.flow not in FLOWS:
+        yield f"flow: unknown flow {case.flow!r}"
+    for index, name in enumerate(case.roundtrips):
+        if name not in ROUNDTRIPS:
+            yield f"roundtrips[{index}]: unknown round-trip {name!r}"
+    yield from (f"graph.{problem}" for problem in _input_problems(case.graph))
+    defined = {item.name for item in case.graph.inputs}
+    for index, node in enumerate(case.graph.nodes):
+        yield from (f"graph.nodes[{index}].{problem}" for problem in _node_problems(node, defined))
+        defined.update(node.outputs)
+    if missing := set(case.graph.outputs) - defined:
+        yield f"graph.outputs: {min(missing)} is not defined"
+
+
+def _input_problems(graph: Graph) -> Iterator[str]:
+    if len({item.name for item in graph.inputs}) < len(graph.inputs):
+        yield "inputs: two inputs have the same name"
+    if graph.batch and not 1 <= graph.batch[0] <= graph.batch[1] <= graph.batch[2]:
+        yield "batch: expected 1 <= min <= opt <= max"
+    for index, item in enumerate(graph.inputs):
+        if not item.samples.shape or item.samples.shape[0] != graph.sample_count:
+            yield f"inputs[{index}].samples: axis 0 counts the samples, alike in every input"
+        if item.calibration and item.calibration.shape[1:] != item.shape:
+            yield f"inputs[{index}].calibration: its samples must have the shape {item.shape}"
+        if item.channels_last and len(item.shape) not in (4, 5):
+            yield f"inputs[{index}].channels_last: needs a tensor of rank 4 or 5"
+        if graph.batch and item.shape[:1] != graph.batch[2:]:
+            yield f"inputs[{index}].samples: each sample must have the largest batch size"
+
+
+def _node_problems(node: Node, defined: set[str]) -> Iterator[str]:
+    if node.op not in OPS:
+        yield f"op: unknown op {node.op!r}"
+        return
+    op = OPS[node.op]
+    if missing := set(node.inputs) - defined:
+        yield f"inputs: {min(missing)} is not defined before this node"
+    if op.arity and len(node.inputs) != op.arity:
+        yield f"inputs: {op.name} takes {op.arity}"
+    if defined & set(node.outputs) or len(set(node.outputs)) < len(node.outputs):
+        yield "outputs: a tensor is defined twice"
+    if len(node.quantization) not in (0, len(node.outputs)):
+        yield "quantization: expected one entry per output, or none"
+    if not set(op.required_parameters) <= node.parameters.keys() <= set(op.parameters):
+        yield f"parameters: {op.name} needs {op.required_parameters} and takes {op.parameters}"
+    if node.spelling not in op.spellings:
+        yield f"spelling: expected one of {', '.join(op.spellings)}"
+    if op.quantizes_weight != (node.weight_quantization is not None):
+        yield f"weight_quantization: {op.name} {'needs it' if op.quantizes_weight else 'has none'}"
+    try:
+        op.checked_args(node.args)
+    except ValidationError as error:
+        yield f"args.{jsonfile.first_problem(error)}"

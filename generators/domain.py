@@ -1,0 +1,109 @@
+"""The part of the space of cases that a run draws from."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from quantfuzz.generators import _compat
+from quantfuzz.generators.case import MAX_NODES
+from quantfuzz.generators.flows import ENGINES, FLOWS, Flow
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.roundtrips import ROUNDTRIPS
+
+DEFAULT_MAX_NODES = 8  # deeper graphs cost more to compile and prove less per node
+NO_ROUNDTRIPS = "none"
+
+
+class DomainError(ValueError):
+    """A name that is unknown or unavailable, or a combination that holds no case."""
+
+
+@dataclass(frozen=True)
+class Domain:
+    ops: tuple[str, ...]
+    flows: tuple[str, ...]
+    roundtrips: tuple[str, ...]
+    engines: tuple[str, ...]
+    max_nodes: int
+    dynamic_batch: bool
+    always_roundtrip: bool  # round-trips were asked for by name
+    options: Mapping[str, Sequence[str]] = field(default_factory=dict)  # values to draw from
+
+    def ops_of(self, flow: Flow) -> list[str]:
+        return [op for op in self.ops if flow.takes_op(op)]
+
+    def anchors_of(self, flow: Flow) -> list[str]:
+        return [op for op in self.ops_of(flow) if flow.anchors is None or op in flow.anchors]
+
+    def roundtrips_of(self, flow: Flow) -> list[str]:
+        return [
+            name
+            for name in self.roundtrips
+            if name in flow.roundtrips or ROUNDTRIPS[name].place == "tvm"
+        ]
+
+
+def known(kind: str, names: Iterable[str], table: Collection[str]) -> tuple[str, ...]:
+    """The names, in the table's order."""
+    wanted = names.split(",") if isinstance(names, str) else list(names)
+    for name in wanted:
+        if name not in table:
+            raise DomainError(f"unknown {kind} {name!r}; choose from {', '.join(table)}")
+    return tuple(name for name in table if name in wanted)
+
+
+def why_no_engine(engine: str) -> str | None:
+    present = _compat.engines()
+    return None if engine in present else f"this torch build has only {', '.join(present)}"
+
+
+def make_domain(
+    ops: Iterable[str] | None = None,
+    flows: Iterable[str] | None = None,
+    roundtrips: Iterable[str] | None = None,
+    engine: str | None = None,
+    max_nodes: int = DEFAULT_MAX_NODES,
+    dynamic_batch: bool = False,
+    tvm_roundtrips: bool = False,
+    options: Mapping[str, Sequence[str]] | None = None,
+) -> Domain:
+    """Check the names. What is not named means all that is available."""
+    if not 1 <= max_nodes <= MAX_NODES:
+        raise DomainError(f"the most nodes in a graph must be 1 to {MAX_NODES}, not {max_nodes}")
+    for name in known("flow", flows or (), FLOWS):
+        if reason := FLOWS[name].why_unavailable():
+            raise DomainError(f"the flow {name} is unavailable: {reason}")
+    for name in known("engine", [engine] if engine else [], ENGINES):
+        if reason := why_no_engine(name):
+            raise DomainError(f"the engine {name} is unavailable: {reason}")
+    if roundtrips is None:
+        trips = tuple(n for n, trip in ROUNDTRIPS.items() if tvm_roundtrips or trip.place != "tvm")
+    else:
+        trips = known("round-trip", roundtrips, [*ROUNDTRIPS, NO_ROUNDTRIPS])
+    domain = Domain(
+        ops=known("op", OPS if ops is None else ops, OPS),
+        flows=known("flow", FLOWS if flows is None else flows, FLOWS),
+        roundtrips=tuple(name for name in trips if name != NO_ROUNDTRIPS),
+        engines=(engine,) if engine else tuple(e for e in ENGINES if not why_no_engine(e)),
+        max_nodes=max_nodes,
+        dynamic_batch=dynamic_batch,
+        always_roundtrip=roundtrips is not None and bool(trips) and NO_ROUNDTRIPS not in trips,
+        options=options or {},
+    )
+    return _with_usable_flows(domain)
+
+
+def _with_usable_flows(domain: Domain) -> Domain:
+    obstacles = {name: _obstacle(domain, FLOWS[name]) for name in domain.flows}
+    usable = tuple(name for name, obstacle in obstacles.items() if not obstacle)
+    if not usable:
+        reason = next(iter(obstacles.values()), "no flow was chosen")
+        raise DomainError(f"no case fits these ops, flows and round-trips: {reason}")
+    return Domain(**{**vars(domain), "flows": usable})
+
+
+def _obstacle(domain: Domain, flow: Flow) -> str | None:
+    if not domain.anchors_of(flow):
+        return f"{flow.name} needs one of the ops {', '.join(flow.anchors or OPS)}"
+    if domain.always_roundtrip and not domain.roundtrips_of(flow):
+        return f"{flow.name} has only the round-trips {', '.join(flow.roundtrips)}"
+    return flow.why_unavailable()

@@ -1,0 +1,99 @@
+"""The choices that op specs make. Each shrinks toward its first or lowest option."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from hypothesis import strategies as st
+
+from quantfuzz.generators.arrays import Array, Shape
+from quantfuzz.generators.case import Quantization, WeightQuantization
+from quantfuzz.generators.values import Floats
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A tensor of the graph being drawn, with its values on the calibration samples."""
+
+    name: str
+    values: Floats
+    quantization: Quantization | None
+
+    @property
+    def shape(self) -> Shape:
+        return self.values.shape[1:]
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def magnitude(self) -> float:
+        return float(np.abs(self.values).max()) or 1.0
+
+    @property
+    def is_divisor(self) -> bool:
+        """Whether it keeps away from zero, so that a quotient has a range to fit a scale to."""
+        return float(np.abs(self.values).min()) > self.magnitude / 20
+
+
+@dataclass(frozen=True)
+class Call:
+    """What an op spec draws for its first operand."""
+
+    args: dict[str, Any] = field(default_factory=dict)
+    others: Sequence[Tensor] = ()
+    parameters: dict[str, Array] = field(default_factory=dict)
+    weight_quantization: WeightQuantization | None = None
+    spelling: str | None = None  # drawn from the op's spellings, if the spec does not choose
+
+
+class OperandSource(Protocol):
+    def __call__(
+        self, fits: Callable[[Shape], bool], otherwise: Callable[[], Shape], divisor: bool = False
+    ) -> Tensor:
+        """A tensor of the graph whose shape fits, or a new input of the shape `otherwise()`."""
+
+
+class Draw:
+    def __init__(self, draw: st.DrawFn, operand: OperandSource, dynamic_batch: bool) -> None:
+        self._draw = draw
+        self.operand = operand
+        # With a dynamic batch, every op leaves axis 0 alone.
+        self.first_free_axis = int(dynamic_batch)
+
+    def integer(self, low: int, high: int) -> int:
+        return self.choice(range(low, high + 1))
+
+    def choice(self, options: Sequence[T]) -> T:
+        return self._draw(st.sampled_from(options))
+
+    def chance(self, probability: float) -> bool:
+        return self.integer(0, 99) >= 100 - round(100 * probability)
+
+    def mostly(self, usual: T, low: int, high: int) -> T | int:
+        return self.integer(low, high) if self.chance(0.5) else usual
+
+    def real(self, low: float, high: float) -> float:
+        """A number with three significant digits, so that reproducers stay readable."""
+        return float(f"{low + (high - low) * self.integer(0, 200) / 200:.3g}")
+
+    def permutation(self, items: Sequence[T]) -> list[T]:
+        return list(self._draw(st.permutations(items)))
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(list(self._draw(st.binary(min_size=4, max_size=4))))
+
+    def axis(self, rank: int) -> int:
+        return self.either_sign(self.integer(self.first_free_axis, max(rank, 1) - 1), rank)
+
+    def either_sign(self, index: int, length: int) -> int:
+        """The same index, counted from the start or from the end."""
+        return index - max(length, 1) if self.chance(0.3) else index
+
+    def per_axis(self, values: Sequence[T]) -> T | tuple[T, ...]:
+        """One value for each axis, now and then in PyTorch's short form."""
+        return values[0] if len(set(values)) == 1 and self.chance(0.5) else tuple(values)

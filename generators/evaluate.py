@@ -1,0 +1,82 @@
+"""Runs a graph node by node in float, for the shapes and ranges of its tensors."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from quantfuzz.generators.arrays import Array, Shape
+from quantfuzz.generators.case import Graph, Node
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.scales import fake_quantize
+from quantfuzz.generators.site import Site
+from quantfuzz.generators.styles import Style
+from quantfuzz.generators.values import Floats
+
+
+class InvalidGraphError(ValueError):
+    """PyTorch refuses a node of the graph, even in float."""
+
+
+class Constants:
+    """Lets generated source refer to arrays that are already in memory."""
+
+    def __init__(self) -> None:
+        self._arrays: list[Array] = []
+
+    def source(self, array: Array) -> str:
+        self._arrays.append(array)
+        return f"constant({len(self._arrays) - 1})"
+
+    def tensor(self, index: int) -> Any:
+        import torch
+
+        return torch.tensor(self._arrays[index].values)
+
+
+def run_node(node: Node, operands: Sequence[Floats]) -> list[Floats]:
+    """The node's results, before they are quantized. Axis 0 of every array counts samples."""
+    import torch
+
+    op, constants, holder = OPS[node.op], Constants(), torch.nn.Module()
+    names = [f"x{index}" for index in range(len(operands))]
+    site = Site(node, names, [values.shape[1:] for values in operands], constants.source)
+    scope = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional}
+    scope |= {"self": holder, "model": holder, "constant": constants.tensor}
+    try:
+        function = f"lambda {', '.join(names)}: {Style().on_floats(op, site)}"
+        exec("\n".join([*site.declarations, *site.assignments, "self.eval()"]), scope)
+        call = eval(function, scope)
+        with torch.no_grad():
+            results = [
+                call(*(torch.tensor(values, dtype=torch.float32) for values in sample))
+                for sample in zip(*operands, strict=True)
+            ]
+    except (RuntimeError, ValueError, IndexError, TypeError, AssertionError) as error:
+        raise InvalidGraphError(f"{node.op} at {node.outputs[0]}: {error}") from error
+    pieces = zip(*results, strict=True) if op.several_outputs else [results]
+    return [torch.stack(piece).detach().double().numpy() for piece in pieces]
+
+
+def run_graph(graph: Graph, inputs: Mapping[str, Floats], quantized: bool) -> dict[str, Floats]:
+    """Every tensor of the graph. With `quantized`, each is rounded to its own grid."""
+    values: dict[str, Floats] = {}
+
+    def keep(name: str, value: Floats) -> None:
+        values[name] = fake_quantize(value, graph.quantization(name) if quantized else None)
+
+    for name, value in inputs.items():
+        keep(name, value)
+    for node in graph.nodes:
+        results = run_node(node, [values[name] for name in node.inputs])
+        if len(results) != len(node.outputs) or not all(result.size for result in results):
+            found = [result.shape[1:] for result in results]
+            raise InvalidGraphError(f"{node.op} at {node.outputs[0]}: its results are {found}")
+        for name, result in zip(node.outputs, results, strict=True):
+            keep(name, result)
+    return values
+
+
+def shapes(graph: Graph) -> dict[str, Shape]:
+    ones = {item.name: np.ones((1, *item.shape)) for item in graph.inputs}
+    return {name: value.shape[1:] for name, value in run_graph(graph, ones, False).items()}

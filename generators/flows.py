@@ -1,0 +1,152 @@
+"""The table of flows: which ops, engines and round-trips each way of quantizing goes with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from quantfuzz.generators import _compat, recipes
+from quantfuzz.generators.case import Input
+from quantfuzz.generators.styles import Decomposed, Eager, Native, Style
+
+ENGINES = ("x86", "fbgemm", "onednn", "qnnpack")
+
+_TORCHSCRIPT = ("jit_trace", "jit_script", "jit_freeze")
+_OF_MODULES = ("deepcopy", "state_dict", *_TORCHSCRIPT)
+_OF_SCRIPTS = ("deepcopy", "jit_script", "jit_freeze")
+
+_CONVS = ("conv1d", "conv2d", "conv3d")
+_FX_ANCHORS = (
+    *("linear", *_CONVS, "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"),
+    *("add", "mul", "cat", "relu", "relu6", "hardtanh", "sigmoid", "tanh", "hardswish"),
+    *("avg_pool2d", "adaptive_avg_pool2d", "mean"),
+)
+
+
+@dataclass(frozen=True)
+class Flow:
+    name: str
+    summary: str
+    style: Style
+    roundtrips: tuple[str, ...]  # those of PyTorch's that it survives
+    recipe: Callable[[recipes.Ingredients], list[str]] | None = None
+    native_kernels: bool = True  # as opposed to float ops between quantize and dequantize
+    # The ops that the flow is sure to quantize. A graph starts with one, or it might stay float.
+    anchors: tuple[str, ...] | None = None
+    modules_only: bool = False  # it finds a weight only in a module
+    scales_at_run_time: bool = False  # an infinite input then has no scale
+    share: int = 1  # how often it is drawn
+    why_unavailable: Callable[[], str | None] = lambda: None
+
+    @property
+    def calibrates(self) -> bool:
+        return self.recipe is not None
+
+    def takes_codes(self, item: Input) -> bool:
+        return item.as_codes and item.quantization is not None and not self.calibrates
+
+    def takes_op(self, op: str) -> bool:
+        return self.style.explicit or op not in ("quantize", "requantize")
+
+
+FLOWS = {
+    flow.name: flow
+    for flow in (
+        Flow(
+            "native", "quantized modules and ops, explicit scales", Native(), _OF_MODULES, share=6
+        ),
+        Flow(
+            "decomposed",
+            "quantized_decomposed Q/DQ ops, explicit scales",
+            Decomposed(),
+            ("deepcopy", "state_dict", "jit_trace", "jit_freeze", "export"),
+            native_kernels=False,
+            share=6,
+        ),
+        Flow(
+            "eager", "fuse_modules, prepare, convert", Eager(), _OF_MODULES, recipes.eager, share=2
+        ),
+        Flow("eager_qat", "prepare_qat, convert", Eager(), _OF_MODULES, recipes.eager_qat),
+        Flow(
+            "fx",
+            "prepare_fx, convert_fx",
+            Style(),
+            _OF_MODULES,
+            recipes.fx,
+            anchors=_FX_ANCHORS,
+            share=2,
+        ),
+        Flow(
+            "fx_qat",
+            "prepare_qat_fx, convert_fx",
+            Style(),
+            _OF_MODULES,
+            recipes.fx_qat,
+            anchors=_FX_ANCHORS,
+        ),
+        Flow(
+            "reference",
+            "convert_to_reference_fx",
+            Style(),
+            ("pickle", *_OF_MODULES),
+            recipes.reference,
+            native_kernels=False,
+            anchors=_FX_ANCHORS,
+        ),
+        Flow(
+            "tensorrt",
+            "convert_to_reference_fx, symmetric qint8, TensorRT backend config",
+            Style(),
+            ("pickle", *_OF_MODULES),
+            recipes.tensorrt,
+            native_kernels=False,
+            anchors=("linear", *_CONVS),
+        ),
+        Flow(
+            "quantize_jit_script",
+            "quantize_jit of a scripted model",
+            Style(),
+            _OF_SCRIPTS,
+            recipes.jit_script,
+            anchors=("linear", *_CONVS),
+            why_unavailable=_compat.why_no_quantize_jit,
+        ),
+        Flow(
+            "quantize_jit_trace",
+            "quantize_jit of a traced model",
+            Style(),
+            _OF_SCRIPTS,
+            recipes.jit_trace,
+            anchors=("linear", *_CONVS),
+            why_unavailable=_compat.why_no_quantize_jit,
+        ),
+        Flow(
+            "dynamic",
+            "quantize_dynamic",
+            Style(),
+            ("pickle", *_OF_MODULES),
+            recipes.dynamic,
+            anchors=("linear",),
+            modules_only=True,
+            scales_at_run_time=True,
+        ),
+        Flow(
+            "fx_dynamic",
+            "prepare_fx, convert_fx with a dynamic qconfig",
+            Style(),
+            _OF_MODULES,
+            recipes.fx_dynamic,
+            anchors=("linear",),
+            scales_at_run_time=True,
+        ),
+        Flow(
+            "pt2e",
+            "torchao's prepare_pt2e, convert_pt2e",
+            Style(),
+            ("deepcopy", "jit_trace", "jit_freeze", "export"),
+            recipes.pt2e,
+            native_kernels=False,
+            anchors=("linear", "conv2d"),
+            share=2,
+            why_unavailable=_compat.why_no_torchao,
+        ),
+    )
+}

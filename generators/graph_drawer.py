@@ -1,0 +1,204 @@
+"""Draws a DAG, node by node. Each op draws from the shapes at hand, so nothing is rejected."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from hypothesis import strategies as st
+
+from quantfuzz.generators.arrays import Array, Shape
+from quantfuzz.generators.case import Graph, Input, Node, Quantization
+from quantfuzz.generators.domain import Domain
+from quantfuzz.generators.drawing import Draw, Tensor
+from quantfuzz.generators.evaluate import run_node
+from quantfuzz.generators.flows import Flow
+from quantfuzz.generators.model_source import is_island
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.ops.base import Op, Setting
+from quantfuzz.generators.scales import draw_quantization, fake_quantize
+from quantfuzz.generators.values import (
+    CALIBRATION_SAMPLES,
+    DISTRIBUTIONS,
+    SAMPLES,
+    Floats,
+    with_edge_cases,
+)
+
+# A tensor past either limit feeds no further node, which keeps a case fast and finite.
+MAX_OPERAND_ELEMENTS = 2500
+MAX_OPERAND_MAGNITUDE = 1e6
+_LONGEST_AXIS = {0: 1, 1: 24, 2: 12, 3: 9, 4: 7, 5: 4}  # by rank, for new inputs
+_BATCH_RANGES = [(1, 2, 3), (2, 3, 4), (1, 5, 10)]
+
+
+class GraphDrawer:
+    def __init__(self, draw: st.DrawFn, domain: Domain, flow: Flow, engine: str) -> None:
+        self.d = d = Draw(draw, self._operand, dynamic_batch=False)
+        self.domain, self.flow, self.engine = domain, flow, engine
+        self.batch = d.choice(_BATCH_RANGES) if domain.dynamic_batch and d.chance(0.1) else None
+        d.first_free_axis = int(self.batch is not None)
+        signed = 0.15 if flow.native_kernels else 0.45  # few native kernels take int8
+        self.dtype = "int8" if not flow.calibrates and d.chance(signed) else "uint8"
+        self.magnitude = 10.0 ** d.integer(-3, 2) if d.chance(0.15) else d.choice([1.0, 3.0, 8.0])
+        self.inputs: list[Input] = []
+        self.nodes: list[Node] = []
+        self.tensors: list[Tensor] = []
+
+    def graph(self) -> Graph:
+        d, domain = self.d, self.domain
+        count = d.integer(1, d.integer(1, domain.max_nodes))
+        # Swarm testing: with a few ops at a time, each meets the others, and itself, more often.
+        ops = domain.ops_of(self.flow)
+        swarm = [OPS[d.choice(ops)] for _ in range(d.integer(1, 6))]
+        if self.flow.anchors:
+            self._add_node(OPS[d.choice(domain.anchors_of(self.flow))], must_quantize=True)
+        while len(self.nodes) < count:
+            folds = self.nodes and OPS[self.nodes[-1].op].absorbs_batch_norm and "batch_norm" in ops
+            self._add_node(OPS["batch_norm"] if folds and d.chance(0.2) else d.choice(swarm))
+        used = {name for node in self.nodes for name in node.inputs}
+        outputs = self._outputs(used)
+        return Graph(
+            inputs=tuple(item for item in self.inputs if item.name in used),
+            nodes=tuple(self.nodes),
+            outputs=outputs,
+            container=d.choice(["tuple", "tuple", "list", "dict"]),
+            list_input=d.chance(0.15),
+            returns_codes=self.flow.style.explicit and d.chance(0.3),
+            branch=len(outputs) > 1 and d.chance(0.1),
+            batch=self.batch,
+        )
+
+    def _outputs(self, used: set[str]) -> tuple[str, ...]:
+        """Returning every tensor is sharpest, but blocks fusion, so it varies."""
+        share = self.d.choice([1.0, 1.0, 0.5, 0.0])
+        results = {name for node in self.nodes for name in node.outputs}
+        return tuple(
+            tensor.name
+            for tensor in self.tensors
+            if (self.d.chance(share) if tensor.name in used else tensor.name in results)
+        )
+
+    def _add_node(self, op: Op, must_quantize: bool = False) -> None:
+        node, operands = self._draw_call(op)
+        # The simplest call has a kernel, and so have most others.
+        while must_quantize and self._lacks_kernel(node, operands):
+            node, operands = self._draw_call(op)
+        results = run_node(node, [operand.values for operand in operands])
+        results = [np.nan_to_num(result, posinf=1e30, neginf=-1e30) for result in results]
+        island = self.nodes and op.name not in ("quantize", "requantize") and self.d.chance(0.08)
+        grids = [] if island else [self._output_grid(op, operands[0], item) for item in results]
+        names = [
+            self._add_tensor(result, grids[index] if grids else None).name
+            for index, result in enumerate(results)
+        ]
+        self.nodes.append(node.replace(outputs=tuple(names), quantization=tuple(grids)))
+
+    def _lacks_kernel(self, node: Node, operands: Sequence[Tensor]) -> bool:
+        setting = Setting([operand.shape for operand in operands], "uint8", self.engine)
+        return is_island(self.flow, node.replace(quantization=(Quantization(scale=1.0),)), setting)
+
+    def _draw_call(self, op: Op) -> tuple[Node, list[Tensor]]:
+        d = self.d
+        first = self._first_operand(op)
+        call = op.draw(d, first)
+        operands = [first, *call.others]
+        node = Node(
+            op=op.name,
+            inputs=tuple(operand.name for operand in operands),
+            outputs=("t0",),
+            args={key: v for key, v in call.args.items() if v != op.arguments[key][1]},
+            parameters=call.parameters,
+            weight_quantization=call.weight_quantization,
+            relu=op.fuses_relu and "relu" in self.domain.ops and d.chance(0.25),
+            nested=d.chance(0.1),
+        )
+        spellings = op.spellings_for(node, [operand.shape for operand in operands])
+        if self.flow.modules_only and op.quantizes_weight:
+            spellings = ["module"]
+        return node.replace(spelling=call.spelling or d.choice(spellings)), operands
+
+    def _first_operand(self, op: Op) -> Tensor:
+        d, free = self.d, self.d.first_free_axis
+        fitting = [tensor for tensor in self._usable() if op.accepts(tensor.shape, free)]
+        if op.name in ("quantize", "requantize"):
+            wants_float = op.name == "quantize"
+            fitting = [t for t in fitting if (t.quantization is None) == wants_float]
+        if fitting:
+            return d.choice(fitting) if d.chance(0.3) else fitting[0]
+        ranks = [rank for rank in op.ranks if op.accepts(self._probe(rank), free)]
+        shape = op.fit(d, self._draw_shape(d.choice([*ranks, *[r for r in ranks if r > 1]])))
+        if self.batch:
+            shape = (self.batch[2], *shape[1:])
+        return self._add_input(shape, stays_float=op.name == "quantize")
+
+    @staticmethod
+    def _probe(rank: int) -> Shape:
+        """A shape that an op accepts if it accepts the rank."""
+        return (4,) * rank
+
+    def _usable(self) -> list[Tensor]:
+        return [
+            tensor
+            for tensor in reversed(self.tensors)
+            if math.prod(tensor.shape) <= MAX_OPERAND_ELEMENTS
+            and tensor.magnitude <= MAX_OPERAND_MAGNITUDE
+        ]
+
+    def _operand(
+        self, fits: Callable[[Shape], bool], otherwise: Callable[[], Shape], divisor: bool = False
+    ) -> Tensor:
+        fitting = [t for t in self._usable() if fits(t.shape) and (t.is_divisor or not divisor)]
+        if fitting and self.d.chance(0.75 if len(fitting) > 1 else 0.2):
+            return self.d.choice(fitting)
+        return self._add_input(otherwise(), divisor=divisor)
+
+    def _draw_shape(self, rank: int) -> Shape:
+        d = self.d
+        shape = [d.integer(1, _LONGEST_AXIS[rank]) for _ in range(rank)]
+        if rank > 2:
+            shape[0] = d.integer(1, 3)
+        # Vectorized kernels take another path from 8, 16, 32 or 64 channels or columns.
+        if rank and math.prod(shape) < 200 and d.chance(0.15):
+            shape[d.choice([min(1, rank - 1), -1])] = d.choice([8, 16, 17, 32, 33, 64, 67])
+        return tuple(shape)
+
+    def _add_input(self, shape: Shape, stays_float: bool = False, divisor: bool = False) -> Tensor:
+        d, rng = self.d, self.d.rng()
+        values = DISTRIBUTIONS[d.choice(list(DISTRIBUTIONS))](rng, (SAMPLES, *shape))
+        if divisor:
+            values = np.sign(values) * 0.3 + values
+        values = (values * self.magnitude * d.real(0.5, 2)).astype(np.float32).astype(np.float64)
+        seen = values[:CALIBRATION_SAMPLES]
+        grid = self._grid(values)
+        samples = with_edge_cases(rng, values, grid)
+        if self.flow.scales_at_run_time:
+            samples = np.nan_to_num(samples, posinf=1e4, neginf=-1e4)
+        tensor = self._add_tensor(seen, None if stays_float else grid)
+        self.inputs.append(
+            Input(
+                name=tensor.name,
+                samples=Array(samples),
+                calibration=Array(seen) if self.flow.calibrates else None,
+                quantization=tensor.quantization,
+                as_codes=not self.flow.calibrates and not stays_float and d.chance(0.25),
+                channels_last=len(shape) in (4, 5) and d.chance(0.3),
+            )
+        )
+        return tensor
+
+    def _output_grid(self, op: Op, operand: Tensor, values: Floats) -> Quantization:
+        """Ops that only move or average values mostly keep their input's parameters."""
+        if operand.quantization and op.keeps_range and not self.d.chance(0.3):
+            return operand.quantization
+        return self._grid(values)
+
+    def _grid(self, values: Floats) -> Quantization:
+        dtype = self.dtype
+        if not self.flow.calibrates and self.d.chance(0.04):
+            dtype = "int8" if dtype == "uint8" else "uint8"
+        return draw_quantization(self.d, values, dtype, narrow_ranges=not self.flow.native_kernels)
+
+    def _add_tensor(self, values: Floats, grid: Quantization | None) -> Tensor:
+        rounded = values if self.flow.calibrates else fake_quantize(values, grid)
+        self.tensors.append(Tensor(f"t{len(self.tensors)}", rounded, grid))
+        return self.tensors[-1]

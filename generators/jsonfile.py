@@ -1,0 +1,91 @@
+"""Strict, versioned JSON files: atomic to write, and forgiving of how editors save them."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+MAX_BYTES = 256 << 20  # holds the largest array that a case may have
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class FileError(ValueError):
+    """A file that cannot be used. The message names the file, and the field if there is one."""
+
+    def __init__(self, path: Path, problem: str) -> None:
+        super().__init__(f"{path}: {problem}")
+
+
+def read(path: Path, model: type[Model], newest_format: int) -> Model:
+    data = _parse(path)
+    if not isinstance(data, dict):
+        raise FileError(path, "expected a JSON object")
+    version = data.pop("format", None)
+    if type(version) is not int or version < 1:
+        raise FileError(path, "format: expected a version number")
+    if version > newest_format:
+        problem = f"format: version {version} is newer than {newest_format}; upgrade quantfuzz"
+        raise FileError(path, problem)
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise FileError(path, first_problem(error)) from None
+
+
+def first_problem(error: ValidationError) -> str:
+    first = error.errors(include_input=False)[0]
+    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
+    message = first["msg"].removeprefix("Value error, ")
+    return f"{field.lstrip('.')}: {message}" if field else message
+
+
+def _parse(path: Path) -> object:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"larger than the limit of {MAX_BYTES >> 20} MiB")
+        # Given bytes, json detects UTF-8, UTF-16 and their byte order marks.
+        return json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+    except OSError as error:
+        raise FileError(path, f"cannot be read ({error.strerror})") from None
+    except json.JSONDecodeError as error:
+        raise FileError(path, f"not valid JSON, or cut short: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise FileError(path, str(error)) from None
+
+
+def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in result:
+            raise ValueError(f"the key {key!r} appears twice in one object")
+        result[key] = value
+    return result
+
+
+def write(path: Path, data: dict[str, Any], version: int) -> None:
+    write_text(path, _layout({"format": version, **data}, "") + "\n")
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace the file in one step, so that a reader never sees half of it."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _layout(value: Any, indent: str) -> str:
+    """Like json.dumps(indent=2), but a list of numbers stays on one line."""
+    inner = indent + "  "
+    if isinstance(value, dict) and value:
+        lines = [f"{inner}{json.dumps(key)}: {_layout(item, inner)}" for key, item in value.items()]
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    if isinstance(value, list | tuple) and value and isinstance(value[0], dict):
+        return "[\n" + ",\n".join(inner + _layout(item, inner) for item in value) + f"\n{indent}]"
+    return json.dumps(value, allow_nan=False)

@@ -1,0 +1,167 @@
+"""Writes a graph as the source of an nn.Module.
+
+The harness runs this source and repro.py prints it, so a reproducer is the model that was tested.
+Only numbers, checked names and the specs' own templates reach it.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from quantfuzz.generators import evaluate
+from quantfuzz.generators.arrays import Shape
+from quantfuzz.generators.case import Case, Node, Quantization, WeightQuantization
+from quantfuzz.generators.flows import FLOWS, Flow
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.ops.base import Setting
+from quantfuzz.generators.site import Site, TensorSource
+
+# What observers give a weight, as far as the choice of kernel goes.
+_OBSERVED_WEIGHT = WeightQuantization(scales=(1.0,), zero_points=(0,))
+
+
+def indented(lines: Iterable[str]) -> list[str]:
+    return [f"    {line}" if line else line for line in lines]
+
+
+def is_island(flow: Flow, node: Node, setting: Setting) -> bool:
+    """Whether the node has to be kept in float, by choice or for want of a quantized kernel."""
+    if not node.quantization:
+        return True
+    if flow.calibrates and node.weight_quantization:
+        node = node.replace(weight_quantization=_OBSERVED_WEIGHT)
+    return flow.native_kernels and not OPS[node.op].has_kernel(node, setting)
+
+
+@dataclass
+class _Module:
+    name: str
+    declarations: list[str] = field(default_factory=list)
+    body: list[str] = field(default_factory=list)
+
+    def declare(self, stem: str, constructor: str) -> str:
+        attribute = f"self.{stem}{len(self.declarations)}"
+        self.declarations.append(f"{attribute} = {constructor}")
+        return attribute
+
+    def source(self, parameters: Iterable[str]) -> list[str]:
+        init = ["def __init__(self):", *indented(["super().__init__()", *self.declarations]), ""]
+        forward = [f"def forward(self, {', '.join(parameters)}):", *indented(self.body)]
+        members = [*(init if self.declarations else []), *forward]
+        return [f"class {self.name}(nn.Module):", *indented(members), "", ""]
+
+
+class ModelSource:
+    def __init__(self, case: Case, tensor: TensorSource) -> None:
+        self.classes: list[str] = []  # defines `Model`
+        self.assignments: list[str] = []  # give `model` its weights and scales
+        self.settings: list[str] = []  # mark parts of `model` for the flow
+        self.fusions: list[list[str]] = []  # modules for eager mode to fuse
+        self.islands: list[str] = []  # submodules that must stay in float
+        self._graph, self._engine, self._flow = case.graph, case.engine, FLOWS[case.flow]
+        self._style, self._tensor = self._flow.style, tensor
+        self._shapes: Mapping[str, Shape] = evaluate.shapes(case.graph)
+        self._root = _Module("Model")
+        self._fusion_ending_in: dict[str, list[str]] = {}
+        self._write()
+
+    def _write(self) -> None:
+        graph, root = self._graph, self._root
+        names = [item.name for item in graph.inputs]
+        if graph.list_input:
+            root.body.append(f"{_targets(names)} = inputs")
+        for item in graph.inputs:
+            if item.quantization and self._style.explicit and not self._flow.takes_codes(item):
+                quantized = self._style.quantize(item.name, item.quantization, root.declare)
+                root.body.append(f"{item.name} = {quantized}")
+        for node in graph.nodes:
+            self._write_node(node)
+        self._write_return()
+        self.classes += root.source(["inputs: list[torch.Tensor]"] if graph.list_input else names)
+        self.fusions = [group for group in self.fusions if len(group) > 1]
+
+    def _write_node(self, node: Node) -> None:
+        sources = [self._quantization(name) for name in node.inputs]
+        dtypes = {item and item.dtype for item in (*sources, *node.quantization)}
+        shapes = [self._shapes[name] for name in node.inputs]
+        dtype = sources[0].dtype if sources[0] else "uint8"
+        island = is_island(self._flow, node, Setting(shapes, dtype, self._engine))
+        # FX and TorchScript can only be told to leave a whole submodule alone.
+        set_apart = island and not self._style.explicit
+        block = f"block_{node.outputs[0]}" if node.nested or set_apart else ""
+        module = _Module(block.title().replace("_", "")) if block else self._root
+
+        def new_site(operands: Sequence[str]) -> Site:
+            operands = [self._writable(node, operands[0]), *operands[1:]]
+            return Site(node, operands, shapes, self._tensor, block and f"{block}.", sources[0])
+
+        op, site = OPS[node.op], new_site(node.inputs)
+        on_codes = None if island or len(dtypes) > 1 else self._style.on_codes(op, site)
+        targets = _targets(node.outputs) if op.several_outputs else node.outputs[0]
+        if on_codes:
+            module.body.append(f"{targets} = {on_codes}")
+        else:
+            site = new_site([self._as_float(name, module) for name in node.inputs])
+            module.body.append(f"{targets} = {self._style.on_floats(op, site)}")
+            for name in node.outputs:
+                if quantization := self._quantization(name):
+                    quantized = self._style.quantize(name, quantization, module.declare)
+                    module.body.append(f"{name} = {quantized}")
+        module.declarations += site.declarations
+        self.assignments += site.assignments
+        self.settings += site.settings
+        self._note_fusion(node, site.fusion)
+        if set_apart:
+            self.islands.append(block)
+        if block:
+            parameters, results = list(dict.fromkeys(node.inputs)), ", ".join(node.outputs)
+            module.body.append(f"return {results}")
+            self.classes += module.source(parameters)
+            self._root.declarations.append(f"self.{block} = {module.name}()")
+            self._root.body.append(f"{results} = self.{block}({', '.join(parameters)})")
+
+    def _write_return(self) -> None:
+        graph, root = self._graph, self._root
+        results = [
+            name if graph.returns_codes else self._as_float(name, root) for name in graph.outputs
+        ]
+        if graph.branch:
+            names = [f"y{index}" for index in range(len(results))]
+            root.declarations.append("self.in_order = True")
+            for line, values in (("if self.in_order:", results), ("else:", results[::-1])):
+                root.body += [line, f"    {', '.join(names)} = {', '.join(values)}"]
+            results = names
+        if graph.container == "dict":
+            results = [f"'out{index}': {result}" for index, result in enumerate(results)]
+        template = {"tuple": "{}", "list": "[{}]", "dict": "{{{}}}"}[graph.container]
+        root.body.append(f"return {template.format(', '.join(results))}")
+
+    def _quantization(self, tensor: str) -> Quantization | None:
+        return self._graph.quantization(tensor) if self._style.explicit else None
+
+    def _as_float(self, tensor: str, module: _Module) -> str:
+        quantization = self._quantization(tensor)
+        if quantization is None:
+            return tensor
+        return self._style.dequantize(tensor, quantization, module.declare)
+
+    def _writable(self, node: Node, operand: str) -> str:
+        """An in-place op gets a copy, unless nothing else can see what it overwrites."""
+        if not node.spelling.endswith("inplace") or operand != node.inputs[0]:
+            return operand
+        producer = self._graph.producer(operand)
+        private = producer and not OPS[producer.op].may_alias and self._graph.uses(operand) == 1
+        return operand if private else f"{operand}.clone()"
+
+    def _note_fusion(self, node: Node, modules: list[str]) -> None:
+        source = node.inputs[0]
+        if node.op == "batch_norm" and modules and source in self._fusion_ending_in:
+            self._fusion_ending_in[source] += modules
+            return
+        self.fusions.append(modules)
+        result = node.outputs[0]
+        if OPS[node.op].absorbs_batch_norm and len(modules) == 1 == self._graph.uses(result):
+            self._fusion_ending_in[result] = modules
+
+
+def _targets(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) > 1 else f"{names[0]},"

@@ -1,0 +1,27 @@
+"""One spec per op. docs/adding-an-op.md shows how to write one."""
+
+from quantfuzz.generators.ops import (
+    activations,
+    arithmetic,
+    convolution,
+    joining,
+    linear,
+    normalization,
+    pooling,
+    resampling,
+    shapes,
+)
+from quantfuzz.generators.ops.base import Op
+
+_FAMILIES = (
+    activations,
+    arithmetic,
+    convolution,
+    joining,
+    linear,
+    normalization,
+    pooling,
+    resampling,
+    shapes,
+)
+OPS: dict[str, Op] = {op.name: op for family in _FAMILIES for op in family.SPECS}

@@ -1,0 +1,148 @@
+"""What an op spec says: how to draw a call, and how to write it as PyTorch source."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, StrictBool, StrictFloat, StrictInt, create_model
+
+from quantfuzz.generators.arrays import Shape
+from quantfuzz.generators.case import Frozen, Node
+from quantfuzz.generators.drawing import Call, Draw, Tensor
+from quantfuzz.generators.site import Site
+
+MAX_RANK = 5
+REQUIRED = ...
+
+Bool = StrictBool
+Real = StrictFloat
+Int = Annotated[StrictInt, Field(ge=-(1 << 24), le=1 << 24)]
+Count = Annotated[StrictInt, Field(ge=1, le=1 << 24)]  # zero kills some kernels with SIGFPE
+Ints = Int | tuple[Int, ...]
+Counts = Count | tuple[Count, ...]
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What decides whether PyTorch has a quantized kernel for a node."""
+
+    shapes: Sequence[Shape]
+    dtype: str
+    engine: str
+
+
+class Op:
+    """A spec. Class attributes are defaults that a family of ops overrides.
+
+    A spelling is a template over `{x}`, `{y}`, `{xs}`, `{args}`, each argument and each parameter.
+    One named `module...` is a constructor, and one named `...inplace` overwrites `{x}`.
+    """
+
+    name: str
+    spellings: Mapping[str, str]
+    arguments: Mapping[str, tuple[Any, Any]] = {}  # PyTorch's name: (type, default)
+    parameters: tuple[str, ...] = ()
+    required_parameters: tuple[str, ...] = ()
+    ranks: Sequence[int] = range(MAX_RANK + 1)  # of the first operand
+    arity: int | None = 1
+    several_outputs = False
+    quantizes_weight = False
+    fuses_relu = False
+    absorbs_batch_norm = False  # the flows fold a batch norm that follows into its weight
+    keeps_range = False  # its results suit its operand's quantization
+    may_alias = False  # the result can be a view of the operand
+    # On native quantized tensors: the same call works and derives its own output parameters,
+    # or a special op takes them, or there is no kernel.
+    kernel: Literal["same", "special", "none"] = "same"
+    float_only_spellings: tuple[str, ...] = ()
+
+    def accepts(self, shape: Shape, first_free_axis: int) -> bool:
+        return len(shape) in self.ranks and len(shape) > first_free_axis - 1
+
+    def fit(self, d: Draw, shape: Shape) -> Shape:
+        """Adapt the shape of a new input, which has one of `ranks`, until the op accepts it."""
+        return shape
+
+    def draw(self, d: Draw, x: Tensor) -> Call:
+        return Call()
+
+    def has_kernel(self, node: Node, setting: Setting) -> bool:
+        """Whether PyTorch runs this node on quantized tensors. If not, it is a float island."""
+        return self.kernel != "none" and node.spelling not in self.float_only_spellings
+
+    def spellings_for(self, node: Node, shapes: Sequence[Shape]) -> list[str]:
+        """The spellings that can express every argument of the node."""
+        return [
+            spelling
+            for spelling, template in self.spellings.items()
+            if "{args}" in template or all(f"{{{key}}}" in template for key in self.given(node))
+        ]
+
+    def fields(self, site: Site) -> dict[str, str]:
+        """What the templates are filled with."""
+        return {
+            **{key: repr(value) for key, value in self.args(site.node).items()},
+            "args": ", ".join(f"{key}={value!r}" for key, value in self.given(site.node).items()),
+            "x": site.operands[0],
+            "y": site.operands[-1],
+            "xs": f"[{', '.join(site.operands)}]",
+        }
+
+    def render(self, template: str, site: Site) -> str:
+        parameters = {
+            key: site.parameter(key) for key in self.parameters if f"{{{key}}}" in template
+        }
+        source = template.format(**self.fields(site), **parameters)
+        return source.replace(", )", ")").replace("(, ", "(").replace(", , ", ", ")
+
+    def spell(self, site: Site, spelling: str) -> str:
+        """The expression that computes the node on float operands."""
+        source = self.render(self.spellings[spelling], site)
+        if not spelling.startswith("module"):
+            return source
+        site.assign_parameters()
+        return f"{site.declare(source)}({site.operands[0]})"
+
+    def native(self, site: Site) -> str:
+        """The expression on native quantized operands, with the fused ReLU if there is one."""
+        return self.spell(site, site.node.spelling)
+
+    def eager(self, site: Site) -> str | None:
+        """The expression that eager `convert` turns into the native one, if it can."""
+        if self.kernel == "same":
+            return self.spell(site, site.node.spelling)
+        call = self.spell(site, "module")
+        site.fusion.append(site.path)
+        if not site.node.relu:
+            return call
+        site.fusion.append(f"{site.path}_relu")
+        return f"{site.declare('nn.ReLU()', '_relu')}({call})"
+
+    def refit(self, node: Node, shapes: Sequence[Shape]) -> Node:
+        """Adapt the node to operands that the reducer has cropped."""
+        return node
+
+    def simpler(self, node: Node) -> Iterator[Node]:
+        """Smaller nodes for the reducer, beyond default and smaller arguments."""
+        yield from ()
+
+    def args(self, node: Node) -> dict[str, Any]:
+        return {key: node.args.get(key, default) for key, (_, default) in self.arguments.items()}
+
+    def given(self, node: Node) -> dict[str, Any]:
+        """The arguments that the node sets, under names that come from the spec alone."""
+        return {key: node.args[key] for key in self.arguments if key in node.args}
+
+    def checked_args(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        return self._args_model.model_validate(args).model_dump(exclude_unset=True)
+
+    @cached_property
+    def _args_model(self) -> type[BaseModel]:
+        fields: dict[str, Any] = dict(self.arguments)
+        return create_model(self.name, __base__=Frozen, **fields)
+
+
+def each_axis(value: Any, axes: int) -> tuple[Any, ...]:
+    """Undo PyTorch's short form of a per-axis argument."""
+    return tuple(value) if isinstance(value, tuple | list) else (value,) * axes

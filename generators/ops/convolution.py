@@ -1,0 +1,194 @@
+"""Convolutions in one to three dimensions, and their transposes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from quantfuzz.generators.arrays import Shape
+from quantfuzz.generators.case import Node
+from quantfuzz.generators.drawing import Call, Draw, Tensor
+from quantfuzz.generators.ops.base import Count, Counts, Ints, Op, Setting, each_axis
+from quantfuzz.generators.ops.weighted import Weighted
+from quantfuzz.generators.scales import draw_weights
+from quantfuzz.generators.site import Site
+
+PaddingMode = Literal["zeros", "reflect", "replicate", "circular"]
+
+
+class Convolution(Weighted):
+    def __init__(self, name: str, module: str, axes: int) -> None:
+        self.name, self.module, self.axes = f"{name}{axes}d", f"{module}{axes}d", axes
+        self.ranks = (axes + 2, axes + 2, axes + 2, axes + 1)  # mostly with a batch axis
+        self.spellings = {
+            "function": f"F.{self.name}({{x}}, {{weight}}, {{bias}}, {{args}})",
+            "module": f"nn.{self.module}({{sizes}}, {{args}})",
+        }
+
+    def accepts(self, shape: Shape, first_free_axis: int) -> bool:
+        return self.axes + 1 + first_free_axis <= len(shape) <= self.axes + 2
+
+    def draw_channels(self, d: Draw, x: Tensor) -> tuple[int, int, int]:
+        """Groups, and the input and output channels of each."""
+        channels = x.shape[-self.axes - 1]
+        divisors = [n for n in range(1, channels + 1) if channels % n == 0]
+        groups = d.choice([1, d.choice(divisors), channels])
+        wide = groups == 1 and d.chance(0.1)
+        outputs = d.integer(8, 20) if wide else d.integer(1, 4 if groups < 4 else 2)
+        return groups, channels // groups, outputs
+
+    def channels(self, node: Node) -> tuple[int, int]:
+        outputs, inputs = node.parameters["weight"].shape[:2]
+        return inputs * node.args.get("groups", 1), outputs
+
+    def fields(self, site: Site) -> dict[str, str]:
+        inputs, outputs = self.channels(site.node)
+        kernel = site.node.parameters["weight"].shape[2:]
+        sizes = f"{inputs}, {outputs}, {kernel}, bias={'bias' in site.node.parameters}"
+        return {**super().fields(site), "sizes": sizes}
+
+    def has_kernel(self, node: Node, setting: Setting) -> bool:
+        assert node.weight_quantization is not None
+        symmetric = not any(node.weight_quantization.zero_points)
+        return (
+            setting.dtype == "uint8"
+            and len(setting.shapes[0]) == self.axes + 2
+            and (symmetric or setting.engine != "onednn")
+            # qnnpack packs 3-D weights, but cannot unpack them for a converter to read.
+            and (self.axes < 3 or setting.engine != "qnnpack")
+        )
+
+
+class Conv(Convolution):
+    absorbs_batch_norm = True
+    arguments = {
+        "stride": (Counts, 1),
+        "padding": (Ints | Literal["same", "valid"], 0),
+        "dilation": (Counts, 1),
+        "groups": (Count, 1),
+        "padding_mode": (PaddingMode, "zeros"),
+    }
+
+    def draw(self, d: Draw, x: Tensor) -> Call:
+        groups, inputs, outputs = self.draw_channels(d, x)
+        named = d.choice(["same", "valid"]) if d.chance(0.1) else None
+        mode = d.choice(["reflect", "replicate", "circular"]) if d.chance(0.12) else "zeros"
+        sizes = x.shape[-self.axes :]
+        if named is None and mode == "zeros" and d.chance(0.15):
+            # The shape that backends have special kernels for.
+            axes = [(3, d.choice([1, 1, 2]), 1, 1)] * self.axes
+        else:
+            axes = [self._draw_axis(d, size, named, mode) for size in sizes]
+        kernel, stride, padding, dilation = zip(*axes, strict=True)
+        args = {
+            "stride": d.per_axis(stride),
+            "padding": named or d.per_axis(padding),
+            "dilation": d.per_axis(dilation),
+            "groups": groups,
+            "padding_mode": mode,
+        }
+        shape = (groups * outputs, inputs, *kernel)
+        return replace(draw_weights(d, x, shape, 0, groups * outputs), args=args)
+
+    def _draw_axis(self, d: Draw, size: int, named: str | None, mode: str) -> tuple[int, ...]:
+        padding = 0 if named else d.mostly(0, 0, 3 if mode == "zeros" else min(3, size - 1))
+        dilation = d.mostly(1, 1, 3)
+        longest = (size + 2 * padding - 1) // dilation + 1
+        stride = 1 if named == "same" else d.mostly(1, 1, 3)
+        return d.integer(1, min(longest, 6 - self.axes)), stride, padding, dilation
+
+    def spell(self, site: Site, spelling: str) -> str:
+        args = self.args(site.node)
+        if spelling == "module" or "padding_mode" not in site.node.args:
+            return super().spell(site, spelling)
+        # The function has no padding_mode, so pad first, as the module does.
+        mode = "constant" if args["padding_mode"] == "zeros" else args["padding_mode"]
+        padded = f"F.pad({site.operands[0]}, {self._pads(site.node)}, {mode!r})"
+        rest = {key: value for key, value in site.node.args.items() if "padding" not in key}
+        unpadded = replace(site, node=site.node.replace(args=rest), operands=[padded])
+        return super().spell(unpadded, spelling)
+
+    def _pads(self, node: Node) -> tuple[int, ...]:
+        args, kernel = self.args(node), node.parameters["weight"].shape[2:]
+        if args["padding"] == "same":
+            dilation = each_axis(args["dilation"], self.axes)
+            totals = [step * (size - 1) for step, size in zip(dilation, kernel, strict=True)]
+        else:
+            padding = 0 if args["padding"] == "valid" else args["padding"]
+            totals = [2 * pad for pad in each_axis(padding, self.axes)]
+        return tuple(pad for total in totals[::-1] for pad in (total // 2, total - total // 2))
+
+    def has_kernel(self, node: Node, setting: Setting) -> bool:
+        args = self.args(node)
+        modes = ("zeros", "reflect") if self.axes < 3 else ("zeros",)
+        numeric_padding = not isinstance(args["padding"], str)
+        return (
+            super().has_kernel(node, setting) and numeric_padding and args["padding_mode"] in modes
+        )
+
+    def native_constructor(self, site: Site) -> str:
+        module = f"nniq.ConvReLU{self.axes}d" if site.node.relu else f"nnq.{self.module}"
+        return self.render(f"{module}({{sizes}}, {{args}})", site)
+
+    def refit(self, node: Node, shapes: Sequence[Shape]) -> Node:
+        channels = shapes[0][-self.axes - 1]
+        return self.cropped(node, 1, max(channels // node.args.get("groups", 1), 1))
+
+
+class ConvTranspose(Convolution):
+    arguments = {
+        "stride": (Counts, 1),
+        "padding": (Ints, 0),
+        "output_padding": (Ints, 0),
+        "groups": (Count, 1),
+        "dilation": (Counts, 1),
+    }
+    output_axis = 1
+
+    def draw(self, d: Draw, x: Tensor) -> Call:
+        groups, inputs, outputs = self.draw_channels(d, x)
+        axes = [self._draw_axis(d, size) for size in x.shape[-self.axes :]]
+        kernel, *rest = zip(*axes, strict=True)
+        names = ("stride", "padding", "output_padding", "dilation")
+        args: dict[str, Any] = dict(zip(names, map(d.per_axis, rest), strict=True))
+        call = draw_weights(d, x, (groups * inputs, outputs, *kernel), 1, groups * outputs)
+        return replace(call, args={**args, "groups": groups})
+
+    def _draw_axis(self, d: Draw, size: int) -> tuple[int, ...]:
+        most = 3 if self.axes < 3 else 2  # keeps a 3-D result small
+        kernel, stride, dilation = (
+            d.integer(1, most + 1),
+            d.mostly(1, 1, most),
+            d.mostly(1, 1, most),
+        )
+        output_padding = d.mostly(0, 0, max(stride, dilation) - 1)
+        full = (size - 1) * stride + dilation * (kernel - 1) + output_padding + 1
+        return kernel, stride, d.mostly(0, 0, min(3, (full - 1) // 2)), output_padding, dilation
+
+    def channels(self, node: Node) -> tuple[int, int]:
+        return super().channels(node)[::-1]
+
+    def has_kernel(self, node: Node, setting: Setting) -> bool:
+        assert node.weight_quantization is not None
+        return super().has_kernel(node, setting) and node.weight_quantization.axis is None
+
+    def native_constructor(self, site: Site) -> str:
+        return self.render(f"nnq.{self.module}({{sizes}}, {{args}})", site)
+
+    def native(self, site: Site) -> str:
+        # There is no fused kernel.
+        return f"F.relu({super().native(site)})" if site.node.relu else super().native(site)
+
+    def eager(self, site: Site) -> str:
+        call = self.spell(site, "module")
+        # Eager mode refuses a per-channel observer here, whatever the rest of the model has.
+        site.set_qconfig("tq.default_qconfig")
+        return f"F.relu({call})" if site.node.relu else call
+
+    def refit(self, node: Node, shapes: Sequence[Shape]) -> Node:
+        return self.cropped(node, 0, shapes[0][-self.axes - 1])
+
+
+SPECS: list[Op] = [
+    *(Conv("conv", "Conv", axes) for axes in (1, 2, 3)),
+    *(ConvTranspose("conv_transpose", "ConvTranspose", axes) for axes in (1, 2, 3)),
+]

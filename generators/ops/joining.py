@@ -1,0 +1,129 @@
+"""Ops that join several tensors into one, or cut one into several."""
+
+from collections.abc import Iterator
+
+from quantfuzz.generators.arrays import Shape
+from quantfuzz.generators.case import Node
+from quantfuzz.generators.drawing import Call, Draw, Tensor
+from quantfuzz.generators.ops.base import MAX_RANK, REQUIRED, Count, Counts, Int, Op
+from quantfuzz.generators.site import Site
+
+MAX_PIECES = 5  # each piece is a tensor of the graph
+
+
+class Join(Op):
+    arity = None
+    arguments = {"dim": (Int, 0)}
+
+    def simpler(self, node: Node) -> Iterator[Node]:
+        for index in range(len(node.inputs) if len(node.inputs) > 1 else 0):
+            yield node.replace(inputs=node.inputs[:index] + node.inputs[index + 1 :])
+
+
+class Cat(Join):
+    name = "cat"
+    ranks = range(1, MAX_RANK + 1)
+    kernel = "special"
+    fuses_relu = True
+    spellings = {
+        "function": "torch.cat({xs}, {args})",
+        "positional": "torch.cat({xs}, {dim})",
+        "concat": "torch.concat({xs}, {args})",
+    }
+
+    def accepts(self, shape: Shape, first_free_axis: int) -> bool:
+        return len(shape) > first_free_axis
+
+    def draw(self, d: Draw, x: Tensor) -> Call:
+        dim = d.axis(x.rank)
+        axis = dim % x.rank
+        before, after = x.shape[:axis], x.shape[axis + 1 :]
+
+        def fits(shape: Shape) -> bool:
+            return len(shape) == x.rank and (shape[:axis], shape[axis + 1 :]) == (before, after)
+
+        others = [
+            d.operand(fits, lambda: (*before, d.integer(1, 4), *after))
+            for _ in range(d.choice([1, 1, 1, 2, 2, 3, 0]))
+        ]
+        return Call({"dim": dim}, others=others)
+
+    def native(self, site: Site) -> str:
+        if site.node.spelling == "positional" and not site.node.relu:
+            site.assign_output_quantization()
+            return self.render(site.declare("nnq.QFunctional()") + ".cat({xs}, {dim})", site)
+        function = f"torch.ops.quantized.cat{'_relu' * site.node.relu}"
+        output = f"{site.output.scale!r}, {site.output.zero_point}"
+        return self.render(f"{function}({{xs}}, {{dim}}, {output})", site)
+
+    def eager(self, site: Site) -> str:
+        call = self.render(site.declare("nnq.FloatFunctional()") + ".cat({xs}, {dim})", site)
+        return f"F.relu({call})" if site.node.relu else call
+
+
+class Stack(Join):
+    name = "stack"
+    ranks = range(MAX_RANK)
+    spellings = {"function": "torch.stack({xs}, {args})"}
+
+    def draw(self, d: Draw, x: Tensor) -> Call:
+        others = [d.operand(x.shape.__eq__, lambda: x.shape) for _ in range(d.choice([1, 1, 2, 0]))]
+        return Call({"dim": d.axis(x.rank + 1)}, others=others)
+
+
+class Cut(Op):
+    ranks = range(1, MAX_RANK + 1)
+    several_outputs = True
+    keeps_range = may_alias = True
+
+    def accepts(self, shape: Shape, first_free_axis: int) -> bool:
+        return len(shape) > first_free_axis
+
+
+class Chunk(Cut):
+    name = "chunk"
+    arguments = {"chunks": (Count, REQUIRED), "dim": (Int, 0)}
+    spellings = {"function": "torch.chunk({x}, {args})", "method": "{x}.chunk({chunks}, {dim})"}
+
+    def draw(self, d: Draw, x: Tensor) -> Call:
+        return Call({"chunks": d.choice([2, 3, 2, 1, 4, MAX_PIECES]), "dim": d.axis(x.rank)})
+
+
+class Split(Cut):
+    name = "split"
+    arguments = {"split_size_or_sections": (Counts, REQUIRED), "dim": (Int, 0)}
+    spellings = {
+        "function": "torch.split({x}, {split_size_or_sections}, {dim})",
+        "method": "{x}.split({split_size_or_sections}, dim={dim})",
+    }
+
+    def draw(self, d: Draw, x: Tensor) -> Call:
+        dim = d.axis(x.rank)
+        left = x.shape[dim]
+        if d.chance(0.5):
+            size = d.integer(-(-left // MAX_PIECES), left + 1)
+            return Call({"split_size_or_sections": size, "dim": dim})
+        sections: list[int] = []
+        while left:
+            sections.append(left if len(sections) == MAX_PIECES - 1 else d.integer(1, left))
+            left -= sections[-1]
+        return Call({"split_size_or_sections": tuple(sections), "dim": dim})
+
+
+class Unbind(Cut):
+    name = "unbind"
+    arguments = {"dim": (Int, 0)}
+    spellings = {"function": "torch.unbind({x}, {args})", "method": "{x}.unbind({dim})"}
+
+    def accepts(self, shape: Shape, first_free_axis: int) -> bool:
+        return any(size <= MAX_PIECES for size in shape[first_free_axis:])
+
+    def fit(self, d: Draw, shape: Shape) -> Shape:
+        return (*shape[:-1], min(shape[-1], MAX_PIECES))
+
+    def draw(self, d: Draw, x: Tensor) -> Call:
+        axes = [axis for axis in range(d.first_free_axis, x.rank) if x.shape[axis] <= MAX_PIECES]
+        return Call({"dim": d.either_sign(d.choice(axes), x.rank)})
+
+
+SPECS: list[Op] = [Cat(), Stack(), Chunk(), Split(), Unbind()]

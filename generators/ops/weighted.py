@@ -1,0 +1,52 @@
+"""What convolutions and linear layers share: an int8 weight, a bias and a quantized module."""
+
+from collections.abc import Iterator
+
+from quantfuzz.generators.arrays import Array
+from quantfuzz.generators.case import Node
+from quantfuzz.generators.ops.base import Op
+from quantfuzz.generators.site import Site
+
+
+class Weighted(Op):
+    parameters = ("weight", "bias")
+    required_parameters = ("weight",)
+    quantizes_weight = True
+    fuses_relu = True
+    kernel = "special"
+    output_axis = 0  # of the weight
+
+    def native_constructor(self, site: Site) -> str:
+        raise NotImplementedError
+
+    def native(self, site: Site) -> str:
+        module = site.declare(self.native_constructor(site))
+        site.assign(f".set_weight_bias({site.native_weight()}, {site.value('bias')})")
+        site.assign_output_quantization()
+        return f"{module}({site.operands[0]})"
+
+    def simpler(self, node: Node) -> Iterator[Node]:
+        shape, groups = node.parameters["weight"].shape, node.args.get("groups", 1)
+        per_group = groups if self.output_axis == 0 else 1
+        for size in sorted({per_group, 2 * per_group, 3 * per_group}):
+            if size < shape[self.output_axis]:
+                yield self.cropped(node, self.output_axis, size)
+        for axis in range(2, len(shape)):
+            for size in range(1, shape[axis]):
+                yield self.cropped(node, axis, size)
+
+    def cropped(self, node: Node, axis: int, size: int) -> Node:
+        """The node with its weight cut to `size` along `axis`, and the rest to match."""
+        weight = node.parameters["weight"].values
+        weight = weight.take(range(min(size, weight.shape[axis])), axis)
+        parameters = {"weight": Array(weight)}
+        if "bias" in node.parameters:
+            groups = node.args.get("groups", 1) if self.output_axis else 1
+            channels = weight.shape[self.output_axis] * groups
+            parameters["bias"] = Array(node.parameters["bias"].values[:channels])
+        quantization = node.weight_quantization
+        if quantization and quantization.axis == axis:
+            quantization = quantization.replace(
+                scales=quantization.scales[:size], zero_points=quantization.zero_points[:size]
+            )
+        return node.replace(parameters=parameters, weight_quantization=quantization)

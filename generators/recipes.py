@@ -1,0 +1,178 @@
+"""The body of `quantize(model, calibration)` for each flow that calibrates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from quantfuzz.generators import _compat
+from quantfuzz.generators.case import Case
+
+_OBSERVERS = {
+    "minmax": "MinMaxObserver",
+    "moving_average": "MovingAverageMinMaxObserver",
+    "histogram": "HistogramObserver",
+}
+_CALIBRATE = ["for args in calibration:", "    model(*args)"]
+
+
+@dataclass(frozen=True)
+class Ingredients:
+    case: Case
+    fusions: Sequence[Sequence[str]]
+    islands: Sequence[str]
+
+
+def export_call(case: Case) -> str:
+    graph = case.graph
+    if not graph.batch:
+        return "torch.export.export(model, inputs[0])"
+    shapes = ", ".join(["{0: torch.export.Dim.AUTO}"] * len(graph.inputs))
+    shapes = f"[{shapes}]" if graph.list_input else shapes
+    return f"torch.export.export(model, inputs[0], dynamic_shapes=({shapes},))"
+
+
+def _qconfig(case: Case, qat: bool = False, signed: bool = False) -> list[str]:
+    observers = case.observers
+    settings = [f"reduce_range={observers.reduce_range}"]
+    if observers.symmetric or signed:
+        settings.append("qscheme=torch.per_tensor_symmetric")
+    if signed:
+        settings.append("dtype=torch.qint8")
+    observer = f"tq.{_OBSERVERS[observers.kind]}"
+    if qat:
+        settings.insert(0, f"observer={observer}")
+    weight = f"default{'_per_channel' * observers.per_channel}_weight"
+    return [
+        f"activation = {'tq.FakeQuantize' if qat else observer}.with_args({', '.join(settings)})",
+        f"qconfig = tq.QConfig(activation, tq.{weight}_{'fake_quant' if qat else 'observer'})",
+    ]
+
+
+def _fuse(given: Ingredients, function: str = "fuse_modules") -> list[str]:
+    return [f"model = tq.{function}(model, {list(given.fusions)})"] if given.fusions else []
+
+
+def eager(given: Ingredients) -> list[str]:
+    return [
+        *_qconfig(given.case),
+        "model.qconfig = qconfig",
+        *_fuse(given),
+        "model = tq.prepare(model)",
+        *_CALIBRATE,
+        "return tq.convert(model)",
+    ]
+
+
+def eager_qat(given: Ingredients) -> list[str]:
+    return [
+        *_qconfig(given.case, qat=True),
+        "model.train().qconfig = qconfig",
+        *_fuse(given, "fuse_modules_qat"),
+        "model = tq.prepare_qat(model).eval()",
+        *_CALIBRATE,
+        "return tq.convert(model)",
+    ]
+
+
+def _fx(given: Ingredients, mapping: str, prepare: str, convert: str, backend: str) -> list[str]:
+    config = f", backend_config=backend_config.get_{backend}_backend_config()" if backend else ""
+    return [
+        f"mapping = {mapping}",
+        *(f"mapping.set_module_name({name!r}, None)" for name in given.islands),
+        f"model = quantize_fx.{prepare}, mapping, inputs[0]{config}).eval()",
+        *_CALIBRATE,
+        f"return quantize_fx.{convert}(model{config})",
+    ]
+
+
+def _default_mapping(case: Case, kind: str = "qconfig") -> str:
+    # It holds the fixed parameters of sigmoid, tanh and softmax.
+    return f"tq.get_default_{kind}_mapping({case.engine!r}).set_global(qconfig)"
+
+
+def fx(given: Ingredients) -> list[str]:
+    case = given.case
+    backend = "onednn" if case.engine == "onednn" else ""  # it has fusions of its own
+    steps = _fx(given, _default_mapping(case), "prepare_fx(model", "convert_fx", backend)
+    return _qconfig(case) + steps
+
+
+def fx_qat(given: Ingredients) -> list[str]:
+    mapping = _default_mapping(given.case, "qat_qconfig")
+    steps = _fx(given, mapping, "prepare_qat_fx(model.train()", "convert_fx", "")
+    return _qconfig(given.case, qat=True) + steps
+
+
+def reference(given: Ingredients) -> list[str]:
+    mapping = _default_mapping(given.case)
+    steps = _fx(given, mapping, "prepare_fx(model", "convert_to_reference_fx", "")
+    return _qconfig(given.case) + steps
+
+
+def tensorrt(given: Ingredients) -> list[str]:
+    mapping = "tq.QConfigMapping().set_global(qconfig)"
+    steps = _fx(given, mapping, "prepare_fx(model", "convert_to_reference_fx", "tensorrt")
+    return _qconfig(given.case, signed=True) + steps
+
+
+def _dynamic_qconfig(case: Case) -> str:
+    return f"tq.{'per_channel' if case.observers.per_channel else 'default'}_dynamic_qconfig"
+
+
+def dynamic(given: Ingredients) -> list[str]:
+    spec = {"nn.Linear": _dynamic_qconfig(given.case), **{repr(x): "None" for x in given.islands}}
+    entries = ", ".join(f"{key}: {value}" for key, value in spec.items())
+    return [f"return tq.quantize_dynamic(model, {{{entries}}})"]
+
+
+def fx_dynamic(given: Ingredients) -> list[str]:
+    kinds = ("nn.Linear", "F.linear", "nn.ReLU", "F.relu")
+    mapping = "tq.QConfigMapping()" + "".join(f".set_object_type({k}, qconfig)" for k in kinds)
+    steps = _fx(given, mapping, "prepare_fx(model", "convert_fx", "")
+    return [f"qconfig = {_dynamic_qconfig(given.case)}", *steps]
+
+
+def _quantize_jit(given: Ingredients, script_module: str) -> list[str]:
+    islands = "".join(f", {name!r}: None" for name in given.islands)
+    return [
+        *_qconfig(given.case),
+        "def calibrate(model, calibration):",
+        *(f"    {line}" for line in _CALIBRATE),
+        f"model = {script_module}",
+        f"return tq.quantize_jit(model, {{'': qconfig{islands}}}, calibrate, [calibration])",
+    ]
+
+
+def jit_script(given: Ingredients) -> list[str]:
+    return _quantize_jit(given, f"{_compat.jit('script')}(model)")
+
+
+def jit_trace(given: Ingredients) -> list[str]:
+    return _quantize_jit(given, trace_call())
+
+
+def trace_call() -> str:
+    return f"{_compat.jit('trace')}(model, inputs[0], strict=False, check_trace=False)"
+
+
+def pt2e(given: Ingredients) -> list[str]:
+    case, observers = given.case, given.case.observers
+    signed = case.engine == "qnnpack"
+    low, high = (-128, 127) if signed else (0, 255)
+    if observers.reduce_range:
+        low, high = low // 2, high // 2
+    scheme = "symmetric" if observers.symmetric else "affine"
+    activation = f"torch.{'int8' if signed else 'uint8'}, pt2e.{_OBSERVERS[observers.kind]}"
+    weight = (
+        "pt2e.PerChannelMinMaxObserver, -127, 127, torch.per_channel_symmetric, 0"
+        if observers.per_channel
+        else "pt2e.MinMaxObserver, -127, 127, torch.per_tensor_symmetric"
+    )
+    quantizer = "XNNPACKQuantizer" if signed else "X86InductorQuantizer"
+    return [
+        f"activation = QuantizationSpec({activation}, {low}, {high}, torch.per_tensor_{scheme})",
+        f"weight = QuantizationSpec(torch.int8, {weight})",
+        f"quantizer = {quantizer}().set_global(QuantizationConfig(activation, activation, weight, None))",
+        f"model = quantize_pt2e.prepare_pt2e({export_call(case)}.module(), quantizer)",
+        *_CALIBRATE,
+        "return quantize_pt2e.convert_pt2e(model)",
+    ]

@@ -1,0 +1,91 @@
+"""Quantization parameters: mostly fitted to the data, sometimes awkward on purpose."""
+
+import math
+
+import numpy as np
+
+from quantfuzz.generators.arrays import Array, Shape
+from quantfuzz.generators.case import CODE_RANGES, Quantization, WeightQuantization
+from quantfuzz.generators.drawing import Call, Draw, Tensor
+from quantfuzz.generators.values import WEIGHT_PATTERNS, Floats
+
+_POLICIES = (
+    *["fitted"] * 12,
+    *["power_of_two", "symmetric", "loose", "tight"] * 2,
+    "low_rail",
+    "high_rail",
+)
+
+
+def _clipped(scale: float) -> float:
+    """Within what float32 kernels can multiply three of."""
+    return float(f"{min(max(scale, 1e-9), 1e9):.6g}")
+
+
+def draw_quantization(d: Draw, values: Floats, dtype: str, narrow_ranges: bool) -> Quantization:
+    """Parameters for a tensor that takes these values."""
+    lowest, highest = CODE_RANGES[dtype]
+    low, high = lowest, highest
+    if narrow_ranges and d.chance(0.25):
+        low, high = d.choice([(low // 2, high // 2), (low + 1, high), (low + 3, high - 60)])
+    least, most = min(float(values.min()), 0.0), max(float(values.max()), 0.0)
+    policy = d.choice(_POLICIES)
+    if policy == "symmetric":
+        least, most = -max(most, -least), max(most, -least)
+    # A rail is only chosen on the side that leaves some of the signal.
+    elif policy == "low_rail" and most > -least / 2:
+        least = 0.0
+    elif policy == "high_rail" and -least > most / 2:
+        most = 0.0
+    scale = (most - least or 1.0) / (high - low)
+    zero_point = (low + high + 1) // 2 if policy == "symmetric" else low + round(-least / scale)
+    if policy == "loose":
+        scale, zero_point = scale * d.real(2, 6), d.integer(low + 20, high - 20)
+    elif policy == "tight":
+        scale *= d.real(0.5, 0.9)
+    elif d.chance(0.01):
+        scale *= 1e-8  # the result in steps then overflows an int32
+    scale = _clipped(scale)
+    return Quantization(
+        scale=2.0 ** math.ceil(math.log2(scale)) if policy == "power_of_two" else scale,
+        zero_point=min(zero_point, high),
+        dtype="int8" if dtype == "int8" else "uint8",
+        quant_min=None if low == lowest else low,
+        quant_max=None if high == highest else high,
+    )
+
+
+def fake_quantize(values: Floats, quantization: Quantization | None) -> Floats:
+    if quantization is None:
+        return values
+    scale, zero_point = quantization.scale, quantization.zero_point
+    codes = np.clip(np.rint(values / scale) + zero_point, *quantization.code_range)
+    return (codes - zero_point) * scale
+
+
+def draw_weights(d: Draw, x: Tensor, shape: Shape, channel_axis: int, channels: int) -> Call:
+    """An int8 weight, on its grid, and a bias for `channels` results about as large as `x`."""
+    rng = d.rng()
+    per_channel = d.chance(0.5)
+    count = shape[channel_axis] if per_channel else 1
+    gain = 1e-6 if d.chance(0.02) else 1.0  # the bias in accumulator units then overflows an int32
+    fan_in = math.prod(shape) / channels
+    scales = gain * rng.uniform(0.4, 1.6, count) / (64 * math.sqrt(fan_in))
+    scales = np.array([_clipped(scale) for scale in scales])
+    if d.chance(0.15):
+        scales = 2.0 ** np.round(np.log2(scales))
+    zero_points = rng.integers(-40, 41, count) if d.chance(0.15) else np.zeros(count, dtype=int)
+    along_axis = [-1 if axis == channel_axis else 1 for axis in range(len(shape))]
+    pattern = WEIGHT_PATTERNS[d.choice(["uniform", "uniform", "normal", *WEIGHT_PATTERNS])]
+    codes = np.rint(pattern(rng, shape) * 127.6).clip(-128, 127)
+    weight = (codes - zero_points.reshape(along_axis)) * scales.reshape(along_axis)
+    parameters = {"weight": Array(weight)}
+    if d.chance(0.7):
+        parameters["bias"] = Array(rng.normal(0, 0.25 * x.magnitude, channels))
+    quantization = WeightQuantization(
+        scales=tuple(scales.tolist()),
+        zero_points=tuple(zero_points.tolist()),
+        axis=channel_axis if per_channel else None,
+        int32_bias="bias" in parameters and gain == 1 and d.chance(0.2),
+    )
+    return Call(parameters=parameters, weight_quantization=quantization)

@@ -1,0 +1,98 @@
+"""A case as a Python script that builds `inputs` and `model`, in sections that fail apart."""
+
+import re
+from dataclasses import dataclass
+
+from quantfuzz.generators import _compat
+from quantfuzz.generators.case import Case, Input
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.model_source import ModelSource, indented
+from quantfuzz.generators.recipes import Ingredients
+from quantfuzz.generators.roundtrips import ROUNDTRIPS
+from quantfuzz.generators.site import TensorSource
+
+_PT2E = "torchao.quantization.pt2e"
+_IMPORTS = {
+    "copy": "import copy",
+    "io": "import io",
+    "itertools": "import itertools",
+    "pickle": "import pickle",
+    "torch": "import torch",
+    "nniq": "import torch.ao.nn.intrinsic.quantized as nniq",
+    "nnq": "import torch.ao.nn.quantized as nnq",
+    "tq": "import torch.ao.quantization as tq",
+    "F": "import torch.nn.functional as F",
+    "nn": "from torch import nn",
+    "backend_config": "from torch.ao.quantization import backend_config",
+    "quantize_fx": "from torch.ao.quantization import quantize_fx",
+    "pt2e": f"import {_PT2E} as pt2e",
+    "quantize_pt2e": f"from {_PT2E} import quantize_pt2e",
+    "QuantizationSpec": f"from {_PT2E}.quantizer import QuantizationConfig, QuantizationSpec",
+    "X86InductorQuantizer": f"from {_PT2E}.quantizer.x86_inductor_quantizer import X86InductorQuantizer",
+    "XNNPACKQuantizer": "from torchao.testing.pt2e._xnnpack_quantizer import XNNPACKQuantizer",
+    "qd": f"{_compat.DECOMPOSED_IMPORT}\nqd = torch.ops.quantized_decomposed",
+}
+
+
+@dataclass(frozen=True)
+class Script:
+    definitions: str  # classes and functions; TorchScript needs these in a file
+    data: str  # binds `inputs`, a list of argument tuples
+    build: str  # binds `model`
+    roundtrips: tuple[tuple[str, str], ...]  # name and source; each rebinds `model`
+
+    @property
+    def sections(self) -> list[str]:
+        return [self.definitions, self.data, self.build, *(text for _, text in self.roundtrips)]
+
+
+def imports_for(source: str) -> list[str]:
+    used = set(re.findall(r"(?<![\w.])(\w+)[.(]", source)) | {"torch"}
+    return [line for name, line in _IMPORTS.items() if name in used]
+
+
+def write_script(case: Case, tensor: TensorSource) -> Script:
+    flow, model = FLOWS[case.flow], ModelSource(case, tensor)
+    definitions, data = model.classes, _samples(case, "inputs", tensor)
+    build = [f"torch.backends.quantized.engine = {case.engine!r}", "model = Model().eval()"]
+    build += model.assignments
+    fresh = "Model().eval()"
+    if flow.recipe:
+        body = model.settings + flow.recipe(Ingredients(case, model.fusions, model.islands))
+        definitions += ["def quantize(model, calibration):", *indented(body), "", ""]
+        calibrated = any(item.calibration for item in case.graph.inputs)
+        data += _samples(case, "calibration", tensor) if calibrated else []
+        build.append(f"model = quantize(model, {'calibration' if calibrated else 'inputs'})")
+        fresh = f"quantize({fresh}, [])"
+    trips = tuple(
+        (name, "\n".join(lines).replace("fresh_model()", fresh))
+        for name in case.roundtrips
+        if (lines := ROUNDTRIPS[name].lines(case))
+    )
+    return Script("\n".join(definitions), "\n".join(data), "\n".join(build), trips)
+
+
+def _samples(case: Case, variable: str, tensor: TensorSource) -> list[str]:
+    graph, names = case.graph, [item.name for item in case.graph.inputs]
+    lines = [
+        f"{item.name} = {tensor((variable == 'calibration' and item.calibration) or item.samples)}"
+        for item in graph.inputs
+    ]
+    arguments = ", ".join(_argument(case, item) for item in graph.inputs)
+    arguments = f"[{arguments}]" if graph.list_input else arguments
+    loops = [(f"x{name[1:]}", name) for name in names]
+    if graph.batch:
+        smallest, usual, largest = graph.batch
+        loops.append(("n", f"itertools.cycle({[usual, smallest, largest]})"))
+    targets, sources = (", ".join(column) for column in zip(*loops, strict=True))
+    sources = f"zip({sources})" if len(loops) > 1 else sources
+    return [*lines, f"{variable} = [({arguments},) for {targets} in {sources}]"]
+
+
+def _argument(case: Case, item: Input) -> str:
+    flow, value = FLOWS[case.flow], f"x{item.name[1:]}{'[:n]' if case.graph.batch else ''}"
+    layout = f"memory_format=torch.channels_last{'_3d' * (len(item.shape) == 5)}"
+    value = f"{value}.clone({layout if item.channels_last else ''})"
+    if item.quantization and flow.takes_codes(item):
+        return flow.style.quantize(value, item.quantization, lambda *_: "")
+    return value

@@ -1,0 +1,99 @@
+"""Where one node is written as Python source."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from quantfuzz.generators.arrays import Array, Shape
+from quantfuzz.generators.case import Node, Quantization, WeightQuantization
+
+# Gives the source of a torch tensor that holds the array.
+TensorSource = Callable[[Array], str]
+
+
+@dataclass
+class Site:
+    node: Node
+    operands: list[str]  # expressions
+    shapes: list[Shape]  # of the operands
+    tensor: TensorSource
+    owner: str = ""  # the submodule that holds the node, with a trailing dot
+    operand_quantization: Quantization | None = None  # of the first
+    # Expressions that stand for parameters, such as a dequantized weight.
+    parameters: dict[str, str] = field(default_factory=dict)
+    declarations: list[str] = field(default_factory=list)  # lines of __init__
+    # Lines that give a fresh model its state. They stay out of __init__, so that a state_dict
+    # has something to restore.
+    assignments: list[str] = field(default_factory=list)
+    settings: list[str] = field(default_factory=list)  # lines that a flow runs first
+    fusion: list[str] = field(default_factory=list)  # modules that eager mode may fuse
+
+    @property
+    def name(self) -> str:
+        return f"{self.node.op}_{self.node.outputs[0]}"
+
+    @property
+    def path(self) -> str:
+        return f"{self.owner}{self.name}"
+
+    @property
+    def output(self) -> Quantization:
+        return self.node.quantization[0]
+
+    def declare(self, constructor: str, suffix: str = "") -> str:
+        self.declarations.append(f"self.{self.name}{suffix} = {constructor}")
+        return f"self.{self.name}{suffix}"
+
+    def assign(self, statement: str) -> None:
+        """`statement` continues the node's attribute name, as in `.scale = 0.5`."""
+        self.assignments.append(f"model.{self.path}{statement}")
+
+    def set_qconfig(self, qconfig: str) -> None:
+        self.settings.append(f"model.{self.path}.qconfig = {qconfig}")
+
+    def buffer(self, key: str, value: str, shape: Shape, dtype: str = "float32") -> str:
+        blank = f"torch.ones({shape}, dtype=torch.{dtype})"
+        self.declarations.append(f"self.register_buffer('{self.name}_{key}', {blank})")
+        self.assign(f"_{key} = {value}")
+        return f"self.{self.name}_{key}"
+
+    def value(self, key: str) -> str:
+        array = self.node.parameters.get(key)
+        return self.tensor(array) if array else "None"
+
+    def parameter(self, key: str) -> str:
+        if key not in self.node.parameters:
+            return "None"
+        if key not in self.parameters:
+            shape = self.node.parameters[key].shape
+            if key.startswith("running_"):
+                self.parameters[key] = self.buffer(key, self.value(key), shape)
+            else:
+                self.parameters[key] = self.declare(f"nn.Parameter(torch.ones({shape}))", f"_{key}")
+                self.assign(f"_{key}.data = {self.value(key)}")
+        return self.parameters[key]
+
+    def assign_parameters(self) -> None:
+        for key in self.node.parameters:
+            self.assign(f".{key}.data = {self.value(key)}")
+
+    def assign_output_quantization(self, as_tensors: bool = False) -> None:
+        for key in ("scale", "zero_point"):
+            value = getattr(self.output, key)
+            self.assign(
+                f".{key} = torch.tensor({value!r})" if as_tensors else f".{key} = {value!r}"
+            )
+
+    def native_weight(self) -> str:
+        quantization, weight = self.weight_quantization, self.value("weight")
+        scales, zero_points = list(quantization.scales), list(quantization.zero_points)
+        if quantization.axis is None:
+            return (
+                f"torch.quantize_per_tensor({weight}, {scales[0]}, {zero_points[0]}, torch.qint8)"
+            )
+        per_channel = f"torch.tensor({scales}), torch.tensor({zero_points}), {quantization.axis}"
+        return f"torch.quantize_per_channel({weight}, {per_channel}, torch.qint8)"
+
+    @property
+    def weight_quantization(self) -> WeightQuantization:
+        assert self.node.weight_quantization is not None
+        return self.node.weight_quantization

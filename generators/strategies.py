@@ -1,0 +1,82 @@
+"""Hypothesis strategies for graphs and cases."""
+
+from collections.abc import Iterable
+
+from hypothesis import strategies as st
+
+from quantfuzz.generators.case import Case, Graph, Observers
+from quantfuzz.generators.domain import DEFAULT_MAX_NODES, Domain, make_domain
+from quantfuzz.generators.drawing import Draw
+from quantfuzz.generators.flows import FLOWS, Flow
+from quantfuzz.generators.graph_drawer import GraphDrawer
+from quantfuzz.generators.roundtrips import ROUNDTRIPS
+
+
+def cases(
+    *,
+    ops: Iterable[str] | None = None,
+    flows: Iterable[str] | None = None,
+    roundtrips: Iterable[str] | None = None,
+    engine: str | None = None,
+    max_nodes: int = DEFAULT_MAX_NODES,
+    dynamic_batch: bool = False,
+) -> st.SearchStrategy[Case]:
+    """Cases over the named ops, flows and round-trips, or over all that are available."""
+    return cases_in(make_domain(ops, flows, roundtrips, engine, max_nodes, dynamic_batch))
+
+
+def graphs(
+    *, ops: Iterable[str] | None = None, max_nodes: int = DEFAULT_MAX_NODES
+) -> st.SearchStrategy[Graph]:
+    """Graphs with inputs and explicit scales, for `Case(flow="native" or "decomposed", ...)`."""
+    domain = make_domain(ops, ["native"], [], None, max_nodes)
+    return cases_in(domain).map(lambda case: case.graph)
+
+
+@st.composite
+def cases_in(draw: st.DrawFn, domain: Domain) -> Case:
+    shares = [name for name in domain.flows for _ in range(FLOWS[name].share)]
+    flow = FLOWS[draw(st.sampled_from(shares))]
+    engine = draw(st.sampled_from(domain.engines))
+    drawer = GraphDrawer(draw, domain, flow, engine)
+    d = drawer.d
+    return Case.model_validate(
+        {
+            "flow": flow.name,
+            "engine": engine,
+            "graph": drawer.graph(),
+            "roundtrips": _draw_roundtrips(d, domain, flow),
+            "observers": _draw_observers(d) if flow.calibrates else Observers(),
+            "options": {key: d.choice(values) for key, values in domain.options.items()},
+        }
+    )
+
+
+def _draw_observers(d: Draw) -> Observers:
+    return Observers(
+        kind=d.choice(["minmax", "minmax", "minmax", "moving_average", "histogram"]),
+        per_channel=d.chance(0.5),
+        reduce_range=d.chance(0.3),
+        symmetric=d.chance(0.2),
+    )
+
+
+def _draw_roundtrips(d: Draw, domain: Domain, flow: Flow) -> list[str]:
+    allowed = domain.roundtrips_of(flow)
+    chain = [d.choice(allowed)] if domain.always_roundtrip else []
+    for place, chance in (("module", 0.15), ("capture", 0.3), ("freeze", 0.08), ("tvm", 0.08)):
+        options = [name for name in allowed if ROUNDTRIPS[name].place == place]
+        if options and d.chance(chance):
+            chain.append(d.choice(options))
+    return _well_ordered(chain)
+
+
+def _well_ordered(names: list[str]) -> list[str]:
+    """The longest chain of these that can run, keeping the earlier of two that clash."""
+    chain: list[str] = []
+    for name in names:
+        both = {name, *chain}
+        captures = [item for item in both if ROUNDTRIPS[item].place == "capture"]
+        if len(captures) < 2 and not {"export", "jit_freeze"} <= both:
+            chain.append(name)
+    return [name for name in ROUNDTRIPS if name in chain]
