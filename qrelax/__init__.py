@@ -1,0 +1,6 @@
+"""Convert quantized PyTorch models to TVM Relax."""
+
+from qrelax.convert import from_pytorch
+from qrelax.errors import UnsupportedError
+
+__all__ = ["UnsupportedError", "from_pytorch"]

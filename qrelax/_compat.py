@@ -1,0 +1,59 @@
+"""Every private or version-dependent API of PyTorch and TVM that qrelax uses."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+import torch.ao.quantization.fx._decomposed  # Registers the quantized_decomposed ops.
+import tvm
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+
+__all__ = ["tree_leaves", "tree_map", "tree_map_only"]
+
+_TensorT = TypeVar("_TensorT", bound=torch.Tensor)
+
+# TVM 0.27 renamed `arith` to `sym`.
+Analyzer = (tvm.sym if hasattr(tvm, "sym") else tvm.arith).Analyzer
+
+ScriptModule = torch.jit._script.ScriptModule
+ScriptCallable = torch._C.ScriptMethod | torch._C.ScriptFunction
+BatchNorm = torch.nn.modules.batchnorm._BatchNorm
+
+# The submodule with which an exported program checks the shapes of its inputs.
+EXPORT_GUARDS = "_guards_fn"
+
+# TorchScript writes a dtype as its index in c10::ScalarType.
+SCALAR_TYPES = (
+    *(torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
+    *(torch.float16, torch.float32, torch.float64),
+    *(torch.complex32, torch.complex64, torch.complex128, torch.bool),
+    *(torch.qint8, torch.quint8, torch.qint32, torch.bfloat16, torch.quint4x2, torch.quint2x4),
+)
+
+
+def tensor_without_data(subclass: type[_TensorT]) -> _TensorT:
+    return torch.Tensor._make_subclass(subclass, torch.empty(0, device="meta"))
+
+
+def operator_name(function: Callable[..., Any]) -> str | None:
+    """The `namespace::name` of a member of `torch.ops`, or None for any other function."""
+    if isinstance(function, torch._ops.OpOverload):
+        function = function.overloadpacket
+    if isinstance(function, torch._ops.OpOverloadPacket):
+        return str(function._qualified_op_name)
+    return None
+
+
+def forward_method(module: Any) -> Any:
+    return module._c._get_method("forward")
+
+
+def node_operator(node: Any) -> tuple[Callable[..., Any] | None, list[str]]:
+    """The overload that a TorchScript node calls, if any, and its keyword-only parameters."""
+    if node.schema() == "(no schema)":
+        return None, []
+    schema = torch._C.parse_schema(node.schema())
+    namespace, _, name = schema.name.partition("::")
+    overloads = getattr(getattr(torch.ops, namespace), name, None)
+    keywords = [argument.name for argument in schema.arguments if argument.kwarg_only]
+    return getattr(overloads, schema.overload_name or "default", None), keywords

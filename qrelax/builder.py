@@ -1,0 +1,86 @@
+"""The Relax function under construction."""
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+import torch
+import tvm
+from tvm import relax
+
+_current: ContextVar["Builder"] = ContextVar("builder")
+
+
+class Builder:
+    """Collects the inputs, weights and bindings of `main`."""
+
+    def __init__(self, keep_quantized_weight: bool, keep_params_as_input: bool) -> None:
+        self.keep_quantized_weight = keep_quantized_weight
+        self._keep_params_as_input = keep_params_as_input
+        self._blocks = relax.BlockBuilder()
+        self._inputs: list[relax.Var] = []
+        self._params: list[tuple[relax.Var, tvm.runtime.Tensor]] = []
+        # Keyed by id. Holding the tensor keeps that id from being reused.
+        self._weights: dict[int, tuple[torch.Tensor, relax.Expr]] = {}
+
+    @staticmethod
+    def current() -> "Builder":
+        return _current.get()
+
+    def build(self, body: Callable[[], Sequence[relax.Expr]]) -> tvm.IRModule:
+        """Make a module whose `main` holds what `body` emits, and returns what `body` does."""
+        token = _current.set(self)
+        try:
+            with self._blocks.function("main"):
+                outputs: Sequence[relax.Expr] = ()
+                try:
+                    with self._blocks.dataflow():
+                        outputs = self._blocks.emit_output(relax.Tuple(list(body())))
+                finally:
+                    # Also after an error, since TVM logs a warning for a function left open.
+                    params = [param for param, _ in self._params]
+                    self._blocks.emit_func_output(outputs, self._inputs + params)
+        finally:
+            _current.reset(token)
+        main = relax.analysis.remove_all_unused(self._blocks.get()["main"])
+        if self._keep_params_as_input:
+            main = main.with_attr("num_input", len(self._inputs))
+            main = main.with_attr("params", [data for _, data in self._params])
+        return tvm.IRModule({"main": main})
+
+    def input(self, shape: Sequence[Any], dtype: str) -> relax.Var:
+        self._inputs.append(relax.Var(f"input{len(self._inputs)}", relax.TensorType(shape, dtype)))
+        return self._inputs[-1]
+
+    def weight(self, tensor: torch.Tensor) -> relax.Expr:
+        """A copy of one of the model's own tensors, as a constant or as a parameter."""
+        if id(tensor) not in self._weights:
+            array = np.array(tensor.numpy(force=True), order="C")
+            if self._keep_params_as_input and array.ndim:
+                tensor_type = relax.TensorType(array.shape, array.dtype.name)
+                expr = relax.Var(f"param{len(self._params)}", tensor_type)
+                self._params.append((expr, tvm.runtime.tensor(array)))
+            else:
+                expr = const(array, array.dtype.name)
+            self._weights[id(tensor)] = tensor, expr
+        return self._weights[id(tensor)][1]
+
+    def emit(self, expr: relax.Expr) -> relax.Expr:
+        """Bind a call to a variable. Variables and constants are returned as they are."""
+        return self._blocks.emit(expr) if isinstance(expr, relax.Call) else expr
+
+    def producer(self, expr: relax.Expr) -> str | None:
+        """The name of the op whose result `expr` is."""
+        call = self._blocks.lookup_binding(expr) if isinstance(expr, relax.Var) else None
+        return str(call.op.name) if isinstance(call, relax.Call) else None
+
+
+def const(data: Any, dtype: str = "float32") -> relax.Expr:
+    """A constant that belongs to the graph's structure, and so never becomes a parameter."""
+    with np.errstate(over="ignore"):
+        array = np.array(data, dtype, order="C")
+    if array.ndim == 0 and not np.isfinite(array):
+        # TVMScript prints an infinite scalar in a form that it cannot parse.
+        return relax.op.reshape(relax.const(array[None]), ())
+    return relax.const(array)

@@ -1,0 +1,113 @@
+"""Applies one op for a reader: folds it or lowers it, and tracks what it overwrites."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+import qrelax.lowerings  # noqa: F401  Fills the table.
+from qrelax._compat import tensor_without_data, tree_leaves, tree_map_only
+from qrelax.errors import UnsupportedError
+from qrelax.registry import LOWERINGS, SAME_TENSOR
+from qrelax.sizes import Symbolic
+from qrelax.value import Constant, Value
+
+# Other names for a lowering's parameters: those of some schemas, and NumPy's.
+_KEYWORDS = {"self": "input", "qx": "input", "axis": "dim", "keepdims": "keepdim"}
+# These end in an underscore, yet change only what autograd records.
+_AUTOGRAD_ONLY = ("aten::detach_", "aten::requires_grad_")
+
+
+@dataclass
+class _Memory:
+    """What a tensor and all its views share in PyTorch."""
+
+    writers: list[str] = field(default_factory=list)
+    constant: bool = False
+
+
+class Handle(torch.Tensor):
+    """What the model holds in place of a tensor: a mutable reference to an immutable `Value`."""
+
+    _value: Value
+    _memory: _Memory
+    _writes_seen: int
+
+    @staticmethod
+    def of(value: Value, memory: _Memory | None = None) -> "Handle":
+        handle = tensor_without_data(Handle)
+        handle._value, handle._memory = value, memory or _Memory()
+        handle._writes_seen = len(handle._memory.writers)
+        return handle
+
+    def __repr__(self) -> str:  # type: ignore[override]
+        return f"<{self._value.dtype} tensor of shape {self._value.shape}>"
+
+    def read(self) -> Value:
+        if missed := self._memory.writers[self._writes_seen :]:
+            raise UnsupportedError(
+                f"{missed[0]} writes in place to a tensor that is later read through another view"
+            )
+        return self._value
+
+    def write(self, value: Value, writer: str) -> None:
+        self._memory.writers.append(writer)
+        self._value, self._writes_seen = value, len(self._memory.writers)
+
+
+def read(tensor: torch.Tensor) -> Value:
+    return tensor.read() if isinstance(tensor, Handle) else Constant(tensor)
+
+
+def apply(name: str, args: Sequence[Any], kwargs: dict[str, Any], fold: Callable[[], Any]) -> Any:
+    """The result of the op `name`. `fold` runs it in PyTorch, and is called only on constants."""
+    if name in _AUTOGRAD_ONLY:
+        return args[0]
+    if kwargs.pop("out", None) is not None:
+        raise UnsupportedError(f"{name} with an `out` argument")
+    writes = name.endswith("_") and not name.endswith("__")
+    # A folded dequantize would turn the model's int8 weights into floats.
+    keep = "::dequantize" in name
+    if not (writes or keep or _any_unknown(args, kwargs)):
+        return fold()
+
+    lowering = LOWERINGS.get(name.removesuffix("_") if writes else name)
+    if lowering is None:
+        raise UnsupportedError(f"{name} has no lowering")
+    known = lowering.signature.parameters
+    kwargs = {key if key in known else _KEYWORDS.get(key, key): kwargs[key] for key in kwargs}
+    try:
+        bound = lowering.signature.bind(*args, **kwargs)
+    except TypeError as error:
+        raise UnsupportedError(f"{name} has no lowering for these arguments: {error}") from None
+    first = next(iter(bound.arguments.values()), None)
+    writes = writes or bool(bound.arguments.get("inplace"))
+    if writes and _memory(first).constant:
+        raise UnsupportedError(
+            f"{name} writes in place to a constant. If the model is training, call model.eval()"
+        )
+
+    values, keywords = tree_map_only(torch.Tensor, read, (bound.args, bound.kwargs))
+    try:
+        result = lowering.function(*values, **keywords)
+    except UnsupportedError as error:
+        raise UnsupportedError(f"{name}: {error}") from None
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from error
+    if result is SAME_TENSOR:
+        return first
+    if writes and isinstance(first, Handle):
+        first.write(result, name)
+        return first
+    memory = _memory(first) if lowering.view else None
+    return tree_map_only(Value, lambda value: Handle.of(value, memory), result)
+
+
+def _any_unknown(*arguments: Any) -> bool:
+    leaves = tree_leaves(arguments)
+    return any(isinstance(leaf, Handle | Symbolic) for leaf in leaves)
+
+
+def _memory(tensor: Any) -> _Memory:
+    return tensor._memory if isinstance(tensor, Handle) else _Memory(constant=True)

@@ -1,0 +1,5 @@
+"""The converter's one exception."""
+
+
+class UnsupportedError(Exception):
+    """A valid model holds an op or construct that qrelax declines. The message names it."""

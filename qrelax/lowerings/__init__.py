@@ -1,0 +1,18 @@
+"""One function per op. Importing this package fills `qrelax.registry.LOWERINGS`."""
+
+from qrelax.lowerings import (  # noqa: F401
+    activation,
+    arithmetic,
+    convolution,
+    identity,
+    indexing,
+    interpolation,
+    linear,
+    metadata,
+    normalization,
+    padding,
+    pooling,
+    quantization,
+    reduction,
+    shape,
+)

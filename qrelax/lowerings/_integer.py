@@ -1,0 +1,79 @@
+"""What the native conv, linear and matmul share: products summed exactly, in int32."""
+
+from typing import Any
+
+import torch
+from tvm import relax
+from tvm.relax import op
+
+from qrelax.builder import Builder, const
+from qrelax.errors import UnsupportedError
+from qrelax.qdq import broadcastable, dequantize, quantize, stored_weight
+from qrelax.value import Constant, Quantization, Value
+
+_LARGEST_OFFSET = 255  # Between an 8-bit code and its zero point.
+
+
+def unpack(packed: Any) -> tuple[torch.Tensor, Quantization, torch.Tensor | None]:
+    """The weight's codes and quantization, and the float bias, of a prepacked op."""
+    try:
+        weight, bias = packed.unpack()
+    except RuntimeError as error:
+        raise UnsupportedError(f"PyTorch cannot unpack these weights: {error}") from None
+    quantization = Quantization.of(weight)
+    if quantization is None:
+        raise UnsupportedError("prepacked weights that are not integers")
+    return weight.int_repr(), quantization, bias
+
+
+def centered(input: Value) -> relax.Expr:
+    """Codes less their zero point. A real zero becomes 0, which is what convolutions pad with."""
+    quantization = input.per_tensor
+    if quantization.dtype == "int32":
+        raise UnsupportedError("products of qint32 tensors")
+    return _subtract(input.expr, torch.tensor(quantization.zero_point))
+
+
+def centered_weight(codes: torch.Tensor, quantization: Quantization) -> relax.Expr:
+    _, zero_point = broadcastable(quantization, codes.dim())
+    return _subtract(stored_weight(codes, quantization).expr, zero_point)
+
+
+def _subtract(codes: relax.Expr, zero_point: torch.Tensor) -> relax.Expr:
+    if not zero_point.any():
+        return codes
+    return op.subtract(op.astype(codes, "int16"), const(zero_point.numpy(), "int16"))
+
+
+def largest_sum(codes: torch.Tensor, channels: int) -> int:
+    """A bound on the accumulator of any one output channel."""
+    return min(codes.numel() // channels * _LARGEST_OFFSET**2, 2**31)
+
+
+def biased_reals(
+    sums: Value, axis: int, scale: torch.Tensor, bias: torch.Tensor | None, bound: int
+) -> Value:
+    """Add the bias to int32 sums of at most `bound`, and dequantize them.
+
+    `scale` is that of the sums: a scalar, or a vector over the channels that lie along `axis`.
+    """
+    zero_point = torch.zeros_like(scale, dtype=torch.int32)
+    grid = Quantization(scale.tolist(), zero_point.tolist(), "int32", axis if scale.dim() else None)
+    if bias is None:
+        return dequantize(sums, grid)
+    trailing = [1] * (sums.rank - axis - 1)
+    steps = torch.round(bias / scale)
+    if not steps.abs().max().item() + bound < 2**31:
+        reals = dequantize(sums, grid)
+        return Value(op.add(reals.expr, Constant(bias).reshape(-1, *trailing).expr))
+    if Builder.current().keep_quantized_weight:
+        codes: Value = Constant(steps.to(torch.int32).reshape(-1, *trailing))
+    else:
+        by_row = Quantization(grid.scale, grid.zero_point, "int32", 0 if scale.dim() else None)
+        codes = quantize(Constant(bias.reshape(-1, *trailing)), by_row)
+    return dequantize(Value(op.add(sums.expr, codes.expr)), grid)
+
+
+def product_scale(input: Value, weight: Quantization) -> torch.Tensor:
+    scale = torch.tensor(weight.scale, dtype=torch.float64) * input.per_tensor.scale
+    return scale.to(torch.float32)

@@ -1,0 +1,165 @@
+"""Activation functions."""
+
+import torch
+from tvm import relax
+from tvm.relax import op
+
+from qrelax.builder import const
+from qrelax.errors import UnsupportedError
+from qrelax.lowerings._arguments import Scalar
+from qrelax.qdq import quantize, quantize_like, quantize_output, real
+from qrelax.registry import lowering
+from qrelax.value import Constant, Quantization, Value
+
+_FLOAT32_MAX = torch.finfo(torch.float32).max
+
+
+@lowering("aten::clamp", "aten::clip", "quantized::clamp")
+def clamp(input: Value, min: Scalar | None = None, max: Scalar | None = None) -> Value:
+    low, high = _bound(input, min), _bound(input, max)
+    if isinstance(low, int | float) and isinstance(high, int | float) and _is_range(low, high):
+        return input.like(op.clip(input.expr, low, high))
+    # In this order, since PyTorch gives the upper bound when the two cross.
+    expr = input.expr
+    for limit, bound in ((op.maximum, low), (op.minimum, high)):
+        if bound is not None:
+            expr = limit(
+                expr, bound.expr if isinstance(bound, Value) else const(bound, input.dtype)
+            )
+    return input.like(expr)
+
+
+def _bound(input: Value, bound: Scalar | None) -> Scalar | None:
+    """A bound in the terms of the input's elements."""
+    if bound is None:
+        return None
+    if input.quantization:
+        return input.per_tensor.code(float(bound))
+    if input.dtype != "float32":
+        if not isinstance(bound, int):
+            raise UnsupportedError("bounds that are not integers on a plain integer tensor")
+        return bound
+    is_number = not isinstance(bound, Value) or (isinstance(bound, Constant) and not bound.rank)
+    return float(bound) if is_number else bound
+
+
+def _is_range(low: float, high: float) -> bool:
+    return -_FLOAT32_MAX <= low <= high <= _FLOAT32_MAX
+
+
+@lowering("aten::clamp_min")
+def clamp_min(input: Value, min: Scalar) -> Value:
+    return clamp(input, min=min)
+
+
+@lowering("aten::clamp_max")
+def clamp_max(input: Value, max: Scalar) -> Value:
+    return clamp(input, max=max)
+
+
+@lowering("aten::hardtanh")
+def hardtanh(input: Value, min_val: Scalar = -1, max_val: Scalar = 1) -> Value:
+    return clamp(input, min_val, max_val)
+
+
+@lowering("aten::relu")
+def relu(input: Value) -> Value:
+    return clamp(input, min=0) if input.quantization else Value(op.nn.relu(input.expr))
+
+
+@lowering("aten::relu6", "quantized::relu6")
+def relu6(input: Value, inplace: bool = False) -> Value:
+    return clamp(input, 0, 6)
+
+
+@lowering("aten::leaky_relu")
+def leaky_relu(input: Value, negative_slope: Scalar = 0.01) -> Value:
+    return quantize_like(Value(op.nn.leakyrelu(real(input).expr, float(negative_slope))), input)
+
+
+@lowering("quantized::leaky_relu")
+def quantized_leaky_relu(
+    qx: Value,
+    negative_slope: Scalar,
+    ignored_inplace: bool,  # PyTorch warns, and leaves the input as it is.
+    output_scale: Scalar,
+    output_zero_point: Scalar,
+) -> Value:
+    reals = leaky_relu(real(qx), negative_slope)
+    return quantize_output(reals, qx, output_scale, output_zero_point)
+
+
+@lowering("aten::elu")
+def elu(input: Value, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Value:
+    x = real(input).expr
+    decay = op.subtract(op.exp(_times(x, input_scale)), const(1))
+    return Value(op.where(op.greater(x, const(0)), _times(x, scale), _times(decay, alpha * scale)))
+
+
+def _times(expr: relax.Expr, factor: float) -> relax.Expr:
+    return expr if factor == 1 else op.multiply(expr, const(factor))
+
+
+@lowering("quantized::elu")
+def quantized_elu(
+    input: Value,
+    output_scale: Scalar,
+    output_zero_point: Scalar,
+    alpha: float = 1,
+    scale: float = 1,
+    input_scale: float = 1,
+) -> Value:
+    reals = elu(input, alpha, scale, input_scale)
+    return quantize_output(reals, input, output_scale, output_zero_point)
+
+
+@lowering("aten::gelu")
+def gelu(input: Value, approximate: str = "none") -> Value:
+    function = {"none": op.nn.gelu, "tanh": op.nn.gelu_tanh}[approximate]
+    return quantize_like(Value(function(real(input).expr)), input)
+
+
+@lowering("aten::silu")
+def silu(input: Value) -> Value:
+    return quantize_like(Value(op.nn.silu(real(input).expr)), input)
+
+
+def _on_fixed_grid(reals: relax.Expr, input: Value, low: int) -> Value:
+    """Native ops whose results lie in [low, 1] spread that range over all the codes."""
+    if not input.quantization:
+        return Value(reals)
+    first, last = input.per_tensor.limits
+    scale = (1 - low) / (last - first + 1)
+    return quantize(Value(reals), Quantization(scale, first - round(low / scale), input.dtype))
+
+
+@lowering("aten::sigmoid", "aten::special_expit")
+def sigmoid(input: Value) -> Value:
+    return _on_fixed_grid(op.sigmoid(real(input).expr), input, low=0)
+
+
+@lowering("quantized::sigmoid")
+def quantized_sigmoid(qx: Value, output_scale: Scalar, output_zero_point: Scalar) -> Value:
+    return quantize_output(sigmoid(real(qx)), qx, output_scale, output_zero_point)
+
+
+@lowering("aten::tanh")
+def tanh(input: Value) -> Value:
+    return _on_fixed_grid(op.tanh(real(input).expr), input, low=-1)
+
+
+@lowering("aten::hardsigmoid")
+def hardsigmoid(input: Value) -> Value:
+    ramp = op.clip(op.add(real(input).expr, const(3)), 0.0, 6.0)
+    return _on_fixed_grid(op.divide(ramp, const(6)), input, low=0)
+
+
+@lowering("aten::hardswish")
+def hardswish(input: Value) -> Value:
+    reals = real(input)
+    return quantize_like(Value(op.multiply(reals.expr, hardsigmoid(reals).expr)), input)
+
+
+@lowering("quantized::hardswish")
+def quantized_hardswish(input: Value, output_scale: Scalar, output_zero_point: Scalar) -> Value:
+    return quantize_output(hardswish(real(input)), input, output_scale, output_zero_point)

@@ -1,0 +1,149 @@
+"""Elementwise arithmetic, with broadcasting and scalars."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from tvm import relax
+from tvm.relax import op
+
+from qrelax.builder import const
+from qrelax.errors import UnsupportedError
+from qrelax.lowerings import activation
+from qrelax.lowerings._arguments import Scalar
+from qrelax.qdq import quantize, quantize_output, real
+from qrelax.registry import lowering
+from qrelax.value import Constant, Value
+
+
+def _operands(*operands: Scalar) -> list[relax.Expr]:
+    """Both sides in float32, to which PyTorch promotes an integer tensor beside a float."""
+    if not any(_is_float(operand) for operand in operands):
+        raise UnsupportedError("arithmetic on plain integer tensors")
+    return [_float32(operand) for operand in operands]
+
+
+def _is_float(operand: Scalar) -> bool:
+    if isinstance(operand, Constant):
+        return operand.data.is_floating_point()
+    return operand.dtype == "float32" if isinstance(operand, Value) else isinstance(operand, float)
+
+
+def _float32(operand: Scalar) -> relax.Expr:
+    if isinstance(operand, Value) and operand.quantization:
+        raise ValueError("a quantized tensor needs a QFunctional, or dequantize() first")
+    if not isinstance(operand, Value) or (isinstance(operand, Constant) and not operand.rank):
+        return const(float(operand))
+    return operand.expr if operand.dtype == "float32" else op.astype(operand.expr, "float32")
+
+
+def _scaled(expr: relax.Expr, alpha: float) -> relax.Expr:
+    return expr if alpha == 1 else op.multiply(expr, const(alpha))
+
+
+@lowering("aten::add")
+def add(input: Scalar, other: Scalar, alpha: float = 1) -> Value:
+    left, right = _operands(input, other)
+    return Value(op.add(left, _scaled(right, alpha)))
+
+
+@lowering("aten::sub", "aten::subtract")
+def sub(input: Scalar, other: Scalar, alpha: float = 1) -> Value:
+    left, right = _operands(input, other)
+    return Value(op.subtract(left, _scaled(right, alpha)))
+
+
+@lowering("aten::rsub")
+def rsub(input: Scalar, other: Scalar, alpha: float = 1) -> Value:
+    return sub(other, input, alpha)
+
+
+@lowering("aten::mul", "aten::multiply")
+def mul(input: Scalar, other: Scalar) -> Value:
+    return Value(op.multiply(*_operands(input, other)))
+
+
+@lowering("aten::div", "aten::divide", "aten::true_divide")
+def div(input: Scalar, other: Scalar, rounding_mode: str | None = None) -> Value:
+    if rounding_mode is None:
+        return Value(op.divide(_float32(input), _float32(other)))
+    if rounding_mode == "trunc":
+        return Value(op.trunc(op.divide(*_operands(input, other))))
+    raise UnsupportedError(f"rounding_mode={rounding_mode!r}")
+
+
+@lowering("aten::pow")
+def power(input: Scalar, exponent: Scalar) -> Value:
+    return Value(op.power(*_operands(input, exponent)))
+
+
+@lowering("aten::reciprocal")
+def reciprocal(input: Value) -> Value:
+    return div(1.0, input)
+
+
+@lowering("aten::neg", function=op.negative)
+@lowering("aten::abs", function=op.abs)
+@lowering("aten::exp", function=op.exp)
+@lowering("aten::sqrt", function=op.sqrt)
+@lowering("aten::rsqrt", function=op.rsqrt)
+@lowering("aten::square", function=op.square)
+def unary(input: Value, *, function: Any) -> Value:
+    return Value(function(*_operands(input)))
+
+
+@lowering("quantized::add_scalar")
+@lowering("quantized::add_scalar_relu", relu=True)
+def quantized_add_scalar(qa: Value, b: Scalar, *, relu: bool = False) -> Value:
+    """Move the zero point by whole steps. If it leaves the dtype's range, widen the scale."""
+    grid = qa.per_tensor
+    low, high = grid.limits
+    moved = replace(grid, zero_point=grid.zero_point - round(float(b) / grid.scale))
+    if low <= moved.zero_point <= high:
+        result = Value(qa.expr, moved)
+    else:
+        span = max(high - moved.zero_point, moved.zero_point - low)
+        rail = low if moved.zero_point < low else high
+        widened = replace(grid, scale=span / (high - low) * grid.scale, zero_point=rail)
+        # The moved zero point need not fit an int32, so it is applied in float.
+        steps = op.subtract(op.astype(qa.expr, "float32"), const(moved.zero_point))
+        result = quantize(Value(op.multiply(steps, const(grid.scale))), widened)
+    return activation.relu(result) if relu else result
+
+
+@lowering("quantized::mul_scalar")
+@lowering("quantized::mul_scalar_relu", relu=True)
+def quantized_mul_scalar(qa: Value, b: Scalar, *, relu: bool = False) -> Value:
+    """Multiply the scale. A negative factor also mirrors the codes."""
+    grid, factor = qa.per_tensor, float(b)
+    scaled = replace(grid, scale=grid.scale * abs(factor))
+    if factor > 0:
+        result = Value(qa.expr, scaled)
+    elif factor < 0:
+        mirror = sum(grid.limits)
+        codes = op.subtract(const(mirror, grid.dtype), qa.expr)
+        result = Value(codes, replace(scaled, zero_point=mirror - grid.zero_point))
+    else:
+        result = Value(op.zeros_like(qa.expr), replace(grid, scale=1.0, zero_point=0))
+    return activation.relu(result) if relu else result
+
+
+@lowering("quantized::add", on_reals=op.add, on_scalar=quantized_add_scalar)
+@lowering("quantized::mul", on_reals=op.multiply, on_scalar=quantized_mul_scalar)
+@lowering("quantized::add_relu", on_reals=op.add, on_scalar=quantized_add_scalar, relu=True)
+@lowering("quantized::mul_relu", on_reals=op.multiply, on_scalar=quantized_mul_scalar, relu=True)
+def quantized_binary(
+    qa: Any,
+    qb: Any,
+    scale: Scalar | None = None,
+    zero_point: Scalar | None = None,
+    *,
+    on_reals: Any,
+    on_scalar: Callable[..., Value],
+    relu: bool = False,
+) -> Value:
+    if scale is None:  # The overloads with a scalar, on either side.
+        is_first = isinstance(qa, Value) and qa.quantization
+        return on_scalar(qa, qb, relu=relu) if is_first else on_scalar(qb, qa, relu=relu)
+    reals = Value(on_reals(real(qa).expr, real(qb).expr))
+    return quantize_output(reals, qa, scale, zero_point, relu)

@@ -1,0 +1,139 @@
+"""Matrix products: float, statically quantized and dynamically quantized."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import torch
+from tvm.relax import op
+
+from qrelax.builder import const
+from qrelax.errors import UnsupportedError
+from qrelax.lowerings import _integer
+from qrelax.lowerings._arguments import Scalar
+from qrelax.lowerings.arithmetic import add, mul
+from qrelax.lowerings.normalization import softmax
+from qrelax.lowerings.quantization import observed_range
+from qrelax.lowerings.shape import transpose
+from qrelax.qdq import dequantize, quantize, quantize_output, real
+from qrelax.registry import lowering
+from qrelax.value import Constant, Quantization, Value
+
+# PyTorch keeps a dynamic scale out of float16's subnormal range.
+_SMALLEST_DYNAMIC_SCALE = 6.1e-5
+
+
+@lowering("aten::matmul")
+def matmul(input: Value, other: Value) -> Value:
+    return Value(op.matmul(real(input).expr, real(other).expr))
+
+
+@lowering("aten::mm", "aten::bmm")
+def bmm(input: Value, mat2: Value) -> Value:
+    return matmul(input, mat2)
+
+
+@lowering("aten::addmm")
+def addmm(input: Value, mat1: Value, mat2: Value, beta: float = 1, alpha: float = 1) -> Value:
+    product = matmul(mat1, mat2)
+    if alpha != 1:
+        product = mul(product, alpha)
+    # With beta 0, PyTorch ignores even a NaN in the input.
+    return add(product, input, beta) if beta else product
+
+
+@lowering("aten::linear")
+def linear(input: Value, weight: Value, bias: Value | None = None) -> Value:
+    product = matmul(input, transpose(weight, 0, -1))
+    return add(product, bias) if bias else product
+
+
+@lowering("aten::scaled_dot_product_attention")
+def scaled_dot_product_attention(
+    query: Value,
+    key: Value,
+    value: Value,
+    attn_mask: Value | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Value:
+    if dropout_p:
+        raise ValueError("dropout is in training mode. Call model.eval() first")
+    if attn_mask or is_causal or enable_gqa:
+        raise UnsupportedError("masked or grouped-query attention")
+    factor = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
+    scores = mul(matmul(query, transpose(key, -1, -2)), factor)
+    return matmul(softmax(scores, -1), value)
+
+
+@lowering("quantized::matmul")
+def quantized_matmul(qa: Value, qb: Value, scale: Scalar, zero_point: Scalar) -> Value:
+    sums = Value(op.matmul(_integer.centered(qa), _integer.centered(qb), "int32"))
+    grid = Quantization(qa.per_tensor.scale * qb.per_tensor.scale, 0, "int32")
+    return quantize_output(dequantize(sums, grid), qa, scale, zero_point)
+
+
+def _sum_products(input: Any, codes: torch.Tensor, quantization: Quantization) -> Value:
+    # Transposing here leaves no op on a constant for a code generator to fold.
+    by_column = quantization if quantization.axis is None else replace(quantization, axis=1)
+    return Value(op.matmul(input, _integer.centered_weight(codes.T, by_column), "int32"))
+
+
+def _integer_linear(input: Value, packed: Any) -> Value:
+    codes, quantization, bias = _integer.unpack(packed)
+    sums = _sum_products(_integer.centered(input), codes, quantization)
+    scale = _integer.product_scale(input, quantization)
+    bound = _integer.largest_sum(codes, len(codes))
+    return _integer.biased_reals(sums, sums.rank - 1, scale, bias, bound)
+
+
+@lowering("quantized::linear")
+@lowering("quantized::linear_relu", relu=True)
+def quantized_linear(
+    X: Value, W_prepack: Any, Y_scale_i: Scalar, Y_zero_point_i: Scalar, *, relu: bool = False
+) -> Value:
+    return quantize_output(_integer_linear(X, W_prepack), X, Y_scale_i, Y_zero_point_i, relu)
+
+
+@lowering("quantized::linear_leaky_relu")
+def quantized_linear_leaky_relu(
+    X: Value, W_prepack: Any, Y_scale_i: Scalar, Y_zero_point_i: Scalar, negative_slope: float
+) -> Value:
+    reals = Value(op.nn.leakyrelu(_integer_linear(X, W_prepack).expr, float(negative_slope)))
+    return quantize_output(reals, X, Y_scale_i, Y_zero_point_i)
+
+
+@lowering("quantized::linear_tanh")
+def quantized_linear_tanh(
+    X: Value, W_prepack: Any, Y_scale_i: Scalar, Y_zero_point_i: Scalar
+) -> Value:
+    reals = Value(op.tanh(_integer_linear(X, W_prepack).expr))
+    return quantize_output(reals, X, Y_scale_i, Y_zero_point_i)
+
+
+@lowering("quantized::linear_dynamic")
+@lowering("quantized::linear_relu_dynamic", relu=True)
+def quantized_linear_dynamic(
+    X: Value, W_prepack: Any, reduce_range: bool = False, *, relu: bool = False
+) -> Value:
+    codes, quantization, bias = _integer.unpack(W_prepack)
+    reduced = reduce_range and torch.backends.quantized.engine != "qnnpack"  # It ignores the flag.
+    scale, zero_point = _dynamic_parameters(X, 127 if reduced else 255)
+    activations = quantize(X, Quantization(scale, zero_point, "uint8"))
+    offsets = op.subtract(op.astype(activations.expr, "int32"), zero_point.expr)
+    sums = op.astype(_sum_products(offsets, codes, quantization).expr, "float32")
+    result = Value(op.multiply(sums, op.multiply(scale.expr, const(quantization.scale))))
+    if bias is not None:  # Its grid would change with every input, so it stays float.
+        result = add(result, Constant(bias))
+    return Value(op.nn.relu(result.expr)) if relu else result
+
+
+def _dynamic_parameters(input: Value, largest_code: int) -> tuple[Value, Value]:
+    low, high = observed_range(input)
+    step = Value(op.divide(op.subtract(high.expr, low.expr), const(largest_code))).expr
+    # The zero point comes from the scale before its cut-off. An all-zero input may have any.
+    offset = op.divide(low.expr, op.minimum(op.negative(step), const(-torch.finfo().tiny)))
+    zero_point = op.astype(op.round(offset), "int32")
+    return Value(op.maximum(step, const(_SMALLEST_DYNAMIC_SCALE))), Value(zero_point)

@@ -1,0 +1,71 @@
+"""What a model can ask about a tensor without looking at its elements."""
+
+import math
+from typing import Any, NoReturn
+
+import torch
+
+from qrelax.errors import UnsupportedError
+from qrelax.registry import lowering
+from qrelax.value import QUANTIZED_DTYPES, Value
+
+
+@lowering("aten::size", "aten::sym_size", "aten::shape")
+@lowering("aten::len", dim=0)
+def size(input: Value, dim: int | None = None) -> Any:
+    if dim is not None:
+        return input.shape[dim]
+    is_static = all(isinstance(each, int) for each in input.shape)
+    return torch.Size(input.shape) if is_static else input.shape
+
+
+@lowering("aten::dim", "aten::ndim", "aten::ndimension")
+def dim(input: Value) -> int:
+    return input.rank
+
+
+@lowering("aten::numel", "aten::sym_numel", "aten::nelement")
+def numel(input: Value) -> Any:
+    return math.prod(input.shape)
+
+
+@lowering("aten::dtype", "prim::dtype")
+def dtype(input: Value) -> Any:
+    return QUANTIZED_DTYPES[input.dtype] if input.quantization else getattr(torch, input.dtype)
+
+
+@lowering("aten::is_floating_point")
+def is_floating_point(input: Value) -> bool:
+    return input.dtype == "float32"
+
+
+@lowering("aten::is_quantized", "prim::is_quantized")
+def is_quantized(input: Value) -> bool:
+    return input.quantization is not None
+
+
+@lowering("aten::q_scale")
+def q_scale(input: Value) -> float:
+    return float(input.per_tensor.scale)
+
+
+@lowering("aten::q_zero_point")
+def q_zero_point(input: Value) -> int:
+    return int(input.per_tensor.zero_point)
+
+
+@lowering("aten::device", "prim::device", answer=torch.device("cpu"))
+@lowering("aten::layout", answer=torch.strided)
+@lowering("aten::is_cpu", "prim::is_cpu", answer=True)
+@lowering("aten::is_cuda", "prim::is_cuda", "aten::is_nested", "prim::is_nested", answer=False)
+@lowering("aten::is_xpu", "aten::is_sparse", "aten::is_complex", answer=False)
+@lowering("aten::requires_grad", "prim::requires_grad", answer=False)
+def fixed_property(input: Value, *, answer: Any) -> Any:
+    """The model sees dense CPU tensors, whatever target the module is later built for."""
+    return answer
+
+
+@lowering("aten::__bool__", "aten::Bool", "aten::is_nonzero", "aten::item")
+@lowering("aten::__float__", "aten::Float", "aten::__int__", "aten::Int", "aten::__index__")
+def element(input: Value) -> NoReturn:
+    raise UnsupportedError("control flow or Python arithmetic on the elements of a tensor")

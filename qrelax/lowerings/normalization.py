@@ -1,0 +1,118 @@
+"""Batch norm, layer norm and softmax."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from tvm.relax import op
+
+from qrelax.errors import UnsupportedError
+from qrelax.lowerings._arguments import Ints, Scalar, require_float32
+from qrelax.qdq import quantize_output, real
+from qrelax.registry import lowering
+from qrelax.value import Constant, Value
+
+
+@lowering("aten::batch_norm")
+def batch_norm(
+    input: Value,
+    weight: Value | None,
+    bias: Value | None,
+    running_mean: Value | None,
+    running_var: Value | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+    cudnn_enabled: bool = False,
+) -> Value:
+    if running_mean is None or running_var is None:
+        raise UnsupportedError("batch norm without running statistics")
+    if training:
+        raise ValueError("batch norm is in training mode. Call model.eval() first")
+    factor = torch.rsqrt(running_var.data.double() + eps) * (weight.data if weight else 1)
+    shift = (bias.data if bias else 0) - running_mean.data * factor
+    shape = (-1, *[1] * (input.rank - 2))
+    scaled = op.multiply(real(input).expr, Constant(factor.float().reshape(shape)).expr)
+    return Value(op.add(scaled, Constant(shift.float().reshape(shape)).expr))
+
+
+@lowering("aten::_native_batch_norm_legit_no_training")
+def native_batch_norm(
+    input: Value,
+    weight: Value | None,
+    bias: Value | None,
+    running_mean: Value,
+    running_var: Value,
+    momentum: float,
+    eps: float,
+) -> tuple[Value, torch.Tensor, torch.Tensor]:
+    result = batch_norm(input, weight, bias, running_mean, running_var, False, momentum, eps)
+    return result, torch.empty(0), torch.empty(0)
+
+
+@lowering(*(f"quantized::batch_norm{rank}" for rank in ("", "1d", "2d", "3d")))
+@lowering(*(f"quantized::batch_norm{rank}_relu" for rank in ("", "1d", "2d", "3d")), relu=True)
+def quantized_batch_norm(
+    qx: Value,
+    weight: Value | None,
+    bias: Value | None,
+    mean: Value,
+    var: Value,
+    eps: float,
+    output_scale: Scalar,
+    output_zero_point: Scalar,
+    *,
+    relu: bool = False,
+) -> Value:
+    reals = batch_norm(qx, weight, bias, mean, var, False, 0, eps)
+    return quantize_output(reals, qx, output_scale, output_zero_point, relu)
+
+
+@lowering("aten::layer_norm")
+def layer_norm(
+    input: Value,
+    normalized_shape: Ints,
+    weight: Value | None = None,
+    bias: Value | None = None,
+    eps: float = 1e-5,
+    cudnn_enable: bool = False,
+) -> Value:
+    count = len(normalized_shape) if isinstance(normalized_shape, Sequence) else 1
+    shape = [int(size) for size in input.shape[-count:]]
+    gamma, beta = weight or Constant(torch.ones(shape)), bias or Constant(torch.zeros(shape))
+    axes = list(range(input.rank - count, input.rank))
+    return Value(op.nn.layer_norm(real(input).expr, gamma.expr, beta.expr, axes, float(eps)))
+
+
+@lowering("quantized::layer_norm")
+def quantized_layer_norm(
+    input: Value,
+    normalized_shape: Ints,
+    weight: Value | None,
+    bias: Value | None,
+    eps: float,
+    output_scale: Scalar,
+    output_zero_point: Scalar,
+) -> Value:
+    reals = layer_norm(input, normalized_shape, weight, bias, eps)
+    return quantize_output(reals, input, output_scale, output_zero_point)
+
+
+@lowering("aten::softmax", "aten::special_softmax")
+def softmax(input: Value, dim: int, dtype: Any = None) -> Value:
+    require_float32(dtype)
+    if input.rank == 0:
+        return softmax(input.reshape(1), dim).reshape()
+    return Value(op.nn.softmax(real(input).expr, input.axis(dim)))
+
+
+@lowering("aten::_softmax")
+def native_softmax(input: Value, dim: int, half_to_float: bool) -> Value:
+    return softmax(input, dim)
+
+
+@lowering("quantized::softmax")
+def quantized_softmax(
+    qx: Value, dim: int, output_scale: Scalar, output_zero_point: Scalar
+) -> Value:
+    return quantize_output(softmax(qx, dim), qx, output_scale, output_zero_point)

@@ -1,0 +1,87 @@
+"""Moving between reals and integer codes."""
+
+from typing import Any
+
+import torch
+from tvm import relax
+from tvm.relax import op
+
+from qrelax.builder import Builder, const
+from qrelax.errors import UnsupportedError
+from qrelax.value import Constant, Quantization, Value
+
+# The int32 range, cut to the nearest float32 numbers that lie inside it.
+_INT32_LIMITS = (-(2.0**31), 2.0**31 - 128)
+
+
+def quantize(reals: Value, quantization: Quantization) -> Value:
+    """Divide by the scale, round ties to even, add the zero point and saturate."""
+    if reals.dtype != "float32":
+        raise ValueError(f"only float32 can be quantized, not {reals.dtype}")
+    if quantization.dtype == "int32":  # relax.quantize has no such output.
+        scale, zero_point = (const(p.numpy()) for p in broadcastable(quantization, reals.rank))
+        steps = op.add(op.round(op.divide(reals.expr, scale)), zero_point)
+        return Value(op.astype(op.clip(steps, *_INT32_LIMITS), "int32"), quantization)
+    return Value(_convert(op.quantize, reals, quantization, quantization.dtype), quantization)
+
+
+def dequantize(codes: Value, quantization: Quantization) -> Value:
+    if isinstance(codes, Constant):
+        codes = stored_weight(codes.data, quantization)
+    return Value(_convert(op.dequantize, codes, quantization, "float32"))
+
+
+def real(input: Value) -> Value:
+    """The float32 numbers that a tensor stands for, whether or not it is quantized."""
+    if input.quantization:
+        return dequantize(input, input.quantization)
+    if input.dtype != "float32":
+        raise UnsupportedError(f"arithmetic on plain {input.dtype} tensors")
+    return input
+
+
+def quantize_like(reals: Value, input: Value) -> Value:
+    """Put a result on the grid of its input, if that has one."""
+    return quantize(reals, input.per_tensor) if input.quantization else reals
+
+
+def quantize_output(
+    reals: Value, input: Value, scale: Any, zero_point: Any, relu: bool = False
+) -> Value:
+    """Finish a native op: its fused ReLU, then the grid it was given, in the input's dtype."""
+    if relu:
+        reals = Value(op.nn.relu(reals.expr))
+    return quantize(reals, Quantization(float(scale), int(zero_point), input.per_tensor.dtype))
+
+
+def stored_weight(codes: torch.Tensor, quantization: Quantization) -> Value:
+    """Constant codes in the form that `keep_quantized_weight` asks for."""
+    # float32 cannot hold every int32, so those codes stay as they are.
+    if Builder.current().keep_quantized_weight or quantization.dtype == "int32":
+        return Constant(codes)
+    # Floats that lie on the grid quantize back to PyTorch's codes, however TVM rounds near a tie.
+    scale, zero_point = broadcastable(quantization, codes.dim())
+    return quantize(Constant((codes - zero_point) * scale), quantization)
+
+
+def broadcastable(quantization: Quantization, rank: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """The scale and zero point as float32 tensors that broadcast against one of this rank."""
+    axis = quantization.axis
+    shape = () if axis is None else (-1, *[1] * (rank - axis - 1))
+    return (
+        torch.tensor(quantization.scale, dtype=torch.float32).reshape(shape),
+        torch.tensor(quantization.zero_point, dtype=torch.float32).reshape(shape),
+    )
+
+
+def _convert(convert: Any, input: Value, quantization: Quantization, dtype: str) -> relax.Expr:
+    scale = _parameter(quantization.scale, "float32")
+    zero_point = _parameter(quantization.zero_point, "int32")
+    if input.rank == 0:  # TVM 0.26 finds every axis out of range for a scalar.
+        return op.reshape(convert(op.reshape(input.expr, [1]), scale, zero_point, 0, dtype), ())
+    return convert(input.expr, scale, zero_point, quantization.axis or 0, dtype)
+
+
+def _parameter(parameter: Any, dtype: str) -> relax.Expr:
+    # Dynamic quantization computes its parameters in the graph.
+    return parameter.expr if isinstance(parameter, Value) else const(parameter, dtype)

@@ -1,0 +1,83 @@
+"""Reads eager modules, FX graphs and exported programs by running them on handles."""
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode, redispatch_function
+
+from qrelax import _compat, dispatch
+from qrelax.read_torchscript import read_torchscript
+from qrelax.sizes import Symbolic
+
+# Special methods that change their tensor, under names that say so in the usual way.
+_IN_PLACE_METHODS = {
+    "__set__": "set_",
+    "__setitem__": "index_put_",
+    **{f"__i{name}__": f"bitwise_{name}_" for name in ("and", "or", "xor")},
+    **{f"__i{name}__": f"{name}_" for name in ("add", "sub", "mul", "div", "lshift", "rshift")},
+}
+
+
+def read_python(model: torch.nn.Module, args: Sequence[Any]) -> Any:
+    with _Interceptor():
+        if isinstance(model, torch.fx.GraphModule) and hasattr(model, "range_constraints"):
+            return _ExportInterpreter(model).run(*args)
+        return model(*args)
+
+
+class _Interceptor(TorchFunctionMode):
+    """Sends every call that the model makes into PyTorch to the dispatcher instead."""
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Iterable[type],
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        keywords = dict(kwargs or {})
+        if isinstance(func, _compat.ScriptCallable):
+            return read_torchscript(func, args, keywords)
+        if inspect.isfunction(func):
+            # PyTorch's own Python, such as F.interpolate, boils down to ops if it is left to run.
+            with self:
+                return redispatch_function(func, types, args, keywords)
+        return dispatch.apply(_op_name(func), args, keywords, lambda: func(*args, **keywords))
+
+
+def _op_name(function: Any) -> str:
+    if name := _compat.operator_name(function):
+        return name
+    # A property, such as Tensor.shape, arrives as the __get__ of its descriptor.
+    name = (function.__self__ if function.__name__ == "__get__" else function).__name__
+    return f"aten::{_IN_PLACE_METHODS.get(name, name)}"
+
+
+class _ExportInterpreter(torch.fx.Interpreter):
+    """Runs an exported graph, and checks input shapes in a way that allows a symbolic batch."""
+
+    def __init__(self, module: torch.fx.GraphModule) -> None:
+        super().__init__(module)
+        self.extra_traceback = False
+
+    def run_node(self, n: torch.fx.Node) -> Any:
+        if n.op == "call_module" and n.target == _compat.EXPORT_GUARDS:
+            return None
+        result = super().run_node(n)
+        if n.op == "placeholder" and isinstance(n.meta.get("val"), torch.Tensor):
+            _check_shape(n.name, result.shape, n.meta["val"].shape)
+        return result
+
+
+def _check_shape(name: str, given: Sequence[Any], exported: Sequence[Any]) -> None:
+    """The graph has the sizes that were static at export baked into it."""
+    if len(given) != len(exported) or any(
+        isinstance(fixed, int) and (isinstance(size, Symbolic) or size != fixed)
+        for size, fixed in zip(given, exported, strict=True)
+    ):
+        raise ValueError(
+            f"input `{name}` has shape {tuple(given)}, but was exported with {tuple(exported)}. "
+            "Export the model again, with dynamic_shapes for a size that varies"
+        )

@@ -1,0 +1,45 @@
+"""The table of lowerings."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+_FunctionT = TypeVar("_FunctionT", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Lowering:
+    function: Callable[..., Any]
+    signature: inspect.Signature
+    view: bool
+
+
+LOWERINGS: dict[str, Lowering] = {}
+
+# What a lowering returns where PyTorch hands back the very tensor that it was given.
+SAME_TENSOR: Any = object()
+
+
+def lowering(*names: str, view: bool = False, **fixed: Any) -> Callable[[_FunctionT], _FunctionT]:
+    """Register a function as the lowering of these ops, in all their overloads.
+
+    Its parameters follow PyTorch's schema, with `input` for `self`, and tensors arrive as
+    `Value`s. The in-place spelling `name_` needs no entry of its own, and a parameter
+    called `inplace` has the same effect when it is true.
+
+    Args:
+        names: Qualified names, such as `aten::relu`.
+        view: Whether in PyTorch the result may share memory with the first argument.
+        fixed: Keyword arguments that tell apart the ops which share one function.
+    """
+
+    def register(function: _FunctionT) -> _FunctionT:
+        bound = partial(function, **fixed)
+        for name in names:
+            assert name not in LOWERINGS, f"{name} has two lowerings"
+            LOWERINGS[name] = Lowering(bound, inspect.signature(bound), view)
+        return function
+
+    return register
