@@ -16,7 +16,7 @@ _TensorT = TypeVar("_TensorT", bound=torch.Tensor)
 Analyzer = (tvm.sym if hasattr(tvm, "sym") else tvm.arith).Analyzer
 
 ScriptModule = torch.jit._script.ScriptModule
-ScriptCallable = torch._C.ScriptMethod | torch._C.ScriptFunction
+SCRIPT_CALLABLES = (torch._C.ScriptMethod, torch._C.ScriptFunction)
 BatchNorm = torch.nn.modules.batchnorm._BatchNorm
 
 # The submodule with which an exported program checks the shapes of its inputs.
@@ -42,6 +42,11 @@ def operator_name(function: Callable[..., Any]) -> str | None:
     if isinstance(function, torch._ops.OpOverloadPacket):
         return str(function._qualified_op_name)
     return None
+
+
+def was_exported(module: torch.fx.GraphModule) -> bool:
+    # PT2E's passes keep the guards and drop the constraints. Some exports have no guards.
+    return hasattr(module, EXPORT_GUARDS) or hasattr(module, "range_constraints")
 
 
 def forward_method(module: Any) -> Any:

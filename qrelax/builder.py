@@ -82,5 +82,5 @@ def const(data: Any, dtype: str = "float32") -> relax.Expr:
         array = np.array(data, dtype, order="C")
     if array.ndim == 0 and not np.isfinite(array):
         # TVMScript prints an infinite scalar in a form that it cannot parse.
-        return relax.op.reshape(relax.const(array[None]), ())
-    return relax.const(array)
+        return relax.op.reshape(relax.const(array[None], dtype), ())
+    return relax.const(array, dtype)  # Left to itself, TVM narrows int64 to int32.

@@ -22,7 +22,7 @@ _IN_PLACE_METHODS = {
 
 def read_python(model: torch.nn.Module, args: Sequence[Any]) -> Any:
     with _Interceptor():
-        if isinstance(model, torch.fx.GraphModule) and hasattr(model, "range_constraints"):
+        if isinstance(model, torch.fx.GraphModule) and _compat.was_exported(model):
             return _ExportInterpreter(model).run(*args)
         return model(*args)
 
@@ -38,7 +38,7 @@ class _Interceptor(TorchFunctionMode):
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
         keywords = dict(kwargs or {})
-        if isinstance(func, _compat.ScriptCallable):
+        if isinstance(func, _compat.SCRIPT_CALLABLES):
             return read_torchscript(func, args, keywords)
         if inspect.isfunction(func):
             # PyTorch's own Python, such as F.interpolate, boils down to ops if it is left to run.

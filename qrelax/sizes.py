@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeAlias
 
+import torch
 from tvm import ir, tirx
 
 from qrelax import _compat
@@ -42,11 +43,12 @@ def _reflected(combine: Callable[[Any, Any], Any]) -> Callable[["Symbolic", Any]
     return _forward(lambda left, right: combine(right, left))
 
 
-class Symbolic:
+class Symbolic(torch.SymInt):
     """An integer, or a comparison of integers, that is known only once the batch size is.
 
     Arithmetic gives a plain int whenever the result is the same for every batch size. So code
     written for static shapes works unchanged, and is declined just where it needs a real number.
+    Being a `SymInt` gets it past PyTorch's argument parser, in place of an int.
     """
 
     def __init__(self, expr: ir.Expr) -> None:
@@ -58,12 +60,10 @@ class Symbolic:
     def decline(self, *_: object) -> NoReturn:
         raise UnsupportedError(f"the value of `{self}` is needed, but the batch size is dynamic")
 
-    @classmethod
-    def __torch_function__(cls, *_: object) -> Any:
-        # Having this method gets an instance past PyTorch's argument parser, in place of an int.
-        return NotImplemented
+    # Every method of SymInt that is not replaced below starts by reading this.
+    node: Any = property(decline)
 
-    def __neg__(self) -> Size:
+    def __neg__(self) -> Any:
         return from_tvm(-self.expr)
 
     __add__ = __radd__ = _forward(operator.add)
@@ -71,7 +71,7 @@ class Symbolic:
     __sub__, __rsub__ = _forward(operator.sub), _reflected(operator.sub)
     __floordiv__, __rfloordiv__ = _forward(operator.floordiv), _reflected(operator.floordiv)
     __mod__, __rmod__ = _forward(operator.mod), _reflected(operator.mod)
-    __eq__, __ne__ = _forward(tirx.EQ), _forward(tirx.NE)  # type: ignore[assignment]
+    __eq__, __ne__ = _forward(tirx.EQ), _forward(tirx.NE)
     __lt__, __le__ = _forward(tirx.LT), _forward(tirx.LE)
     __gt__, __ge__ = _forward(tirx.GT), _forward(tirx.GE)
     __bool__ = __index__ = __float__ = __truediv__ = __rtruediv__ = __pow__ = decline

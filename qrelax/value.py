@@ -126,7 +126,7 @@ class Constant(Value):
         self.shape = tuple(tensor.shape)
 
     @cached_property
-    def expr(self) -> relax.Expr:  # type: ignore[override]
+    def expr(self) -> relax.Expr:
         builder = Builder.current()
         return builder.emit(builder.weight(self._data))
 

@@ -75,5 +75,5 @@ def biased_reals(
 
 
 def product_scale(input: Value, weight: Quantization) -> torch.Tensor:
-    scale = torch.tensor(weight.scale, dtype=torch.float64) * input.per_tensor.scale
+    scale = torch.tensor(weight.scale, dtype=torch.float64) * float(input.per_tensor.scale)
     return scale.to(torch.float32)

@@ -47,7 +47,8 @@ class _Axis:
     def sources(self, align_corners: bool) -> Floats:
         if align_corners:
             return self.targets * (np.float32(self.size - 1) / np.float32(self.new_size - 1 or 1))
-        return self.ratio * (self.targets + 0.5) - 0.5
+        half = np.float32(0.5)
+        return (self.ratio * (self.targets + half) - half).astype(np.float32)
 
     def gather(self, input: Value, positions: NDArray[Any]) -> Value:
         """The elements at these positions. Past either end, the edge repeats."""

@@ -1,5 +1,6 @@
 """Compiles what qrelax converts, and compares it with PyTorch."""
 
+import io
 import warnings
 
 import numpy as np
@@ -27,6 +28,11 @@ class Function(torch.nn.Module):
 class Kit:
     """The helpers that the tests share."""
 
+    # From torch 2.16, TorchScript has only these names.
+    script = staticmethod(torch.jit._script.script)
+    trace = staticmethod(torch.jit._trace.trace)
+    freeze = staticmethod(torch.jit._freeze.freeze)
+
     @staticmethod
     def module(model):
         is_model = isinstance(model, torch.nn.Module | torch.export.ExportedProgram)
@@ -43,17 +49,21 @@ class Kit:
         return [binding.value for binding in bindings if isinstance(binding.value, relax.Call)]
 
     @staticmethod
-    def require_torchscript():
-        if not hasattr(torch.jit, "script"):
-            pytest.skip("this PyTorch has no public TorchScript")
+    def reloaded(script):
+        file = io.BytesIO()
+        torch.jit._serialization.save(script, file)
+        return torch.jit._serialization.load(io.BytesIO(file.getvalue()))
 
     def convert(self, model, *inputs, **options):
         return qrelax.from_pytorch(self.module(model), inputs, **options)
 
-    def compile(self, module, fuse=False):
+    def compile(self, module, fuse=False, library=None):
         pipeline = relax.get_default_pipeline(TARGET) if fuse else "default"
         with tvm.transform.PassContext(config={"tirx.disable_assert": True}):
             executable = tvm.compile(module, TARGET, relax_pipeline=pipeline)
+        if library:
+            executable.export_library(str(library))
+            executable = tvm.runtime.load_module(str(library))
         main = relax.VirtualMachine(executable, tvm.cpu())["main"]
 
         def run(*inputs, params=()):

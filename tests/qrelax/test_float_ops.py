@@ -85,13 +85,12 @@ def test_modules(kit):
 
 
 def test_scripted_functional_bodies(kit):
-    kit.require_torchscript()
     model = nn.Sequential(
         nn.Upsample(scale_factor=1.5, mode="area"),
         nn.ReflectionPad2d(1),
         nn.BatchNorm2d(2),
         nn.ConvTranspose2d(2, 1, 2),
-        nn.AdaptiveAvgPool2d((None, 2)),
+        nn.AdaptiveAvgPool2d((4, 2)),
         nn.Softmax(-1),
     )
-    kit.check(torch.jit.script(model.eval()), torch.randn(1, 2, 3, 3))
+    kit.check(kit.script(model.eval()), torch.randn(1, 2, 3, 3))

@@ -9,6 +9,7 @@ import pytest
 import torch
 import torch.ao.nn.quantized as nnq
 import torch.nn.functional as F
+import tvm
 from torch import nn
 from torch.ao import quantization as tq
 from torch.ao.quantization import quantize_fx
@@ -79,12 +80,6 @@ def pt2e(x, dynamic_shapes=None):
     return convert_pt2e(model)
 
 
-def reloaded(script):
-    file = io.BytesIO()
-    torch.jit.save(script, file)
-    return torch.jit.load(io.BytesIO(file.getvalue()))
-
-
 def check(kit, model, x, **options):
     # The outputs span about 1, so this is two or three steps.
     kit.check(model, x, atol=0.03, **options)
@@ -115,6 +110,41 @@ def test_weights_as_integers_or_as_floats(kit, flow):
     kit.assert_close(results[0], model(x), atol=0.03)
 
 
+def test_kept_weights_are_int8_and_biases_int32(kit):
+    x = torch.randn(SHAPE)
+    model = fx(x)
+    _, params = relax.frontend.detach_params(kit.convert(model, x, keep_params_as_input=True))
+    assert [param.dtype for param in params["main"]] == ["int8", "int32"] * 2
+    conv = model.get_submodule("stem.0")
+    weight, bias = (param.numpy() for param in params["main"][:2])
+    np.testing.assert_array_equal(weight, conv.weight().int_repr())
+    input_scale = getattr(model, model.graph.find_nodes(op="get_attr")[0].target)
+    step = conv.weight().q_per_channel_scales() * input_scale
+    np.testing.assert_allclose(bias.ravel(), (conv.bias() / step).detach(), atol=0.501, rtol=0)
+
+
+def test_fx_scales_held_as_attributes_of_a_nested_module(kit):
+    class Inner(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("scale", torch.tensor(0.25))
+            self.register_buffer("zero_point", torch.tensor(7))
+
+        def forward(self, x):
+            return torch.quantize_per_tensor(x * 2, self.scale, self.zero_point, torch.quint8)
+
+    model = torch.fx.symbolic_trace(nn.Sequential(nn.Sequential(Inner())))
+    assert "0.0.scale" in [node.target for node in model.graph.find_nodes(op="get_attr")]
+    assert kit.run(model, torch.tensor([-0.5, 0.3, 40]))[0].tolist() == [3, 9, 255]
+
+
+@pytest.mark.parametrize("flow", [fx, dynamic])
+def test_values_of_the_example_inputs_do_not_matter(kit, flow):
+    x = torch.randn(SHAPE)
+    model = flow(x)
+    tvm.ir.assert_structural_equal(kit.convert(model, x), kit.convert(model, x.to("meta")))
+
+
 @pytest.mark.parametrize("engine", ["x86", "fbgemm", "onednn", "qnnpack"])
 def test_engines(kit, engine):
     if engine not in torch.backends.quantized.supported_engines:
@@ -129,21 +159,20 @@ def test_engines(kit, engine):
 @pytest.mark.parametrize("flow", [eager, fx, reference, dynamic])
 @pytest.mark.parametrize("how", ["trace", "script", "freeze"])
 def test_saved_torchscript(kit, flow, how):
-    kit.require_torchscript()
     x = torch.randn(SHAPE)
     model = flow(x).eval()
-    script = torch.jit.script(model) if how == "script" else torch.jit.trace(model, x)
-    check(kit, reloaded(torch.jit.freeze(script) if how == "freeze" else script), x)
+    script = kit.script(model) if how == "script" else kit.trace(model, x)
+    check(kit, kit.reloaded(kit.freeze(script) if how == "freeze" else script), x)
 
 
+@pytest.mark.skipif(not hasattr(tq, "quantize_jit"), reason="this PyTorch has no quantize_jit")
 @pytest.mark.parametrize("how", ["trace", "script"])
 def test_quantize_jit(kit, how):
-    kit.require_torchscript()
     x, model = torch.randn(SHAPE), Net().eval()
-    script = torch.jit.script(model) if how == "script" else torch.jit.trace(model, x)
+    script = kit.script(model) if how == "script" else kit.trace(model, x)
     model = tq.quantize_jit(script, {"": tq.default_qconfig}, lambda m, data: m(data), [x])
     assert "relax.quantize" in op_names(kit, kit.convert(model, x))
-    check(kit, reloaded(model), x)
+    check(kit, kit.reloaded(model), x)
 
 
 def test_saved_exported_program(kit):
@@ -162,9 +191,10 @@ def test_pickle_and_deepcopy(kit):
     check(kit, copy.deepcopy(fx(x)), x.contiguous(memory_format=torch.channels_last))
 
 
-def test_fused_pipeline(kit):
+@pytest.mark.parametrize("flow", [fx, reference, dynamic])
+def test_fused_pipeline(kit, flow):
     x = torch.randn(SHAPE)
-    model = fx(x)
+    model = flow(x)
     kit.assert_close(kit.compile(kit.convert(model, x), fuse=True)(x), model(x), atol=0.03)
 
 
@@ -176,8 +206,7 @@ def test_dynamic_batch(kit, kind):
     else:
         model = fx(x)
     if kind in ("trace", "script"):
-        kit.require_torchscript()
-        model = torch.jit.trace(model, x) if kind == "trace" else torch.jit.script(model)
+        model = kit.trace(model, x) if kind == "trace" else kit.script(model)
     run = kit.compile(kit.convert(model, x, dynamic_batch=True))
     for batch in (1, 5, 10):
         x = torch.randn(batch, *SHAPE[1:])
@@ -193,12 +222,23 @@ class FunctionalLinear(nn.Module):
         return F.relu(F.linear(x, self.weight, self.bias))
 
 
+class FunctionalConv(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(2, 3, 3, 3))
+
+    def forward(self, x):
+        return F.conv2d(x, self.weight, None, 1, 0, 1, 1)
+
+
 @pytest.mark.parametrize(
     "layers",
     [
         lambda: [nn.Conv2d(3, 2, 3)],
         lambda: [nn.Conv2d(3, 2, 3), nn.ReLU()],
+        lambda: [FunctionalConv()],
         lambda: [nn.Linear(6, 4)],
+        lambda: [nn.Linear(6, 4), nn.ReLU()],
         lambda: [FunctionalLinear()],
     ],
 )
@@ -213,7 +253,10 @@ def test_tensorrt_reference_stays_qdq(kit, layers):
     for keep, quantizes in ((True, 2), (False, 3)):
         names = op_names(kit, kit.convert(model, x, keep_quantized_weight=keep))
         assert (names.count("relax.quantize"), names.count("relax.dequantize")) == (quantizes, 3)
-    kit.check(model, x)
+    run = kit.compile(kit.convert(model, x, dynamic_batch=True))
+    for batch in (1, 5, 10):
+        x = torch.randn(batch, *SHAPE[1:])
+        kit.assert_close(run(x), model(x))
 
 
 def test_a_code_generator_can_cut_out_a_conv_without_folding(kit):

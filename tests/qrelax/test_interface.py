@@ -1,5 +1,6 @@
 """Inputs and outputs, mutation, control flow, serialization and errors."""
 
+import importlib.metadata
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import torch
 import torch.ao.nn.quantized as nnq
 import torch.nn.functional as F
 import tvm
+from packaging.version import Version
 from torch import Tensor, nn
 
 import qrelax
@@ -66,8 +68,7 @@ class OverwritesView(nn.Module):
 def as_kind(request, kit):
     if request.param == "eager":
         return lambda model: model
-    kit.require_torchscript()
-    return torch.jit.script
+    return kit.script
 
 
 def test_each_member_of_a_container_has_its_own_scale(kit, as_kind):
@@ -80,16 +81,14 @@ def test_control_flow_on_shapes(kit, as_kind):
 
 
 def test_scripted_if_is_declined_by_name(kit):
-    kit.require_torchscript()
     with pytest.raises(qrelax.UnsupportedError, match="prim::If"):
-        kit.convert(torch.jit.script(BranchesOnData()), torch.randn(2, 3))
+        kit.convert(kit.script(BranchesOnData()), torch.randn(2, 3))
     with pytest.raises(qrelax.UnsupportedError, match=r"prim::If.*batch"):
-        kit.convert(torch.jit.script(Branches()), torch.randn(2, 3), dynamic_batch=True)
+        kit.convert(kit.script(Branches()), torch.randn(2, 3), dynamic_batch=True)
 
 
 def test_script_inside_an_eager_module(kit):
-    kit.require_torchscript()
-    kit.check(nn.Sequential(nn.ReLU(), torch.jit.script(nn.Linear(3, 2))), torch.randn(2, 3))
+    kit.check(nn.Sequential(nn.ReLU(), kit.script(nn.Linear(3, 2))), torch.randn(2, 3))
 
 
 def test_later_readers_see_a_write(kit, as_kind):
@@ -132,7 +131,9 @@ def test_sizes_stay_symbolic(kit):
 
 
 def can_save_tensors():
-    """With some releases of apache-tvm-ffi, TVM segfaults on saving any tensor."""
+    """From apache-tvm-ffi 0.1.15, TVM 0.26 and 0.27 segfault on saving any tensor."""
+    if Version(importlib.metadata.version("apache-tvm-ffi")) < Version("0.1.15"):
+        return True
     probe = "import tvm; tvm.ir.save_json(tvm.relax.const([1]))"
     return subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode == 0
 
@@ -150,6 +151,15 @@ def test_module_survives_json_and_tvmscript(kit):
     module = tvm.ir.load_json(tvm.ir.save_json(kit.convert(model, x, dynamic_batch=True)))
     module = tvm.script.from_source(module.script(show_meta=True))
     kit.assert_close(kit.compile(module)(x), model(x))
+
+
+def test_library_survives_a_file(kit, tmp_path):
+    linear = nnq.Linear(2, 1)
+    weight = torch.quantize_per_tensor(torch.tensor([[1.0, -2.0]]), 0.5, 0, torch.qint8)
+    linear.set_weight_bias(weight, torch.tensor([9.0]))
+    x = torch.quantize_per_tensor(torch.tensor([[3.0, 1.0]]), 0.5, 20, torch.quint8)
+    run = kit.compile(kit.convert(linear, x), library=tmp_path / "model.so")
+    assert run(x)[0].tolist() == [[10]]
 
 
 X = torch.ones(2, 3)

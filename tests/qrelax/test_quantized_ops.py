@@ -49,9 +49,67 @@ def with_int32_bias(x):
     return quantize(x + reals, 0.1, 0)
 
 
+def relu_then_symmetric(x):
+    reals = F.conv1d(x, torch.ones(1, 1, 1)).relu()
+    return decomposed.quantize_per_tensor(reals, 1.0, 0, -128, 127, torch.int8)
+
+
+def grouped_per_channel(x):
+    scales, zero_points = torch.arange(1.0, 5), torch.zeros(4, dtype=torch.int64)
+    reals = scales.view(4, 1, 1, 1).expand(4, 2, 1, 1)
+    weight = torch.quantize_per_channel(reals, scales, zero_points, 0, torch.qint8)
+    return native.conv2d(x, native.conv2d_prepack(weight, None, [1, 1], [0, 0], [1, 1], 2), 1.0, 0)
+
+
+def transposed_per_channel(x):
+    codes, scales = torch.ones(3, 64, 1, 1, dtype=torch.int8), torch.arange(1.0, 65)
+    weight = decomposed.dequantize_per_channel(codes, scales, None, 1, -128, 127, torch.int8)
+    return quantize(F.conv_transpose2d(x, weight), 1.0, 0).flatten()
+
+
+def with_output_padding(x):
+    weight = q(torch.ones(1, 1, 3, 3), 1, 0, torch.qint8)
+    packed = native.conv_transpose2d_prepack(weight, None, [2, 2], [1, 1], [1, 1], [1, 1], 1)
+    return native.conv_transpose2d(x, packed, 1.0, 0)[0, 0]
+
+
 INF, ONE = math.inf, torch.ones(1, 1, 1, 1)
 TRAPS = {
     "ties go to even": (lambda x: quantize(x, 1.0, 11), [0.5, 1.5, 2.5], [11, 13, 13]),
+    "quantize rounds": (lambda x: quantize(x, 1.0, 0), [0.7, 1.9], [1, 2]),
+    "rank 1": (lambda x: torch.quantize_per_tensor(x, 0.5, 3, torch.quint8), [0.7, 1.9], [4, 7]),
+    "uint8 is unsigned": (lambda x: native.cat([x], 0, 2.0, 128), q([100], 1, 100), [178]),
+    "cat requantizes": (
+        lambda x: native.cat([x, native.mul_scalar(x, 2)], 0, 0.5, 10),
+        q([3], 1, 100),
+        [16, 22],
+    ),
+    "relu before a symmetric quantize": (relu_then_symmetric, [[-20.0, 5.0]], [[0, 5]]),
+    "groups with channel scales": (
+        lambda x: grouped_per_channel(x.view(1, 4, 1, 1)).flatten(),
+        q([1, 2, 3, 4]),
+        [3, 6, 21, 28],
+    ),
+    "transposed channel axis": (
+        transposed_per_channel,
+        torch.ones(1, 3, 1, 1),
+        list(range(3, 193, 3)),
+    ),
+    "output_padding": (
+        with_output_padding,
+        q(torch.ones(1, 1, 2, 2)),
+        [[1, 2, 1, 1], [2, 4, 2, 2], [1, 2, 1, 1], [1, 2, 1, 1]],
+    ),
+    "count_include_pad": (
+        lambda x: F.avg_pool2d(x, 3, 1, 1),
+        q([[[90] * 3] * 3]),
+        [[[40, 60, 40], [60, 90, 60], [40, 60, 40]]],
+    ),
+    "ceil_mode adds no window": (
+        lambda x: F.max_pool2d(x, 2, 2, 1, ceil_mode=True),
+        q(torch.arange(25).view(1, 5, 5)),
+        [[[0, 2, 4], [10, 12, 14], [20, 22, 24]]],
+    ),
     "saturation": (lambda x: quantize(x, 1.0, 9), [-INF, -1e30, 1e30, INF], [0, 0, 255, 255]),
     "quant_max": (lambda x: quantize(x, 1.0, 0, 127), [5.0, 200.0], [5, 127]),
     "rank 0": (lambda x: dequantize(quantize(x, 0.5, 3), 0.5, 3), 1.6, 1.5),
@@ -86,6 +144,9 @@ TRAPS = {
     ),
     "clip": (lambda x: x.clamp(0, 6), q([-1, 10], 0.1, 20), [20, 80]),
     "one-sided clamp": (lambda x: x.clamp_max(1), [-INF, 3], [-INF, 1]),
+    "clamp_min": (lambda x: x.clamp_min(1), [-3, INF], [1, INF]),
+    "clamp_min of integers": (lambda x: x.clamp_min(1), [-3, 2**40 + 1], [1, 2**40 + 1]),
+    "clamp_max of codes": (lambda x: x.clamp(max=1), q([-2, 3], 0.1, 20), [0, 30]),
     "max of -inf": (lambda x: F.max_pool1d(x, 2), [[-INF, -INF, -INF, 3]], [[-INF, 3]]),
     "int8 reshaped": (
         lambda x: x.view(2, 1).dequantize(),
@@ -105,6 +166,33 @@ def test_trap(kit, name):
     model, x, right = TRAPS[name]
     [got] = kit.run(model, torch.as_tensor(x))
     assert got.tolist() == right
+
+
+def test_each_output_keeps_its_scale(kit):
+    def model(x):
+        pair = [torch.quantize_per_tensor(x, scale, 10, torch.quint8) for scale in (1.0, 0.25)]
+        return pair, torch.dequantize(pair)
+
+    got = kit.run(model, torch.tensor([1.3]))
+    assert [each.item() for each in got] == [11, 15, 1.0, 1.25]
+
+
+class QuantizesThenPools(torch.nn.Module):
+    def forward(self, x):
+        x = torch.quantize_per_tensor(x, 0.5, 100, torch.quint8)
+        results = [F.adaptive_avg_pool2d(x, 1), F.avg_pool2d(x, 2), x.mean([2, 3])]
+        results += [F.max_pool2d(x, 2), F.relu(x), F.interpolate(x, size=[1, 4])]
+        results += [F.interpolate(x, size=[1, 1], mode="bilinear")]
+        return [each.dequantize() for each in results]
+
+
+@pytest.mark.parametrize("how", ["trace", "script"])
+def test_loaded_graph_regains_its_quantized_types(kit, how):
+    x, model = torch.tensor([[[[-2.0, 1.0], [1.0, 3.5]]]]), QuantizesThenPools()
+    script = kit.reloaded(kit.script(model) if how == "script" else kit.trace(model, x))
+    got = [each.flatten().tolist() for each in kit.run(script, x)]
+    # The float mean is 0.875, which is off the grid.
+    assert got == [[1], [1], [1], [3.5], [0, 1, 1, 3.5], [-2, -2, 1, 1], [1]]
 
 
 CALLS = {
