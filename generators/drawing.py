@@ -59,11 +59,12 @@ class OperandSource(Protocol):
 
 
 class Draw:
-    def __init__(self, draw: st.DrawFn, operand: OperandSource, dynamic_batch: bool) -> None:
+    operand: OperandSource
+    first_free_axis = 0  # 1 with a dynamic batch, where every op leaves axis 0 alone
+    scripted = False  # whether TorchScript is to compile the model's source
+
+    def __init__(self, draw: st.DrawFn) -> None:
         self._draw = draw
-        self.operand = operand
-        # With a dynamic batch, every op leaves axis 0 alone.
-        self.first_free_axis = int(dynamic_batch)
 
     def integer(self, low: int, high: int) -> int:
         return self.choice(range(low, high + 1))

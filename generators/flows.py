@@ -13,6 +13,8 @@ _TORCHSCRIPT = ("jit_trace", "jit_script", "jit_freeze")
 _OF_MODULES = ("deepcopy", "state_dict", *_TORCHSCRIPT)
 _OF_SCRIPTS = ("deepcopy", "jit_script", "jit_freeze")
 
+# convert_fx hands the arguments of a function to a prepack op, which has no defaults.
+_LOWERED_BY_FX = ("module", "positional")
 _CONVS = ("conv1d", "conv2d", "conv3d")
 _FX_ANCHORS = (
     *("linear", *_CONVS, "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"),
@@ -31,7 +33,8 @@ class Flow:
     native_kernels: bool = True  # as opposed to float ops between quantize and dequantize
     # The ops that the flow is sure to quantize. A graph starts with one, or it might stay float.
     anchors: tuple[str, ...] | None = None
-    modules_only: bool = False  # it finds a weight only in a module
+    weight_spellings: tuple[str, ...] | None = None  # those in which it finds a weight, if not all
+    scripts: bool = False  # it compiles the model's source with TorchScript
     scales_at_run_time: bool = False  # an infinite input then has no scale
     share: int = 1  # how often it is drawn
     why_unavailable: Callable[[], str | None] = lambda: None
@@ -71,6 +74,7 @@ FLOWS = {
             Style(),
             _OF_MODULES,
             recipes.fx,
+            weight_spellings=_LOWERED_BY_FX,
             anchors=_FX_ANCHORS,
             share=2,
         ),
@@ -80,6 +84,7 @@ FLOWS = {
             Style(),
             _OF_MODULES,
             recipes.fx_qat,
+            weight_spellings=_LOWERED_BY_FX,
             anchors=_FX_ANCHORS,
         ),
         Flow(
@@ -106,6 +111,7 @@ FLOWS = {
             Style(),
             _OF_SCRIPTS,
             recipes.jit_script,
+            scripts=True,
             anchors=("linear", *_CONVS),
             why_unavailable=_compat.why_no_quantize_jit,
         ),
@@ -125,7 +131,7 @@ FLOWS = {
             ("pickle", *_OF_MODULES),
             recipes.dynamic,
             anchors=("linear",),
-            modules_only=True,
+            weight_spellings=("module",),
             scales_at_run_time=True,
         ),
         Flow(
@@ -143,6 +149,7 @@ FLOWS = {
             Style(),
             ("deepcopy", "jit_trace", "jit_freeze", "export"),
             recipes.pt2e,
+            weight_spellings=("module",),
             native_kernels=False,
             anchors=("linear", "conv2d"),
             share=2,

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from hypothesis import strategies as st
 
 from quantfuzz.generators.arrays import Array, Shape
 from quantfuzz.generators.case import Graph, Input, Node, Quantization
@@ -12,7 +11,7 @@ from quantfuzz.generators.domain import Domain
 from quantfuzz.generators.drawing import Draw, Tensor
 from quantfuzz.generators.evaluate import run_node
 from quantfuzz.generators.flows import Flow
-from quantfuzz.generators.model_source import is_island
+from quantfuzz.generators.model_source import has_kernel
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Op, Setting
 from quantfuzz.generators.scales import draw_quantization, fake_quantize
@@ -32,8 +31,8 @@ _BATCH_RANGES = [(1, 2, 3), (2, 3, 4), (1, 5, 10)]
 
 
 class GraphDrawer:
-    def __init__(self, draw: st.DrawFn, domain: Domain, flow: Flow, engine: str) -> None:
-        self.d = d = Draw(draw, self._operand, dynamic_batch=False)
+    def __init__(self, d: Draw, domain: Domain, flow: Flow, engine: str) -> None:
+        self.d, d.operand = d, self._operand
         self.domain, self.flow, self.engine = domain, flow, engine
         self.batch = d.choice(_BATCH_RANGES) if domain.dynamic_batch and d.chance(0.1) else None
         d.first_free_axis = int(self.batch is not None)
@@ -80,8 +79,8 @@ class GraphDrawer:
 
     def _add_node(self, op: Op, must_quantize: bool = False) -> None:
         node, operands = self._draw_call(op)
-        # The simplest call has a kernel, and so have most others.
-        while must_quantize and self._lacks_kernel(node, operands):
+        # The simplest call will do, and so will most others.
+        while must_quantize and not self._is_plain(node, operands):
             node, operands = self._draw_call(op)
         results = run_node(node, [operand.values for operand in operands])
         results = [np.nan_to_num(result, posinf=1e30, neginf=-1e30) for result in results]
@@ -93,9 +92,11 @@ class GraphDrawer:
         ]
         self.nodes.append(node.replace(outputs=tuple(names), quantization=tuple(grids)))
 
-    def _lacks_kernel(self, node: Node, operands: Sequence[Tensor]) -> bool:
+    def _is_plain(self, node: Node, operands: Sequence[Tensor]) -> bool:
+        """Whether any flow that knows the op is sure to quantize this call of it."""
         setting = Setting([operand.shape for operand in operands], "uint8", self.engine)
-        return is_island(self.flow, node.replace(quantization=(Quantization(scale=1.0),)), setting)
+        known = node.spelling in ("function", "positional", "module", "operator")
+        return known and has_kernel(self.flow, node, setting)
 
     def _draw_call(self, op: Op) -> tuple[Node, list[Tensor]]:
         d = self.d
@@ -113,8 +114,10 @@ class GraphDrawer:
             nested=d.chance(0.1),
         )
         spellings = op.spellings_for(node, [operand.shape for operand in operands])
-        if self.flow.modules_only and op.quantizes_weight:
-            spellings = ["module"]
+        if op.quantizes_weight and self.flow.weight_spellings:
+            # No flow can quantize a named padding, and PT2E raises if it finds one in a module.
+            named = isinstance(node.args.get("padding"), str)
+            spellings = ["function"] if named else list(self.flow.weight_spellings)
         return node.replace(spelling=call.spelling or d.choice(spellings)), operands
 
     def _first_operand(self, op: Op) -> Tensor:

@@ -25,11 +25,13 @@ def indented(lines: Iterable[str]) -> list[str]:
 
 def is_island(flow: Flow, node: Node, setting: Setting) -> bool:
     """Whether the node has to be kept in float, by choice or for want of a quantized kernel."""
-    if not node.quantization:
-        return True
+    return not node.quantization or (flow.native_kernels and not has_kernel(flow, node, setting))
+
+
+def has_kernel(flow: Flow, node: Node, setting: Setting) -> bool:
     if flow.calibrates and node.weight_quantization:
         node = node.replace(weight_quantization=_OBSERVED_WEIGHT)
-    return flow.native_kernels and not OPS[node.op].has_kernel(node, setting)
+    return OPS[node.op].has_kernel(node, setting)
 
 
 @dataclass

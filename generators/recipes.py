@@ -86,7 +86,9 @@ def _fx(given: Ingredients, mapping: str, prepare: str, convert: str, backend: s
 
 def _default_mapping(case: Case, kind: str = "qconfig") -> str:
     # It holds the fixed parameters of sigmoid, tanh and softmax.
-    return f"tq.get_default_{kind}_mapping({case.engine!r}).set_global(qconfig)"
+    # That of onednn asks for per-channel transposed convolutions, which prepare_fx refuses.
+    engine = "x86" if case.engine == "onednn" else case.engine
+    return f"tq.get_default_{kind}_mapping({engine!r}).set_global(qconfig)"
 
 
 def fx(given: Ingredients) -> list[str]:
@@ -171,7 +173,8 @@ def pt2e(given: Ingredients) -> list[str]:
     return [
         f"activation = QuantizationSpec({activation}, {low}, {high}, torch.per_tensor_{scheme})",
         f"weight = QuantizationSpec(torch.int8, {weight})",
-        f"quantizer = {quantizer}().set_global(QuantizationConfig(activation, activation, weight, None))",
+        "config = QuantizationConfig(activation, activation, weight, None)",
+        f"quantizer = {quantizer}().set_global(config)",
         f"model = quantize_pt2e.prepare_pt2e({export_call(case)}.module(), quantizer)",
         *_CALIBRATE,
         "return quantize_pt2e.convert_pt2e(model)",

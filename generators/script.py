@@ -28,7 +28,9 @@ _IMPORTS = {
     "pt2e": f"import {_PT2E} as pt2e",
     "quantize_pt2e": f"from {_PT2E} import quantize_pt2e",
     "QuantizationSpec": f"from {_PT2E}.quantizer import QuantizationConfig, QuantizationSpec",
-    "X86InductorQuantizer": f"from {_PT2E}.quantizer.x86_inductor_quantizer import X86InductorQuantizer",
+    "X86InductorQuantizer": (
+        f"from {_PT2E}.quantizer.x86_inductor_quantizer import X86InductorQuantizer"
+    ),
     "XNNPACKQuantizer": "from torchao.testing.pt2e._xnnpack_quantizer import XNNPACKQuantizer",
     "qd": f"{_compat.DECOMPOSED_IMPORT}\nqd = torch.ops.quantized_decomposed",
 }

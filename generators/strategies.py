@@ -35,29 +35,30 @@ def graphs(
 
 @st.composite
 def cases_in(draw: st.DrawFn, domain: Domain) -> Case:
-    shares = [name for name in domain.flows for _ in range(FLOWS[name].share)]
-    flow = FLOWS[draw(st.sampled_from(shares))]
-    engine = draw(st.sampled_from(domain.engines))
-    drawer = GraphDrawer(draw, domain, flow, engine)
-    d = drawer.d
+    d = Draw(draw)
+    flow = FLOWS[d.choice([name for name in domain.flows for _ in range(FLOWS[name].share)])]
+    engine = d.choice(domain.engines)
+    roundtrips = _draw_roundtrips(d, domain, flow)
+    d.scripted = flow.scripts or "jit_script" in roundtrips
     return Case.model_validate(
         {
             "flow": flow.name,
             "engine": engine,
-            "graph": drawer.graph(),
-            "roundtrips": _draw_roundtrips(d, domain, flow),
+            "roundtrips": roundtrips,
             "observers": _draw_observers(d) if flow.calibrates else Observers(),
             "options": {key: d.choice(values) for key, values in domain.options.items()},
+            "graph": GraphDrawer(d, domain, flow, engine).graph(),
         }
     )
 
 
 def _draw_observers(d: Draw) -> Observers:
+    symmetric = d.chance(0.2)
     return Observers(
         kind=d.choice(["minmax", "minmax", "minmax", "moving_average", "histogram"]),
         per_channel=d.chance(0.5),
-        reduce_range=d.chance(0.3),
-        symmetric=d.chance(0.2),
+        reduce_range=not symmetric and d.chance(0.35),  # observers of uint8 refuse to do both
+        symmetric=symmetric,
     )
 
 

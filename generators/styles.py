@@ -43,7 +43,8 @@ class Native(Style):
 
     def quantize(self, value: str, quantization: Quantization, declare: Declare) -> str:
         parameters = f"{quantization.scale!r}, {quantization.zero_point}"
-        return f"torch.quantize_per_tensor({value}, {parameters}, {_NATIVE_DTYPES[quantization.dtype]})"
+        dtype = _NATIVE_DTYPES[quantization.dtype]
+        return f"torch.quantize_per_tensor({value}, {parameters}, {dtype})"
 
     def dequantize(self, value: str, quantization: Quantization, declare: Declare) -> str:
         return f"{value}.dequantize()"

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from quantfuzz.generators.arrays import Shape
+from quantfuzz.generators.case import Node
 from quantfuzz.generators.drawing import Call, Draw, Tensor
-from quantfuzz.generators.ops.base import REQUIRED, Int, Op, Real
+from quantfuzz.generators.ops.base import REQUIRED, Int, Op, Real, Setting
 from quantfuzz.generators.site import Site
 
 
@@ -132,6 +133,10 @@ class Clamp(Op):
         "clamp_max": "{x}.clamp_max({max})",
     }
     float_only_spellings = ("inplace", "clamp_min", "clamp_max")
+
+    def has_kernel(self, node: Node, setting: Setting) -> bool:
+        one_sided_on_qnnpack = setting.engine == "qnnpack" and len(node.args) < 2
+        return super().has_kernel(node, setting) and not one_sided_on_qnnpack
 
     def draw(self, d: Draw, x: Tensor) -> Call:
         bounds: Sequence[Any] = _bounds(d, x)

@@ -21,6 +21,7 @@ class Convolution(Weighted):
         self.ranks = (axes + 2, axes + 2, axes + 2, axes + 1)  # mostly with a batch axis
         self.spellings = {
             "function": f"F.{self.name}({{x}}, {{weight}}, {{bias}}, {{args}})",
+            "positional": f"F.{self.name}({{x}}, {{weight}}, {{bias}}, {{every_argument}})",
             "module": f"nn.{self.module}({{sizes}}, {{args}})",
         }
 
@@ -44,7 +45,17 @@ class Convolution(Weighted):
         inputs, outputs = self.channels(site.node)
         kernel = site.node.parameters["weight"].shape[2:]
         sizes = f"{inputs}, {outputs}, {kernel}, bias={'bias' in site.node.parameters}"
-        return {**super().fields(site), "sizes": sizes}
+        every_argument = ", ".join(
+            repr(
+                value if key == "groups" or isinstance(value, str) else each_axis(value, self.axes)
+            )
+            for key, value in self.args(site.node).items()
+            if key != "padding_mode"
+        )
+        return {**super().fields(site), "sizes": sizes, "every_argument": every_argument}
+
+    def spellings_for(self, node: Node, shapes: Sequence[Shape]) -> list[str]:
+        return list(self.spellings)
 
     def has_kernel(self, node: Node, setting: Setting) -> bool:
         assert node.weight_quantization is not None

@@ -16,7 +16,8 @@ class Linear(Weighted):
     name = "linear"
     ranks = (2, 2, *range(1, MAX_RANK + 1))
     spellings = {
-        "function": "F.linear({x}, {weight}, {bias})",
+        "function": "F.linear({x}, {weight}, bias={bias})",
+        "positional": "F.linear({x}, {weight}, {bias})",
         "module": "nn.Linear({sizes})",
     }
 

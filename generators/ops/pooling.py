@@ -20,7 +20,10 @@ class Pool(Op):
         }
 
     def has_kernel(self, node: Node, setting: Setting) -> bool:
-        return self.axes < 3 or len(setting.shapes[0]) == 5
+        batched = len(setting.shapes[0]) == self.axes + 2
+        if setting.engine == "qnnpack":
+            return batched and self.name != "max_pool3d"
+        return batched or self.axes < 3
 
     def draw_window(self, d: Draw, x: Tensor, dilates: bool, pads_to_fit: bool) -> dict[str, Any]:
         kernel, padding, dilation = [], [], []
@@ -83,7 +86,7 @@ class AdaptiveAvgPool(Pool):
         if d.chance(0.2):
             return Call({"output_size": d.per_axis([1] * self.axes)})
         sizes: list[int | None] = [d.integer(1, min(n, 8) + 2) for n in x.shape[-self.axes :]]
-        if self.axes > 1 and d.chance(0.15):
+        if self.axes > 1 and not d.scripted and d.chance(0.15):  # TorchScript has no such None
             sizes[d.integer(0, self.axes - 1)] = None
         return Call({"output_size": d.per_axis(sizes)})
 

@@ -1,0 +1,53 @@
+"""How much a tensor that is inside its envelope proves."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.readings import Reading
+
+# Tensors with extreme scales are often all pinned, yet blind to bugs. None with this share was.
+MIN_LIVE_SHARE = 0.1
+_FLOAT_STEPS = 255  # a float is pinned when it is known as well as an 8-bit code would be
+
+
+@dataclass(frozen=True)
+class Evidence:
+    checked: int = 0
+    pinned: int = 0  # with exactly one allowed code
+    live: int = 0  # pinned, off the rails and the zero point, and not the same for every input
+
+    def __add__(self, other: "Evidence") -> "Evidence":
+        return Evidence(
+            self.checked + other.checked, self.pinned + other.pinned, self.live + other.live
+        )
+
+    @property
+    def proves_something(self) -> bool:
+        return self.live > 0 and self.live >= MIN_LIVE_SHARE * self.checked
+
+
+def step_size(reference: Tensor) -> float:
+    """One step of the tensor, in the units of its values."""
+    if not reference.is_floating_point():
+        return 1.0
+    # The median over inputs, so that one far out of range does not make the rest look sharp.
+    finite = reference.double().nan_to_num(0, 0, 0).reshape(len(reference), -1)
+    spans = finite.amax(1).clamp(min=0) - finite.amin(1).clamp(max=0)
+    return float(spans[spans > 0].median().nan_to_num(0)) / _FLOAT_STEPS
+
+
+def weigh(reading: Reading, allowed: Interval, reference: Tensor) -> Evidence:
+    step = step_size(reference)
+    lo, hi = allowed.lo, allowed.hi
+    pinned = (hi - lo < step) | (lo == hi)
+    if reading.grid:
+        zero_point = reading.grid.parameters(len(reading.ref.shape))[1]
+        telling = (lo != reading.grid.low) & (lo != reading.grid.high) & (lo != zero_point)
+    else:
+        telling = ((lo > 0) | (hi < 0)) & lo.isfinite()
+    # Two inputs differ where their intervals do not meet.
+    varies = lo.where(pinned, -torch.inf).amax(0) > hi.where(pinned, torch.inf).amin(0)
+    return Evidence(lo.numel(), int(pinned.sum()), int((pinned & telling & varies).sum()))

@@ -1,0 +1,97 @@
+"""Quantization grids, and intervals on their way onto and off them."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from quantfuzz.oracle.interval import Interval, U
+from quantfuzz.oracle.tolerance import Tolerance
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`real = (code - zero_point) * scale`, with one pair, or one for each index along `axis`."""
+
+    scales: tuple[float, ...]
+    zero_points: tuple[float, ...]
+    low: int
+    high: int
+    axis: int | None = None
+
+    @staticmethod
+    def of(tensor: Tensor) -> "Grid | None":
+        if not tensor.is_quantized:
+            return None
+        info = torch.iinfo(tensor.dtype)
+        if tensor.qscheme() == torch.per_tensor_affine:
+            return Grid((tensor.q_scale(),), (tensor.q_zero_point(),), info.min, info.max)
+        scales, zero_points = tensor.q_per_channel_scales(), tensor.q_per_channel_zero_points()
+        axis = tensor.q_per_channel_axis()
+        return Grid(tuple(scales.tolist()), tuple(zero_points.tolist()), info.min, info.max, axis)
+
+    def __str__(self) -> str:
+        if self.axis is not None:
+            return f"{len(self.scales)} scales along axis {self.axis}"
+        return f"scale {self.scales[0]:.6g}, zero point {self.zero_points[0]}"
+
+    def parameters(self, rank: int) -> tuple[Tensor, Tensor]:
+        """Scale and zero point, to broadcast over tensors of that rank."""
+        shape = () if self.axis is None else (-1, *[1] * (rank - 1 - self.axis % rank))
+        scale, zero_point = (
+            torch.tensor(values, dtype=torch.float64).reshape(shape)
+            for values in (self.scales, self.zero_points)
+        )
+        return scale, zero_point
+
+    @property
+    def code_error(self) -> float:
+        """How far from its code, in steps, a dequantized value may be.
+
+        `code * scale - zero_point * scale` is a legal order, and its error follows the largest
+        code, not the result. The scale, two products and the difference make four roundings.
+        """
+        return 4 * U * (self.high - self.low)
+
+
+def dequantize(codes: Interval, grid: Grid) -> Interval:
+    scale, zero_point = grid.parameters(len(codes.shape))
+    # A constant feeds only ops whose own error covers its two roundings.
+    error = 0 if codes.constant else grid.code_error
+    if error > 1 / 16:  # codes of 32 bits, which no kernel subtracts after scaling
+        real = codes.map(lambda code: (code - zero_point) * scale).rounded(4)
+        return Interval(real.lo, real.hi, step=scale)
+    lo, hi = (codes.lo - zero_point - error) * scale, (codes.hi - zero_point + error) * scale
+    return Interval(lo, hi, codes.constant, step=scale)
+
+
+def nearest_integers(steps: Interval, offset: Tensor | float = 0) -> Interval:
+    """What the values may round to: one integer, except next to a tie.
+
+    The scale, its reciprocal, the product and the sum with `offset` make four roundings.
+    """
+    steps = steps.rounded(4).widen(4 * U * (abs(offset) + 1))
+    return Interval((steps.lo - 0.5).ceil(), (steps.hi + 0.5).floor())
+
+
+def quantize(x: Interval, grid: Grid, tolerance: Tolerance, ties_to_even: bool = False) -> Interval:
+    """The allowed codes. `ties_to_even` says that the op is defined to round that way."""
+    scale, zero_point = grid.parameters(len(x.shape))
+    steps = nearest_integers(x.map(lambda real: real / scale), zero_point)
+    lo, hi = steps.lo, steps.hi
+    if ties_to_even and not tolerance.any_tie:
+        tie = _is_exact_tie(x, scale)
+        lo, hi = (torch.where(tie, (x.lo / scale).round(), end) for end in (lo, hi))
+    more = 0 if x.constant else tolerance.steps
+    # Backends give NaN different codes, so it allows every code.
+    lo = (lo + zero_point - more).nan_to_num(grid.low).clamp(grid.low, grid.high)
+    hi = (hi + zero_point + more).nan_to_num(grid.high).clamp(grid.low, grid.high)
+    return Interval(lo, hi)
+
+
+def _is_exact_tie(x: Interval, scale: Tensor) -> Tensor:
+    """Half-way between two codes, whether by division or by the reciprocal, in float32."""
+    exact, single = x.lo / scale, x.lo.float()
+    by_division, by_reciprocal = single / scale.float(), single * (1 / scale).float()
+    agree = (by_division == exact) & (by_reciprocal == exact)
+    return agree & (x.lo == x.hi) & (exact - exact.floor() == 0.5)

@@ -1,0 +1,18 @@
+"""One rule per op: the interval of its result, given those of its operands, in real numbers.
+
+Each adds the error that any reasonable float32 implementation can have. docs/oracle.md lists them.
+"""
+
+from quantfuzz.oracle.rules import (  # noqa: F401  Each fills the table.
+    activations,
+    arithmetic,
+    movement,
+    normalization,
+    pooling,
+    products,
+    quantization,
+    resampling,
+)
+from quantfuzz.oracle.rules.table import RULES
+
+__all__ = ["RULES"]

@@ -1,0 +1,87 @@
+"""Functions of one element."""
+
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+from quantfuzz.oracle.interval import Interval, U
+from quantfuzz.oracle.rules.table import NoRule, rule
+
+# Libraries compute exp, erf and tanh to a few units in the last place of a result near 1, and
+# then subtract or scale it. So the error is absolute, however small the final value.
+_CURVE_ERROR = 8 * U
+
+
+@rule("aten::relu")
+def relu(x: Interval) -> Interval:
+    return x.move(torch.relu)
+
+
+@rule("aten::clamp", "quantized::clamp")
+def clamp(x: Interval, min: Any = None, max: Any = None) -> Interval:
+    for bound, limit in ((min, torch.maximum), (max, torch.minimum)):
+        if bound is not None:
+            ends = Interval.of(bound).rounded(1)  # the bound becomes a float32
+            x = Interval(limit(x.lo, ends.lo), limit(x.hi, ends.hi))
+    return x
+
+
+@rule("aten::clamp_min", "aten::maximum")
+def clamp_min(x: Interval, bound: Any) -> Interval:
+    return clamp(x, min=bound)
+
+
+@rule("aten::clamp_max", "aten::minimum")
+def clamp_max(x: Interval, bound: Any) -> Interval:
+    return clamp(x, max=bound)
+
+
+@rule("aten::hardtanh")
+def hardtanh(x: Interval, min_val: float = -1, max_val: float = 1) -> Interval:
+    return clamp(x, min_val, max_val)
+
+
+@rule("quantized::relu6")
+def relu6(x: Interval, inplace: bool = False) -> Interval:
+    return clamp(x, 0, 6)
+
+
+@rule("aten::leaky_relu", "quantized::leaky_relu")
+def leaky_relu(x: Interval, negative_slope: float = 0.01, *_: Any) -> Interval:
+    # The slope becomes a float32, and the product is rounded.
+    return x.through(partial(F.leaky_relu, negative_slope=negative_slope), 0).rounded(2)
+
+
+@rule("aten::elu")
+def elu(x: Interval, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Interval:
+    if input_scale <= 0:
+        raise NoRule
+    curve = x.through(lambda v: torch.ops.aten.elu(v, alpha, scale, input_scale), 0)
+    return curve.rounded(4).widen(_CURVE_ERROR * abs(alpha * scale))
+
+
+@rule("quantized::elu")
+def quantized_elu(x: Interval, output_scale: float, zero_point: int, *shape: float) -> Interval:
+    return elu(x, *shape)
+
+
+@rule("aten::sigmoid", "quantized::sigmoid", curve=torch.sigmoid)
+@rule("aten::tanh", curve=torch.tanh)
+@rule("aten::hardsigmoid", curve=F.hardsigmoid)
+def bounded_curve(x: Interval, *_: Any, curve: Any) -> Interval:
+    return x.map(curve).widen(_CURVE_ERROR)
+
+
+@rule("aten::hardswish", "quantized::hardswish", curve=F.hardswish, lowest_at=-1.5)
+@rule("aten::silu", curve=F.silu, lowest_at=-1.278464542761074)
+def gated(x: Interval, *_: Any, curve: Any, lowest_at: float) -> Interval:
+    """`x` times a bounded curve, whose error it scales."""
+    return x.through(curve, lowest_at).widen(_CURVE_ERROR * x.magnitude)
+
+
+@rule("aten::gelu")
+def gelu(x: Interval, *, approximate: str = "none") -> Interval:
+    lowest_at = -0.7517915246935645 if approximate == "none" else -0.7524614220710163
+    return gated(x, curve=partial(F.gelu, approximate=approximate), lowest_at=lowest_at)

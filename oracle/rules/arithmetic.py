@@ -1,0 +1,71 @@
+"""Sums, products and quotients of two operands, either of which may be a number."""
+
+from typing import Any
+
+import torch
+
+from quantfuzz.oracle.grid import nearest_integers
+from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.rules.products import add_bias
+from quantfuzz.oracle.rules.table import Context, NoRule, rule
+
+Operand = Interval | float
+
+# A scalar becomes a float32, scales may be folded together first, and the result is rounded.
+_ROUNDINGS = 4
+
+
+@rule("aten::add")
+def add(x: Operand, y: Operand, alpha: float = 1, *, context: Context) -> Interval:
+    x, y = Interval.of(x), Interval.of(y)
+    if x.terms and y.constant and alpha == 1:  # linear on some inputs is a product, then a sum
+        return add_bias(x, y, context.tolerance)
+    y = y if alpha == 1 else y * Interval.of(alpha)
+    # Each operand is widened alone, since the two may cancel.
+    return x.rounded(_ROUNDINGS) + y.rounded(_ROUNDINGS)
+
+
+@rule("aten::sub")
+def sub(x: Operand, y: Operand, alpha: float = 1, *, context: Context) -> Interval:
+    return add(x, y, -alpha, context=context)
+
+
+@rule("aten::rsub")
+def rsub(x: Operand, y: Operand, alpha: float = 1, *, context: Context) -> Interval:
+    return add(y, x, -alpha, context=context)
+
+
+@rule("quantized::add", "quantized::add_scalar")
+@rule("quantized::add_relu", "quantized::add_scalar_relu", then=torch.relu)
+def quantized_add(x: Operand, y: Operand, *output: Any, context: Context) -> Interval:
+    x, y = Interval.of(x), Interval.of(y)
+    if not output:
+        # With a scalar, the op is defined to round it to the tensor's grid first.
+        x, scalar = (x, y) if x.step is not None else (y, x)
+        assert x.step is not None
+        step = Interval.of(x.step)
+        y = nearest_integers(scalar * step.reciprocal()) * step
+    return add(x, y, context=context)
+
+
+@rule("aten::mul", "quantized::mul", "quantized::mul_scalar")
+@rule("quantized::mul_relu", "quantized::mul_scalar_relu", then=torch.relu)
+def mul(x: Operand, y: Operand, *_: Any) -> Interval:
+    return (Interval.of(x) * Interval.of(y)).rounded(_ROUNDINGS)
+
+
+@rule("aten::div")
+def div(x: Operand, y: Operand, *, rounding_mode: str | None = None) -> Interval:
+    if rounding_mode:
+        raise NoRule
+    return mul(x, reciprocal(Interval.of(y)))
+
+
+@rule("aten::reciprocal")
+def reciprocal(x: Interval) -> Interval:
+    return x.reciprocal().rounded(1)
+
+
+@rule("aten::neg")
+def neg(x: Interval) -> Interval:
+    return -x

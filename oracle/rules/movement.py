@@ -1,0 +1,84 @@
+"""Ops that copy or pick elements without computing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.rules.table import Context, NoRule, rule
+from quantfuzz.oracle.trace import VIEW, Layout
+
+
+@rule(VIEW, on_codes=True)
+def view(layout: Layout, writes: Sequence[tuple[Interval, Layout]]) -> Interval:
+    """What a tensor of this layout holds, after these writes to its storage."""
+    result, addresses = Interval.anything(layout.shape), layout.addresses()
+    for x, written in writes:
+        position = torch.full((max(layout.end, written.end),), -1)
+        position[written.addresses().flatten()] = torch.arange(x.lo.numel())
+        index = position[addresses]
+        covered, index = index >= 0, index.clamp(min=0)
+        lo, hi = (end.flatten().index_select(0, index.flatten()) for end in (x.lo, x.hi))
+        lo, hi = lo.reshape(layout.shape), hi.reshape(layout.shape)
+        if bool(covered.all()):
+            step = x.step
+            if step is not None and step.numel() > 1:
+                step = step.expand(x.shape).flatten()[index]
+            result = replace(x, lo=lo, hi=hi, step=step)
+        else:
+            result = Interval(lo.where(covered, result.lo), hi.where(covered, result.hi))
+    return result
+
+
+@rule("aten::clone", "quantized::dropout")
+def clone(x: Interval, *_: Any, **__: Any) -> Interval:
+    return x
+
+
+@rule("aten::_to_copy")
+def cast(x: Interval, *, context: Context, **_: Any) -> Interval:
+    dtype = context.result.dtype
+    if dtype == torch.float32:
+        return x.move(lambda values: values.float().double())
+    return x if dtype == torch.float64 or context.result.grid else x.map(torch.trunc)
+
+
+@rule("aten::copy", "aten::fill")
+def copy(target: Interval, source: Interval | float, *_: Any, context: Context) -> Interval:
+    source = Interval.of(source).move(lambda values: values.expand(target.shape))
+    return cast(source, context=context)
+
+
+@rule("aten::cat", join=torch.cat)
+@rule("aten::stack", join=torch.stack)
+@rule("quantized::cat", join=torch.cat)
+@rule("quantized::cat_relu", join=torch.cat, then=torch.relu)
+def joined(xs: Sequence[Interval], dim: int = 0, *_: Any, join: Callable[..., Tensor]) -> Interval:
+    return Interval(join([x.lo for x in xs], dim), join([x.hi for x in xs], dim))
+
+
+@rule("aten::constant_pad_nd")
+def constant_pad(x: Interval, pad: Sequence[int], value: float = 0) -> Interval:
+    single = float(torch.tensor(value, dtype=torch.float32))
+    return x.move(lambda values: F.pad(values, list(pad), value=single))
+
+
+def _rearranges(name: str) -> None:
+    op = getattr(torch.ops.aten, name)
+
+    @rule(f"aten::{name}")
+    def rearranged(x: Interval, *args: Any) -> Interval:
+        if any(isinstance(arg, Interval) for arg in args):
+            raise NoRule
+        return x.move(lambda values: op(values.contiguous(), *args))
+
+
+for _name in (
+    *(f"{mode}_pad{axes}d" for mode in ("reflection", "replication") for axes in (1, 2, 3)),
+    *("pixel_shuffle", "pixel_unshuffle", "channel_shuffle", "flip", "roll", "repeat"),
+):
+    _rearranges(_name)

@@ -1,0 +1,187 @@
+"""Sums of products: convolutions, linear layers and matrix products."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from quantfuzz.oracle.grid import Grid, dequantize, nearest_integers
+from quantfuzz.oracle.interval import HUGE, Interval, U
+from quantfuzz.oracle.rules import activations
+from quantfuzz.oracle.rules.table import Context, NoRule, rule
+from quantfuzz.oracle.tolerance import Tolerance
+from quantfuzz.oracle.trace import Packed
+
+# Outside the sum: each operand's scale and dequantization, the product, and requantization.
+_ROUNDINGS = 8
+_SMALLEST_DYNAMIC_SCALE = 6.1e-5  # PyTorch's floor, which keeps the scale a normal float16
+
+
+def sum_of_products(
+    contract: Callable[[Tensor, Tensor], Tensor],
+    x: Interval,
+    w: Interval,
+    terms: int,
+    per_result: Callable[[Tensor], Tensor],
+) -> Interval:
+    """`contract(x, w)`, summed in any order. `per_result` lays the weight's steps over it."""
+    x_mid, w_mid = x.mid, w.mid
+    exact = contract(x_mid, w_mid)
+    # A term that may be tiny is not counted as a rounding below. Adding it errs by no more than
+    # its own size, so it counts twice here.
+    x_most, w_most = (v.magnitude * (1 + (mid == 0)) for v, mid in ((x, x_mid), (w, w_mid)))
+    total = contract(x_most, w_most)
+    radius = (total - contract(x_mid.abs(), w_mid.abs())).abs()
+    count = contract((x_mid != 0).double(), (w_mid != 0).double())
+    # Each addition rounds a partial sum, which is at most all the terms of one sign. On constant
+    # inputs these errors do not cancel, so the bound is linear in their count.
+    error = U * (count * (total + exact.abs() + radius) / 2 + _ROUNDINGS * total)
+    result = Interval(exact, exact).widen(radius + error).unless(total > HUGE / 2)
+    if x.step is None or w.step is None or x.step.numel() > 1:
+        return replace(result, terms=terms)
+    step = w.step.reshape(()) if w.step.numel() == 1 else per_result(w.step.expand(w.shape))
+    return replace(result, terms=terms, step=x.step.reshape(()) * step)
+
+
+def add_bias(accumulator: Interval, bias: Interval | None, tolerance: Tolerance) -> Interval:
+    if bias is None:
+        return accumulator
+    if tolerance.bias_on_grid and bias.constant and accumulator.step is not None:
+        step = accumulator.step
+        units = bias.map(lambda value: value / step).rounded(4)  # two scales, product, quotient
+        bias = Interval(units.lo.floor() * step, units.hi.ceil() * step)
+    # A kernel may start from the bias, and round it along with every partial sum.
+    return accumulator.rounded(1) + bias.rounded(accumulator.terms + _ROUNDINGS)
+
+
+@rule("aten::convolution", "aten::_convolution")
+def convolution(
+    x: Interval,
+    w: Interval,
+    bias: Interval | None,
+    stride: Sequence[int],
+    padding: Sequence[int],
+    dilation: Sequence[int],
+    transposed: bool,
+    output_padding: Sequence[int],
+    groups: int,
+    *_: Any,
+    context: Context,
+) -> Interval:
+    geometry = (stride, padding, dilation, transposed, output_padding, groups)
+    per_channel = (-1, *[1] * (len(w.shape) - 2))
+
+    def per_result(steps: Tensor) -> Tensor:
+        if transposed:
+            steps = steps.unflatten(0, (groups, -1)).transpose(1, 2).flatten(0, 1)
+        return steps.flatten(1).amax(1).reshape(per_channel)
+
+    terms = math.prod(w.shape) // (w.shape[1] * groups if transposed else w.shape[0])
+    products = sum_of_products(
+        lambda a, b: torch.convolution(a, b, None, *geometry), x, w, terms, per_result
+    )
+    bias = bias and bias.move(lambda values: values.reshape(per_channel))
+    return add_bias(products, bias, context.tolerance)
+
+
+@rule("aten::mm", "aten::bmm", "aten::mv", "aten::dot", "quantized::matmul")
+def matmul(x: Interval, w: Interval, *_: Any) -> Interval:
+    return sum_of_products(torch.matmul, x, w, x.shape[-1], _per_column)
+
+
+def _per_column(steps: Tensor) -> Tensor:
+    return steps.amax() if steps.dim() < 2 else steps.flatten(0, -2).amax(0)
+
+
+@rule("aten::addmm", "aten::addmv")
+def addmm(
+    bias: Interval, x: Interval, w: Interval, *, beta: float = 1, alpha: float = 1, context: Context
+) -> Interval:
+    if (alpha, beta) != (1, 1):
+        raise NoRule
+    return add_bias(matmul(x, w), bias, context.tolerance)
+
+
+def _unpack(packed: Packed) -> tuple[Interval, Interval | None]:
+    try:
+        weight, bias = packed.params.unpack()
+    except RuntimeError:  # qnnpack cannot unpack 3-D weights
+        raise NoRule from None
+    grid = Grid.of(weight)
+    real = dequantize(Interval.of(weight.int_repr()), grid) if grid else Interval.of(weight)
+    return real, None if bias is None else Interval.of(bias.detach())
+
+
+def _conv_ops(suffix: str) -> list[str]:
+    return [f"quantized::conv{axes}d{suffix}" for axes in (1, 2, 3)]
+
+
+@rule(*_conv_ops(""), *(f"quantized::conv_transpose{axes}d" for axes in (1, 2, 3)))
+@rule(*_conv_ops("_relu"), then=torch.relu)
+def quantized_conv(x: Interval, packed: Packed, *_: Any, context: Context) -> Interval:
+    (w, bias), p = _unpack(packed), packed.params
+    geometry = (
+        p.stride(),
+        p.padding(),
+        p.dilation(),
+        p.transpose(),
+        p.output_padding(),
+        p.groups(),
+    )
+    if len(x.shape) == len(w.shape):
+        return convolution(x, w, bias, *geometry, context=context)
+    # A 1-D convolution is packed as a 2-D one of height 1.
+    tall = convolution(x.move(lambda v: v.unsqueeze(-2)), w, bias, *geometry, context=context)
+    return tall.map(lambda v: v.squeeze(-2))
+
+
+@rule("quantized::conv2d_add")
+@rule("quantized::conv2d_add_relu", then=torch.relu)
+def quantized_conv_add(
+    x: Interval, other: Interval, packed: Packed, *_: Any, context: Context
+) -> Interval:
+    return quantized_conv(x, packed, context=context).rounded(4) + other.rounded(4)
+
+
+@rule("quantized::linear")
+@rule("quantized::linear_relu", then=torch.relu)
+def quantized_linear(x: Interval, packed: Packed, *_: Any, context: Context) -> Interval:
+    w, bias = _unpack(packed)
+    products = sum_of_products(F.linear, x, w, w.shape[1], lambda steps: steps.amax(1))
+    return add_bias(products, bias, context.tolerance)
+
+
+@rule("quantized::linear_leaky_relu")
+def quantized_linear_leaky_relu(
+    x: Interval, packed: Packed, scale: float, zero_point: int, slope: float, *, context: Context
+) -> Interval:
+    return activations.leaky_relu(quantized_linear(x, packed, context=context), slope)
+
+
+@rule("quantized::linear_tanh")
+def quantized_linear_tanh(x: Interval, packed: Packed, *_: Any, context: Context) -> Interval:
+    linear = quantized_linear(x, packed, context=context)
+    return activations.bounded_curve(linear, curve=torch.tanh)
+
+
+@rule("quantized::linear_dynamic")
+@rule("quantized::linear_relu_dynamic", then=torch.relu)
+def dynamic_linear(
+    x: Interval, packed: Packed, reduce_range: bool = False, *, context: Context
+) -> Interval:
+    top = 127 if reduce_range and context.engine != "qnnpack" else 255  # qnnpack ignores the flag
+    below, above = (v.map(lambda end: end.amax().clamp(min=0)) for v in (-x, x))
+    fitted = (below + above).map(lambda span: span / top).rounded(2)
+    scale = fitted.map(lambda value: value.clamp(min=_SMALLEST_DYNAMIC_SCALE)).rounded(1)
+    # The zero point divides the codes as 0 divides the range. An input of zeros can have any.
+    share = (below * (below + above).reciprocal()).rounded(4)
+    zero_point = nearest_integers(share.map(lambda value: value * top))
+    least, most = zero_point.lo.nan_to_num(0).clamp(min=0), zero_point.hi.nan_to_num(top)
+    steps = nearest_integers(x * scale.reciprocal(), top)
+    # With a reduced range, some kernels still saturate only at 255.
+    lo, hi = steps.lo.clamp(-most, top - most), steps.hi.clamp(-least, 255 - least)
+    return quantized_linear(Interval(lo, hi) * scale, packed, context=context)

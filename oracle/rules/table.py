@@ -1,0 +1,72 @@
+"""The table of rules."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from torch import Tensor
+
+from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.tolerance import Tolerance
+from quantfuzz.oracle.trace import Ref
+
+Function = TypeVar("Function", bound=Callable[..., Interval])
+
+
+class NoRule(Exception):
+    """The rule does not cover these arguments."""
+
+
+@dataclass(frozen=True)
+class Context:
+    tolerance: Tolerance
+    engine: str
+    result: Ref
+
+
+@dataclass(frozen=True)
+class Rule:
+    function: Callable[..., Interval]
+    takes_context: bool
+    on_codes: bool
+    then: Callable[[Tensor], Tensor] | None
+
+    def __call__(self, context: Context, args: Sequence[Any], kwargs: dict[str, Any]) -> Interval:
+        keywords = {**kwargs, "context": context} if self.takes_context else kwargs
+        result = self.function(*args, **keywords)
+        return result.map(self.then) if self.then else result
+
+
+RULES: dict[str, Rule] = {}
+
+
+def rule(
+    *ops: str,
+    on_codes: bool = False,
+    then: Callable[[Tensor], Tensor] | None = None,
+    **fixed: Any,
+) -> Callable[[Function], Function]:
+    """Register a function for these ops, in all their overloads, in place or not.
+
+    It takes the op's arguments, with an Interval for each tensor, and `context` if it names it.
+    Natively quantized operands arrive dequantized and such a result is quantized for it, unless
+    `on_codes`. `then` is an exact, rising function that is fused in, and `fixed` are keywords.
+    """
+
+    def register(function: Function) -> Function:
+        takes_context = "context" in inspect.signature(function).parameters
+        for op in ops:
+            assert op not in RULES, f"{op} has two rules"
+            RULES[op] = Rule(partial(function, **fixed), takes_context, on_codes, then)
+        return function
+
+    return register
+
+
+def known(value: Interval) -> Tensor:
+    """The elements of an operand that has to be a constant."""
+    if not value.constant:
+        raise NoRule
+    return value.mid

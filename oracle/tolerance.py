@@ -1,0 +1,26 @@
+"""What a converter may do differently from exact arithmetic, beyond float32 error."""
+
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    # PyTorch itself sends ties either way, by version, by kernel and within one tensor.
+    any_tie: bool = True
+    # Integer kernels round or truncate the bias to their accumulator's grid.
+    bias_on_grid: bool = True
+    # Fixed-point multipliers and lookup tables: further codes for each quantized result.
+    steps: int = 0
+
+    @staticmethod
+    def parse(text: str) -> "Tolerance":
+        if text in ("default", "strict"):
+            return DEFAULT if text == "default" else STRICT
+        if match := re.fullmatch(r"steps=([0-9]{1,3})", text):
+            return Tolerance(steps=int(match[1]))
+        raise ValueError(f"unknown tolerance {text!r}; use default, strict or steps=N")
+
+
+DEFAULT = Tolerance()
+STRICT = Tolerance(any_tie=False, bias_on_grid=False)

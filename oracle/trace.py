@@ -1,0 +1,104 @@
+"""What a model did on its inputs: pure steps between tensors that never change."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from quantfuzz.oracle.grid import Grid
+
+# Steps that stand for no PyTorch op.
+INPUT = "input"
+CONSTANT = "constant"
+VIEW = "view"
+
+
+@dataclass(frozen=True)
+class Ref:
+    """A tensor of the trace. A natively quantized one holds its codes, and has a grid."""
+
+    index: int
+    shape: tuple[int, ...]
+    dtype: torch.dtype
+    grid: Grid | None
+    constant: bool
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a tensor's elements lie in its storage."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int
+
+    @property
+    def end(self) -> int:
+        spans = zip(self.shape, self.strides, strict=True)
+        return self.offset + 1 + sum((size - 1) * stride for size, stride in spans)
+
+    def addresses(self) -> Tensor:
+        return torch.arange(self.end).as_strided(self.shape, self.strides, self.offset)
+
+
+@dataclass(frozen=True)
+class Packed:
+    """Prepacked weights, which PyTorch wraps anew for each call."""
+
+    params: Any = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Step:
+    op: str  # `namespace::name`, without the underscore of an in-place op
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    results: tuple[Ref, ...]
+    names: Sequence[str] = field(default=(), compare=False)  # of the args
+    label: str = ""  # for a VIEW, the op that made it
+
+    @property
+    def operands(self) -> list[Ref]:
+        return list(leaves(Ref, (self.args, tuple(self.kwargs.values()))))
+
+    @property
+    def name(self) -> str:
+        return (self.label or self.op).removeprefix("aten::")
+
+    def __str__(self) -> str:
+        named = {**dict(zip(self.names, self.args, strict=False)), **self.kwargs}
+        hidden = Ref | Packed | Layout
+        plain = [f"{k}={v}" for k, v in named.items() if next(leaves(hidden, v), None) is None]
+        return f"{self.name}({', '.join(plain)})"
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The steps that several inputs of one shape have in common."""
+
+    samples: list[int]  # the positions of those inputs
+    steps: list[Step]
+    values: dict[int, Tensor]  # PyTorch's, by Ref.index; axis 0 counts samples unless constant
+    outputs: list[Ref | None]  # None where the inputs had parted ways
+    engine: str
+    cut_short_by: str | None  # what made the rest of the run depend on the data
+
+
+def leaves(kind: Any, value: Any) -> Iterator[Any]:
+    if isinstance(value, kind):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from leaves(kind, item)
+
+
+def substitute(kind: Any, function: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, kind):
+        return function(value)
+    if isinstance(value, list | tuple):
+        return type(value)(substitute(kind, function, item) for item in value)
+    if isinstance(value, dict):
+        return {key: substitute(kind, function, item) for key, item in value.items()}
+    return value

@@ -1,0 +1,60 @@
+"""Values outside the envelope, and their explanation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.readings import Reading
+
+EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Violation:
+    symptom: str  # "values", "shape", "dtype" or "count"
+    text: str
+    output: int | None = None  # the position of the output that shows it, if one does
+    sample: int = 0  # the input on which it is plainest
+    steps: tuple[str, ...] = ()  # the traced ops since the last checked tensors
+    # For wrong values: what that output may hold on that input. NaN allows anything.
+    bounds: tuple[NDArray[Any], NDArray[Any]] | None = None
+
+
+def wrong_values(
+    reading: Reading,
+    wrong: Tensor,
+    got: Tensor,
+    allowed: Interval,
+    reference: Tensor | None,
+    samples: Sequence[int],
+    output: int | None,
+    steps: Sequence[str],
+) -> Violation:
+    """Axis 0 of each tensor counts `samples`."""
+    excess = torch.maximum(allowed.lo - got, got - allowed.hi).nan_to_num(torch.inf).clamp(min=0)
+    unit = "steps" if reading.grid else "in value"
+    lines = [
+        f"{int(wrong.sum())} of {wrong.numel()} elements are outside the envelope, on "
+        f"{int(wrong.reshape(len(samples), -1).any(1).sum())} of {len(samples)} inputs, "
+        f"by up to {float(excess[wrong].max()):.6g} {unit}"
+        + (f" ({reading.grid})" if reading.grid else "")
+    ]
+    # Ordinary inputs come first, and make the better examples.
+    places = wrong.nonzero()[:EXAMPLES].tolist()
+    for sample, *index in places:
+        at = (sample, *index)
+        low, high = float(allowed.lo[at]), float(allowed.hi[at])
+        span = f"{low:.9g}" if low == high else f"{low:.9g} to {high:.9g}"
+        line = f"  input {samples[sample]}, element {index}: got {float(got[at]):.9g}"
+        line += " (between codes)" if reading.grid and float(got[at]) % 1 else ""
+        line += f", allowed {span}"
+        lines.append(line if reference is None else f"{line}, PyTorch {float(reference[at]):.9g}")
+    first, bounds = places[0][0], reading.as_output(allowed)
+    ends = (np.array(bounds.lo[first].numpy()), np.array(bounds.hi[first].numpy()))
+    return Violation("values", "\n".join(lines), output, samples[first], tuple(steps), ends)
