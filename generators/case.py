@@ -114,6 +114,21 @@ class Graph(Frozen):
     def sample_count(self) -> int:
         return self.inputs[0].samples.shape[0]
 
+    @property
+    def ops(self) -> list[str]:
+        """Each once, and a fused ReLU too."""
+        names = (name for node in self.nodes for name in (node.op, *["relu"] * node.relu))
+        return list(dict.fromkeys(names))
+
+    def nodes_behind(self, output: int) -> list[Node]:
+        """The nodes that compute this output from the inputs and the other outputs."""
+        wanted, found = {self.outputs[output]}, []
+        for node in reversed(self.nodes):
+            if wanted.intersection(node.outputs):
+                found.append(node)
+                wanted |= set(node.inputs) - set(self.outputs)
+        return found[::-1]
+
     def producer(self, tensor: str) -> Node | None:
         return next((node for node in self.nodes if tensor in node.outputs), None)
 

@@ -36,12 +36,18 @@ class Flow:
     weight_spellings: tuple[str, ...] | None = None  # those in which it finds a weight, if not all
     scripts: bool = False  # it compiles the model's source with TorchScript
     scales_at_run_time: bool = False  # an infinite input then has no scale
+    like: str | None = None  # a simpler flow that runs the same ops
     share: int = 1  # how often it is drawn
     why_unavailable: Callable[[], str | None] = lambda: None
 
     @property
     def calibrates(self) -> bool:
         return self.recipe is not None
+
+    @property
+    def kin(self) -> list[str]:
+        """Its name, and those of the simpler flows that it is like."""
+        return [self.name, *(FLOWS[self.like].kin if self.like else [])]
 
     def takes_codes(self, item: Input) -> bool:
         return item.as_codes and item.quantization is not None and not self.calibrates
@@ -65,15 +71,29 @@ FLOWS = {
             share=6,
         ),
         Flow(
-            "eager", "fuse_modules, prepare, convert", Eager(), _OF_MODULES, recipes.eager, share=2
+            "eager",
+            "fuse_modules, prepare, convert",
+            Eager(),
+            _OF_MODULES,
+            recipes.eager,
+            like="native",
+            share=2,
         ),
-        Flow("eager_qat", "prepare_qat, convert", Eager(), _OF_MODULES, recipes.eager_qat),
+        Flow(
+            "eager_qat",
+            "prepare_qat, convert",
+            Eager(),
+            _OF_MODULES,
+            recipes.eager_qat,
+            like="eager",
+        ),
         Flow(
             "fx",
             "prepare_fx, convert_fx",
             Style(),
             _OF_MODULES,
             recipes.fx,
+            like="native",
             weight_spellings=_LOWERED_BY_FX,
             anchors=_FX_ANCHORS,
             share=2,
@@ -84,6 +104,7 @@ FLOWS = {
             Style(),
             _OF_MODULES,
             recipes.fx_qat,
+            like="fx",
             weight_spellings=_LOWERED_BY_FX,
             anchors=_FX_ANCHORS,
         ),
@@ -102,6 +123,7 @@ FLOWS = {
             Style(),
             ("pickle", *_OF_MODULES),
             recipes.tensorrt,
+            like="reference",
             native_kernels=False,
             anchors=("linear", *_CONVS),
         ),
@@ -111,6 +133,7 @@ FLOWS = {
             Style(),
             _OF_SCRIPTS,
             recipes.jit_script,
+            like="native",
             scripts=True,
             anchors=("linear", *_CONVS),
             why_unavailable=_compat.why_no_quantize_jit,
@@ -121,6 +144,7 @@ FLOWS = {
             Style(),
             _OF_SCRIPTS,
             recipes.jit_trace,
+            like="quantize_jit_script",
             anchors=("linear", *_CONVS),
             why_unavailable=_compat.why_no_quantize_jit,
         ),
@@ -140,6 +164,7 @@ FLOWS = {
             Style(),
             _OF_MODULES,
             recipes.fx_dynamic,
+            like="dynamic",
             anchors=("linear",),
             scales_at_run_time=True,
         ),
@@ -149,6 +174,7 @@ FLOWS = {
             Style(),
             ("deepcopy", "jit_trace", "jit_freeze", "export"),
             recipes.pt2e,
+            like="decomposed",
             weight_spellings=("module",),
             native_kernels=False,
             anchors=("linear", "conv2d"),

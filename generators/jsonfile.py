@@ -16,8 +16,9 @@ Model = TypeVar("Model", bound=BaseModel)
 class FileError(ValueError):
     """A file that cannot be used. The message names the file, and the field if there is one."""
 
-    def __init__(self, path: Path, problem: str) -> None:
-        super().__init__(f"{path}: {problem}")
+    def __str__(self) -> str:
+        path, problem = self.args
+        return f"{path}: {problem}"
 
 
 def read(path: Path, model: type[Model], newest_format: int) -> Model:

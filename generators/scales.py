@@ -77,7 +77,9 @@ def draw_weights(d: Draw, x: Tensor, shape: Shape, channel_axis: int, channels: 
     zero_points = rng.integers(-40, 41, count) if d.chance(0.15) else np.zeros(count, dtype=int)
     along_axis = [-1 if axis == channel_axis else 1 for axis in range(len(shape))]
     pattern = WEIGHT_PATTERNS[d.choice(["uniform", "uniform", "normal", *WEIGHT_PATTERNS])]
-    codes = np.rint(pattern(rng, shape) * 127.6).clip(-128, 127)
+    # Without VNNI, x86 kernels are right only if weights or activations keep to 7 bits.
+    reach = d.choice([64, 128])
+    codes = np.rint(pattern(rng, shape) * (reach - 0.4)).clip(-reach, reach - 1)
     weight = (codes - zero_points.reshape(along_axis)) * scales.reshape(along_axis)
     parameters = {"weight": Array(weight)}
     if d.chance(0.7):

@@ -57,7 +57,7 @@ def _draw_observers(d: Draw) -> Observers:
     return Observers(
         kind=d.choice(["minmax", "minmax", "minmax", "moving_average", "histogram"]),
         per_channel=d.chance(0.5),
-        reduce_range=not symmetric and d.chance(0.35),  # observers of uint8 refuse to do both
+        reduce_range=not symmetric and d.chance(0.6),  # observers of uint8 refuse to do both
         symmetric=symmetric,
     )
 

@@ -21,7 +21,7 @@ class WrongShape(Exception):
     def __init__(self, step: Step, defined: tuple[int, ...]) -> None:
         got = step.results[0].shape
         super().__init__(f"{step} gives the shape {got}, but its float definition {defined}")
-        self.step = step
+        self.defined = defined
 
 
 class Envelope:

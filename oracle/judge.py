@@ -44,15 +44,18 @@ class Oracle:
     def __init__(self, recordings: Sequence[Recording]) -> None:
         self.expected = [[codes(t).numpy() for t in recording.results] for recording in recordings]
         traces = merge(recordings)
-        self.is_quantized = any(
-            "quantize" in step.op or step.results[0].grid for t in traces for step in t.steps
+        ops = {step.op for step in recordings[0].steps}
+        self.is_native = any(op.startswith("quantized::") for op in ops) or any(
+            step.results[0].grid for step in recordings[0].steps
         )
+        self.is_quantized = self.is_native or any("quantized_decomposed" in op for op in ops)
         self._groups: list[_Group] = []
         self.reference_bug: Violation | None = None
         try:
             self._groups = [_Group(trace) for trace in traces]
         except WrongShape as error:
-            self.reference_bug = Violation("shape", str(error), steps=(str(error.step),))
+            anything = np.full(error.defined, np.nan)
+            self.reference_bug = Violation("shape", str(error), bounds=(anything, anything))
         for group in self._groups:
             self.reference_bug = self.reference_bug or group.reference_bug
 

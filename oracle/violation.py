@@ -24,6 +24,7 @@ class Violation:
     steps: tuple[str, ...] = ()  # the traced ops since the last checked tensors
     # For wrong values: what that output may hold on that input. NaN allows anything.
     bounds: tuple[NDArray[Any], NDArray[Any]] | None = None
+    one_step: bool = False  # no code is further than that outside the envelope
 
 
 def wrong_values(
@@ -57,4 +58,6 @@ def wrong_values(
         lines.append(line if reference is None else f"{line}, PyTorch {float(reference[at]):.9g}")
     first, bounds = places[0][0], reading.as_output(allowed)
     ends = (np.array(bounds.lo[first].numpy()), np.array(bounds.hi[first].numpy()))
-    return Violation("values", "\n".join(lines), output, samples[first], tuple(steps), ends)
+    one_step = reading.grid is not None and float(excess[wrong].max()) <= 1
+    text = "\n".join(lines)
+    return Violation("values", text, output, samples[first], tuple(steps), ends, one_step)

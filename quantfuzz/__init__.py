@@ -1,0 +1,38 @@
+"""A test oracle and differential fuzzer for converters of quantized PyTorch models.
+
+The names in `__all__` are the public interface. Every submodule is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from quantfuzz.api import assert_conforms, check
+    from quantfuzz.generators.case import Case
+    from quantfuzz.generators.strategies import cases, graphs
+    from quantfuzz.job import Job
+    from quantfuzz.protocol import Unsupported, converter
+
+__all__ = ["Case", "Job", "Unsupported", "assert_conforms", "cases", "check", "converter", "graphs"]
+
+# Loaded on first use, so that importing quantfuzz costs nothing.
+_HOMES = {
+    "Case": "generators.case",
+    "Job": "job",
+    "Unsupported": "protocol",
+    "assert_conforms": "api",
+    "cases": "generators.strategies",
+    "check": "api",
+    "converter": "protocol",
+    "graphs": "generators.strategies",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'quantfuzz' has no attribute {name!r}")
+    return getattr(import_module(f"quantfuzz.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -72,6 +72,7 @@ class Arithmetic(Op):
 
 class TensorArithmetic(Arithmetic):
     arity = 2
+    broadcasts = True
 
     def __init__(self, function: str) -> None:
         super().__init__(function, "{y}")

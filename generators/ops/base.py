@@ -49,6 +49,7 @@ class Op:
     several_outputs = False
     quantizes_weight = False
     fuses_relu = False
+    broadcasts = False
     absorbs_batch_norm = False  # the flows fold a batch norm that follows into its weight
     keeps_range = False  # its results suit its operand's quantization
     may_alias = False  # the result can be a view of the operand
@@ -56,6 +57,10 @@ class Op:
     # or a special op takes them, or there is no kernel.
     kernel: Literal["same", "special", "none"] = "same"
     float_only_spellings: tuple[str, ...] = ()
+
+    @property
+    def usual_rank(self) -> int:
+        return self.ranks[0] if self.ranks[0] > 1 else 2
 
     def accepts(self, shape: Shape, first_free_axis: int) -> bool:
         return len(shape) in self.ranks and len(shape) > first_free_axis - 1
@@ -123,8 +128,12 @@ class Op:
         """Adapt the node to operands that the reducer has cropped."""
         return node
 
-    def simpler(self, node: Node) -> Iterator[Node]:
-        """Smaller nodes for the reducer, beyond default and smaller arguments."""
+    def without(self, node: Node, argument: str) -> Node:
+        """The node with that optional argument left at its default."""
+        return node.replace(args={k: v for k, v in node.args.items() if k != argument})
+
+    def smaller_weights(self, node: Node, axis: int, floor: int) -> Iterator[Node]:
+        """The node with its quantized weight cut along that axis, smallest first."""
         yield from ()
 
     def args(self, node: Node) -> dict[str, Any]:

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from quantfuzz.generators.arrays import Shape
+import numpy as np
+
+from quantfuzz.generators.arrays import Array, Shape
 from quantfuzz.generators.case import Node
 from quantfuzz.generators.drawing import Call, Draw, Tensor
 from quantfuzz.generators.ops.base import Count, Counts, Ints, Op, Setting, each_axis
@@ -56,6 +58,31 @@ class Convolution(Weighted):
 
     def spellings_for(self, node: Node, shapes: Sequence[Shape]) -> list[str]:
         return list(self.spellings)
+
+    def without(self, node: Node, argument: str) -> Node:
+        simpler = super().without(node, argument)
+        if argument != "groups" or node.weight_quantization is None:
+            return simpler
+        # The same function, with zeros between the groups.
+        groups, weight = node.args["groups"], node.parameters["weight"].values
+        blocks = weight.reshape(groups, -1, *weight.shape[1:])
+        dense = np.einsum("gh,gab...->gahb...", np.eye(groups), blocks)
+        weight = dense.reshape(len(weight), -1, *weight.shape[2:])
+        grid = node.weight_quantization
+        if grid.axis == 1:
+            grid = grid.replace(scales=grid.scales * groups, zero_points=grid.zero_points * groups)
+        parameters = {**node.parameters, "weight": Array(weight)}
+        return simpler.replace(parameters=parameters, weight_quantization=grid)
+
+    def refit(self, node: Node, shapes: Sequence[Shape]) -> Node:
+        channels, groups = shapes[0][-self.axes - 1], node.args.get("groups", 1)
+        rows, per_group = len(node.parameters["weight"].values), self.channels(node)[0] // groups
+        if groups > 1 and channels % per_group == 0:
+            fewer = node.replace(args={**node.args, "groups": channels // per_group})
+            return self.cropped(fewer, 0, rows // groups * (channels // per_group))
+        if self.output_axis == 0:
+            return self.cropped(node, 1, max(channels // groups, 1))
+        return self.cropped(node, 0, channels) if groups == 1 else node
 
     def has_kernel(self, node: Node, setting: Setting) -> bool:
         assert node.weight_quantization is not None
@@ -140,10 +167,6 @@ class Conv(Convolution):
         module = f"nniq.ConvReLU{self.axes}d" if site.node.relu else f"nnq.{self.module}"
         return self.render(f"{module}({{sizes}}, {{args}})", site)
 
-    def refit(self, node: Node, shapes: Sequence[Shape]) -> Node:
-        channels = shapes[0][-self.axes - 1]
-        return self.cropped(node, 1, max(channels // node.args.get("groups", 1), 1))
-
 
 class ConvTranspose(Convolution):
     arguments = {
@@ -194,9 +217,6 @@ class ConvTranspose(Convolution):
         # Eager mode refuses a per-channel observer here, whatever the rest of the model has.
         site.set_qconfig("tq.default_qconfig")
         return f"F.relu({call})" if site.node.relu else call
-
-    def refit(self, node: Node, shapes: Sequence[Shape]) -> Node:
-        return self.cropped(node, 0, shapes[0][-self.axes - 1])
 
 
 SPECS: list[Op] = [

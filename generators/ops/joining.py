@@ -1,9 +1,7 @@
 """Ops that join several tensors into one, or cut one into several."""
 
-from collections.abc import Iterator
 
 from quantfuzz.generators.arrays import Shape
-from quantfuzz.generators.case import Node
 from quantfuzz.generators.drawing import Call, Draw, Tensor
 from quantfuzz.generators.ops.base import MAX_RANK, REQUIRED, Count, Counts, Int, Op
 from quantfuzz.generators.site import Site
@@ -14,10 +12,6 @@ MAX_PIECES = 5  # each piece is a tensor of the graph
 class Join(Op):
     arity = None
     arguments = {"dim": (Int, 0)}
-
-    def simpler(self, node: Node) -> Iterator[Node]:
-        for index in range(len(node.inputs) if len(node.inputs) > 1 else 0):
-            yield node.replace(inputs=node.inputs[:index] + node.inputs[index + 1 :])
 
 
 class Cat(Join):

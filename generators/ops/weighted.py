@@ -25,15 +25,12 @@ class Weighted(Op):
         site.assign_output_quantization()
         return f"{module}({site.operands[0]})"
 
-    def simpler(self, node: Node) -> Iterator[Node]:
-        shape, groups = node.parameters["weight"].shape, node.args.get("groups", 1)
-        per_group = groups if self.output_axis == 0 else 1
-        for size in sorted({per_group, 2 * per_group, 3 * per_group}):
-            if size < shape[self.output_axis]:
-                yield self.cropped(node, self.output_axis, size)
-        for axis in range(2, len(shape)):
-            for size in range(1, shape[axis]):
-                yield self.cropped(node, axis, size)
+    def smaller_weights(self, node: Node, axis: int, floor: int) -> Iterator[Node]:
+        if axis == 1 - self.output_axis:  # the input's channels, which `refit` follows
+            return
+        unit = node.args.get("groups", 1) if axis == 0 else 1
+        for size in range(unit * -(-floor // unit), node.parameters["weight"].shape[axis], unit):
+            yield self.cropped(node, axis, size)
 
     def cropped(self, node: Node, axis: int, size: int) -> Node:
         """The node with its weight cut to `size` along `axis`, and the rest to match."""

@@ -1,0 +1,1 @@
+"""Many cases, checked in worker processes."""

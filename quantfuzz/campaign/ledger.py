@@ -1,0 +1,144 @@
+"""The bugs that a run knows of, each once, with their hits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from shutil import rmtree
+from typing import Any
+
+from quantfuzz import corpus
+from quantfuzz.campaign.tasks import Outcome
+from quantfuzz.corpus import Entry, Stored
+from quantfuzz.generators.case import Case
+from quantfuzz.triage.finding import Finding
+from quantfuzz.triage.matcher import Matcher
+from quantfuzz.triage.traits import Features
+from quantfuzz.verdict import OF_THE_CONVERTER, Verdict
+
+FINDINGS_FOLDER = "findings"
+
+# A matcher is frequent once this many cases had what it asks for, and half of them failed.
+_ENOUGH_TRIES = 3
+
+
+@dataclass
+class Bug:
+    id: str
+    entry: Entry
+    stored: Stored | None = None  # if it is known
+    finding: Finding | None = None  # if it is new
+    case: Case | None = None
+    matcher: Matcher | None = None  # the one that matched first
+    hits: list[int] = field(default_factory=list)
+    first_cpu_seconds: float = 0.0
+    reduction_cpu_seconds: float = 0.0
+
+    @property
+    def fails_the_converter(self) -> bool:
+        return self.entry.matchers[0].verdict in OF_THE_CONVERTER
+
+    @property
+    def path(self) -> str:
+        return f"{FINDINGS_FOLDER}/{self.id}"
+
+    def to_json(self) -> dict[str, Any]:
+        assert self.case is not None
+        assert self.matcher is not None
+        nodes = [node for node in self.case.graph.nodes if node.op != "quantize"]
+        return {
+            "id": self.id,
+            "title": self.entry.title,
+            "verdict": self.matcher.verdict,
+            "component": self.entry.component,
+            "stage": self.matcher.stage,
+            "ops": self.case.graph.ops,
+            "nodes": len(nodes),
+            "first_case": min(self.hits),
+            "hits": len(self.hits),
+            "known": self.stored is not None,
+            "path": self.path,
+            "notes": list(self.entry.notes),
+            "first_cpu_seconds": round(self.first_cpu_seconds, 2),
+            "reduction_cpu_seconds": round(self.reduction_cpu_seconds, 2),
+        }
+
+
+class Ledger:
+    def __init__(self, out: Path, converter: str, known: Sequence[Stored]) -> None:
+        self._out, self._converter = out, converter
+        self._bugs = [Bug(stored.folder.name, stored.entry, stored) for stored in known]
+        self._tries: dict[Matcher, list[int]] = {}  # failures, and cases that had its conditions
+
+    @property
+    def found(self) -> list[Bug]:
+        return sorted((bug for bug in self._bugs if bug.hits), key=lambda bug: min(bug.hits))
+
+    def attribute(self, outcome: Outcome, cpu_seconds: float) -> bool:
+        """Count the failure as a hit, if a bug explains it."""
+        return self._hit(outcome.features, outcome.verdict, outcome.index, cpu_seconds) is not None
+
+    def add(self, finding: Finding, index: int, cpu_seconds: float, spent: float) -> Bug | None:
+        """Returns the bug, if it is a new one."""
+        if self._hit(finding.features, finding.failure.verdict, index, cpu_seconds):
+            return None
+        [matcher] = finding.entry.matchers
+        bug = Bug(
+            matcher.id,
+            finding.entry,
+            None,
+            finding,
+            finding.failure.case,
+            matcher,
+            [index],
+            cpu_seconds,
+            spent,
+        )
+        finding.write(self._out / bug.path)
+        # An earlier finding may be this bug, reduced less well.
+        narrower = [
+            other
+            for other in self._bugs
+            if other.finding
+            and matcher.matches(other.finding.features, other.finding.failure.verdict)
+        ]
+        for other in narrower:
+            bug.hits += other.hits
+            bug.first_cpu_seconds = min(bug.first_cpu_seconds, other.first_cpu_seconds)
+            self._bugs.remove(other)
+            if other.id != bug.id:
+                rmtree(self._out / other.path, ignore_errors=True)
+        self._bugs.append(bug)
+        return None if narrower else bug
+
+    def note_try(self, outcome: Outcome) -> None:
+        for _, matcher in self._matchers():
+            if outcome.verdict.name != "unsupported" and matcher.expects(outcome.features):
+                tries = self._tries.setdefault(matcher, [0, 0])
+                tries[0] += outcome.verdict.name == matcher.verdict
+                tries[1] += 1
+
+    def frequent(self) -> list[Matcher]:
+        return [
+            matcher
+            for matcher, (failures, tries) in self._tries.items()
+            if tries >= _ENOUGH_TRIES and 2 * failures >= tries
+        ]
+
+    def _matchers(self) -> Iterator[tuple[Bug, Matcher]]:
+        for bug in self._bugs:
+            yield from ((bug, m) for m in bug.entry.matchers if m.applies_to(self._converter))
+
+    def _hit(
+        self, features: Features, verdict: Verdict, index: int, cpu_seconds: float
+    ) -> Bug | None:
+        matching = [(bug, m) for bug, m in self._matchers() if m.matches(features, verdict)]
+        if not matching:
+            return None
+        bug, matcher = max(matching, key=lambda pair: len(pair[1].when) + len(pair[1].ops))
+        if bug.stored and not bug.hits:
+            bug.case, bug.matcher, bug.first_cpu_seconds = bug.stored.case(), matcher, cpu_seconds
+            corpus.copy_files(
+                bug.stored.folder, bug.entry, self._out / bug.path, corpus.FINDING_FILE
+            )
+        bug.hits.append(index)
+        return bug

@@ -1,0 +1,172 @@
+"""A forked process that runs native code under a time and a memory limit.
+
+It is forked from a worker that has already imported torch and TVM, so a new one is quick.
+"""
+
+import contextlib
+import ctypes
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Callable
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+import psutil
+
+from quantfuzz import explain
+from quantfuzz.stages import TIMEOUT, Stage, Stages
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.05  # a process fills about 100 MiB in this time
+_CALLS_PER_PROCESS = 200  # TorchScript and torch.export keep something of every model
+_LOG_TAIL_BYTES = 4096
+_PR_SET_PDEATHSIG = 1
+
+
+class Death(Exception):
+    """The sandbox died, or was killed for passing a limit."""
+
+    def __init__(self, stage: Stage, symptom: str, explanation: str) -> None:
+        super().__init__(explanation)
+        self.verdict = stage.failure(symptom, explanation)
+
+
+def die_with_parent(by: signal.Signals) -> None:
+    if sys.platform == "linux":
+        parent = os.getppid()
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(by))
+        if os.getppid() != parent:
+            os.kill(os.getpid(), by)
+
+
+def send_output_to(path: Path | str) -> None:
+    """At the level of descriptors, since C++ writes its warnings straight to them."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    for standard in (1, 2):
+        os.dup2(descriptor, standard)
+    os.close(descriptor)
+
+
+class Sandbox:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._log = folder / "scratch", folder / "log"
+        self._process: psutil.Process | None = None
+        self._connection: Connection[Any, Any]
+        self._calls = 0
+
+    def call(self, function: Callable[[Stages], T], timeout: float, memory: int) -> T:
+        """The result of `function`, which must pickle. Raises its exception, or Death."""
+        if self._calls >= _CALLS_PER_PROCESS or (self._process and self._connection.poll()):
+            self.close()
+        process = self._process or self._start()
+        self._calls += 1
+        self._log.write_bytes(b"")
+        self._connection.send(function)
+        stage, started = Stage(), time.monotonic()
+        while True:
+            if self._connection.poll(_POLL_SECONDS):
+                try:
+                    kind, value = self._connection.recv()
+                except (EOFError, OSError):
+                    self._died(stage)
+                if kind == "returned":
+                    result: T = value
+                    return result
+                if kind == "raised":
+                    raise value
+                if (value.owner == "converter") != (stage.owner == "converter"):
+                    started = time.monotonic()  # the converter has the whole limit to itself
+                stage = value
+            elif process.status() == psutil.STATUS_ZOMBIE:  # its children hold the pipe open
+                self._died(stage)
+            elif _resident_bytes(process) > memory << 20:
+                self._killed(stage, "memory", f"passed the memory limit of {memory} MiB")
+            if time.monotonic() - started > timeout:
+                self._killed(stage, TIMEOUT, f"gave no result within {timeout:g} seconds")
+
+    def cpu_seconds(self) -> float:
+        """Of the live process. That of earlier ones is in this process's own children's time."""
+        return float(sum(self._process.cpu_times()[:4])) if self._process else 0.0
+
+    def close(self) -> int:
+        """End the process and all that it started. Returns its exit code."""
+        if self._process is None:
+            return 0
+        pid, self._process = self._process.pid, None
+        for kill in (os.killpg, os.kill):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                kill(pid, signal.SIGKILL)
+        self._connection.close()
+        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        shutil.rmtree(self._folder, ignore_errors=True)
+        return code
+
+    def _start(self) -> psutil.Process:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._connection, theirs = Pipe()
+        if (pid := os.fork()) == 0:
+            self._connection.close()
+            self._serve(theirs)
+        theirs.close()
+        self._process, self._calls = psutil.Process(pid), 0
+        return self._process
+
+    def _serve(self, connection: "Connection[Any, Any]") -> NoReturn:
+        try:
+            os.setsid()
+            die_with_parent(signal.SIGKILL)
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            send_output_to(self._log)
+            tempfile.tempdir = os.environ["TMPDIR"] = str(self._folder)
+            while True:
+                function = connection.recv()
+                stages = Stages(lambda stage: connection.send(("stage", stage)))
+                try:
+                    connection.send(("returned", function(stages)))
+                except ValueError as error:
+                    connection.send(("raised", error))
+                except KeyboardInterrupt:  # no terminal reaches this process
+                    os._exit(128 + signal.SIGINT)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+
+    def _died(self, stage: Stage) -> NoReturn:
+        assert self._process is not None
+        # The pipe closes a moment before the process has its exit code.
+        with contextlib.suppress(psutil.Error):
+            for _ in range(100):
+                if self._process.status() == psutil.STATUS_ZOMBIE:
+                    break
+                time.sleep(0.01)
+        code = self.close()
+        symptom = signal.Signals(-code).name if -code in signal.valid_signals() else f"exit {code}"
+        raise Death(stage, symptom, self._with_log(f"the process died ({symptom})"))
+
+    def _killed(self, stage: Stage, symptom: str, why: str) -> NoReturn:
+        self.close()
+        raise Death(stage, symptom, self._with_log(why))
+
+    def _with_log(self, text: str) -> str:
+        with self._log.open("rb") as log:
+            log.seek(max(self._log.stat().st_size - _LOG_TAIL_BYTES, 0))
+            lines = log.read().decode(errors="replace").splitlines()
+        tail = "\n".join(line for line in lines if "deprecated" not in line)
+        return f"{text}\n{explain.excerpt(tail, from_end=True)}".rstrip()
+
+
+def _resident_bytes(process: psutil.Process) -> int:
+    total = 0
+    for member in (process, *process.children(recursive=True)):
+        with contextlib.suppress(psutil.Error):
+            total += member.memory_info().rss
+    return total

@@ -1,0 +1,80 @@
+"""The counts of a run."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from quantfuzz.campaign.tasks import Outcome
+
+_REASON_LENGTH, _MOST_REASONS = 120, 100  # a reason can hold shapes, and so be new each time
+
+Table = defaultdict[str, Counter[str]]  # a name, to the verdicts of the cases that had it
+
+
+def _table() -> Table:
+    return defaultdict(Counter)
+
+
+@dataclass
+class Tally:
+    verdicts: Counter[str] = field(default_factory=Counter)
+    ops: Table = field(default_factory=_table)
+    flows: Table = field(default_factory=_table)
+    roundtrips: Table = field(default_factory=_table)
+    allowances: Counter[str] = field(default_factory=Counter)
+    declined: Counter[str] = field(default_factory=Counter)  # by reason
+    checked: int = 0
+    pinned_elements: int = 0
+    drift: float = 0.0
+    skipped: int = 0
+    cpu_seconds: float = 0.0
+
+    @property
+    def cases(self) -> int:
+        return self.verdicts.total()
+
+    @property
+    def pinned(self) -> float:
+        return self.pinned_elements / max(self.checked, 1)
+
+    @property
+    def conclusive(self) -> bool:
+        """Whether the converter's results were judged on any case that could have shown a bug."""
+        return any(self.verdicts[name] for name in ("pass", "mismatch", "crash", "timeout"))
+
+    def add(self, outcome: Outcome) -> None:
+        verdict, features = outcome.verdict, outcome.features
+        self.verdicts[verdict.name] += 1
+        for table, names in (
+            (self.ops, features.ops),
+            (self.flows, features.flows[:1]),
+            (self.roundtrips, features.roundtrips),
+        ):
+            for name in names:
+                table[name][verdict.name] += 1
+        self.checked += verdict.checked_elements
+        self.pinned_elements += verdict.pinned_elements
+        if verdict.name == "pass":
+            self.allowances.update(verdict.allowances)
+            self.drift = max(self.drift, verdict.drift)
+        elif verdict.name == "unsupported":
+            reason = verdict.explanation.partition("\n")[0][:_REASON_LENGTH]
+            known = reason in self.declined or len(self.declined) < _MOST_REASONS
+            self.declined[reason if known else "other reasons"] += 1
+
+    def to_json(self) -> dict[str, Any]:
+        tables = {"ops": self.ops, "flows": self.flows, "roundtrips": self.roundtrips}
+        return {
+            "cases": self.cases,
+            "skipped": self.skipped,
+            "cpu_seconds": round(self.cpu_seconds, 2),
+            "pinned": round(self.pinned, 5),
+            "verdicts": dict(self.verdicts.most_common()),
+            "allowances": dict(self.allowances),
+            "drift": round(self.drift, 2),
+            "declined": dict(self.declined.most_common()),
+            **{
+                key: {name: dict(table[name]) for name in sorted(table)}
+                for key, table in tables.items()
+            },
+        }

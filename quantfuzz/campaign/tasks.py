@@ -1,0 +1,162 @@
+"""The work that a coordinator hands to workers. Arguments and results are plain data."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
+
+from quantfuzz.campaign import worker
+from quantfuzz.errors import SetupError
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.domain import Domain, make_domain, why_no_engine
+from quantfuzz.generators.evaluate import InvalidGraphError
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.strategies import cases_in
+from quantfuzz.loading import Profile
+from quantfuzz.settings import Settings
+from quantfuzz.stages import Stage
+from quantfuzz.triage.failure import Failure
+from quantfuzz.triage.finding import Finding
+from quantfuzz.triage.investigate import Investigation
+from quantfuzz.triage.matcher import Matcher
+from quantfuzz.triage.traits import Features
+from quantfuzz.verdict import Verdict
+
+# Hypothesis draws its first ten examples afresh, and later ones mostly by copying parts of these.
+BATCH_SIZE = 8
+_KEEP_ONE_IN = 4  # of the cases that would only hit a frequent bug again
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What the user asked to draw from. None is all that the converter and this torch have."""
+
+    ops: Sequence[str] | None
+    flows: Sequence[str] | None
+    roundtrips: Sequence[str] | None
+    engine: str | None
+    max_nodes: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    settings: Settings
+    domain: Domain
+    seed: int
+    number: int
+    size: int
+    deadline: float  # by time.time()
+    frequent: Sequence[Matcher]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    index: int
+    verdict: Verdict
+    features: Features
+    case: Case | None  # kept only if it failed
+
+
+@dataclass(frozen=True)
+class BatchResult:
+    outcomes: list[Outcome]
+    skipped: int
+    cpu_seconds: float
+
+
+def prepare(settings: Settings, scope: Scope) -> tuple[Profile, Domain]:
+    profile = worker.profile(settings)
+    declared, built_in = profile.declared, profile.built_in
+    flows = _both("flows", scope.flows, declared.flows)
+    if scope.flows is None and flows is not None:  # only a flow asked for by name must be there
+        flows = [name for name in flows if not FLOWS[name].why_unavailable()] or flows
+    fixed = {key: (value,) for key, value in settings.options.items()}
+    return profile, make_domain(
+        ops=_both("ops", scope.ops, declared.ops),
+        flows=flows,
+        roundtrips=scope.roundtrips,
+        engine=scope.engine,
+        max_nodes=scope.max_nodes,
+        dynamic_batch=declared.dynamic_batch,
+        tvm_roundtrips=built_in is not None and built_in.uses_tvm,
+        options={**profile.variants, **fixed},
+    )
+
+
+def _both(kind: str, asked: Sequence[str] | None, declared: Sequence[str] | None) -> Any:
+    if asked is None or declared is None:
+        return declared if asked is None else asked
+    if shared := [name for name in asked if name in declared]:
+        return shared
+    raise SetupError(f"the converter declares none of these {kind}; it has {', '.join(declared)}")
+
+
+def draw(domain: Domain, batch_seed: int) -> list[Case]:
+    drawn: list[Case] = []
+
+    @seed(batch_seed)
+    @settings(
+        max_examples=BATCH_SIZE + 1,
+        phases=[Phase.generate],
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
+    @given(cases_in(domain))
+    def collect(case: Case) -> None:
+        drawn.append(case)
+
+    collect()
+    return drawn[1:] or drawn  # the first is always the simplest case
+
+
+def run_batch(batch: Batch) -> BatchResult:
+    worker.preload(batch.settings.converter)
+    outcomes: list[Outcome] = []
+    avoidable = skipped = 0
+    for case in _endless(batch):
+        if any(matcher.expects(Features.of(case)) for matcher in batch.frequent):
+            avoidable += 1
+            if avoidable % _KEEP_ONE_IN:
+                skipped += 1
+                continue
+        try:
+            verdict = worker.check(case, batch.settings)
+        except InvalidGraphError as error:
+            verdict = Stage().failure("InvalidGraphError", f"an invalid case was drawn: {error}")
+        failed = verdict.is_finding or verdict.name == "harness-error"
+        index = batch.number * BATCH_SIZE + len(outcomes)
+        outcomes.append(
+            Outcome(index, verdict, Features.of(case, verdict), case if failed else None)
+        )
+        if len(outcomes) == batch.size or time.time() > batch.deadline:
+            break
+    return BatchResult(outcomes, skipped, worker.new_cpu_seconds())
+
+
+def _endless(batch: Batch) -> Iterator[Case]:
+    for attempt in count():
+        yield from draw(batch.domain, (batch.seed << 64) + (batch.number << 16) + attempt)
+
+
+def triage(settings: Settings, failure: Failure) -> tuple[Finding, float, float]:
+    """The finding, the CPU time that it took, and that since this worker last reported."""
+    worker.renew_sandbox()  # so that nothing from earlier cases can be the cause
+    profile, started = worker.profile(settings), worker.cpu_seconds()
+    finding = Investigation(failure, settings, profile, worker.check).finding()
+    return finding, worker.cpu_seconds() - started, worker.new_cpu_seconds()
+
+
+def replay(settings: Settings, case: Case) -> tuple[Verdict, Features]:
+    verdict = worker.check(case, settings)
+    return verdict, Features.of(case, verdict)
+
+
+def obstacle(settings: Settings, case: Case) -> str | None:
+    """Why this torch cannot build the case, if it cannot."""
+    worker.preload(settings.converter)
+    return FLOWS[case.flow].why_unavailable() or why_no_engine(case.engine)

@@ -1,0 +1,113 @@
+"""A worker process. It draws and reduces cases itself, and checks them in its sandbox."""
+
+import contextlib
+import importlib
+import os
+import signal
+import tempfile
+import warnings
+from functools import cache, partial
+from pathlib import Path
+
+from quantfuzz.campaign.sandbox import Death, Sandbox, die_with_parent, send_output_to
+from quantfuzz.converters import BUILT_IN
+from quantfuzz.errors import SetupError
+from quantfuzz.generators.case import Case
+from quantfuzz.loading import Profile, resolve
+from quantfuzz.settings import Settings
+from quantfuzz.stages import Stages
+from quantfuzz.verdict import Verdict
+
+_IMPORT_SECONDS = 300.0  # a converter's packages may be large, and on a slow disk
+
+# Imported once here, not in every sandbox. Hypothesis also takes constants from the modules that
+# it finds loaded, so these must not differ between workers.
+_PRELOADED = (
+    *("quantfuzz.checking", "quantfuzz.campaign.tasks", "quantfuzz.generators.casefile"),
+    *("torch.ao.quantization.quantize_fx", "torch.export.pt2_archive", "torch.onnx", "tvm.relax"),
+    "torchao.quantization.pt2e.quantize_pt2e",
+    "torchao.quantization.pt2e.quantizer.x86_inductor_quantizer",
+)
+
+_sandbox: Sandbox
+_reported_cpu_seconds = 0.0
+
+
+def start(scratch: Path) -> None:
+    global _sandbox
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    _sandbox = Sandbox(folder)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+    signal.signal(signal.SIGTERM, lambda *_: (_sandbox.close(), os._exit(0)))
+    die_with_parent(signal.SIGTERM)
+    send_output_to(os.devnull)
+    warnings.simplefilter("ignore")
+    # Thread pools do not survive a fork, and the cores are shared out as --jobs.
+    os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", TVM_NUM_THREADS="1")
+    os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = str(folder / "hypothesis")
+
+
+@cache
+def preload(converter: str) -> None:
+    try:
+        import torch
+    except ImportError as error:
+        raise SetupError(f"torch cannot be imported ({error}); install it") from None
+    torch.set_num_threads(1)
+    adapter = [BUILT_IN[converter].module] if converter in BUILT_IN else []
+    for module in (*_PRELOADED, *adapter):
+        with contextlib.suppress(ImportError):  # whatever needs it will say so
+            importlib.import_module(module)
+
+
+def profile(settings: Settings) -> Profile:
+    """Load the converter in the sandbox, whose limits for a case do not cover that."""
+    preload(settings.converter)
+    try:
+        return _sandbox.call(partial(_profile, settings), _IMPORT_SECONDS, settings.memory)
+    except Death as death:
+        cause = str(death).splitlines()[0]
+        raise SetupError(f"importing the converter {settings.converter} failed: {cause}") from None
+
+
+def check(case: Case, settings: Settings, convert: bool = True) -> Verdict:
+    """Raises InvalidGraphError if the case describes no quantized model."""
+    if convert:
+        profile(settings)
+    try:
+        work = partial(_check, case, settings, convert)
+        verdict = _sandbox.call(work, settings.timeout, settings.memory)
+    except Death as death:
+        return death.verdict
+    if verdict.name == "reference-bug":
+        renew_sandbox()  # a faulty kernel may have written past its buffer
+    return verdict
+
+
+def renew_sandbox() -> None:
+    _sandbox.close()
+
+
+def new_cpu_seconds() -> float:
+    """What this worker and its sandboxes have used since the last call."""
+    global _reported_cpu_seconds
+    before, _reported_cpu_seconds = _reported_cpu_seconds, cpu_seconds()
+    return _reported_cpu_seconds - before
+
+
+def cpu_seconds() -> float:
+    return sum(os.times()[:4]) + _sandbox.cpu_seconds()
+
+
+def _profile(settings: Settings, stages: Stages) -> Profile:
+    found = resolve(settings.converter).profile
+    if found.built_in:
+        found.built_in.check(settings)
+    return found
+
+
+def _check(case: Case, settings: Settings, convert: bool, stages: Stages) -> Verdict:
+    from quantfuzz.checking import Check
+
+    return Check(resolve(settings.converter) if convert else None, settings, stages).of_case(case)

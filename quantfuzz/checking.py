@@ -1,0 +1,227 @@
+"""One check, in this process: build the model, run PyTorch, convert, run, judge."""
+
+import copy
+import tempfile
+import traceback
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from quantfuzz import explain
+from quantfuzz.generators.build import Build, building
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.evaluate import InvalidGraphError
+from quantfuzz.job import InputSpec, Job
+from quantfuzz.loading import Converter
+from quantfuzz.oracle.judge import Oracle
+from quantfuzz.oracle.recorder import Recording, codes, flat_tensors, run_plainly
+from quantfuzz.oracle.tolerance import Tolerance
+from quantfuzz.oracle.violation import Violation
+from quantfuzz.protocol import NoSuchForm, Unsupported
+from quantfuzz.settings import Settings
+from quantfuzz.stages import Owner, Stages
+from quantfuzz.verdict import ONE_STEP, Name, Verdict
+
+Inputs = Sequence[tuple[Any, ...]]
+
+
+class NotQuantizedError(ValueError):
+    def __init__(self) -> None:
+        super().__init__("the model ran no quantized op; convert it after calibrating it")
+
+
+class _Settled(Exception):
+    """Ends a check early."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        self.verdict = verdict
+
+
+@dataclass
+class Check:
+    """Without a converter, it checks PyTorch alone."""
+
+    converter: Converter | None
+    settings: Settings
+    stages: Stages = field(default_factory=Stages)
+    _case: Case | None = None
+    _oracle: Oracle | None = None
+
+    def of_case(self, case: Case) -> Verdict:
+        """Raises InvalidGraphError if the case describes no quantized model."""
+        self._case = case
+        return self._guarded(lambda workdir: self._build_and_judge(case, workdir))
+
+    def of_model(self, model: Any, inputs: Inputs) -> Verdict:
+        """Raises NotQuantizedError, or what the model itself raises."""
+        self._oracle = oracle = Oracle([Recording(model, args) for args in inputs])
+        if not oracle.is_quantized:
+            raise NotQuantizedError
+        return self._guarded(lambda workdir: self._judge(self._job(model, inputs, workdir), inputs))
+
+    @property
+    def oracle(self) -> Oracle:
+        assert self._oracle is not None
+        return self._oracle
+
+    def _guarded(self, work: Callable[[Path], Verdict]) -> Verdict:
+        try:
+            with tempfile.TemporaryDirectory() as workdir, warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # PyTorch has deprecated most of what runs here
+                verdict = work(Path(workdir))
+        except _Settled as settled:
+            verdict = settled.verdict
+        except (InvalidGraphError, KeyboardInterrupt):
+            raise
+        except BaseException as error:  # a converter may even call sys.exit()
+            verdict = self._verdict_on(error)
+        if verdict.is_finding and self._oracle:
+            right = self._oracle.judge(self._oracle.expected, Tolerance())
+            verdict = replace(verdict, provable=not right.doubts)
+        return verdict
+
+    def _verdict_on(self, error: BaseException) -> Verdict:
+        stage = self.stages.where(error)
+        if isinstance(error, Unsupported) and self.converter:
+            profile, case = self.converter.profile, self._case
+            promised = profile.declared.ops is not None and case and profile.covers(case)
+            if not promised or isinstance(error, NoSuchForm):
+                return Verdict("unsupported", str(error), stage.name)
+            return stage.failure("Unsupported", f"declined ops that it declared: {error}")
+        if stage.owner == "harness":
+            return stage.failure(type(error).__name__, "".join(traceback.format_exception(error)))
+        symptom = type(error).__name__
+        if stage.owner == "converter":  # in PyTorch, the place follows the spelling, not the bug
+            symptom += f" in {traceback.extract_tb(error.__traceback__)[-1].name.split('(')[0]}"
+        return stage.failure(symptom, explain.exception(error))
+
+    def _build_and_judge(self, case: Case, workdir: Path) -> Verdict:
+        with building(case, workdir) as build:
+            self._run_section(build, build.script.build, "pytorch", "quantize")
+            self._oracle = Oracle([self._record(build.model, args) for args in build.inputs])
+            if not self._oracle.is_quantized:
+                raise InvalidGraphError(f"the flow {case.flow} quantizes nothing in this graph")
+            for name, section in build.script.roundtrips:
+                self._run_section(build, section, "roundtrip", name)
+                self._require_unchanged(build, name)
+            job = self._job(build.model, build.inputs, workdir)
+            job._program, job._roundtrips = build.program, case.roundtrips
+            return self._judge(job, build.inputs)
+
+    def _run_section(self, build: Build, section: str, owner: Owner, name: str) -> None:
+        try:
+            with self.stages.enter(owner, name), torch.no_grad():
+                build.run(section)
+        except (NameError, SyntaxError) as error:
+            raise RuntimeError("the case's script is wrong") from error
+
+    def _record(self, model: Any, args: tuple[Any, ...]) -> Recording:
+        with self.stages.enter("pytorch", "reference"):
+            try:
+                return Recording(model, args)
+            except Exception as error:
+                run_plainly(model, args)  # raises too, if the model is at fault
+                cause = error
+        raise RuntimeError("the model fails only while it is traced") from cause
+
+    def _require_unchanged(self, build: Build, name: str) -> None:
+        for sample, (args, before) in enumerate(
+            zip(build.inputs, self.oracle.expected, strict=True)
+        ):
+            with self.stages.enter("roundtrip", name):
+                after = _arrays(run_plainly(build.model, args))
+            if change := explain.change(before, after):
+                # A kernel that reads stray memory gives other results with no help from a file.
+                verdict = Verdict("roundtrip-changed", change, name, "values", sample=sample)
+                raise _Settled(self._reference_bug() or verdict)
+
+    def _job(self, model: Any, inputs: Inputs, workdir: Path) -> Job:
+        batch = self._case.graph.batch if self._case else None
+        specs = tuple(
+            InputSpec(
+                tuple(tensor.shape),
+                codes(tensor).numpy().dtype.name,
+                *(
+                    (tensor.q_scale(), tensor.q_zero_point())
+                    if tensor.is_quantized
+                    else (None, None)
+                ),
+                batch,
+            )
+            for tensor in flat_tensors(inputs[0])
+        )
+        options = {**(self._case.options if self._case else {}), **self.settings.options}
+        (workdir := workdir / "job").mkdir()
+        example, target = copy.deepcopy(inputs[0]), self.settings.target
+        return Job(
+            model, example, specs, target, options, workdir, self.stages, self.oracle.is_native
+        )
+
+    def _judge(self, job: Job, inputs: Inputs) -> Verdict:
+        if self.converter is None:
+            return self._reference_bug() or Verdict("inconclusive", "no converter was run")
+        try:
+            outputs = self._convert_and_run(self.converter, job, inputs)
+        except Unsupported as error:
+            verdict = self._verdict_on(error)
+            return verdict if verdict.is_finding else self._reference_bug() or verdict
+        judgement = self.oracle.judge(outputs, Tolerance.parse(self.settings.tolerance))
+        if judgement.mismatch:
+            verdict = self._violated("mismatch", "run", judgement.mismatch)
+        elif judgement.doubts:
+            verdict = self._reference_bug() or Verdict("inconclusive", "; ".join(judgement.doubts))
+        else:
+            verdict = self._reference_bug() or Verdict("pass", explain.success(judgement))
+        return replace(
+            verdict,
+            checked_elements=judgement.evidence.checked,
+            pinned_elements=judgement.evidence.pinned,
+            allowances=judgement.allowances,
+            drift=judgement.drift,
+        )
+
+    def _convert_and_run(self, converter: Converter, job: Job, inputs: Inputs) -> list[list[Any]]:
+        arrays = [_arrays(flat_tensors(args)) for args in inputs]
+        with self.stages.enter("converter", "convert"):
+            run = converter.function(job)
+            if not callable(run):
+                raise TypeError(f"the converter must return a function, not {type(run).__name__}")
+        with self.stages.enter("converter", "run"):
+            return [_well_formed(run(*sample)) for sample in arrays]
+
+    def _reference_bug(self) -> Verdict | None:
+        bug = self.oracle.reference_bug
+        return self._violated("reference-bug", "reference", bug) if bug else None
+
+    def _violated(self, name: Name, stage: str, violation: Violation) -> Verdict:
+        return Verdict(
+            name,
+            explain.violation(violation, self._case),
+            stage,
+            ONE_STEP if violation.one_step else violation.symptom,
+            output=violation.output,
+            sample=violation.sample,
+            bounds=violation.bounds,
+        )
+
+
+def _arrays(tensors: Sequence[torch.Tensor]) -> list[NDArray[Any]]:
+    return [np.array(codes(tensor).numpy(), order="C") for tensor in tensors]
+
+
+def _well_formed(result: object) -> list[NDArray[Any]]:
+    if not isinstance(result, list | tuple):
+        bare = isinstance(result, np.ndarray)
+        found = "a bare array; wrap it in a list" if bare else type(result).__name__
+    elif strays := [item for item in result if not isinstance(item, np.ndarray | np.generic)]:
+        found = f"one that holds a {type(strays[0]).__name__}"
+    else:
+        return [np.array(item) for item in result]  # a converter may reuse its buffers
+    text = f"run() must return a list or tuple of numpy arrays, not {found}"
+    raise _Settled(Verdict("mismatch", text, "run", "type"))

@@ -1,0 +1,108 @@
+"""Smaller graphs that keep some nodes, and feed them the values that they saw."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from quantfuzz.generators import evaluate
+from quantfuzz.generators.arrays import Array
+from quantfuzz.generators.case import Case, Input, Node, Quantization, WeightQuantization
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.values import Floats
+
+
+def tensor_values(case: Case, calibration: bool = False) -> dict[str, Floats]:
+    inputs = {
+        item.name: ((calibration and item.calibration) or item.samples).values.astype(np.float64)
+        for item in case.graph.inputs
+    }
+    with np.errstate(all="ignore"):
+        return evaluate.run_graph(case.graph, inputs, quantized=not FLOWS[case.flow].calibrates)
+
+
+def keep_nodes(case: Case, kept: Sequence[Node], channels_last: bool = False) -> Case:
+    """With `channels_last`, new inputs get the layout that many kernels give their results."""
+    graph, values = case.graph, tensor_values(case)
+    seen = tensor_values(case, calibration=True) if FLOWS[case.flow].calibrates else None
+    made = [name for node in kept for name in node.outputs]
+    used = list(dict.fromkeys(name for node in kept for name in node.inputs))
+    given = {item.name: item for item in graph.inputs}
+
+    def as_input(name: str) -> Input:
+        return given.get(name) or Input(
+            name=name,
+            samples=Array(np.nan_to_num(values[name], posinf=np.inf, neginf=-np.inf)),
+            calibration=Array(np.nan_to_num(seen[name]).clip(-1e30, 1e30)) if seen else None,
+            quantization=graph.quantization(name),
+            channels_last=channels_last and values[name].ndim - 1 in (4, 5),
+        )
+
+    returned = [name for name in graph.outputs if name in made or name in used]
+    outputs = tuple(dict.fromkeys([*returned, *(name for name in made if name not in used)]))
+    smaller = graph.replace(
+        inputs=tuple(as_input(name) for name in used if name not in made),
+        nodes=tuple(kept),
+        outputs=outputs,
+    )
+    return case.replace(graph=smaller)
+
+
+def return_everything(case: Case) -> Case:
+    names = [item.name for item in case.graph.inputs]
+    names += [name for node in case.graph.nodes for name in node.outputs]
+    return case.replace(graph=case.graph.replace(outputs=tuple(names)))
+
+
+def only_quantize(case: Case) -> Case:
+    """Nothing but the quantization of each input and last result, for a bug that needs no op."""
+    graph, last = case.graph, case.graph.nodes[-1]
+    values = tensor_values(case)
+    results = evaluate.run_node(last, [values[name] for name in last.inputs])
+    floats = {item.name: item.samples for item in graph.inputs}
+    floats |= {name: Array(result) for name, result in zip(last.outputs, results, strict=True)}
+    inputs, nodes = [], []
+    for name, samples in floats.items():
+        if grid := graph.quantization(name):
+            source, result = f"t{2 * len(nodes)}", f"t{2 * len(nodes) + 1}"
+            inputs.append(Input(name=source, samples=samples))
+            nodes.append(
+                Node(op="quantize", inputs=(source,), outputs=(result,), quantization=(grid,))
+            )
+    if not nodes or graph.ops == ["quantize"]:
+        return case
+    outputs = tuple(node.outputs[0] for node in nodes)
+    return case.replace(
+        graph=graph.replace(inputs=tuple(inputs), nodes=tuple(nodes), outputs=outputs)
+    )
+
+
+def stand_in(case: Case, op: str) -> Case:
+    """One plain "linear" or "conv2d" in place of the graph, for flows that need something to do."""
+    graph, rng = case.graph, np.random.default_rng(0)
+    spatial = (1, 1) if op == "conv2d" else ()
+    grid = Quantization(scale=0.01, zero_point=128)
+    shape = (graph.sample_count, graph.batch[2] if graph.batch else 1, 2, *spatial)
+    node = Node(
+        op=op,
+        inputs=("t0",),
+        outputs=("t1",),
+        parameters={"weight": Array(np.reshape([0.5, 0.25], (1, 2, *spatial)))},
+        weight_quantization=WeightQuantization(scales=(0.01,), zero_points=(0,)),
+        quantization=(grid,),
+        spelling="module",
+    )
+    source = Input(name="t0", samples=Array(rng.uniform(-1, 1, shape).round(2)), quantization=grid)
+    outputs = ("t0", "t1") if len(graph.outputs) > 1 else ("t1",)
+    return case.replace(graph=graph.replace(inputs=(source,), nodes=(node,), outputs=outputs))
+
+
+def keep_samples(case: Case, samples: Sequence[int]) -> Case:
+    calibrates = FLOWS[case.flow].calibrates
+    inputs = tuple(
+        item.replace(
+            samples=Array(item.samples.values[list(samples)]),
+            calibration=(item.calibration or item.samples) if calibrates else None,
+        )
+        for item in case.graph.inputs
+    )
+    return case.replace(graph=case.graph.replace(inputs=inputs))

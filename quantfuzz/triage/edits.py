@@ -1,0 +1,173 @@
+"""Small changes that each remove one trait of a case. One that does not apply changes nothing."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from quantfuzz.generators import evaluate
+from quantfuzz.generators.arrays import Array
+from quantfuzz.generators.case import Case, Input, Node
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.ops.base import REQUIRED
+from quantfuzz.triage.traits import FAR, reach
+
+Edit = Callable[[Case], Case]
+
+
+def on_graph(**changes: Any) -> Edit:
+    return lambda case: case.replace(graph=case.graph.replace(**changes))
+
+
+def on_inputs(change: Callable[[Input], Input]) -> Edit:
+    return lambda case: on_graph(inputs=tuple(map(change, case.graph.inputs)))(case)
+
+
+def with_node(case: Case, index: int, node: Node) -> Case:
+    nodes = case.graph.nodes
+    return on_graph(nodes=(*nodes[:index], node, *nodes[index + 1 :]))(case)
+
+
+def on_node(index: int, change: Callable[[Node], Node]) -> Edit:
+    return lambda case: with_node(case, index, change(case.graph.nodes[index]))
+
+
+def map_samples(item: Input, function: Callable[[Any], Any]) -> Input:
+    """`function` gets arrays whose axis 0 counts samples."""
+    calibration = item.calibration and Array(function(item.calibration.values))
+    return item.replace(samples=Array(function(item.samples.values)), calibration=calibration)
+
+
+def with_flow(flow: str) -> Edit:
+    def edit(case: Case) -> Case:
+        lost = set(FLOWS[case.flow].roundtrips) - set(FLOWS[flow].roundtrips)
+        if lost.intersection(case.roundtrips):
+            return case
+        if not FLOWS[flow].calibrates:
+            case = on_inputs(lambda item: item.replace(calibration=None))(case)
+            case = case.replace(observers=type(case.observers)())
+        return case.replace(flow=flow)
+
+    return edit
+
+
+def with_option(key: str, value: str | None) -> Edit:
+    def edit(case: Case) -> Case:
+        others = {name: text for name, text in case.options.items() if name != key}
+        return case.replace(options=others if value is None else {**others, key: value})
+
+    return edit
+
+
+def of_wrapping(case: Case, variants: Mapping[str, Sequence[str]]) -> Iterator[Edit]:
+    """Of all that surrounds the nodes."""
+    yield from (with_option(key, values[0]) for key, values in variants.items())
+    yield from (partial(_without_roundtrip, name) for name in case.roundtrips)
+    yield lambda case: case.replace(engine="x86")
+    yield on_graph(batch=None)
+    for change in ({"list_input": False}, {"container": "tuple"}, {"branch": False}):
+        yield on_graph(**change)
+    yield on_graph(returns_codes=False)
+    yield on_inputs(lambda item: item.replace(as_codes=False))
+    yield on_inputs(lambda item: item.replace(channels_last=False))
+    yield on_inputs(partial(_clipped, 1e6))
+    yield on_inputs(partial(_clipped, FAR / 2))
+    if FLOWS[case.flow].calibrates:
+        for setting in ({"kind": "minmax"}, {"per_channel": False}, {"symmetric": False}):
+            yield partial(_with_observers, setting)
+        yield partial(_with_observers, {"symmetric": False, "reduce_range": True})
+
+
+def _without_roundtrip(name: str, case: Case) -> Case:
+    return case.replace(roundtrips=tuple(trip for trip in case.roundtrips if trip != name))
+
+
+def _with_observers(setting: dict[str, Any], case: Case) -> Case:
+    return case.replace(observers=case.observers.replace(**setting))
+
+
+def _clipped(times: float, item: Input) -> Input:
+    limit = float(f"{times * reach(item):.1g}")
+    return item.replace(samples=Array(item.samples.values.clip(-limit, limit)))
+
+
+def of_calls(case: Case) -> Iterator[Edit]:
+    """Of outputs, spellings and arguments."""
+    used = {name for node in case.graph.nodes for name in node.inputs}
+    last = [name for name in case.graph.outputs if name not in used]
+    for name in [*(name for name in case.graph.outputs if name in used), *last[::-1]]:
+        yield partial(_without_output, name)
+    for index, node in enumerate(case.graph.nodes):
+        op = OPS[node.op]
+        yield on_node(index, lambda node: node.replace(nested=False))
+        yield on_node(index, lambda node: node.replace(relu=False))
+        yield on_node(index, partial(_respelled, next(iter(op.spellings))))
+        yield on_node(index, _without_bias)
+        for key in node.args:
+            if op.arguments[key][1] is not REQUIRED:
+                yield on_node(index, partial(_without_argument, key))
+        if op.broadcasts:
+            yield partial(_without_broadcast, index)
+    yield _with_usual_rank
+
+
+def _without_output(name: str, case: Case) -> Case:
+    outputs = tuple(output for output in case.graph.outputs if output != name)
+    return on_graph(outputs=outputs)(case) if outputs else case
+
+
+def _respelled(spelling: str, node: Node) -> Node:
+    # This one is another function, and so cannot be traded for the first.
+    changes_meaning = node.spelling == "reflected" and node.op in ("sub_scalar", "div_scalar")
+    return node if changes_meaning else node.replace(spelling=spelling)
+
+
+def _without_bias(node: Node) -> Node:
+    # A norm has both its weight and its bias, or neither.
+    gone = {"bias", "weight"} - set(OPS[node.op].required_parameters)
+    return node.replace(parameters={k: v for k, v in node.parameters.items() if k not in gone})
+
+
+def _without_argument(key: str, node: Node) -> Node:
+    return OPS[node.op].without(node, key) if key in node.args else node
+
+
+def _without_broadcast(index: int, case: Case) -> Case:
+    node = case.graph.nodes[index]
+    shape = evaluate.shapes(case.graph)[node.outputs[0]]
+
+    def expand(values: Any) -> Any:
+        aligned = values.reshape(
+            len(values), *[1] * (len(shape) + 1 - values.ndim), *values.shape[1:]
+        )
+        return np.broadcast_to(aligned, (len(values), *shape))
+
+    def change(item: Input) -> Input:
+        return map_samples(item, expand) if item.name in node.inputs else item
+
+    return on_inputs(change)(case)
+
+
+def _with_usual_rank(case: Case) -> Case:
+    """Add or drop leading axes."""
+    graph = case.graph
+    first = next(item for item in graph.inputs if item.name == graph.nodes[0].inputs[0])
+    added = OPS[graph.nodes[0].op].usual_rank - len(first.shape)
+    if graph.batch or not added or any(len(item.shape) + added < 0 for item in graph.inputs):
+        return case
+
+    def shift(key: str, value: Any) -> Any:
+        if "dim" not in key or isinstance(value, bool | None):
+            return value
+        if isinstance(value, tuple):
+            return tuple(shift(key, item) for item in value)
+        return value if value < 0 else max(value + added, 0)
+
+    def change(item: Input) -> Input:
+        index = (slice(None), *([None] * added if added > 0 else [0] * -added))
+        return map_samples(item.replace(channels_last=False), lambda values: values[index])
+
+    nodes = [n.replace(args={k: shift(k, v) for k, v in n.args.items()}) for n in graph.nodes]
+    return on_inputs(change)(on_graph(nodes=tuple(nodes))(case))

@@ -1,0 +1,153 @@
+"""Reduces a failure, and finds out what it depends on."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from quantfuzz.converters import BUILT_IN
+from quantfuzz.generators import evaluate
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.domain import why_no_engine
+from quantfuzz.generators.flows import ENGINES
+from quantfuzz.loading import Profile
+from quantfuzz.settings import Settings
+from quantfuzz.triage import blame, cuts, edits, traits
+from quantfuzz.triage.failure import Failure
+from quantfuzz.triage.finding import Finding
+from quantfuzz.triage.matcher import MAX_MATCHED_NODES, Matcher
+from quantfuzz.triage.reduce import Reducer
+from quantfuzz.verdict import OF_THE_CONVERTER, Verdict
+
+_TRIES = 3  # before a failure is said not to repeat
+
+Check = Callable[[Case, Settings, bool], Verdict]  # the flag says whether to run the converter
+
+
+class Investigation:
+    def __init__(
+        self, failure: Failure, settings: Settings, profile: Profile, check: Check
+    ) -> None:
+        self._settings, self._profile, self._check = settings, profile, check
+        self._converts = failure.needs_converter
+        self._reducer = Reducer(failure.case, failure.verdict, self._judge)
+        self._drawn = {k: v for k, v in profile.variants.items() if k not in settings.options}
+
+    def finding(self) -> Finding:
+        reducer = self._reducer
+        # To confirm a hang would cost as much as a step of reducing it.
+        hung = reducer.verdict.name == "timeout"
+        if not (hung or any(reducer.fails_alike(reducer.case) for _ in range(_TRIES))):
+            note = f"It did not repeat in {_TRIES} tries, and is not reduced."
+            return unreduced(self._failure, self._settings, self._profile, note)
+        reducer.reduce(self._drawn)
+        component = blame.component(reducer.case, reducer.verdict, self._profile, self._ask)
+        flows, engines = self._flows(), self._engines()
+        self._restore_default_options()
+        matcher = _matcher(self._failure, component, self._settings, self._profile)
+        matcher = matcher.replace(flows=flows, engines=engines)
+        if reducer.needs_no_op:
+            matcher = matcher.replace(ops=())
+        notes = tuple(_notes(matcher))
+        shown = self._on_one_input()
+        return Finding.of(
+            self._failure, shown, matcher, component, notes, self._settings, self._profile
+        )
+
+    @property
+    def _failure(self) -> Failure:
+        return Failure(self._reducer.case, self._reducer.verdict)
+
+    def _judge(self, case: Case) -> Verdict | None:
+        if self._converts and not self._profile.covers(case):
+            return None
+        try:
+            return self._check(case, self._settings, self._converts)
+        except evaluate.InvalidGraphError:
+            return None
+
+    def _ask(self, converter: str, options: dict[str, str]) -> Verdict:
+        reducer = self._reducer
+        if converter == self._profile.name and options.items() <= reducer.case.options.items():
+            return reducer.verdict
+        settings = replace(self._settings, converter=converter, options={})
+        return self._check(reducer.case.replace(options=options), settings, True)
+
+    def _flows(self) -> tuple[str, ...]:
+        """A bug that shows in both explicit flows is taken to show in any."""
+        case = self._reducer.case
+        if case.flow != "native":
+            return (case.flow,)
+        other = edits.with_flow("decomposed")(case)
+        return () if other != case and self._reducer.fails_alike(other) else ("native",)
+
+    def _engines(self) -> tuple[str, ...]:
+        case = self._reducer.case
+        if self._converts:
+            return () if case.engine == "x86" else (case.engine,)
+        present = [engine for engine in ENGINES if not why_no_engine(engine)]
+        failing = [
+            e
+            for e in present
+            if e == case.engine or self._reducer.fails_alike(case.replace(engine=e))
+        ]
+        return () if failing == present else tuple(failing)
+
+    def _restore_default_options(self) -> None:
+        """Such as the stock build, in place of the quick one that reducing used."""
+        reducer = self._reducer
+        for key in self._drawn:
+            case = edits.with_option(key, None)(reducer.case)
+            if verdict := reducer.fails_alike(case) if self._converts else reducer.verdict:
+                reducer.case, reducer.verdict = case, verdict
+
+    def _on_one_input(self) -> Failure:
+        """For repro.py. A failure that needs earlier calls keeps them."""
+        case, verdict = self._reducer.case, self._reducer.verdict
+        if verdict.name != "timeout":
+            repeats = verdict.sample % 3 + 1 if case.graph.batch else 1  # batch sizes take turns
+            single = cuts.keep_samples(case, [verdict.sample] * repeats)
+            if alike := self._reducer.fails_alike(single, any_size=True):
+                return Failure(single, alike)
+        return self._failure
+
+
+def unreduced(failure: Failure, settings: Settings, profile: Profile, note: str) -> Finding:
+    component = blame.component(failure.case, failure.verdict, profile, None)
+    matcher = _matcher(failure, component, settings, profile).replace(flows=(failure.case.flow,))
+    return Finding.of(failure, failure, matcher, component, (note,), settings, profile)
+
+
+def _matcher(failure: Failure, component: str, settings: Settings, profile: Profile) -> Matcher:
+    case, verdict = failure.case, failure.verdict
+    shapes, nodes = evaluate.shapes(case.graph), case.graph.nodes
+    if verdict.output is not None and verdict.output < len(case.graph.outputs):
+        nodes = tuple(case.graph.nodes_behind(verdict.output))
+    nodes = nodes[-MAX_MATCHED_NODES:]
+    needed = set(traits.case_traits(case, verdict))
+    needed -= {f"option {key}={value}" for key, value in settings.options.items()}
+    for node in nodes:
+        needed.update(traits.node_traits(case, node, shapes))
+    converters: tuple[str, ...] = (profile.name,) if verdict.name in OF_THE_CONVERTER else ()
+    if component == blame.ONNX_EXPORTER and profile.built_in:
+        converters = tuple(name for name, built_in in BUILT_IN.items() if built_in.uses_onnx)
+    return Matcher.model_validate(
+        {
+            "converters": converters,
+            "verdict": verdict.name,
+            "stage": verdict.stage,
+            "symptoms": [verdict.symptom],
+            "ops": [node.op for node in nodes],
+            "when": sorted(needed),
+        }
+    )
+
+
+def _notes(matcher: Matcher) -> Iterator[str]:
+    for trait in matcher.when:
+        if trait == "option build=fused":
+            yield "It appears only with fusion."
+        elif trait.startswith("option "):
+            yield f"It appears only with the {trait}."
+        elif trait.startswith("roundtrip="):
+            yield f"It appears only after the round-trip {trait.partition('=')[2]}."
+    if matcher.engines:
+        yield f"It appears on the engines {', '.join(matcher.engines)}."

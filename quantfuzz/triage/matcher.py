@@ -1,0 +1,59 @@
+"""Says which failures are one and the same bug."""
+
+import hashlib
+from itertools import product
+from typing import Literal
+
+from pydantic import Field, StrictStr
+
+from quantfuzz.generators.case import Frozen
+from quantfuzz.triage.traits import Features
+from quantfuzz.verdict import Verdict
+
+MAX_MATCHED_NODES = 4  # matching tries every choice of nodes
+
+Names = tuple[StrictStr, ...]
+
+
+class Matcher(Frozen):
+    """An empty list of converters, flows or engines allows any. In `ops` and `when`, `a|b` is either."""
+
+    converters: Names = ()
+    verdict: Literal["mismatch", "crash", "timeout", "reference-bug", "roundtrip-changed"]
+    stage: StrictStr
+    symptoms: Names = Field(min_length=1)
+    ops: Names = Field(default=(), max_length=MAX_MATCHED_NODES)  # one node for each
+    flows: Names = ()
+    engines: Names = ()
+    when: Names = ()  # traits that the case, or those nodes, must have
+    unless: Names = ()  # and must not
+
+    def applies_to(self, converter: str) -> bool:
+        return not self.converters or converter in self.converters
+
+    def matches(self, features: Features, verdict: Verdict) -> bool:
+        # "ValueError" stands for that exception, wherever it is raised.
+        symptoms = {verdict.symptom, verdict.symptom.partition(" in ")[0]}
+        same = (verdict.name, verdict.stage) == (self.verdict, self.stage)
+        return same and not symptoms.isdisjoint(self.symptoms) and self.expects(features)
+
+    def expects(self, features: Features) -> bool:
+        """Whether the case has all that the bug needs."""
+        if self.flows and set(self.flows).isdisjoint(features.flows):
+            return False
+        if self.engines and features.engine not in self.engines:
+            return False
+        choices = [
+            {traits for op, traits in features.nodes if op in pattern.split("|")}
+            for pattern in self.ops
+        ]
+        return any(self._holds(features.traits.union(*nodes)) for nodes in product(*choices))
+
+    def _holds(self, traits: frozenset[str]) -> bool:
+        present = all(not traits.isdisjoint(trait.split("|")) for trait in self.when)
+        return present and traits.isdisjoint(self.unless)
+
+    @property
+    def id(self) -> str:
+        digest = hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:6]
+        return "-".join([*self.ops[-1:], self.verdict, digest])

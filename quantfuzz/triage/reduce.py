@@ -1,0 +1,120 @@
+"""Makes a failing case small, keeping the same failure at each step."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.triage import cuts, edits, scale_edits, size_edits
+from quantfuzz.triage.edits import Edit
+from quantfuzz.verdict import ONE_STEP, VALUES, Verdict
+
+BUDGET_SECONDS = 60  # a hang costs the whole time limit at each step that keeps it
+_FEW_ELEMENTS = 12  # in all inputs; a smaller case is no easier to read
+_KEPT_SAMPLES = 12  # enough for a right result to be a pass, and a multiple of three batch sizes
+
+# None for a case that is not valid, or not for this converter.
+Judge = Callable[[Case], Verdict | None]
+
+
+class Reducer:
+    def __init__(self, case: Case, verdict: Verdict, judge: Judge) -> None:
+        self.case, self.verdict = case, verdict
+        self.needs_no_op = False
+        self._judge = judge
+        self._deadline = time.monotonic() + BUDGET_SECONDS
+        self._rejected: list[Case] = []
+        # Later nodes magnify an error, so its size counts only once they are gone.
+        self._size_counts = False
+
+    def reduce(self, variants: Mapping[str, Sequence[str]]) -> None:
+        self._simplify(edits.of_wrapping(self.case, variants))
+        self._simplify_flow()
+        self._cut()
+        self._size_counts = True
+        self._simplify([*edits.of_calls(self.case), *scale_edits.of_scales(self.case)])
+        for floor in (2, 4, 1):
+            if (
+                sum(math.prod(x.shape) for x in self.case.graph.inputs) > _FEW_ELEMENTS
+                or floor == 2
+            ):
+                self._simplify(size_edits.of_sizes(self.case, floor))
+        # What was needed only by the larger case can go now.
+        remaining = edits.of_wrapping(self.case, variants), edits.of_calls(self.case)
+        for edit in (*remaining[0], *remaining[1], *scale_edits.of_scales(self.case)):
+            self._simplify([edit])
+        self._simplify_flow()
+        self._simplify([self._with_few_samples, *scale_edits.of_digits(self.case)])
+
+    def fails_alike(self, case: Case, any_size: bool = False) -> Verdict | None:
+        verdict, now = self._judge(case), self.verdict
+        if verdict is None or (verdict.name, verdict.stage) != (now.name, now.stage):
+            return None
+        any_size = any_size or not self._size_counts
+        either_size = any_size and {verdict.symptom, now.symptom} == {ONE_STEP, VALUES}
+        return verdict if either_size or verdict.symptom == now.symptom else None
+
+    def attempt(self, case: Case, at_any_cost: bool = False) -> bool:
+        """Take the case if it fails alike. Cutting nodes is worth a case that cannot pass."""
+        if case == self.case or case in self._rejected or time.monotonic() > self._deadline:
+            return False
+        verdict, now = self.fails_alike(case), self.verdict
+        still_shown = verdict and (verdict.output is not None or now.output is None)
+        if verdict and still_shown and (verdict.provable or at_any_cost or not now.provable):
+            self.case, self.verdict = case, verdict
+            return True
+        self._rejected.append(case)
+        return False
+
+    def _simplify(self, candidates: Iterable[Edit]) -> None:
+        """Most edits keep the failure, so try all at once, and halve the group if that fails."""
+        case, applied = self.case, []
+        for edit in candidates:
+            if (changed := edit(case)) != case and size_edits.is_valid(changed):
+                case = changed
+                applied.append(edit)
+        if applied and not self.attempt(case) and len(applied) > 1:
+            self._simplify(applied[: len(applied) // 2])
+            self._simplify(applied[len(applied) // 2 :])
+
+    def _simplify_flow(self) -> None:
+        for flow in dict.fromkeys(["native", "decomposed", *FLOWS[self.case.flow].kin[::-1]]):
+            if flow == self.case.flow or self.attempt(edits.with_flow(flow)(self.case)):
+                return
+
+    def _cut(self) -> None:
+        if self.verdict.output is None and self.verdict.symptom in (ONE_STEP, VALUES):
+            self.attempt(cuts.return_everything(self.case), at_any_cost=True)
+        self._cut_to_few_nodes()
+        self._simplify_flow()
+        if not FLOWS[self.case.flow].calibrates:
+            if self.attempt(cuts.only_quantize(self.case), at_any_cost=True):
+                self._cut_to_few_nodes()
+        elif self.fails_alike(cuts.stand_in(self.case, "conv2d")):
+            self.needs_no_op = self.attempt(cuts.stand_in(self.case, "linear"), at_any_cost=True)
+
+    def _cut_to_few_nodes(self) -> None:
+        graph, output = self.case.graph, self.verdict.output
+        blamed = (
+            [] if output is None or output >= len(graph.outputs) else graph.nodes_behind(output)
+        )
+        suspects = blamed or list(graph.nodes)
+        for kept in (*([node] for node in suspects[::-1]), suspects):
+            for channels_last in (False, True):
+                if self.attempt(cuts.keep_nodes(self.case, kept, channels_last), at_any_cost=True):
+                    break
+            if len(self.case.graph.nodes) == 1:
+                return
+        for node in self.case.graph.nodes[::-1]:
+            if rest := [other for other in self.case.graph.nodes if other != node]:
+                self.attempt(cuts.keep_nodes(self.case, rest), at_any_cost=True)
+
+    def _with_few_samples(self, case: Case) -> Case:
+        count, failing = case.graph.sample_count, self.verdict.sample
+        if count <= _KEPT_SAMPLES:
+            return case
+        samples = list(range(_KEPT_SAMPLES))
+        if failing >= _KEPT_SAMPLES:
+            samples[failing % 3 - 3] = failing  # at a place with the same batch size
+        return cuts.keep_samples(case, samples)

@@ -1,0 +1,47 @@
+"""report.md, ready to paste into a bug tracker."""
+
+import re
+
+from quantfuzz import environment
+from quantfuzz.corpus import Entry
+from quantfuzz.verdict import Verdict
+
+_LONGEST_SCRIPT = 20_000  # characters; trackers limit the size of a report
+
+_EXPECTED = {
+    "mismatch": "The converted model gives what the PyTorch model allows, up to rounding.",
+    "crash": "The model converts and runs, or is declined.",
+    "timeout": "The model converts and runs, or is declined.",
+    "reference-bug": "The quantized model runs, and agrees with its float definition up to rounding.",
+    "roundtrip-changed": "The model is saved and loaded, and gives the same result as before.",
+}
+
+
+def write(entry: Entry, verdict: Verdict, script: str) -> str:
+    versions = environment.versions()
+    if entry.converter_version and entry.converter:
+        versions[entry.converter] = entry.converter_version
+    machine = [f"{name} {version}" for name, version in versions.items()] + [environment.cpu()]
+    fits = len(script) <= _LONGEST_SCRIPT
+    parts = [
+        f"# {_text(entry.title)}",
+        " ".join(map(_text, [f"A {verdict.name} in {entry.component}.", *entry.notes])),
+        "## Expected",
+        _EXPECTED[verdict.name],
+        "## Actual",
+        _block(verdict.explanation),
+        "## Reproducer",
+        _block(script, "python") if fits else "Run the attached `repro.py`.",
+        "## Environment",
+        _block("\n".join(machine)),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _text(text: str) -> str:
+    return re.sub(r"([\\`*\[\]<>&|#!]|\b_|_\b)", r"\\\1", " ".join(text.split()))
+
+
+def _block(text: str, language: str = "text") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

@@ -1,0 +1,241 @@
+"""Edits of explicit quantization parameters. Each keeps the signal alive where it can."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from quantfuzz.generators import evaluate
+from quantfuzz.generators.arrays import Array
+from quantfuzz.generators.case import Case, Input, Node, Quantization, WeightQuantization
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.values import Floats
+from quantfuzz.triage.cuts import tensor_values
+from quantfuzz.triage.edits import Edit, map_samples, on_graph, on_inputs, on_node, with_node
+from quantfuzz.triage.traits import SEVEN_BITS, TINY, weight_codes
+
+Regrid = Callable[[Quantization], Quantization]
+
+
+def of_scales(case: Case) -> Iterator[Edit]:
+    yield _without_floats
+    if FLOWS[case.flow].calibrates:
+        return
+    yield _everywhere(lambda grid: grid.replace(quant_min=None, quant_max=None))
+    yield _everywhere(_unsigned)
+    for index, node in enumerate(case.graph.nodes):
+        if node.weight_quantization:
+            yield on_node(index, _with_float_bias)
+            yield from (partial(_reweighted, change, index) for change in _WEIGHT_CHANGES)
+    yield _without_tiny_scales
+    yield _with_shared_grids
+    yield _without_input_zero_points
+    yield _without_output_zero_points
+
+
+def of_digits(case: Case) -> Iterator[Edit]:
+    """These remove no trait, but make a reproducer easier to read."""
+    if not FLOWS[case.flow].calibrates:
+        yield _everywhere(lambda grid: grid.replace(scale=_round(grid.scale)))
+        for index, node in enumerate(case.graph.nodes):
+            if node.weight_quantization:
+                yield partial(_reweighted, _with_round_scales, index)
+    yield on_inputs(_on_its_grid)
+    yield on_inputs(lambda item: map_samples(item, _three_digits))
+    for index in range(len(case.graph.nodes)):
+        yield on_node(index, _with_short_parameters)
+
+
+def _round(scale: float) -> float:
+    return float(f"{scale:.1g}")
+
+
+def _three_digits(values: Floats) -> Floats:
+    return np.char.mod("%.3g", values).astype(np.float64)
+
+
+def _on_its_grid(item: Input) -> Input:
+    if item.quantization is None:
+        return item
+    scale = item.quantization.scale
+    return item.replace(samples=Array(np.rint(item.samples.values / np.float64(scale)) * scale + 0))
+
+
+def _with_short_parameters(node: Node) -> Node:
+    exact = {"weight"} if node.weight_quantization else set()
+    parameters = {
+        key: array if key in exact else Array(_three_digits(array.values.astype(np.float64)))
+        for key, array in node.parameters.items()
+    }
+    return node.replace(parameters=parameters)
+
+
+def _on_input_grids(change: Regrid) -> Edit:
+    return on_inputs(lambda x: x.replace(quantization=x.quantization and change(x.quantization)))
+
+
+def _everywhere(change: Regrid) -> Edit:
+    def edit(case: Case) -> Case:
+        nodes = (
+            n.replace(quantization=tuple(map(change, n.quantization))) for n in case.graph.nodes
+        )
+        return _on_input_grids(change)(on_graph(nodes=tuple(nodes))(case))
+
+    return edit
+
+
+def _unsigned(grid: Quantization) -> Quantization:
+    if grid.dtype == "uint8":
+        return grid
+    low, high = (None if end is None else end + 128 for end in (grid.quant_min, grid.quant_max))
+    return Quantization(
+        scale=grid.scale, zero_point=grid.zero_point + 128, quant_min=low, quant_max=high
+    )
+
+
+def _fitted(values: Floats) -> Quantization:
+    """For the earlier samples, which are the ordinary ones."""
+    ordinary = np.nan_to_num(values[: max(len(values) // 2, 1)], posinf=0, neginf=0)
+    scale = min(max(float(abs(ordinary).max()) or 1.0, 1e-7), 1e9) / 100
+    return Quantization(scale=_round(scale), zero_point=128)
+
+
+def _refitted(case: Case, index: int) -> Case:
+    """Give a node's results a grid that suits their values."""
+    node, values = case.graph.nodes[index], tensor_values(case)
+    results = evaluate.run_node(node, [values[name] for name in node.inputs])
+    grids = tuple(map(_fitted, results))
+    if node.quantization:
+        grids = tuple(
+            old.replace(scale=new.scale) for old, new in zip(node.quantization, grids, strict=True)
+        )
+    return with_node(case, index, node.replace(quantization=grids))
+
+
+def _without_floats(case: Case) -> Case:
+    if "quantize" in case.graph.ops:
+        return case
+    case = on_inputs(
+        lambda x: x.replace(quantization=x.quantization or _fitted(x.samples.values.astype(float)))
+    )(case)
+    for index, node in enumerate(case.graph.nodes):
+        case = case if node.quantization else _refitted(case, index)
+    return case
+
+
+def _without_tiny_scales(case: Case) -> Case:
+    def refit(item: Input) -> Input:
+        grid, fit = item.quantization, _fitted(item.samples.values.astype(float)).scale
+        tiny = grid and grid.scale < TINY * fit
+        return item.replace(quantization=grid.replace(scale=fit)) if grid and tiny else item
+
+    case = on_inputs(refit)(case)
+    for index, node in enumerate(case.graph.nodes):
+        fitted = _refitted(case, index)
+        pairs = zip(node.quantization, fitted.graph.nodes[index].quantization, strict=False)
+        if any(not 1 / 100 < old.scale / new.scale < 100 for old, new in pairs):
+            case = fitted
+    return case
+
+
+def _with_shared_grids(case: Case) -> Case:
+    for index, node in enumerate(case.graph.nodes):
+        if (shared := case.graph.quantization(node.inputs[0])) is None:
+            continue
+        case = on_inputs(partial(_moved_to, shared, node.inputs))(case)
+        if OPS[node.op].keeps_range:
+            grids = (shared,) * len(node.quantization)
+            case = with_node(case, index, node.replace(quantization=grids))
+    return case
+
+
+def _moved_to(grid: Quantization, names: tuple[str, ...], item: Input) -> Input:
+    if item.name not in names or item.quantization is None or item.quantization == grid:
+        return item
+    ratio = grid.scale / item.quantization.scale
+    return map_samples(item.replace(quantization=grid), lambda values: values * ratio)
+
+
+def _without_input_zero_points(case: Case) -> Case:
+    def change(item: Input) -> Input:
+        if not (grid := item.quantization) or not grid.zero_point:
+            return item
+        item = item.replace(quantization=_from_zero(grid))
+        return map_samples(item, np.abs) if grid.dtype == "uint8" else item
+
+    changed = on_inputs(change)(case)
+    for index, node in enumerate(case.graph.nodes):  # results that shared a grid still do
+        if set(node.quantization) == {case.graph.quantization(node.inputs[0])}:
+            changed = on_node(index, _results_from_zero)(changed)
+    return changed
+
+
+def _without_output_zero_points(case: Case) -> Case:
+    for index, node in enumerate(case.graph.nodes):
+        if set(node.quantization) != {case.graph.quantization(node.inputs[0])}:
+            case = on_node(index, _results_from_zero)(case)
+    return case
+
+
+def _results_from_zero(node: Node) -> Node:
+    return node.replace(quantization=tuple(map(_from_zero, node.quantization)))
+
+
+def _from_zero(grid: Quantization) -> Quantization:
+    return grid.replace(zero_point=0, quant_min=grid.quant_min if grid.code_range[0] <= 0 else None)
+
+
+def _with_float_bias(node: Node) -> Node:
+    assert node.weight_quantization is not None
+    return node.replace(weight_quantization=node.weight_quantization.replace(int32_bias=False))
+
+
+Weights = tuple[Floats, WeightQuantization]  # codes, and their grid
+
+
+def _per_tensor(codes: Floats, grid: WeightQuantization) -> Weights:
+    return codes, grid.replace(scales=grid.scales[:1], zero_points=grid.zero_points[:1], axis=None)
+
+
+def _symmetric(codes: Floats, grid: WeightQuantization) -> Weights:
+    return codes, grid.replace(zero_points=(0,) * len(grid.scales))
+
+
+def _in_seven_bits(codes: Floats, grid: WeightQuantization) -> Weights:
+    if abs(codes).max() <= SEVEN_BITS:
+        return codes, grid
+    halved = {
+        "scales": tuple(2 * s for s in grid.scales),
+        "zero_points": tuple(z // 2 for z in grid.zero_points),
+    }
+    return codes // 2, grid.replace(**halved)
+
+
+def _not_tiny(codes: Floats, grid: WeightQuantization) -> Weights:
+    gain = 1e6 if min(grid.scales) < TINY / 10 else 1
+    return codes, grid.replace(scales=tuple(scale * gain for scale in grid.scales))
+
+
+def _with_round_scales(codes: Floats, grid: WeightQuantization) -> Weights:
+    return codes, grid.replace(scales=tuple(map(_round, grid.scales)))
+
+
+_WEIGHT_CHANGES = (_per_tensor, _symmetric, _in_seven_bits, _not_tiny)
+
+
+def _reweighted(
+    change: Callable[[Floats, WeightQuantization], Weights], index: int, case: Case
+) -> Case:
+    node = case.graph.nodes[index]
+    assert node.weight_quantization is not None
+    codes, grid = change(weight_codes(node), node.weight_quantization)
+    if grid == node.weight_quantization:
+        return case
+    along = [-1 if axis == grid.axis else 1 for axis in range(codes.ndim)]
+    weight = (codes - np.reshape(grid.zero_points, along)) * np.reshape(grid.scales, along)
+    changed = node.replace(
+        parameters={**node.parameters, "weight": Array(weight)}, weight_quantization=grid
+    )
+    case = with_node(case, index, changed)
+    return _refitted(case, index) if change is _not_tiny and node.quantization else case

@@ -1,0 +1,101 @@
+"""Edits that make tensors, weights and numeric arguments smaller."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from quantfuzz.generators import evaluate
+from quantfuzz.generators.case import Case, Input
+from quantfuzz.generators.ops import OPS
+from quantfuzz.triage.edits import Edit, map_samples, on_graph, on_inputs, with_node
+
+Options = Callable[[Case], Iterator[Case]]
+
+
+def is_valid(case: Case) -> bool:
+    try:
+        shapes = evaluate.shapes(case.graph)
+    except evaluate.InvalidGraphError:
+        return False
+    return all(
+        node.spelling in OPS[node.op].spellings_for(node, [shapes[name] for name in node.inputs])
+        or node.spelling == "reflected"
+        for node in case.graph.nodes
+    )
+
+
+def of_sizes(case: Case, floor: int) -> Iterator[Edit]:
+    """Each takes one size down to the least valid value that is not below `floor`."""
+    for index, node in enumerate(case.graph.nodes):
+        for key, value in node.args.items():
+            if "dim" not in key and key not in ("groups", "normalized_shape"):
+                places = range(len(value)) if isinstance(value, tuple) else [None]
+                yield from (_first(partial(_smaller, index, key, at, floor)) for at in places)
+        weight = node.parameters.get("weight") if node.weight_quantization else None
+        for axis in range(len(weight.shape) if weight else 0):
+            yield _first(partial(_smaller_weight, index, axis, floor))
+        yield _first(partial(_fewer_operands, index))
+    for axis in range(-max(len(item.shape) for item in case.graph.inputs), 0):
+        for size in sorted({x.shape[axis] for x in case.graph.inputs if len(x.shape) >= -axis}):
+            yield _first(partial(_crops, axis, size, floor))
+
+
+def _first(options: Options) -> Edit:
+    return lambda case: next(filter(is_valid, options(case)), case)
+
+
+def _smaller(index: int, key: str, at: int | None, floor: int, case: Case) -> Iterator[Case]:
+    node = case.graph.nodes[index]
+    value: Any = node.args.get(key)
+    number = value if at is None or value is None else value[at]
+    if type(number) is not int or node.op.endswith("_scalar"):
+        return
+    for smaller in range(floor, min(number, floor + 4)):
+        new = smaller if at is None else (*value[:at], smaller, *value[at + 1 :])
+        yield with_node(case, index, node.replace(args={**node.args, key: new}))
+
+
+def _smaller_weight(index: int, axis: int, floor: int, case: Case) -> Iterator[Case]:
+    node = case.graph.nodes[index]
+    for smaller in OPS[node.op].smaller_weights(node, axis, floor):
+        yield _refitted(with_node(case, index, smaller))
+
+
+def _fewer_operands(index: int, case: Case) -> Iterator[Case]:
+    node = case.graph.nodes[index]
+    if OPS[node.op].arity is None and len(node.inputs) > 2:
+        case = with_node(case, index, node.replace(inputs=node.inputs[:2]))
+        used = tuple(item for item in case.graph.inputs if case.graph.uses(item.name))
+        yield on_graph(inputs=used)(case)
+
+
+def _crops(axis: int, size: int, floor: int, case: Case) -> Iterator[Case]:
+    """Inputs that have this size on this axis are cropped together, so that they still agree."""
+    inner = axis in (-1, -2) and any(node.op in ("matmul", "bmm") for node in case.graph.nodes)
+
+    def crop(smaller: int, item: Input) -> Input:
+        for at in (-1, -2) if inner else (axis,):
+            is_batch = case.graph.batch and -at == len(item.shape)
+            if len(item.shape) >= -at and item.shape[at] == size and not is_batch:
+                item = map_samples(item, partial(_take, smaller, at))
+        return item
+
+    for smaller in range(floor, min(size, floor + 8)):
+        yield _refitted(on_inputs(partial(crop, smaller))(case))
+
+
+def _take(count: int, axis: int, values: Any) -> Any:
+    return values.take(range(count), axis)
+
+
+def _refitted(case: Case) -> Case:
+    """Adapt each node to its operands' new shapes, as far as the graph stays valid."""
+    graph = case.graph
+    for index, node in enumerate(graph.nodes):
+        try:
+            shapes = evaluate.shapes(graph.replace(nodes=graph.nodes[:index]))
+        except evaluate.InvalidGraphError:
+            break
+        fitted = OPS[node.op].refit(node, [shapes[name] for name in node.inputs])
+        graph = graph.replace(nodes=(*graph.nodes[:index], fitted, *graph.nodes[index + 1 :]))
+    return case.replace(graph=graph)

@@ -1,0 +1,158 @@
+"""What is out of the ordinary in a case. docs/corpus.md lists the traits.
+
+The reducer tries to remove each one, so those of a reduced case are what its bug needs.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from quantfuzz.generators import evaluate
+from quantfuzz.generators.arrays import Shape
+from quantfuzz.generators.case import Case, Graph, Input, Node, Quantization
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.ops.base import REQUIRED
+from quantfuzz.verdict import Verdict
+
+FAR = 10  # an input that is this many times beyond its range
+TINY = 1e-5  # a scale that is this far below those around it
+SEVEN_BITS = 64
+
+# Observers choose the scales, so nearly every calibrated node has these.
+OF_OBSERVERS = frozenset({"zero_point", "output_zero_point", "mixed_scales"})
+
+
+@dataclass(frozen=True)
+class Features:
+    """A case, as far as matchers can see it."""
+
+    flows: tuple[str, ...]  # its own, then the simpler ones that it is like
+    engine: str
+    roundtrips: tuple[str, ...]
+    ops: tuple[str, ...]
+    traits: frozenset[str]
+    nodes: tuple[tuple[str, frozenset[str]], ...]  # op and traits of each node under suspicion
+
+    @staticmethod
+    def of(case: Case, verdict: Verdict | None = None) -> "Features":
+        graph, flow, shapes = case.graph, FLOWS[case.flow], evaluate.shapes(case.graph)
+        suspects = list(graph.nodes)
+        tensors = [*(item.name for item in graph.inputs), *(n for x in suspects for n in x.outputs)]
+        if verdict and verdict.output is not None and verdict.output < len(graph.outputs):
+            suspects = graph.nodes_behind(verdict.output)
+            hidden = {name for node in suspects for name in node.inputs} - set(graph.outputs)
+            tensors = [graph.outputs[verdict.output], *hidden]
+        assumed = OF_OBSERVERS if flow.calibrates else frozenset()
+        nodes = [(node.op, assumed.union(node_traits(case, node, shapes))) for node in suspects]
+        for name in tensors:  # a bug in quantizing can show at any tensor
+            grid = (graph.quantization(name) or Quantization(scale=1.0),)
+            alone = Node(op="quantize", inputs=(name,), outputs=(name,), quantization=grid)
+            nodes.append(
+                ("quantize", assumed.union(node_traits(case, alone, shapes), ["float_input"]))
+            )
+        traits = frozenset(case_traits(case, verdict))
+        return Features(
+            tuple(flow.kin), case.engine, case.roundtrips, tuple(graph.ops), traits, tuple(nodes)
+        )
+
+
+def case_traits(case: Case, verdict: Verdict | None) -> Iterator[str]:
+    graph, flow = case.graph, FLOWS[case.flow]
+    yield from (f"roundtrip={name}" for name in case.roundtrips)
+    yield from (f"option {key}={value}" for key, value in case.options.items())
+    # Every drawn case has extreme inputs, so only the one that showed wrong values counts.
+    shown = slice(verdict.sample, verdict.sample + 1) if verdict and verdict.bounds else slice(None)
+    yield from _true(
+        dynamic_batch=graph.batch,
+        list_input=graph.list_input,
+        list_output=graph.container == "list",
+        dict_output=graph.container == "dict",
+        several_outputs=len(graph.outputs) > 1,
+        returns_codes=graph.returns_codes,
+        branch=graph.branch,
+        codes_input=any(map(flow.takes_codes, graph.inputs)),
+        channels_last=any(item.channels_last for item in graph.inputs),
+        infinite_input=any(np.isinf(item.samples.values[shown]).any() for item in graph.inputs),
+        far_input=any((abs(x.samples.values[shown]) > FAR * reach(x)).any() for x in graph.inputs),
+    )
+    if flow.calibrates:
+        yield from _true(symmetric=case.observers.symmetric)
+        if case.observers.kind != "minmax":
+            yield f"observer={case.observers.kind}"
+
+
+def reach(item: Input) -> float:
+    """The size of an input's ordinary values."""
+    sizes = abs(np.nan_to_num(item.samples.values)).reshape(len(item.samples.values), -1).max(1)
+    if grid := item.quantization:
+        return (grid.code_range[1] - grid.code_range[0]) * grid.scale
+    return 4 * float(np.median(sizes)) or 1.0
+
+
+def node_traits(case: Case, node: Node, shapes: Mapping[str, Shape]) -> Iterator[str]:
+    op, graph, rank = OPS[node.op], case.graph, len(shapes[node.inputs[0]])
+    for key, value in optional_args(node).items():
+        yield f"{key}={value}" if isinstance(value, str | bool) else key
+    if node.spelling != next(iter(op.spellings)):
+        yield f"spelling={node.spelling}"
+    yield from _true(
+        relu=node.relu,
+        nested=node.nested,
+        bias="bias" in node.parameters,
+        low_rank=rank < op.usual_rank,
+        high_rank=rank > op.usual_rank,
+        broadcast=op.broadcasts and len({shapes[name] for name in node.inputs}) > 1,
+        float_input=any(graph.quantization(name) is None for name in node.inputs),
+        float_output=not node.quantization,
+    )
+    if not FLOWS[case.flow].calibrates:
+        yield from _scale_traits(graph, node)
+    elif node.weight_quantization:
+        observers = case.observers
+        yield from _true(per_channel=observers.per_channel, full_range=not observers.reduce_range)
+
+
+def optional_args(node: Node) -> dict[str, Any]:
+    """The arguments that have a default, and differ from it on some axis."""
+    defaults = {key: default for key, (_, default) in OPS[node.op].arguments.items()}
+    return {
+        key: value
+        for key, value in node.args.items()
+        if defaults[key] is not REQUIRED
+        and set(value if isinstance(value, tuple) else [value]) != {defaults[key]}
+    }
+
+
+def _scale_traits(graph: Graph, node: Node) -> Iterator[str]:
+    sources = [grid for name in node.inputs if (grid := graph.quantization(name))]
+    grids = [*sources, *node.quantization]
+    yield from _true(
+        zero_point=any(grid.zero_point for grid in sources) and node.op != "quantize",
+        output_zero_point=any(grid.zero_point for grid in node.quantization),
+        int8=any(grid.dtype == "int8" for grid in grids),
+        narrow_range=any((grid.quant_min, grid.quant_max) != (None, None) for grid in grids),
+        mixed_scales=len(set(grids if OPS[node.op].keeps_range else sources)) > 1,
+        tiny_scale=sources and min(g.scale for g in grids) < TINY * max(g.scale for g in grids),
+    )
+    if weight := node.weight_quantization:
+        yield from _true(
+            per_channel=weight.axis is not None,
+            weight_zero_point=any(weight.zero_points),
+            int32_bias=weight.int32_bias and "bias" in node.parameters,
+            full_range=abs(weight_codes(node)).max() > SEVEN_BITS,
+            tiny_weight_scale=min(weight.scales) < TINY / 10,
+        )
+
+
+def weight_codes(node: Node) -> Any:
+    grid, weight = node.weight_quantization, node.parameters["weight"].values
+    assert grid is not None
+    along = [-1 if axis == grid.axis else 1 for axis in range(weight.ndim)]
+    return np.rint(weight / np.reshape(grid.scales, along)) + np.reshape(grid.zero_points, along)
+
+
+def _true(**conditions: object) -> Iterator[str]:
+    return (name for name, holds in conditions.items() if holds)
