@@ -148,6 +148,7 @@ class Observers(Frozen):
     per_channel: StrictBool = False
     reduce_range: StrictBool = False
     symmetric: StrictBool = False
+    seven_bit_weights: StrictBool = False
 
 
 class Case(Frozen):

@@ -31,8 +31,11 @@ class Domain:
     def ops_of(self, flow: Flow) -> list[str]:
         return [op for op in self.ops if flow.takes_op(op)]
 
-    def anchors_of(self, flow: Flow) -> list[str]:
-        return [op for op in self.ops_of(flow) if flow.anchors is None or op in flow.anchors]
+    def anchors_of(self, flow: Flow, engine: str) -> list[str]:
+        ops = self.ops_of(flow)
+        if flow.anchors is None:
+            return ops
+        return [op for op in ops if op in flow.anchors and engine not in OPS[op].absent_on]
 
     def roundtrips_of(self, flow: Flow) -> list[str]:
         return [
@@ -102,8 +105,9 @@ def _with_usable_flows(domain: Domain) -> Domain:
 
 
 def _obstacle(domain: Domain, flow: Flow) -> str | None:
-    if not domain.anchors_of(flow):
-        return f"{flow.name} needs one of the ops {', '.join(flow.anchors or OPS)}"
+    if not any(domain.anchors_of(flow, engine) for engine in domain.engines):
+        anchors = [op for op in flow.anchors or OPS if op not in domain.ops]
+        return f"{flow.name} needs one of the ops {', '.join(anchors)}"
     if domain.always_roundtrip and not domain.roundtrips_of(flow):
         return f"{flow.name} has only the round-trips {', '.join(flow.roundtrips)}"
     return flow.why_unavailable()

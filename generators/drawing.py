@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -33,6 +34,12 @@ class Tensor:
     @property
     def magnitude(self) -> float:
         return float(np.abs(self.values).max()) or 1.0
+
+    @cached_property
+    def is_live(self) -> bool:
+        """Whether a fair share of its elements are not zero, and differ between samples."""
+        varies = np.ptp(self.values, axis=0) > self.magnitude / 100
+        return bool((varies & (self.values != 0)).mean() > 0.15)
 
     @property
     def is_divisor(self) -> bool:

@@ -41,7 +41,7 @@ def run_node(node: Node, operands: Sequence[Floats]) -> list[Floats]:
     op, constants, holder = OPS[node.op], Constants(), torch.nn.Module()
     names = [f"x{index}" for index in range(len(operands))]
     site = Site(node, names, [values.shape[1:] for values in operands], constants.source)
-    scope = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional}
+    scope: dict[str, Any] = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional}
     scope |= {"self": holder, "model": holder, "constant": constants.tensor}
     try:
         function = f"lambda {', '.join(names)}: {Style().on_floats(op, site)}"

@@ -50,10 +50,11 @@ class GraphDrawer:
         ops = domain.ops_of(self.flow)
         swarm = [OPS[d.choice(ops)] for _ in range(d.integer(1, 6))]
         if self.flow.anchors:
-            self._add_node(OPS[d.choice(domain.anchors_of(self.flow))], must_quantize=True)
+            anchor = d.choice(domain.anchors_of(self.flow, self.engine))
+            self._add_live_node(OPS[anchor], must_quantize=True)
         while len(self.nodes) < count:
             folds = self.nodes and OPS[self.nodes[-1].op].absorbs_batch_norm and "batch_norm" in ops
-            self._add_node(OPS["batch_norm"] if folds and d.chance(0.2) else d.choice(swarm))
+            self._add_live_node(OPS["batch_norm"] if folds and d.chance(0.2) else d.choice(swarm))
         used = {name for node in self.nodes for name in node.inputs}
         outputs = self._outputs(used)
         return Graph(
@@ -77,10 +78,19 @@ class GraphDrawer:
             if (self.d.chance(share) if tensor.name in used else tensor.name in results)
         )
 
-    def _add_node(self, op: Op, must_quantize: bool = False) -> None:
+    def _add_live_node(self, op: Op, must_quantize: bool = False) -> None:
+        """A node that kills the signal is drawn once more, and then stands whatever it does."""
+        before = list(self.inputs), list(self.nodes), list(self.tensors)
+        self._add_node(op, must_quantize)
+        if not all(tensor.is_live for tensor in self.tensors[-len(self.nodes[-1].outputs) :]):
+            self.inputs, self.nodes, self.tensors = before
+            self._add_node(op, must_quantize)
+
+    def _add_node(self, op: Op, must_quantize: bool) -> None:
         node, operands = self._draw_call(op)
         # The simplest call will do, and so will most others.
         while must_quantize and not self._is_plain(node, operands):
+            self.inputs, self.tensors = [], []  # it is the first node
             node, operands = self._draw_call(op)
         results = run_node(node, [operand.values for operand in operands])
         results = [np.nan_to_num(result, posinf=1e30, neginf=-1e30) for result in results]
@@ -143,7 +153,8 @@ class GraphDrawer:
         return [
             tensor
             for tensor in reversed(self.tensors)
-            if math.prod(tensor.shape) <= MAX_OPERAND_ELEMENTS
+            if tensor.is_live
+            and math.prod(tensor.shape) <= MAX_OPERAND_ELEMENTS
             and tensor.magnitude <= MAX_OPERAND_MAGNITUDE
         ]
 

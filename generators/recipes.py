@@ -40,11 +40,17 @@ def _qconfig(case: Case, qat: bool = False, signed: bool = False) -> list[str]:
     observer = f"tq.{_OBSERVERS[observers.kind]}"
     if qat:
         settings.insert(0, f"observer={observer}")
-    weight = f"default{'_per_channel' * observers.per_channel}_weight"
     return [
         f"activation = {'tq.FakeQuantize' if qat else observer}.with_args({', '.join(settings)})",
-        f"qconfig = tq.QConfig(activation, tq.{weight}_{'fake_quant' if qat else 'observer'})",
+        f"qconfig = tq.QConfig(activation, {_weight_observer(case, qat)})",
     ]
+
+
+def _weight_observer(case: Case, qat: bool = False) -> str:
+    observers = case.observers
+    kind = "fake_quant" if qat else "observer"
+    default = f"tq.default{'_per_channel' * observers.per_channel}_weight_{kind}"
+    return default + ".with_args(quant_min=-64, quant_max=63)" * observers.seven_bit_weights
 
 
 def _fuse(given: Ingredients, function: str = "fuse_modules") -> list[str]:
@@ -117,20 +123,20 @@ def tensorrt(given: Ingredients) -> list[str]:
 
 
 def _dynamic_qconfig(case: Case) -> str:
-    return f"tq.{'per_channel' if case.observers.per_channel else 'default'}_dynamic_qconfig"
+    return f"qconfig = tq.QConfig(tq.default_dynamic_quant_observer, {_weight_observer(case)})"
 
 
 def dynamic(given: Ingredients) -> list[str]:
-    spec = {"nn.Linear": _dynamic_qconfig(given.case), **{repr(x): "None" for x in given.islands}}
+    spec = {"nn.Linear": "qconfig", **{repr(x): "None" for x in given.islands}}
     entries = ", ".join(f"{key}: {value}" for key, value in spec.items())
-    return [f"return tq.quantize_dynamic(model, {{{entries}}})"]
+    return [_dynamic_qconfig(given.case), f"return tq.quantize_dynamic(model, {{{entries}}})"]
 
 
 def fx_dynamic(given: Ingredients) -> list[str]:
     kinds = ("nn.Linear", "F.linear", "nn.ReLU", "F.relu")
     mapping = "tq.QConfigMapping()" + "".join(f".set_object_type({k}, qconfig)" for k in kinds)
     steps = _fx(given, mapping, "prepare_fx(model", "convert_fx", "")
-    return [f"qconfig = {_dynamic_qconfig(given.case)}", *steps]
+    return [_dynamic_qconfig(given.case), *steps]
 
 
 def _quantize_jit(given: Ingredients, script_module: str) -> list[str]:
@@ -164,10 +170,11 @@ def pt2e(given: Ingredients) -> list[str]:
         low, high = low // 2, high // 2
     scheme = "symmetric" if observers.symmetric else "affine"
     activation = f"torch.{'int8' if signed else 'uint8'}, pt2e.{_OBSERVERS[observers.kind]}"
+    limits = "-64, 63" if observers.seven_bit_weights else "-127, 127"
     weight = (
-        "pt2e.PerChannelMinMaxObserver, -127, 127, torch.per_channel_symmetric, 0"
+        f"pt2e.PerChannelMinMaxObserver, {limits}, torch.per_channel_symmetric, 0"
         if observers.per_channel
-        else "pt2e.MinMaxObserver, -127, 127, torch.per_tensor_symmetric"
+        else f"pt2e.MinMaxObserver, {limits}, torch.per_tensor_symmetric"
     )
     quantizer = "XNNPACKQuantizer" if signed else "X86InductorQuantizer"
     return [

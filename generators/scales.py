@@ -60,7 +60,7 @@ def fake_quantize(values: Floats, quantization: Quantization | None) -> Floats:
         return values
     scale, zero_point = quantization.scale, quantization.zero_point
     codes = np.clip(np.rint(values / scale) + zero_point, *quantization.code_range)
-    return (codes - zero_point) * scale
+    return np.asarray((codes - zero_point) * scale)
 
 
 def draw_weights(d: Draw, x: Tensor, shape: Shape, channel_axis: int, channels: int) -> Call:
@@ -70,8 +70,8 @@ def draw_weights(d: Draw, x: Tensor, shape: Shape, channel_axis: int, channels: 
     count = shape[channel_axis] if per_channel else 1
     gain = 1e-6 if d.chance(0.02) else 1.0  # the bias in accumulator units then overflows an int32
     fan_in = math.prod(shape) / channels
-    scales = gain * rng.uniform(0.4, 1.6, count) / (64 * math.sqrt(fan_in))
-    scales = np.array([_clipped(scale) for scale in scales])
+    drawn = gain * rng.uniform(0.4, 1.6, count) / (64 * math.sqrt(fan_in))
+    scales: Floats = np.array([_clipped(scale) for scale in drawn])
     if d.chance(0.15):
         scales = 2.0 ** np.round(np.log2(scales))
     zero_points = rng.integers(-40, 41, count) if d.chance(0.15) else np.zeros(count, dtype=int)

@@ -37,7 +37,7 @@ def graphs(
 def cases_in(draw: st.DrawFn, domain: Domain) -> Case:
     d = Draw(draw)
     flow = FLOWS[d.choice([name for name in domain.flows for _ in range(FLOWS[name].share)])]
-    engine = d.choice(domain.engines)
+    engine = d.choice([name for name in domain.engines if domain.anchors_of(flow, name)])
     roundtrips = _draw_roundtrips(d, domain, flow)
     d.scripted = flow.scripts or "jit_script" in roundtrips
     return Case.model_validate(
@@ -55,10 +55,11 @@ def cases_in(draw: st.DrawFn, domain: Domain) -> Case:
 def _draw_observers(d: Draw) -> Observers:
     symmetric = d.chance(0.2)
     return Observers(
-        kind=d.choice(["minmax", "minmax", "minmax", "moving_average", "histogram"]),
+        kind="histogram" if d.chance(0.1) else "moving_average" if d.chance(0.25) else "minmax",
         per_channel=d.chance(0.5),
-        reduce_range=not symmetric and d.chance(0.6),  # observers of uint8 refuse to do both
+        reduce_range=not symmetric and d.chance(0.35),  # observers of uint8 refuse to do both
         symmetric=symmetric,
+        seven_bit_weights=d.chance(0.5),
     )
 
 

@@ -29,20 +29,20 @@ class Evidence:
         return self.live > 0 and self.live >= MIN_LIVE_SHARE * self.checked
 
 
-def step_size(reference: Tensor) -> float:
-    """One step of the tensor, in the units of its values."""
+def step_sizes(reference: Tensor) -> Tensor:
+    """One step of the tensor on each input, in the units of its values."""
     if not reference.is_floating_point():
-        return 1.0
-    # The median over inputs, so that one far out of range does not make the rest look sharp.
+        return torch.ones(())
     finite = reference.double().nan_to_num(0, 0, 0).reshape(len(reference), -1)
     spans = finite.amax(1).clamp(min=0) - finite.amin(1).clamp(max=0)
-    return float(spans[spans > 0].median().nan_to_num(0)) / _FLOAT_STEPS
+    # Not the range over all inputs, where one far out of range would make the rest look sharp.
+    spans = spans.clamp(min=float(spans[spans > 0].median().nan_to_num(0)))
+    return spans.reshape(-1, *[1] * (reference.dim() - 1)) / _FLOAT_STEPS
 
 
 def weigh(reading: Reading, allowed: Interval, reference: Tensor) -> Evidence:
-    step = step_size(reference)
     lo, hi = allowed.lo, allowed.hi
-    pinned = (hi - lo < step) | (lo == hi)
+    pinned = (hi - lo < step_sizes(reference)) | (lo == hi)
     if reading.grid:
         zero_point = reading.grid.parameters(len(reading.ref.shape))[1]
         telling = (lo != reading.grid.low) & (lo != reading.grid.high) & (lo != zero_point)

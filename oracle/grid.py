@@ -70,7 +70,7 @@ def nearest_integers(steps: Interval, offset: Tensor | float = 0) -> Interval:
 
     The scale, its reciprocal, the product and the sum with `offset` make four roundings.
     """
-    steps = steps.rounded(4).widen(4 * U * (abs(offset) + 1))
+    steps = steps.rounded(4).widen(4 * U * (torch.as_tensor(offset).abs() + 1))
     return Interval((steps.lo - 0.5).ceil(), (steps.hi + 0.5).floor())
 
 

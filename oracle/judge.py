@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from quantfuzz.oracle.envelope import Envelope, WrongShape
-from quantfuzz.oracle.evidence import MIN_LIVE_SHARE, Evidence, step_size, weigh
+from quantfuzz.oracle.evidence import MIN_LIVE_SHARE, Evidence, step_sizes, weigh
 from quantfuzz.oracle.interval import Interval
 from quantfuzz.oracle.readings import Dataflow, Reading
 from quantfuzz.oracle.recorder import Recording, codes, merge
@@ -228,6 +228,6 @@ class _Check:
             reference = group.reference(reading.ref)
             # Where anything is allowed, as after a NaN, a difference says nothing.
             gaps = (self._seen[at] - reference).abs().where(allowed.lo.isfinite(), 0)
-            if step := step_size(reference):
-                drifts.append(float(gaps.nan_to_num(0, 0, 0).max()) / step)
+            steps = (gaps / step_sizes(reference)).nan_to_num(0, 0, 0)
+            drifts.append(float(steps.max()))
         return max(drifts)

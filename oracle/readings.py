@@ -51,7 +51,7 @@ class Dataflow:
 
     def reading(self, ref: Ref) -> Reading:
         step = self.producers[ref.index]
-        if step.op == NATIVE_DEQUANTIZE and len(step.operands) == 1:
+        if step.op == NATIVE_DEQUANTIZE:
             grid = step.operands[0].grid
         else:
             grid = self._decomposed_grid(step) if step.op in DECOMPOSED_DEQUANTIZE else None

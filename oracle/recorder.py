@@ -16,6 +16,7 @@ from torch import Tensor
 from quantfuzz.oracle import _compat
 from quantfuzz.oracle.grid import Grid
 from quantfuzz.oracle.rules import RULES
+from quantfuzz.oracle.rules.quantization import NATIVE_DEQUANTIZE
 from quantfuzz.oracle.trace import (
     CONSTANT,
     INPUT,
@@ -31,6 +32,8 @@ from quantfuzz.oracle.trace import (
 
 Model = Callable[..., Any]
 Arguments = Sequence[Any]
+
+_OPERAND = (Tensor, torch.ScriptObject)
 
 # These take a tensor only for its shape or its quantization.
 _BLIND = {
@@ -71,7 +74,7 @@ class Recording(_compat.TorchDispatchMode):
     """One run of a model. An exception from the constructor is the model's own."""
 
     def __init__(self, model: Model, args: Arguments) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.steps: list[Step] = []
         self.values: list[Tensor] = []
         self.escape: tuple[int, str] | None = None  # the first step after data became a number
@@ -93,14 +96,17 @@ class Recording(_compat.TorchDispatchMode):
         op, writes = name.removesuffix("_"), _compat.writes_elements(func)
         if op in _BLIND:
             return func(*args, **kwargs)
+        if op == NATIVE_DEQUANTIZE and isinstance(args[0], list | tuple):
+            one = torch.ops.aten.dequantize.self
+            return [self.__torch_dispatch__(one, types, (tensor,)) for tensor in args[0]]
         tensors = list(leaves(Tensor, (args, tuple(kwargs.values()))))
         if writes and tensors:
             self._track(kwargs.get("out", tensors[0]))
         addresses = {_address(tensor) for tensor in tensors}
         # Operands are read first, since the op may overwrite them and change their scales.
-        operands = substitute(Tensor | torch.ScriptObject, self._operand, (args, kwargs))
-        operands[1].pop("out", None)
-        constant = all(ref.constant for ref in leaves(Ref, (operands[0], *operands[1].values())))
+        operands, keywords = substitute(_OPERAND, self._operand, (args, kwargs))
+        keywords.pop("out", None)
+        constant = all(ref.constant for ref in leaves(Ref, (operands, *keywords.values())))
         result = func(*args, **kwargs)
 
         results = list(leaves(Tensor, result))
@@ -112,7 +118,9 @@ class Recording(_compat.TorchDispatchMode):
             constant = constant and "empty" not in op
             # Ops on constants keep their rules, as a weight can lie on a tie.
             op = CONSTANT if constant and op not in RULES else op
-            refs = self._emit(op, *operands, results, constant, _compat.argument_names(func))
+            refs = self._emit(
+                op, operands, keywords, results, constant, _compat.argument_names(func)
+            )
             for tensor, ref in zip(results, refs, strict=True):
                 self._write(tensor, ref)
         elif result is not None and not constant and self.escape is None:

@@ -53,6 +53,20 @@ def forward_method(module: Any) -> Any:
     return module._c._get_method("forward")
 
 
+def inlined_graph(function: Any) -> Any:
+    """Once a function has run with the optimizer off, it inlines only one level at a time."""
+    graph, before = function.inlined_graph, None
+    while (calls := _calls(graph)) and calls != before:
+        torch._C._jit_pass_inline(graph)
+        before = calls
+    return graph
+
+
+def _calls(graph: Any) -> list[int]:
+    kinds = ("prim::CallFunction", "prim::CallMethod")
+    return [node.output().unique() for kind in kinds for node in graph.findAllNodes(kind)]
+
+
 def node_operator(node: Any) -> tuple[Callable[..., Any] | None, list[str]]:
     """The overload that a TorchScript node calls, if any, and its keyword-only parameters."""
     if node.schema() == "(no schema)":

@@ -19,8 +19,7 @@ def read_torchscript(function: Any, args: Sequence[Any], kwargs: dict[str, Any])
     arguments = [function.owner, *args] if hasattr(function, "owner") else list(args)
     for parameter in function.schema.arguments[len(arguments) :]:
         arguments.append(kwargs.get(parameter.name, parameter.default_value))
-    graph = function.inlined_graph
-    [result] = _Interpreter().run(graph, arguments)
+    [result] = _Interpreter().run(_compat.inlined_graph(function), arguments)
     return result
 
 

@@ -143,19 +143,7 @@ class Check:
 
     def _job(self, model: Any, inputs: Inputs, workdir: Path) -> Job:
         batch = self._case.graph.batch if self._case else None
-        specs = tuple(
-            InputSpec(
-                tuple(tensor.shape),
-                codes(tensor).numpy().dtype.name,
-                *(
-                    (tensor.q_scale(), tensor.q_zero_point())
-                    if tensor.is_quantized
-                    else (None, None)
-                ),
-                batch,
-            )
-            for tensor in flat_tensors(inputs[0])
-        )
+        specs = tuple(_spec(tensor, batch) for tensor in flat_tensors(inputs[0]))
         options = {**(self._case.options if self._case else {}), **self.settings.options}
         (workdir := workdir / "job").mkdir()
         example, target = copy.deepcopy(inputs[0]), self.settings.target
@@ -209,6 +197,13 @@ class Check:
             sample=violation.sample,
             bounds=violation.bounds,
         )
+
+
+def _spec(tensor: torch.Tensor, batch: tuple[int, int, int] | None) -> InputSpec:
+    spec = InputSpec(tuple(tensor.shape), codes(tensor).numpy().dtype.name, batch_range=batch)
+    if not tensor.is_quantized:
+        return spec
+    return replace(spec, scale=tensor.q_scale(), zero_point=tensor.q_zero_point())
 
 
 def _arrays(tensors: Sequence[torch.Tensor]) -> list[NDArray[Any]]:

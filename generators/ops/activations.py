@@ -6,7 +6,7 @@ from typing import Any, Literal
 from quantfuzz.generators.arrays import Shape
 from quantfuzz.generators.case import Node
 from quantfuzz.generators.drawing import Call, Draw, Tensor
-from quantfuzz.generators.ops.base import REQUIRED, Int, Op, Real, Setting
+from quantfuzz.generators.ops.base import REQUIRED, Int, Kernel, Op, Real, Setting
 from quantfuzz.generators.site import Site
 
 
@@ -30,7 +30,7 @@ class Activation(Op):
 class Requantizing(Activation):
     """An activation whose quantized op takes output parameters."""
 
-    kernel = "special"
+    kernel: Kernel = "special"
     native_function: str
     native_module: str
     holds_tensors = True  # whether the quantized module keeps its scale in a buffer

@@ -15,6 +15,7 @@ from quantfuzz.generators.site import Site
 MAX_RANK = 5
 REQUIRED = ...
 
+Kernel = Literal["same", "special", "none"]
 Bool = StrictBool
 Real = StrictFloat
 Int = Annotated[StrictInt, Field(ge=-(1 << 24), le=1 << 24)]
@@ -55,8 +56,9 @@ class Op:
     may_alias = False  # the result can be a view of the operand
     # On native quantized tensors: the same call works and derives its own output parameters,
     # or a special op takes them, or there is no kernel.
-    kernel: Literal["same", "special", "none"] = "same"
+    kernel: Kernel = "same"
     float_only_spellings: tuple[str, ...] = ()
+    absent_on: tuple[str, ...] = ()  # engines
 
     @property
     def usual_rank(self) -> int:

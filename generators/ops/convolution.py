@@ -21,6 +21,8 @@ class Convolution(Weighted):
     def __init__(self, name: str, module: str, axes: int) -> None:
         self.name, self.module, self.axes = f"{name}{axes}d", f"{module}{axes}d", axes
         self.ranks = (axes + 2, axes + 2, axes + 2, axes + 1)  # mostly with a batch axis
+        # qnnpack packs 3-D weights, but cannot unpack them for a converter to read.
+        self.absent_on = ("qnnpack",) if axes == 3 else ()
         self.spellings = {
             "function": f"F.{self.name}({{x}}, {{weight}}, {{bias}}, {{args}})",
             "positional": f"F.{self.name}({{x}}, {{weight}}, {{bias}}, {{every_argument}})",
@@ -91,8 +93,7 @@ class Convolution(Weighted):
             setting.dtype == "uint8"
             and len(setting.shapes[0]) == self.axes + 2
             and (symmetric or setting.engine != "onednn")
-            # qnnpack packs 3-D weights, but cannot unpack them for a converter to read.
-            and (self.axes < 3 or setting.engine != "qnnpack")
+            and setting.engine not in self.absent_on
         )
 
 
@@ -111,6 +112,7 @@ class Conv(Convolution):
         named = d.choice(["same", "valid"]) if d.chance(0.1) else None
         mode = d.choice(["reflect", "replicate", "circular"]) if d.chance(0.12) else "zeros"
         sizes = x.shape[-self.axes :]
+        axes: list[tuple[int, ...]]
         if named is None and mode == "zeros" and d.chance(0.15):
             # The shape that backends have special kernels for.
             axes = [(3, d.choice([1, 1, 2]), 1, 1)] * self.axes

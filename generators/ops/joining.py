@@ -1,6 +1,5 @@
 """Ops that join several tensors into one, or cut one into several."""
 
-
 from quantfuzz.generators.arrays import Shape
 from quantfuzz.generators.drawing import Call, Draw, Tensor
 from quantfuzz.generators.ops.base import MAX_RANK, REQUIRED, Count, Counts, Int, Op

@@ -93,7 +93,7 @@ class LayerNorm(Op):
 
     def accepts(self, shape: Shape, first_free_axis: int) -> bool:
         # Over fewer than three elements, the result hardly depends on the input.
-        return np.prod(shape[first_free_axis:]) > 2
+        return bool(np.prod(shape[first_free_axis:]) > 2)
 
     def fit(self, d: Draw, shape: Shape) -> Shape:
         return (*shape[:-1], max(shape[-1], 3))

@@ -91,7 +91,7 @@ class AdaptiveAvgPool(Pool):
         return Call({"output_size": d.per_axis(sizes)})
 
     def has_kernel(self, node: Node, setting: Setting) -> bool:
-        return True
+        return setting.engine != "qnnpack" or super().has_kernel(node, setting)
 
 
 class Mean(Op):

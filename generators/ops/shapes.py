@@ -1,7 +1,8 @@
 """Ops that move elements without changing them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from quantfuzz.generators.arrays import Shape
 from quantfuzz.generators.case import Node
@@ -96,7 +97,7 @@ class Transpose(Movement):
 
 class Squeeze(Movement):
     name = "squeeze"
-    arguments = {"dim": (Ints | None, None)}
+    arguments: Mapping[str, tuple[Any, Any]] = {"dim": (Ints | None, None)}
     needs_free_axis = False
 
     def fit(self, d: Draw, shape: Shape) -> Shape:

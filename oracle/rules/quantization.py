@@ -7,7 +7,7 @@ from torch import Tensor
 
 from quantfuzz.oracle.grid import Grid, dequantize, quantize
 from quantfuzz.oracle.interval import Interval
-from quantfuzz.oracle.rules.table import Context, NoRule, known, rule
+from quantfuzz.oracle.rules.table import Context, known, rule
 
 NATIVE_DEQUANTIZE = "aten::dequantize"
 DECOMPOSED_QUANTIZE, DECOMPOSED_DEQUANTIZE = (
@@ -41,8 +41,6 @@ def decomposed_grid(args: Sequence[Any], elements: Callable[[Any], Tensor]) -> G
 @rule("aten::int_repr", "aten::_make_per_tensor_quantized_tensor", on_codes=True)
 def native(x: Interval, *_: Any) -> Interval:
     """The walk itself dequantizes operands and quantizes results."""
-    if not isinstance(x, Interval):  # a list of tensors
-        raise NoRule
     return x
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from tvm import relax
 from tvm.relax import op
 
 from qrelax.errors import UnsupportedError
@@ -29,9 +30,17 @@ def batch_norm(
         raise UnsupportedError("batch norm without running statistics")
     if training:
         raise ValueError("batch norm is in training mode. Call model.eval() first")
+    shape = (running_mean.shape[0], *[1] * (input.rank - 2))
+    given = (weight or Constant(torch.ones(shape)), bias or Constant(torch.zeros(shape)))
+    parameters = (*given, running_mean, running_var)
+    if not all(isinstance(parameter, Constant) for parameter in parameters):
+        # quantize_jit can leave these behind a dequantize.
+        gamma, beta, mean, variance = (real(value).reshape(*shape).expr for value in parameters)
+        spread = op.sqrt(op.add(variance, relax.const(eps, "float32")))
+        normalized = op.divide(op.subtract(real(input).expr, mean), spread)
+        return Value(op.add(op.multiply(normalized, gamma), beta))
     factor = torch.rsqrt(running_var.data.double() + eps) * (weight.data if weight else 1)
     shift = (bias.data if bias else 0) - running_mean.data * factor
-    shape = (-1, *[1] * (input.rank - 2))
     scaled = op.multiply(real(input).expr, Constant(factor.float().reshape(shape)).expr)
     return Value(op.add(scaled, Constant(shift.float().reshape(shape)).expr))
 

@@ -121,9 +121,9 @@ def _users_own(case: Case, settings: Settings, options: Mapping[str, str]) -> Sn
     script = f"model if isinstance(model, torch.jit.ScriptModule) else {trace_call()}"
     return imports, [
         "def spec(x):",
-        "    scale, zero_point = (x.q_scale(), x.q_zero_point()) if x.is_quantized else (None, None)",
+        "    s, z = (x.q_scale(), x.q_zero_point()) if x.is_quantized else (None, None)",
         "    return types.SimpleNamespace(shape=tuple(x.shape), dtype=arrays(x)[0].dtype.name,",
-        f"        scale=scale, zero_point=zero_point, batch_range={case.graph.batch})",
+        f"        scale=s, zero_point=z, batch_range={case.graph.batch})",
         "def path(format):",
         "    file = job.workdir / ('model.' + {'torchscript': 'pt'}.get(format, format))",
         f"    if format == 'torchscript': {_compat.jit_name('save')}({script}, str(file))",

@@ -60,7 +60,8 @@ def only_quantize(case: Case) -> Case:
     results = evaluate.run_node(last, [values[name] for name in last.inputs])
     floats = {item.name: item.samples for item in graph.inputs}
     floats |= {name: Array(result) for name, result in zip(last.outputs, results, strict=True)}
-    inputs, nodes = [], []
+    inputs: list[Input] = []
+    nodes: list[Node] = []
     for name, samples in floats.items():
         if grid := graph.quantization(name):
             source, result = f"t{2 * len(nodes)}", f"t{2 * len(nodes) + 1}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.arrays import Array
-from quantfuzz.generators.case import Case, Input, Node
+from quantfuzz.generators.case import Case, Input, Node, Observers
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import REQUIRED
@@ -47,7 +47,7 @@ def with_flow(flow: str) -> Edit:
             return case
         if not FLOWS[flow].calibrates:
             case = on_inputs(lambda item: item.replace(calibration=None))(case)
-            case = case.replace(observers=type(case.observers)())
+            case = case.replace(observers=Observers())
         return case.replace(flow=flow)
 
     return edit
@@ -75,9 +75,8 @@ def of_wrapping(case: Case, variants: Mapping[str, Sequence[str]]) -> Iterator[E
     yield on_inputs(partial(_clipped, 1e6))
     yield on_inputs(partial(_clipped, FAR / 2))
     if FLOWS[case.flow].calibrates:
-        for setting in ({"kind": "minmax"}, {"per_channel": False}, {"symmetric": False}):
-            yield partial(_with_observers, setting)
-        yield partial(_with_observers, {"symmetric": False, "reduce_range": True})
+        plain = Observers(seven_bit_weights=True)
+        yield from (partial(_with_observers, {key: value}) for key, value in plain)
 
 
 def _without_roundtrip(name: str, case: Case) -> Case:

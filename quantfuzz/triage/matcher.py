@@ -16,7 +16,7 @@ Names = tuple[StrictStr, ...]
 
 
 class Matcher(Frozen):
-    """An empty list of converters, flows or engines allows any. In `ops` and `when`, `a|b` is either."""
+    """No converters, flows or engines means any. In `ops` and `when`, `a|b` is either."""
 
     converters: Names = ()
     verdict: Literal["mismatch", "crash", "timeout", "reference-bug", "roundtrip-changed"]

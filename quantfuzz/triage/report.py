@@ -12,7 +12,7 @@ _EXPECTED = {
     "mismatch": "The converted model gives what the PyTorch model allows, up to rounding.",
     "crash": "The model converts and runs, or is declined.",
     "timeout": "The model converts and runs, or is declined.",
-    "reference-bug": "The quantized model runs, and agrees with its float definition up to rounding.",
+    "reference-bug": "The model runs, and agrees with its float definition up to rounding.",
     "roundtrip-changed": "The model is saved and loaded, and gives the same result as before.",
 }
 

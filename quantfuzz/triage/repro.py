@@ -77,7 +77,8 @@ def _comparison(failure: Failure, expected: str | None) -> Iterator[str]:
         yield from (f"low = {low}", "high = low" if low == high else f"high = {high}")
         yield f"got = got[{verdict.output}]"
         yield "print('got', got, 'allowed from', low, 'to', high, sep='\\n')"
-        yield "assert got.shape == low.shape and ((low <= got) & (got <= high) | np.isnan(low)).all()"
+        yield "assert got.shape == low.shape"
+        yield "assert ((low <= got) & (got <= high) | np.isnan(low)).all()"
     elif verdict.bounds is not None:
         yield "print('No output shows this bug. Use: quantfuzz replay case.json')"
         yield "sys.exit(2)"

@@ -79,7 +79,9 @@ def case_traits(case: Case, verdict: Verdict | None) -> Iterator[str]:
         far_input=any((abs(x.samples.values[shown]) > FAR * reach(x)).any() for x in graph.inputs),
     )
     if flow.calibrates:
-        yield from _true(symmetric=case.observers.symmetric)
+        yield from _true(
+            symmetric=case.observers.symmetric, reduce_range=case.observers.reduce_range
+        )
         if case.observers.kind != "minmax":
             yield f"observer={case.observers.kind}"
 
@@ -112,7 +114,9 @@ def node_traits(case: Case, node: Node, shapes: Mapping[str, Shape]) -> Iterator
         yield from _scale_traits(graph, node)
     elif node.weight_quantization:
         observers = case.observers
-        yield from _true(per_channel=observers.per_channel, full_range=not observers.reduce_range)
+        yield from _true(
+            per_channel=observers.per_channel, full_range=not observers.seven_bit_weights
+        )
 
 
 def optional_args(node: Node) -> dict[str, Any]:
