@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -65,6 +65,11 @@ class OperandSource(Protocol):
         """A tensor of the graph whose shape fits, or a new input of the shape `otherwise()`."""
 
 
+@cache
+def _indices(count: int) -> st.SearchStrategy[int]:
+    return st.sampled_from(range(count))
+
+
 class Draw:
     operand: OperandSource
     first_free_axis = 0  # 1 with a dynamic batch, where every op leaves axis 0 alone
@@ -77,7 +82,7 @@ class Draw:
         return self.choice(range(low, high + 1))
 
     def choice(self, options: Sequence[T]) -> T:
-        return self._draw(st.sampled_from(options))
+        return options[self._draw(_indices(len(options)))]
 
     def chance(self, probability: float) -> bool:
         return self.integer(0, 99) >= 100 - round(100 * probability)

@@ -11,6 +11,7 @@ _OBSERVERS = {
     "moving_average": "MovingAverageMinMaxObserver",
     "histogram": "HistogramObserver",
 }
+_FEW_BINS = "bins=64"  # the search over the default 2048 takes longer than a compile
 _CALIBRATE = ["for args in calibration:", "    model(*args)"]
 
 
@@ -33,6 +34,8 @@ def export_call(case: Case) -> str:
 def _qconfig(case: Case, qat: bool = False, signed: bool = False) -> list[str]:
     observers = case.observers
     settings = [f"reduce_range={observers.reduce_range}"]
+    if observers.kind == "histogram":
+        settings.append(_FEW_BINS)
     if observers.symmetric or signed:
         settings.append("qscheme=torch.per_tensor_symmetric")
     if signed:
@@ -170,6 +173,7 @@ def pt2e(given: Ingredients) -> list[str]:
         low, high = low // 2, high // 2
     scheme = "symmetric" if observers.symmetric else "affine"
     activation = f"torch.{'int8' if signed else 'uint8'}, pt2e.{_OBSERVERS[observers.kind]}"
+    activation += f".with_args({_FEW_BINS})" * (observers.kind == "histogram")
     limits = "-64, 63" if observers.seven_bit_weights else "-127, 127"
     weight = (
         f"pt2e.PerChannelMinMaxObserver, {limits}, torch.per_channel_symmetric, 0"

@@ -1,22 +1,35 @@
 """The private PyTorch APIs that the oracle uses."""
 
+from functools import cache
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map
 
-__all__ = ["TorchDispatchMode", "tree_leaves"]
+__all__ = ["DispatchMode", "tree_leaves", "tree_map"]
 
 
+class DispatchMode(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # the guard imports torch._dynamo, and slows every op down
+
+
+@cache
 def op_name(op: Any) -> str:
     """`namespace::name`, without the overload."""
     return str(op._schema.name)
 
 
+@cache
 def writes_elements(op: Any) -> bool:
     return bool(op._schema.is_mutable) and torch.Tag.inplace_view not in op.tags
 
 
+@cache
 def argument_names(op: Any) -> list[str]:
     return [argument.name for argument in op._schema.arguments]

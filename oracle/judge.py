@@ -57,14 +57,22 @@ class Oracle:
             anything = np.full(error.defined, np.nan)
             self.reference_bug = Violation("shape", str(error), bounds=(anything, anything))
         for group in self._groups:
-            self.reference_bug = self.reference_bug or group.reference_bug
+            self.reference_bug = self.reference_bug or self._shown_by_an_output(group)
+
+    def _shown_by_an_output(self, group: "_Group") -> Violation | None:
+        """PyTorch's bug, with the output that it spoils if the wrong tensor is not returned."""
+        bug = group.reference_bug
+        if bug and bug.output is None:
+            if shown := _Check(group, self.expected, DEFAULT, excused={}).mismatch:
+                return replace(bug, output=shown.output, sample=shown.sample, bounds=shown.bounds)
+        return bug
 
     def judge(self, outputs: Outputs, tolerance: Tolerance) -> Judgement:
         if not self._groups:
             return Judgement(doubts=("PyTorch's own result has the wrong shape",))
         if malformed := next(self._malformed(outputs), None):
             return Judgement(malformed)
-        checks = [_Check(group, outputs, tolerance) for group in self._groups]
+        checks = [_Check(group, outputs, tolerance, group.excused) for group in self._groups]
         evidence: dict[int, Evidence] = {}
         for check in checks:
             for position, weight in check.evidence.items():
@@ -152,8 +160,10 @@ class _Group:
 class _Check:
     """A converter's outputs on one group of inputs."""
 
-    def __init__(self, group: _Group, outputs: Outputs, tolerance: Tolerance) -> None:
-        self._group, self._tolerance = group, tolerance
+    def __init__(
+        self, group: _Group, outputs: Outputs, tolerance: Tolerance, excused: Mapping[int, Tensor]
+    ) -> None:
+        self._group, self._tolerance, self._excused = group, tolerance, excused
         self._seen: dict[int, Tensor] = {}
         self._off_grid: dict[int, Tensor] = {}
         self._pins: dict[int, Tensor] = {}
@@ -170,7 +180,7 @@ class _Check:
         self.mismatch = next(self._mismatches(), None)
 
     def _walk(self, tolerance: Tolerance) -> Envelope:
-        return Envelope(self._group.trace, tolerance, self._pins, self._group.excused)
+        return Envelope(self._group.trace, tolerance, self._pins, self._excused)
 
     def _allowed(self, envelope: Envelope, at: int) -> Interval:
         allowed = envelope.allowed[self._group.readings[at].ref.index]
@@ -180,8 +190,8 @@ class _Check:
         group, seen = self._group, self._seen[at]
         ref = group.readings[at].ref
         inside = self._allowed(envelope, at).contains(seen) & ~self._off_grid[at]
-        if ref.index in group.excused:
-            inside |= group.excused[ref.index] & ~self._differs(at)
+        if ref.index in self._excused:
+            inside |= self._excused[ref.index] & ~self._differs(at)
         return ~inside
 
     def _differs(self, at: int) -> Tensor:

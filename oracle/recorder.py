@@ -60,7 +60,17 @@ def flat_tensors(tree: Any) -> list[Tensor]:
 
 def run_plainly(model: Model, args: Arguments) -> list[Tensor]:
     with plain_execution():
-        return flat_tensors(model(*copy.deepcopy(args)))  # a model may overwrite its inputs
+        return flat_tensors(model(*copied(args)))
+
+
+def copied(args: Arguments) -> Any:
+    """A model may overwrite its inputs. The copies keep their memory format."""
+
+    def one(leaf: Any) -> Any:
+        plain = isinstance(leaf, Tensor) and not leaf.is_quantized
+        return leaf.detach().clone() if plain else copy.deepcopy(leaf)
+
+    return _compat.tree_map(one, args)
 
 
 @dataclass
@@ -70,16 +80,16 @@ class _Storage:
     reads: dict[Layout, Ref] = field(default_factory=dict)  # valid until the next write
 
 
-class Recording(_compat.TorchDispatchMode):
+class Recording(_compat.DispatchMode):
     """One run of a model. An exception from the constructor is the model's own."""
 
     def __init__(self, model: Model, args: Arguments) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.steps: list[Step] = []
         self.values: list[Tensor] = []
         self.escape: tuple[int, str] | None = None  # the first step after data became a number
         self._storages: dict[int, _Storage] = {}
-        args = copy.deepcopy(args)
+        args = copied(args)
         self.shapes = [tensor.shape for tensor in flat_tensors(args)]
         for tensor in flat_tensors(args):
             self._write(tensor, self._emit(INPUT, (), {}, [tensor], constant=False)[0])

@@ -86,19 +86,27 @@ class Trace:
     cut_short_by: str | None  # what made the rest of the run depend on the data
 
 
+_SEQUENCES = (list, tuple)
+_PLAIN = {int, float, bool, type(None)}  # most arguments; isinstance(x, Tensor) is slow on them
+
+
 def leaves(kind: Any, value: Any) -> Iterator[Any]:
+    if type(value) in _PLAIN:
+        return
     if isinstance(value, kind):
         yield value
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, _SEQUENCES):
         for item in value:
             yield from leaves(kind, item)
 
 
 def substitute(kind: Any, function: Callable[[Any], Any], value: Any) -> Any:
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, kind):
         return function(value)
-    if isinstance(value, list | tuple):
-        return type(value)(substitute(kind, function, item) for item in value)
+    if isinstance(value, _SEQUENCES):
+        return type(value)([substitute(kind, function, item) for item in value])
     if isinstance(value, dict):
         return {key: substitute(kind, function, item) for key, item in value.items()}
     return value

@@ -15,6 +15,7 @@ from qrelax.value import Constant, Value
 
 # Other names for a lowering's parameters: those of some schemas, and NumPy's.
 _KEYWORDS = {"self": "input", "qx": "input", "axis": "dim", "keepdims": "keepdim"}
+_KEYWORDS |= {"inplace": "ignored_inplace"}
 # These end in an underscore, yet change only what autograd records.
 _AUTOGRAD_ONLY = ("aten::detach_", "aten::requires_grad_")
 

@@ -1,6 +1,5 @@
 """One check, in this process: build the model, run PyTorch, convert, run, judge."""
 
-import copy
 import tempfile
 import traceback
 import warnings
@@ -20,7 +19,7 @@ from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.job import InputSpec, Job
 from quantfuzz.loading import Converter
 from quantfuzz.oracle.judge import Oracle
-from quantfuzz.oracle.recorder import Recording, codes, flat_tensors, run_plainly
+from quantfuzz.oracle.recorder import Recording, codes, copied, flat_tensors, run_plainly
 from quantfuzz.oracle.tolerance import Tolerance
 from quantfuzz.oracle.violation import Violation
 from quantfuzz.protocol import NoSuchForm, Unsupported
@@ -146,7 +145,7 @@ class Check:
         specs = tuple(_spec(tensor, batch) for tensor in flat_tensors(inputs[0]))
         options = {**(self._case.options if self._case else {}), **self.settings.options}
         (workdir := workdir / "job").mkdir()
-        example, target = copy.deepcopy(inputs[0]), self.settings.target
+        example, target = copied(inputs[0]), self.settings.target
         return Job(
             model, example, specs, target, options, workdir, self.stages, self.oracle.is_native
         )

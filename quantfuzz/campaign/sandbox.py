@@ -26,7 +26,7 @@ from quantfuzz.stages import TIMEOUT, Stage, Stages
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.05  # a process fills about 100 MiB in this time
-_CALLS_PER_PROCESS = 200  # TorchScript and torch.export keep something of every model
+_CALLS_PER_PROCESS = 600  # TorchScript and torch.export keep something of every model
 _LOG_TAIL_BYTES = 4096
 _PR_SET_PDEATHSIG = 1
 
@@ -61,6 +61,7 @@ class Sandbox:
         self._process: psutil.Process | None = None
         self._connection: Connection[Any, Any]
         self._calls = 0
+        self.suspect = False  # for its user to set; a new process is above suspicion
 
     def call(self, function: Callable[[Stages], T], timeout: float, memory: int) -> T:
         """The result of `function`, which must pickle. Raises its exception, or Death."""
@@ -100,7 +101,7 @@ class Sandbox:
         """End the process and all that it started. Returns its exit code."""
         if self._process is None:
             return 0
-        pid, self._process = self._process.pid, None
+        pid, self._process, self.suspect = self._process.pid, None, False
         for kill in (os.killpg, os.kill):
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 kill(pid, signal.SIGKILL)

@@ -1,6 +1,7 @@
 """A worker process. It draws and reduces cases itself, and checks them in its sandbox."""
 
 import contextlib
+import gc
 import importlib
 import os
 import signal
@@ -50,6 +51,7 @@ def start(scratch: Path) -> None:
 
 @cache
 def preload(converter: str) -> None:
+    gc.disable()
     try:
         import torch
     except ImportError as error:
@@ -59,6 +61,8 @@ def preload(converter: str) -> None:
     for module in (*_PRELOADED, *adapter):
         with contextlib.suppress(ImportError):  # whatever needs it will say so
             importlib.import_module(module)
+    gc.freeze()  # collecting would walk, and so copy, all these pages in every sandbox
+    gc.enable()
 
 
 def profile(settings: Settings) -> Profile:
@@ -73,16 +77,24 @@ def profile(settings: Settings) -> Profile:
 
 def check(case: Case, settings: Settings, convert: bool = True) -> Verdict:
     """Raises InvalidGraphError if the case describes no quantized model."""
+    suspect, verdict = _sandbox.suspect, _check_once(case, settings, convert)
+    wrong_values = verdict.name == "reference-bug" and verdict.bounds is not None
+    if suspect and not wrong_values and (verdict.is_finding or verdict.name == "harness-error"):
+        renew_sandbox()
+        verdict = _check_once(case, settings, convert)
+    # A faulty kernel may have written past its buffer, which a later case would be blamed for.
+    _sandbox.suspect |= wrong_values
+    return verdict
+
+
+def _check_once(case: Case, settings: Settings, convert: bool) -> Verdict:
     if convert:
         profile(settings)
     try:
         work = partial(_check, case, settings, convert)
-        verdict = _sandbox.call(work, settings.timeout, settings.memory)
+        return _sandbox.call(work, settings.timeout, settings.memory)
     except Death as death:
         return death.verdict
-    if verdict.name == "reference-bug":
-        renew_sandbox()  # a faulty kernel may have written past its buffer
-    return verdict
 
 
 def renew_sandbox() -> None:

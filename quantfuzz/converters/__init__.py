@@ -8,7 +8,7 @@ from quantfuzz.errors import SetupError
 from quantfuzz.settings import Settings
 
 # The quick build is five times faster, but leaves LLVM's optimizer and TVM's fusion untested.
-_BUILDS = ("quick", "quick", "quick", "quick", "quick", "quick", "stock", "fused")
+_BUILDS = (*["quick"] * 8, "stock", "fused")
 _REMEDIES = {"tvm": "apache-tvm"}
 
 
