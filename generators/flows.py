@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from quantfuzz.generators import _compat, recipes
 from quantfuzz.generators.case import Input
+from quantfuzz.generators.ops.base import Op
 from quantfuzz.generators.styles import Decomposed, Eager, Native, Style
 
 ENGINES = ("x86", "fbgemm", "onednn", "qnnpack")
@@ -13,8 +14,8 @@ _TORCHSCRIPT = ("jit_trace", "jit_script", "jit_freeze")
 _OF_MODULES = ("deepcopy", "state_dict", *_TORCHSCRIPT)
 _OF_SCRIPTS = ("deepcopy", "jit_script", "jit_freeze")
 
-# convert_fx hands the arguments of a function to a prepack op, which has no defaults.
-_LOWERED_BY_FX = ("module", "positional")
+# convert_fx fails on most calls that leave an argument out, so those are drawn less often.
+_LOWERED_BY_FX = (*["module", "positional"] * 4, "function")
 _CONVS = ("conv1d", "conv2d", "conv3d")
 _FX_ANCHORS = (
     *("linear", *_CONVS, "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"),
@@ -33,7 +34,7 @@ class Flow:
     native_kernels: bool = True  # as opposed to float ops between quantize and dequantize
     # The ops that the flow is sure to quantize. A graph starts with one, or it might stay float.
     anchors: tuple[str, ...] | None = None
-    weight_spellings: tuple[str, ...] | None = None  # those in which it finds a weight, if not all
+    weight_spellings: tuple[str, ...] | None = None  # to draw from, where some hide a weight
     scripts: bool = False  # it compiles the model's source with TorchScript
     scales_at_run_time: bool = False  # an infinite input then has no scale
     like: str | None = None  # a simpler flow that runs the same ops
@@ -48,6 +49,9 @@ class Flow:
     def kin(self) -> list[str]:
         """Its name, and those of the simpler flows that it is like."""
         return [self.name, *(FLOWS[self.like].kin if self.like else [])]
+
+    def plain_spelling(self, op: Op) -> str:
+        return next(iter((op.quantizes_weight and self.weight_spellings) or op.spellings))
 
     def takes_codes(self, item: Input) -> bool:
         return item.as_codes and item.quantization is not None and not self.calibrates
@@ -164,6 +168,7 @@ FLOWS = {
             Style(),
             _OF_MODULES,
             recipes.fx_dynamic,
+            weight_spellings=_LOWERED_BY_FX,
             like="dynamic",
             anchors=("linear",),
             scales_at_run_time=True,

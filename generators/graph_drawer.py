@@ -64,7 +64,8 @@ class GraphDrawer:
             container=d.choice(["tuple", "tuple", "list", "dict"]),
             list_input=d.chance(0.15),
             returns_codes=self.flow.style.explicit and d.chance(0.3),
-            branch=len(outputs) > 1 and d.chance(0.1),
+            # quantize_jit refuses an `if` that swaps a quantized tensor with a float one.
+            branch=len(outputs) > 1 and not self.flow.scripts and d.chance(0.1),
             batch=self.batch,
         )
 

@@ -62,9 +62,10 @@ class Oracle:
     def _shown_by_an_output(self, group: "_Group") -> Violation | None:
         """PyTorch's bug, with the output that it spoils if the wrong tensor is not returned."""
         bug = group.reference_bug
-        if bug and bug.output is None:
-            if shown := _Check(group, self.expected, DEFAULT, excused={}).mismatch:
-                return replace(bug, output=shown.output, sample=shown.sample, bounds=shown.bounds)
+        if bug is None or bug.output is not None:
+            return bug
+        if shown := _Check(group, self.expected, DEFAULT, excused={}).mismatch:
+            return replace(bug, output=shown.output, sample=shown.sample, bounds=shown.bounds)
         return bug
 
     def judge(self, outputs: Outputs, tolerance: Tolerance) -> Judgement:
@@ -233,11 +234,14 @@ class _Check:
 
     def drift(self) -> float:
         group, drifts = self._group, [0.0]
-        for at in group.final_outputs:
-            reading, allowed = group.readings[at], self._allowed(self._envelope, at)
-            reference = group.reference(reading.ref)
-            # Where anything is allowed, as after a NaN, a difference says nothing.
-            gaps = (self._seen[at] - reference).abs().where(allowed.lo.isfinite(), 0)
-            steps = (gaps / step_sizes(reference)).nan_to_num(0, 0, 0)
-            drifts.append(float(steps.max()))
+        count = len(group.trace.samples)
+        # After a NaN any code is allowed, so a difference on such an input says nothing.
+        finite = torch.ones(count, dtype=torch.bool)
+        for step in group.trace.steps:
+            if (ref := step.results[0]).dtype.is_floating_point and not ref.constant:
+                finite &= group.reference(ref).reshape(count, -1).isfinite().all(1)
+        for at in group.final_outputs if finite.any() else ():
+            reference = group.reference(group.readings[at].ref)
+            steps = (self._seen[at] - reference).abs() / step_sizes(reference)
+            drifts.append(float(steps[finite].nan_to_num(0, 0, 0).max()))
         return max(drifts)

@@ -205,7 +205,11 @@ class ConvTranspose(Convolution):
 
     def has_kernel(self, node: Node, setting: Setting) -> bool:
         assert node.weight_quantization is not None
-        return super().has_kernel(node, setting) and node.weight_quantization.axis is None
+        padded = any(each_axis(self.args(node)["output_padding"], self.axes))
+        refused = node.weight_quantization.axis is not None or (
+            padded and setting.engine == "onednn"
+        )
+        return super().has_kernel(node, setting) and not refused
 
     def native_constructor(self, site: Site) -> str:
         return self.render(f"nnq.{self.module}({{sizes}}, {{args}})", site)

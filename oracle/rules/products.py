@@ -84,6 +84,9 @@ def convolution(
     products = sum_of_products(
         lambda a, b: torch.convolution(a, b, None, *geometry), x, w, terms, per_result
     )
+    if any(step > 1 for step in dilation):
+        # Dilating a kernel with zeros is exact, except that zero times infinity is NaN.
+        products = products.unless(~(x.magnitude.amax() <= HUGE))
     bias = bias and bias.move(lambda values: values.reshape(per_channel))
     return add_bias(products, bias, context.tolerance)
 

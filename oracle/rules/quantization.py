@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from quantfuzz.oracle.grid import Grid, dequantize, quantize
@@ -46,7 +47,10 @@ def native(x: Interval, *_: Any) -> Interval:
 
 @rule(*DECOMPOSED_QUANTIZE)
 def decomposed_quantize(x: Interval, *args: Any, context: Context) -> Interval:
-    return quantize(x, decomposed_grid(args, known), context.tolerance, ties_to_even=True)
+    codes = quantize(x, decomposed_grid(args, known), context.tolerance, ties_to_even=True)
+    # NaN passes a clamp, so its code need not even lie between quant_min and quant_max.
+    nan, limits = x.lo.isnan(), torch.iinfo(context.result.dtype)
+    return Interval(codes.lo.masked_fill(nan, limits.min), codes.hi.masked_fill(nan, limits.max))
 
 
 @rule(*DECOMPOSED_DEQUANTIZE)

@@ -102,7 +102,8 @@ def of_calls(case: Case) -> Iterator[Edit]:
         op = OPS[node.op]
         yield on_node(index, lambda node: node.replace(nested=False))
         yield on_node(index, lambda node: node.replace(relu=False))
-        yield on_node(index, partial(_respelled, next(iter(op.spellings))))
+        yield on_node(index, lambda node: _respelled(node.spelling.removesuffix("_inplace"), node))
+        yield on_node(index, partial(_respelled, FLOWS[case.flow].plain_spelling(op)))
         yield on_node(index, _without_bias)
         for key in node.args:
             if op.arguments[key][1] is not REQUIRED:

@@ -73,4 +73,5 @@ def _title(matcher: Matcher) -> str:
         trait for trait in matcher.when if trait != "float_input" or "quantize" not in matcher.ops
     ]
     conditions = f" with {', '.join(plain)}" if plain else ""
-    return f"{' then '.join(matcher.ops) or 'any op'}{conditions}: {effect}"
+    flows = "".join(f" ({flow})" for flow in matcher.flows)
+    return f"{' then '.join(matcher.ops) or 'any op'}{conditions}{flows}: {effect}"

@@ -80,7 +80,11 @@ class Reducer:
 
     def _simplify_flow(self) -> None:
         for flow in dict.fromkeys(["native", "decomposed", *FLOWS[self.case.flow].kin[::-1]]):
-            if flow == self.case.flow or self.attempt(edits.with_flow(flow)(self.case)):
+            case = edits.with_flow(flow)(self.case)
+            if flow == self.case.flow or self.attempt(case):
+                return
+            loses_observers = FLOWS[self.case.flow].calibrates and not FLOWS[case.flow].calibrates
+            if loses_observers and self.attempt(scale_edits.with_observed_weights(case)):
                 return
 
     def _cut(self) -> None:

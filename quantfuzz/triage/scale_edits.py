@@ -221,6 +221,20 @@ def _with_round_scales(codes: Floats, grid: WeightQuantization) -> Weights:
     return codes, grid.replace(scales=tuple(map(_round, grid.scales)))
 
 
+def _as_observed(codes: Floats, grid: WeightQuantization) -> Weights:
+    along = [-1 if axis == grid.axis else 1 for axis in range(codes.ndim)]
+    real = (codes - np.reshape(grid.zero_points, along)) * np.reshape(grid.scales, along)
+    scale = float(f"{max(float(abs(real).max()), 1e-9) / 127:.6g}")
+    return np.rint(real / scale), WeightQuantization(scales=(scale,), zero_points=(0,))
+
+
+def with_observed_weights(case: Case) -> Case:
+    """Explicit weights as observers would have quantized them: symmetric, and over all codes."""
+    for index, node in enumerate(case.graph.nodes):
+        case = _reweighted(_as_observed, index, case) if node.weight_quantization else case
+    return case
+
+
 _WEIGHT_CHANGES = (_per_tensor, _symmetric, _in_seven_bits, _not_tiny)
 
 

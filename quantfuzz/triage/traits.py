@@ -11,7 +11,7 @@ import numpy as np
 
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.arrays import Shape
-from quantfuzz.generators.case import Case, Graph, Input, Node, Quantization
+from quantfuzz.generators.case import Case, Graph, Input, Node, Observers, Quantization
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import REQUIRED
@@ -46,7 +46,10 @@ class Features:
             hidden = {name for node in suspects for name in node.inputs} - set(graph.outputs)
             tensors = [graph.outputs[verdict.output], *hidden]
         assumed = OF_OBSERVERS if flow.calibrates else frozenset()
-        nodes = [(node.op, assumed.union(node_traits(case, node, shapes))) for node in suspects]
+        nodes = [
+            (node.op, assumed.union(node_traits(case, node, shapes), _numbers(node, shapes)))
+            for node in suspects
+        ]
         for name in tensors:  # a bug in quantizing can show at any tensor
             grid = (graph.quantization(name) or Quantization(scale=1.0),)
             alone = Node(op="quantize", inputs=(name,), outputs=(name,), quantization=grid)
@@ -98,9 +101,11 @@ def node_traits(case: Case, node: Node, shapes: Mapping[str, Shape]) -> Iterator
     op, graph, rank = OPS[node.op], case.graph, len(shapes[node.inputs[0]])
     for key, value in optional_args(node).items():
         yield f"{key}={value}" if isinstance(value, str | bool) else key
-    if node.spelling != next(iter(op.spellings)):
-        yield f"spelling={node.spelling}"
+    spelling = node.spelling.removesuffix("_inplace")
+    if spelling not in ("inplace", FLOWS[case.flow].plain_spelling(op)):
+        yield f"spelling={spelling}"
     yield from _true(
+        inplace=node.spelling.endswith("inplace"),
         relu=node.relu,
         nested=node.nested,
         bias="bias" in node.parameters,
@@ -113,10 +118,24 @@ def node_traits(case: Case, node: Node, shapes: Mapping[str, Shape]) -> Iterator
     if not FLOWS[case.flow].calibrates:
         yield from _scale_traits(graph, node)
     elif node.weight_quantization:
-        observers = case.observers
+        # Flows give a transposed convolution a weight observer of their own.
+        observers = Observers() if "transpose" in node.op else case.observers
         yield from _true(
             per_channel=observers.per_channel, full_range=not observers.seven_bit_weights
         )
+
+
+def _numbers(node: Node, shapes: Mapping[str, Shape]) -> Iterator[str]:
+    """Exact values, for matchers that are edited by hand. No finding asks for these itself."""
+    yield f"rank={len(shapes[node.inputs[0]])}"
+    weight = node.parameters["weight"].shape[2:] if node.weight_quantization else ()
+    for key, value in {
+        **OPS[node.op].args(node),
+        **({"kernel_size": weight} if weight else {}),
+    }.items():
+        values = set(value if isinstance(value, tuple) else [value])
+        if len(values) == 1:
+            yield f"{key}={values.pop()}"
 
 
 def optional_args(node: Node) -> dict[str, Any]:

@@ -1,0 +1,61 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from quantfuzz.campaign.pool import Pool
+
+SUPPORT = Path(__file__).parent / "support"
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+class Cli:
+    """Runs the real command in a folder of its own."""
+
+    command = (sys.executable, "-m", "quantfuzz")
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __call__(self, *args):
+        command = [*self.command, *map(str, args)]
+        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=600)
+
+    def run(self, *args, out="out"):
+        result = self("run", "--jobs", 1, "--seed", 1, "--out", out, *args)
+        assert (self.folder / out / "summary.json").exists(), result.stderr
+        result.summary = json.loads((self.folder / out / "summary.json").read_text())
+        result.new = [finding for finding in result.summary["findings"] if not finding["known"]]
+        return result
+
+    def python(self, script):
+        command = [sys.executable, str(script)]
+        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=600)
+
+    @staticmethod
+    def converter(reference):
+        return str(SUPPORT / reference)
+
+
+@pytest.fixture
+def cli(tmp_path):
+    return Cli(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def pool():
+    """One worker for all tests that run cases which may crash."""
+    with Pool(1) as shared:
+        yield shared
+
+
+@pytest.fixture
+def in_worker(pool):
+    return lambda function, *args: pool.submit(function, *args).result()

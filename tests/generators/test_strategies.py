@@ -1,0 +1,101 @@
+import pytest
+from builders import chain, node, noise
+from hypothesis import Phase, find, given, settings
+
+import quantfuzz
+from quantfuzz.campaign.tasks import draw
+from quantfuzz.checking import Check
+from quantfuzz.generators import evaluate
+from quantfuzz.generators.domain import make_domain
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.roundtrips import ROUNDTRIPS
+from quantfuzz.settings import Settings
+from quantfuzz.triage.traits import Features
+
+
+@pytest.fixture(scope="module")
+def drawn():
+    domain = make_domain(dynamic_batch=True, tvm_roundtrips=True)
+    return [case for seed in range(40) for case in draw(domain, seed)]
+
+
+def test_a_few_hundred_cases_reach_the_whole_domain(drawn):
+    features = [Features.of(case) for case in drawn]
+    assert len(set(OPS) - {op for f in features for op in f.ops}) <= 3
+    assert {case.flow for case in drawn} == {n for n, f in FLOWS.items() if not f.why_unavailable()}
+    assert {name for case in drawn for name in case.roundtrips} == set(ROUNDTRIPS)
+    traits = {trait for f in features for _, found in f.nodes for trait in found | f.traits}
+    assert traits >= {
+        *("dynamic_batch", "list_input", "dict_output", "list_output", "branch", "codes_input"),
+        *("channels_last", "infinite_input", "int8", "narrow_range", "per_channel", "nested"),
+        *("weight_zero_point", "int32_bias", "relu", "broadcast", "float_output", "groups"),
+        *("dilation", "output_padding", "ceil_mode=True", "count_include_pad=False"),
+    }
+    ranks = {len(shape) for case in drawn for shape in evaluate.shapes(case.graph).values()}
+    assert ranks == set(range(6))
+    assert all(case.graph.sample_count >= 32 for case in drawn)
+
+
+def test_a_seed_repeats_its_cases(drawn):
+    assert draw(make_domain(dynamic_batch=True, tvm_roundtrips=True), 0) == drawn[:8]
+
+
+def test_cases_survive_their_file(drawn, tmp_path):
+    for case in drawn[:40]:
+        case.save(tmp_path / "case.json")
+        assert quantfuzz.Case.load(tmp_path / "case.json") == case
+
+
+def test_the_strategy_shrinks():
+    strategy = quantfuzz.graphs(ops=["relu", "add", "cat"], max_nodes=4)
+    quick = settings(max_examples=50, phases=[Phase.generate, Phase.shrink])
+    graph = find(strategy, lambda graph: "add" in graph.ops, settings=quick)
+    assert [node.op for node in graph.nodes] == ["add"]
+
+
+@settings(max_examples=10)
+@given(
+    quantfuzz.cases(ops=["linear", "sigmoid"], flows=["fx"], roundtrips=["deepcopy"], max_nodes=2)
+)
+def test_filters_hold(case):
+    assert (case.flow, case.roundtrips) == ("fx", ("deepcopy",))
+    assert set(case.graph.ops) <= {"linear", "sigmoid"}
+    assert len(case.graph.nodes) <= 2
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"ops": ["conv9d"]}, "unknown op 'conv9d'"),
+        ({"flows": ["eagre"]}, "unknown flow 'eagre'"),
+        ({"flows": ["dynamic"], "ops": ["relu"]}, "dynamic needs one of the ops linear"),
+        ({"flows": ["native"], "roundtrips": ["export"]}, "native has only the round-trips"),
+        ({"max_nodes": 0}, "must be 1 to"),
+    ],
+)
+def test_an_empty_domain_is_refused(keywords, message):
+    with pytest.raises(ValueError, match=message):
+        quantfuzz.cases(**keywords)
+
+
+PAIRS = [(flow.name, trip) for flow in FLOWS.values() for trip in flow.roundtrips]
+
+
+@pytest.mark.parametrize(("flow", "trip"), PAIRS)
+def test_each_flow_is_quantized_and_survives_its_roundtrips(flow, trip):
+    if reason := FLOWS[flow].why_unavailable():
+        pytest.skip(reason)
+    linear = node(
+        "linear", weight=[[0.5, -0.25], [0.125, 0.25]], weight_scale=1 / 64, spelling="module"
+    )
+    case = chain(
+        linear, samples=noise(2, 2, samples=3), flow=flow, roundtrips=(trip,), engine="qnnpack"
+    )
+    verdict = Check(None, Settings()).of_case(case)
+    assert verdict.explanation == "no converter was run"
+
+
+def test_a_flow_that_quantizes_nothing_is_noticed():
+    with pytest.raises(ValueError, match="quantizes nothing"):
+        quantfuzz.check(chain(node("silu"), samples=noise(3), flow="dynamic"))

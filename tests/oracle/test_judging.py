@@ -1,0 +1,237 @@
+"""The oracle on small models, with outputs that are made right or wrong by hand."""
+
+import numpy as np
+import pytest
+import torch
+import torch.ao.nn.quantized as nnq
+import torch.ao.quantization.fx._decomposed
+import torch.nn.functional as F
+
+from quantfuzz.oracle.judge import Oracle
+from quantfuzz.oracle.recorder import Recording
+from quantfuzz.oracle.tolerance import Tolerance
+
+
+def q(x, scale=0.05, zero_point=100):
+    return torch.quantize_per_tensor(x, scale, zero_point, torch.quint8)
+
+
+def decomposed(x, scale=1.0, zero_point=10):
+    return torch.ops.quantized_decomposed.quantize_per_tensor(
+        x, scale, zero_point, 0, 255, torch.uint8
+    )
+
+
+def noise(*shape, count=8):
+    generator = torch.Generator().manual_seed(0)
+    return [torch.rand(shape, generator=generator) * 8 - 4 for _ in range(count)]
+
+
+def oracle_of(model, samples):
+    return Oracle([Recording(model, (torch.as_tensor(x),)) for x in samples])
+
+
+def judge(oracle, outputs=None, tolerance="default"):
+    return oracle.judge(outputs or oracle.expected, Tolerance.parse(tolerance))
+
+
+def allows(model, x, output, tolerance="default"):
+    oracle = oracle_of(model, [x])
+    output = np.array(output, dtype=oracle.expected[0][0].dtype)
+    return judge(oracle, [[output]], tolerance).mismatch is None
+
+
+def nudged(oracle, by, output=0):
+    """PyTorch's outputs, with one element of the last input moved."""
+    outputs = [[array.copy() for array in sample] for sample in oracle.expected]
+    outputs[-1][output].flat[0] += by
+    return outputs
+
+
+def overwrites_through_a_view(x):
+    y = q(x).dequantize()
+    alias = y.t()
+    y[0].relu_()
+    alias[1:].mul_(0.5)
+    return q(y), q(alias)
+
+
+def rescales_in_place(x):
+    y = q(x)
+    before = y.dequantize()
+    F.hardsigmoid(y, inplace=True)
+    return before, y
+
+
+def fills_a_new_tensor(x):
+    y = torch.zeros(4, 4)
+    y[:3] = q(x).dequantize()
+    return q(F.pad(y[None], (1, 1), mode="circular"))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        overwrites_through_a_view,
+        rescales_in_place,
+        fills_a_new_tensor,
+        lambda x: q(x.clamp_(-2, 2)),
+        lambda x: [torch.ops.quantized.relu6(y := q(x), True), y],
+        lambda x: torch.dequantize([q(x), q(x, 0.1)]),
+        lambda x: q(x).expand(2, 3, 4).permute(2, 0, 1)[1:].int_repr(),
+    ],
+)
+def test_views_and_writes_are_followed_exactly(model):
+    oracle = oracle_of(model, noise(3, 4))
+    assert oracle.reference_bug is None
+    assert judge(oracle).doubts == ()
+    for output in range(len(oracle.expected[0])):
+        assert judge(oracle, nudged(oracle, 1, output)).mismatch.output == output
+
+
+@pytest.mark.parametrize(
+    ("tolerance", "codes", "allowed"),
+    [
+        ("default", [10, 12, 11], True),
+        ("default", [11, 13, 11], True),
+        ("default", [10, 12, 10], False),
+        ("default", [12, 12, 11], False),
+        ("strict", [10, 12, 11], True),
+        ("strict", [11, 13, 11], False),
+        ("steps=1", [9, 14, 12], True),
+        ("steps=1", [10, 12, 13], False),
+    ],
+)
+def test_ties(tolerance, codes, allowed):
+    assert allows(decomposed, [0.5, 2.5, 0.7], codes, tolerance) == allowed
+
+
+@pytest.mark.parametrize(
+    ("tolerance", "allowed"), [("default", [10, 20]), ("strict", [16]), ("steps=2", [8, 22])]
+)
+def test_a_bias_may_lie_anywhere_between_its_neighbours_on_the_int32_grid(tolerance, allowed):
+    linear = nnq.Linear(1, 1)
+    weight = torch.quantize_per_tensor(torch.ones(1, 1), 1.0, 0, torch.qint8)
+    linear.set_weight_bias(weight, torch.tensor([0.6]))
+    linear.scale = 0.1
+    oracle = Oracle([Recording(linear, (q(torch.ones(1, 1), 1.0, 0),))])
+    codes = [
+        code
+        for code in range(30)
+        if not judge(oracle, [[np.full((1, 1), code, np.uint8)]], tolerance).mismatch
+    ]
+    assert codes == list(range(allowed[0], allowed[-1] + 1))
+
+
+def test_the_bias_allowance_follows_scales_through_dequantize():
+    weight = torch.quantize_per_channel(
+        torch.ones(2, 1), torch.tensor([1.0, 0.5]), torch.tensor([0, 0]), 0, torch.qint8
+    )
+
+    def model(x):
+        return q(
+            F.linear(q(x, 1.0, 0).dequantize(), weight.dequantize(), torch.full((2,), 0.6)), 0.1, 0
+        )
+
+    assert allows(model, [[1.0]], [[10, 15]])
+    assert not allows(model, [[1.0]], [[10, 14]])
+    assert not allows(model, [[1.0]], [[10, 15]], "strict")
+    oracle = oracle_of(model, [[[1.0]]])
+    used = judge(oracle, [[np.array([[10, 16]], np.uint8)]]).allowances
+    assert used == {"bias on the int32 grid": 1}
+
+
+def test_infinity_saturates_and_nan_allows_every_code():
+    x = [float("inf"), -float("inf"), float("nan")]
+    assert allows(q, x, [255, 0, 0])
+    assert allows(q, x, [255, 0, 77])
+    assert not allows(q, x, [254, 0, 0])
+
+
+def test_nan_may_leave_a_narrow_range():
+    quantize = torch.ops.quantized_decomposed.quantize_per_tensor
+    assert allows(lambda x: quantize(x, 1.0, 3, 3, 195, torch.uint8), [np.nan, -9.0], [0, 3])
+    assert not allows(lambda x: quantize(x, 1.0, 3, 3, 195, torch.uint8), [np.nan, -9.0], [0, 0])
+
+
+def test_a_one_sided_clamp_leaves_infinity_alone():
+    assert allows(lambda x: x.clamp(max=1), [-float("inf"), 3.0], [-np.inf, 1])
+    assert not allows(lambda x: x.clamp(max=1), [-float("inf"), 3.0], [-3.4e38, 1])
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 0.5])
+def test_a_dequantized_value_must_lie_on_its_grid(value):
+    assert allows(lambda x: q(x, 1.0, 0).dequantize(), [0.5], [1.0])
+    assert not allows(lambda x: q(x, 1.0, 0).dequantize(), [0.5], [value])
+
+
+def test_a_returned_tensor_pins_what_follows():
+    def model(x):
+        tie = q(x, 1.0, 0)
+        return tie.dequantize(), q(tie.dequantize() * 10, 1.0, 0)
+
+    def mismatch(first, second):
+        outputs = [[np.array([first], np.float32), np.array([second], np.uint8)]]
+        return judge(oracle_of(model, [[2.5]]), outputs).mismatch
+
+    assert mismatch(2, 20) is None
+    assert mismatch(3, 30) is None
+    assert mismatch(3, 20).output == 1
+    assert mismatch(4, 40).output == 0
+
+
+@pytest.mark.parametrize(
+    ("model", "doubt"),
+    [
+        (lambda x: q(x, 1e-9), "live"),
+        (lambda x: q(x, 1e9), "live"),
+        (lambda x: q(x * 0 + 1), "live"),
+        (lambda x: (q(x), q(x * 0)), "output 1 are live"),
+        (lambda x: q(torch.cumsum(x, 0)), "cumsum has no rule"),
+        (lambda x: (y := torch.cumsum(x, 0), q(y)), "cumsum has no rule"),
+        (lambda x: q(x * x.max().item()), "depend on its data"),
+        (lambda x: q(torch.from_numpy(x.numpy() * 2)), "depend on its data"),
+        (lambda x: q(x) if x.sum() > 0 else q(-x), "depend on its data"),
+    ],
+)
+def test_nothing_passes_vacuously(model, doubt):
+    judgement = judge(oracle_of(model, noise(3, 4)))
+    assert judgement.mismatch is None
+    assert doubt in "; ".join(judgement.doubts)
+
+
+def test_checking_goes_on_after_an_op_with_no_rule():
+    oracle = oracle_of(lambda x: (y := torch.cumsum(x, 0), q(y, 0.1)), noise(3, 4))
+    assert judge(oracle, nudged(oracle, 1, output=1)).mismatch.output == 1
+
+
+def test_where_pytorch_is_wrong_either_answer_stands():
+    def model(x):
+        return F.interpolate(q(x, 1.0, 0), scale_factor=(1, 1.25), mode="bilinear")
+
+    x = [[[[0.0, 100.0, 200.0]]]]
+    assert "upsample_bilinear2d" in oracle_of(model, [x]).reference_bug.steps[0]
+    assert allows(model, x, [[[[0, 70, 150]]]])
+    assert allows(model, x, [[[[0, 100, 200]]]])
+    assert not allows(model, x, [[[[0, 85, 200]]]])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "symptom"),
+    [
+        (lambda y: [y, y], "count"),
+        (lambda y: [y.T], "shape"),
+        (lambda y: [y.astype(np.int8)], "dtype"),
+    ],
+)
+def test_malformed_outputs(spoil, symptom):
+    oracle = oracle_of(q, noise(3, 4))
+    assert judge(oracle, [spoil(y) for [y] in oracle.expected]).mismatch.symptom == symptom
+
+
+def test_a_long_sum_of_equal_terms_stays_inside():
+    weight = torch.full((1, 20_000), 0.1)
+    oracle = oracle_of(lambda x: F.linear(x, weight), [torch.full((1, 20_000), 0.7)])
+    one_by_one = np.cumsum(np.full(20_000, np.float32(0.1) * np.float32(0.7)), dtype=np.float32)
+    assert judge(oracle, [[one_by_one[-1:, None]]]).mismatch is None
+    assert judge(oracle, [[one_by_one[-1:, None] * np.float32(1.002)]]).mismatch

@@ -1,0 +1,46 @@
+"""Every rule holds for inputs anywhere inside its operands' intervals, and is sharp on points."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import Phase, given, settings
+
+import quantfuzz
+from quantfuzz.generators.build import building
+from quantfuzz.generators.ops import OPS
+from quantfuzz.oracle.judge import Oracle
+from quantfuzz.oracle.recorder import Recording, codes, run_plainly
+from quantfuzz.oracle.tolerance import DEFAULT, Tolerance
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_the_rule_holds_on_wide_intervals(op, tmp_path):
+    sharp = []
+
+    @settings(max_examples=5, phases=[Phase.generate])
+    @given(quantfuzz.cases(ops=[op], flows=["decomposed"], roundtrips=[], max_nodes=1))
+    def holds(case):
+        inputs = tuple(x.replace(as_codes=False, channels_last=False) for x in case.graph.inputs)
+        graph = case.graph.replace(inputs=inputs, outputs=case.graph.nodes[0].outputs)
+        with building(case.replace(graph=graph.replace(list_input=False)), tmp_path) as build:
+            build.run(build.script.build)
+            samples = build.inputs[::3]
+            oracle = Oracle([Recording(build.model, args) for args in samples])
+            assert oracle.reference_bug is None
+            sharp.append(not oracle.judge(oracle.expected, DEFAULT).doubts)
+            # Moving each input by under two steps keeps it inside the envelope of steps=2.
+            steps = [x.quantization.scale if x.quantization else 0 for x in inputs]
+            torch.manual_seed(0)
+            moved = [
+                [
+                    x + step * torch.randint(-1, 2, x.shape)
+                    for x, step in zip(args, steps, strict=True)
+                ]
+                for args in samples
+            ]
+            outputs = [[np.array(codes(y)) for y in run_plainly(build.model, xs)] for xs in moved]
+            mismatch = oracle.judge(outputs, Tolerance(steps=2)).mismatch
+            assert mismatch is None, mismatch.text
+
+    holds()
+    assert any(sharp)
