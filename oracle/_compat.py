@@ -1,5 +1,6 @@
 """The private PyTorch APIs that the oracle uses."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -28,6 +29,23 @@ def op_name(op: Any) -> str:
 @cache
 def writes_elements(op: Any) -> bool:
     return bool(op._schema.is_mutable) and torch.Tag.inplace_view not in op.tags
+
+
+def call(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """A mode sees some scalar tensors as numbers, which only aten's own ops take back."""
+    if op.namespace != "aten":
+        args = [
+            torch.tensor(arg, dtype=torch.float64)
+            if wanted and isinstance(arg, int | float)
+            else arg
+            for arg, wanted in zip(args, _takes_tensor(op), strict=False)
+        ]
+    return op(*args, **kwargs)
+
+
+@cache
+def _takes_tensor(op: Any) -> list[bool]:
+    return [str(argument.type) == "Tensor" for argument in op._schema.arguments]
 
 
 @cache

@@ -117,7 +117,7 @@ class Recording(_compat.DispatchMode):
         operands, keywords = substitute(_OPERAND, self._operand, (args, kwargs))
         keywords.pop("out", None)
         constant = all(ref.constant for ref in leaves(Ref, (operands, *keywords.values())))
-        result = func(*args, **kwargs)
+        result = _compat.call(func, args, kwargs)
 
         results = list(leaves(Tensor, result))
         aliases = results and all(_address(tensor) in addresses for tensor in results)

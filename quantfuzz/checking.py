@@ -16,6 +16,7 @@ from quantfuzz import explain
 from quantfuzz.generators.build import Build, building
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.evaluate import InvalidGraphError
+from quantfuzz.generators.roundtrips import ROUNDTRIPS
 from quantfuzz.job import InputSpec, Job
 from quantfuzz.loading import Converter
 from quantfuzz.oracle.judge import Oracle
@@ -110,7 +111,10 @@ class Check:
                 self._run_section(build, section, "roundtrip", name)
                 self._require_unchanged(build, name)
             job = self._job(build.model, build.inputs, workdir)
-            job._program, job._roundtrips = build.program, case.roundtrips
+            job._program = build.program
+            # Those on TVM's side are the converter's to make.
+            trips = [name for name in case.roundtrips if ROUNDTRIPS[name].place == "tvm"]
+            job.options = {**job.options, **dict.fromkeys(trips, "true")}
             return self._judge(job, build.inputs)
 
     def _run_section(self, build: Build, section: str, owner: Owner, name: str) -> None:

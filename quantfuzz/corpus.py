@@ -1,7 +1,7 @@
 """Corpus entries: folders that hold a case, and what is known about its bug."""
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -62,6 +62,9 @@ class Entry(Frozen):
         data = self.model_dump(mode="json", exclude_defaults=True)
         shown = {"title": self.title, "status": self.status, "origin": self.origin}
         jsonfile.write(path, {**shown, "link": self.link, **data}, FORMAT)
+
+    def with_matchers(self, more: Sequence[Matcher]) -> "Entry":
+        return self.replace(matchers=tuple(dict.fromkeys([*self.matchers, *more])))
 
     def why_not_here(self) -> str | None:
         """How this machine differs from those on which the bug is known to show."""

@@ -38,7 +38,6 @@ class Job:
     _stages: Stages = field(repr=False)
     _native: bool = field(repr=False)  # it has natively quantized tensors
     _program: Any = field(default=None, repr=False)
-    _roundtrips: tuple[str, ...] = field(default=(), repr=False)
 
     def stage(self, name: str) -> AbstractContextManager[None]:
         """Name the work inside this `with`. A crash is reported under that name."""

@@ -4,14 +4,19 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from quantfuzz.campaign.pool import Pool
 
 SUPPORT = Path(__file__).parent / "support"
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+    "seeded",
+    phases=[Phase.generate],  # shrinking would compile hundreds of models
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=HealthCheck,
 )
 settings.load_profile("seeded")
 
@@ -32,7 +37,8 @@ class Cli:
         result = self("run", "--jobs", 1, "--seed", 1, "--out", out, *args)
         assert (self.folder / out / "summary.json").exists(), result.stderr
         result.summary = json.loads((self.folder / out / "summary.json").read_text())
-        result.new = [finding for finding in result.summary["findings"] if not finding["known"]]
+        # What PyTorch gets wrong depends on the CPU.
+        result.findings = [f for f in result.summary["findings"] if "pytorch" not in f["component"]]
         return result
 
     def python(self, script):

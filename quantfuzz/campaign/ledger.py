@@ -41,6 +41,16 @@ class Bug:
     def path(self) -> str:
         return f"{FINDINGS_FOLDER}/{self.id}"
 
+    def is_a_form_of(self, later: "Bug") -> bool:
+        """An earlier finding may be the same bug, reduced less well."""
+        if self.finding is None or self.matcher is None or later.matcher is None:
+            return False
+        same = later.matcher.matches(self.finding.features, self.finding.failure.verdict)
+        kin = self.entry.component == later.entry.component and later.matcher.is_kin_of(
+            self.matcher
+        )
+        return same or kin
+
     def to_json(self) -> dict[str, Any]:
         assert self.case is not None
         assert self.matcher is not None
@@ -75,40 +85,39 @@ class Ledger:
 
     def attribute(self, outcome: Outcome, cpu_seconds: float) -> bool:
         """Count the failure as a hit, if a bug explains it."""
-        return self._hit(outcome.features, outcome.verdict, outcome.index, cpu_seconds) is not None
+        matching = self._matching(outcome.features, outcome.verdict)
+        if matching:
+            self._hit(*matching, outcome.index, cpu_seconds)
+        return matching is not None
 
     def add(self, finding: Finding, index: int, cpu_seconds: float, spent: float) -> Bug | None:
         """Returns the bug, if it is a new one."""
-        if self._hit(finding.features, finding.failure.verdict, index, cpu_seconds):
-            return None
         [matcher] = finding.entry.matchers
-        bug = Bug(
-            matcher.id,
-            finding.entry,
-            None,
-            finding,
-            finding.failure.case,
-            matcher,
-            [index],
-            cpu_seconds,
-            spent,
-        )
+        if matching := self._matching(finding.features, finding.failure.verdict):
+            self._hit(*matching, index, cpu_seconds)
+            return None
+        for bug, other in self._matchers():
+            if bug.entry.component == finding.entry.component and other.is_kin_of(matcher):
+                self._hit(bug, other, index, cpu_seconds)
+                self._extend(bug, [matcher])
+                return None
+        bug = Bug(matcher.id, finding.entry, None, finding, finding.failure.case, matcher)
+        bug.hits, bug.first_cpu_seconds, bug.reduction_cpu_seconds = [index], cpu_seconds, spent
         finding.write(self._out / bug.path)
-        # An earlier finding may be this bug, reduced less well.
-        narrower = [
-            other
-            for other in self._bugs
-            if other.finding
-            and matcher.matches(other.finding.features, other.finding.failure.verdict)
-        ]
-        for other in narrower:
+        earlier = [other for other in self._bugs if other.is_a_form_of(bug)]
+        for other in earlier:
             bug.hits += other.hits
             bug.first_cpu_seconds = min(bug.first_cpu_seconds, other.first_cpu_seconds)
+            self._extend(bug, other.entry.matchers)
             self._bugs.remove(other)
             if other.id != bug.id:
                 rmtree(self._out / other.path, ignore_errors=True)
         self._bugs.append(bug)
-        return None if narrower else bug
+        return None if earlier else bug
+
+    def _extend(self, bug: Bug, matchers: Sequence[Matcher]) -> None:
+        bug.entry = bug.entry.with_matchers(matchers)
+        bug.entry.save(self._out / bug.path / corpus.FINDING_FILE)
 
     def note_try(self, outcome: Outcome) -> None:
         for _, matcher in self._matchers():
@@ -128,17 +137,14 @@ class Ledger:
         for bug in self._bugs:
             yield from ((bug, m) for m in bug.entry.matchers if m.applies_to(self._converter))
 
-    def _hit(
-        self, features: Features, verdict: Verdict, index: int, cpu_seconds: float
-    ) -> Bug | None:
-        matching = [(bug, m) for bug, m in self._matchers() if m.matches(features, verdict)]
-        if not matching:
-            return None
-        bug, matcher = max(matching, key=lambda pair: len(pair[1].when) + len(pair[1].ops))
+    def _matching(self, features: Features, verdict: Verdict) -> tuple[Bug, Matcher] | None:
+        """The bug whose conditions say the most about this failure."""
+        pairs = [(bug, m) for bug, m in self._matchers() if m.matches(features, verdict)]
+        return max(pairs, key=lambda pair: len(pair[1].when) + len(pair[1].ops), default=None)
+
+    def _hit(self, bug: Bug, matcher: Matcher, index: int, cpu_seconds: float) -> None:
         if bug.stored and not bug.hits:
             bug.case, bug.matcher, bug.first_cpu_seconds = bug.stored.case(), matcher, cpu_seconds
-            corpus.copy_files(
-                bug.stored.folder, bug.entry, self._out / bug.path, corpus.FINDING_FILE
-            )
+            folder = self._out / bug.path
+            corpus.copy_files(bug.stored.folder, bug.entry, folder, corpus.FINDING_FILE)
         bug.hits.append(index)
-        return bug

@@ -73,6 +73,12 @@ def prepare(settings: Settings, scope: Scope) -> tuple[Profile, Domain]:
     flows = _both("flows", scope.flows, declared.flows)
     if scope.flows is None and flows is not None:  # only a flow asked for by name must be there
         flows = [name for name in flows if not FLOWS[name].why_unavailable()] or flows
+    uses_tvm = built_in is not None and built_in.uses_tvm
+    named = [name for name in scope.roundtrips or () if name.startswith("tvm_")]
+    if named and not uses_tvm:
+        raise SetupError(
+            f"only the built-in TVM converters make the round-trip {named[0]}; drop it"
+        )
     fixed = {key: (value,) for key, value in settings.options.items()}
     return profile, make_domain(
         ops=_both("ops", scope.ops, declared.ops),
@@ -81,7 +87,7 @@ def prepare(settings: Settings, scope: Scope) -> tuple[Profile, Domain]:
         engine=scope.engine,
         max_nodes=scope.max_nodes,
         dynamic_batch=declared.dynamic_batch,
-        tvm_roundtrips=built_in is not None and built_in.uses_tvm,
+        tvm_roundtrips=uses_tvm,
         options={**profile.variants, **fixed},
     )
 

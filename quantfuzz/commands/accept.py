@@ -18,7 +18,7 @@ def main(args: Namespace) -> Status:
     Case.load(source / CASE_FILE)
     folder = args.corpus / (args.same_as or source.resolve().name)
     if args.same_as:
-        _add_matchers(entry, folder / ENTRY_FILE)
+        Entry.load(folder / ENTRY_FILE).with_matchers(entry.matchers).save(folder / ENTRY_FILE)
         terminal.say(f"{folder} now matches this finding too")
     elif (folder / ENTRY_FILE).exists():
         terminal.say(f"{folder} is already in the corpus, and is left as it is")
@@ -26,8 +26,3 @@ def main(args: Namespace) -> Status:
         corpus.copy_files(source, entry, folder, ENTRY_FILE)
         terminal.say(f"accepted as {folder}; runs with --corpus {args.corpus} now know it")
     return Status.OK
-
-
-def _add_matchers(new: Entry, path: Path) -> None:
-    entry = Entry.load(path)
-    entry.replace(matchers=tuple(dict.fromkeys(entry.matchers + new.matchers))).save(path)

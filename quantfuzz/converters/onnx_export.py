@@ -38,7 +38,7 @@ def save(job: Job, path: Path) -> None:
             )
     except torch.onnx.OnnxExporterError as error:
         for cause in _causes(error):
-            if type(cause).__name__ in _REFUSALS:
+            if type(cause).__name__ in _REFUSALS or str(cause).startswith("Unsupported: "):
                 raise NoSuchForm(f"the ONNX exporter: {str(cause).splitlines()[0]}") from error
         raise
 

@@ -46,16 +46,16 @@ def importing(job: Job) -> Iterator[None]:
 
 def runner(job: Job, module: Any) -> Run:
     """Take the module through the case's TVM round-trips and its build."""
-    if "tvm_json" in job._roundtrips:
+    if "tvm_json" in job.options:
         with job.stage("tvm_json"):
             module = tvm.ir.load_json(tvm.ir.save_json(module))
-    if "tvm_script" in job._roundtrips:
+    if "tvm_script" in job.options:
         with job.stage("tvm_script"):
             module = tvm.script.from_source(module.script(show_meta=True))
     target = _target(job.target)
     with job.stage("compile"):
         executable = _compile(module, target, job.options.get("build", "stock"))
-    if "tvm_library" in job._roundtrips:
+    if "tvm_library" in job.options:
         with job.stage("tvm_library"):
             executable.export_library(str(job.workdir / "model.so"))
             executable = tvm.runtime.load_module(str(job.workdir / "model.so"))

@@ -51,7 +51,9 @@ def component(case: Case, verdict: Verdict, profile: Profile, ask: SecondOpinion
 
 def _is_the_exporters(verdict: Verdict, profile: Profile, ask: SecondOpinion) -> bool:
     """Unoptimized onnxruntime reads a file as its standard says, unless TVM shows otherwise."""
-    if ask("onnxruntime", {"optimize": "false"}).name != verdict.name:
+    plain = ask("onnxruntime", {"optimize": "false"})
+    # A file that onnxruntime can load is valid, even if it then cannot run it.
+    if plain.name != verdict.name or (plain.name == "crash" and plain.stage != "import"):
         return False
     if profile.name != "onnxruntime" or BUILT_IN["tvm-onnx"].why_unavailable():
         return True

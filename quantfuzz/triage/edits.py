@@ -17,6 +17,21 @@ from quantfuzz.triage.traits import FAR, reach
 Edit = Callable[[Case], Case]
 
 
+_LONGEST_WINDOW = 5
+
+
+def is_valid(case: Case) -> bool:
+    try:
+        shapes = evaluate.shapes(case.graph)
+    except evaluate.InvalidGraphError:
+        return False
+    return all(
+        node.spelling in OPS[node.op].spellings_for(node, [shapes[name] for name in node.inputs])
+        or node.spelling == "reflected"
+        for node in case.graph.nodes
+    )
+
+
 def on_graph(**changes: Any) -> Edit:
     return lambda case: case.replace(graph=case.graph.replace(**changes))
 
@@ -107,7 +122,7 @@ def of_calls(case: Case) -> Iterator[Edit]:
         yield on_node(index, _without_bias)
         for key in node.args:
             if op.arguments[key][1] is not REQUIRED:
-                yield on_node(index, partial(_without_argument, key))
+                yield partial(_without_argument, index, key)
         if op.broadcasts:
             yield partial(_without_broadcast, index)
     yield _with_usual_rank
@@ -130,8 +145,16 @@ def _without_bias(node: Node) -> Node:
     return node.replace(parameters={k: v for k, v in node.parameters.items() if k not in gone})
 
 
-def _without_argument(key: str, node: Node) -> Node:
-    return OPS[node.op].without(node, key) if key in node.args else node
+def _without_argument(index: int, key: str, case: Case) -> Case:
+    node = case.graph.nodes[index]
+    if key not in node.args:
+        return case
+    case = with_node(case, index, OPS[node.op].without(node, key))
+    if key not in ("padding", "ceil_mode") or is_valid(case):
+        return case
+    # The window no longer fits, which is no reason to think that the bug needs this argument.
+    repeats = [_LONGEST_WINDOW] * getattr(OPS[node.op], "axes", 0)
+    return on_inputs(lambda item: map_samples(item, partial(np.tile, reps=repeats)))(case)
 
 
 def _without_broadcast(index: int, case: Case) -> Case:

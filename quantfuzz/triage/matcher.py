@@ -1,6 +1,7 @@
 """Says which failures are one and the same bug."""
 
 import hashlib
+import re
 from itertools import product
 from typing import Literal
 
@@ -8,7 +9,7 @@ from pydantic import Field, StrictStr
 
 from quantfuzz.generators.case import Frozen
 from quantfuzz.triage.traits import Features
-from quantfuzz.verdict import Verdict
+from quantfuzz.verdict import ONE_STEP, VALUES, Verdict
 
 MAX_MATCHED_NODES = 4  # matching tries every choice of nodes
 
@@ -48,6 +49,32 @@ class Matcher(Frozen):
             for pattern in self.ops
         ]
         return any(self._holds(features.traits.union(*nodes)) for nodes in product(*choices))
+
+    def is_kin_of(self, other: "Matcher") -> bool:
+        """Whether the matcher of a reduced failure shows this bug in another form.
+
+        That is, the same op over other axes, or a smaller error under the same conditions.
+        """
+        ours, theirs = self._without_axes(), other._without_axes()
+        symptoms = {*ours.symptoms, *[ONE_STEP] * (VALUES in ours.symptoms and bool(ours.when))}
+        pairs = zip(ours.ops, theirs.ops, strict=False)
+        return (
+            (self.verdict, self.stage, len(self.ops))
+            == (other.verdict, other.stage, len(other.ops))
+            and symptoms.issuperset(theirs.symptoms)
+            and all(op in pattern.split("|") for pattern, op in pairs)
+            and self._holds(frozenset(other.when))
+            and all(
+                not a or not b or set(a) & set(b)
+                for a, b in ((self.flows, other.flows), (self.engines, other.engines))
+            )
+        )
+
+    def _without_axes(self) -> "Matcher":
+        ops, symptoms = (
+            [re.sub(r"[123][dD]", "", x) for x in xs] for xs in (self.ops, self.symptoms)
+        )
+        return self.replace(ops=ops, symptoms=symptoms)
 
     def _holds(self, traits: frozenset[str]) -> bool:
         present = all(not traits.isdisjoint(trait.split("|")) for trait in self.when)

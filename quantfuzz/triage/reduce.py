@@ -71,7 +71,7 @@ class Reducer:
         """Most edits keep the failure, so try all at once, and halve the group if that fails."""
         case, applied = self.case, []
         for edit in candidates:
-            if (changed := edit(case)) != case and size_edits.is_valid(changed):
+            if (changed := edit(case)) != case and edits.is_valid(changed):
                 case = changed
                 applied.append(edit)
         if applied and not self.attempt(case) and len(applied) > 1:

@@ -7,21 +7,9 @@ from typing import Any
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.case import Case, Input
 from quantfuzz.generators.ops import OPS
-from quantfuzz.triage.edits import Edit, map_samples, on_graph, on_inputs, with_node
+from quantfuzz.triage.edits import Edit, is_valid, map_samples, on_graph, on_inputs, with_node
 
 Options = Callable[[Case], Iterator[Case]]
-
-
-def is_valid(case: Case) -> bool:
-    try:
-        shapes = evaluate.shapes(case.graph)
-    except evaluate.InvalidGraphError:
-        return False
-    return all(
-        node.spelling in OPS[node.op].spellings_for(node, [shapes[name] for name in node.inputs])
-        or node.spelling == "reflected"
-        for node in case.graph.nodes
-    )
 
 
 def of_sizes(case: Case, floor: int) -> Iterator[Edit]:

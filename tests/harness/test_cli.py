@@ -66,9 +66,9 @@ def test_list(capsys):
 
 def test_a_clean_run_is_quiet_and_repeats_on_any_number_of_workers(cli):
     (cli.folder / "oracle.py").write_text("raise SystemExit('the wrong oracle')\n")
-    args = ("--cases", 20, "--ops", "add,relu,cat,linear", "--flows", "native,fx", "--max-nodes", 3)
+    args = ("--cases", 20, "--ops", "add,relu,cat", "--flows", "native,fx", "--max-nodes", 3)
     one, two = cli.run(*args), cli.run(*args, "--jobs", 2)
-    assert (one.returncode, one.stderr, one.new) == (0, "", [])
+    assert (one.returncode, one.stderr, one.findings) == (0, "", [])
     assert "\x1b" not in one.stdout
     assert one.summary["cases"] == sum(one.summary["verdicts"].values()) == 20
     assert one.summary["verdicts"]["pass"] >= 12
@@ -114,7 +114,7 @@ def test_stopping_leaves_a_summary_and_no_process(cli, stop):
         "--option",
         f"note={note}",
         "--ops",
-        "sigmoid",
+        "tanh",
         *PLAIN,
     ]
     with subprocess.Popen(

@@ -21,7 +21,7 @@ def test_a_seeded_fault_is_caught_and_reduced(cli, fault, op, symptom, needs):
     converter = cli.converter(f"faults.py:{fault}")
     result = cli.run("--converter", converter, "--ops", f"{op},relu,add", "--cases", 24, *PLAIN)
     assert result.returncode == 1
-    [finding] = [item for item in result.new if item["verdict"] == "mismatch"]
+    [finding] = result.findings
     assert (finding["ops"], finding["nodes"], finding["component"]) == ([op], 1, f"faults:{fault}")
     folder = cli.folder / "out" / finding["path"]
     [matcher] = json.loads((folder / "finding.json").read_text())["matchers"]
@@ -39,17 +39,17 @@ def test_the_life_of_two_bugs_in_one_op(cli):
     args = (*converter, "--cases", 32, "--max-nodes", 2, "--roundtrips", "none")
     first = cli.run(*args)
     assert first.returncode == 1
-    assert sorted(finding["title"] for finding in first.new) == [
+    assert sorted(finding["title"] for finding in first.findings) == [
         "avg_pool2d with count_include_pad=False, padding (decomposed): wrong values",
         "avg_pool2d with divisor_override (decomposed): wrong values",
     ]
-    folder, other = (cli.folder / "out" / finding["path"] for finding in first.new)
+    folder, other = (cli.folder / "out" / finding["path"] for finding in first.findings)
     assert "mine:drops_two_pool_arguments 1.0" in (folder / "report.md").read_text()
     assert cli.python(folder / "repro.py").returncode == 1
 
     assert cli("accept", folder).returncode == 0
     second = cli.run(*args, "--corpus", "corpus", "--seed", 2, out="second")
-    known = {finding["id"]: finding["known"] for finding in second.summary["findings"]}
+    known = {finding["id"]: finding["known"] for finding in second.findings}
     assert known == {folder.name: True, other.name: False}
     assert [path.name for path in (cli.folder / "corpus").iterdir()] == [folder.name]
 
@@ -65,9 +65,9 @@ def test_the_life_of_two_bugs_in_one_op(cli):
 
 def test_a_segfault_is_one_finding_and_the_run_goes_on(cli):
     converter = ("--converter", cli.converter("unruly.py:convert"), "--option", "how=segfault")
-    result = cli.run(*converter, "--ops", "sigmoid,relu,add", "--cases", 24, *PLAIN)
-    [finding] = result.new
-    assert (finding["verdict"], finding["stage"], finding["ops"]) == ("crash", "lower", ["sigmoid"])
+    result = cli.run(*converter, "--ops", "tanh,relu,add", "--cases", 24, *PLAIN)
+    [finding] = result.findings
+    assert (finding["verdict"], finding["stage"], finding["ops"]) == ("crash", "lower", ["tanh"])
     assert finding["hits"] == result.summary["verdicts"]["crash"] > 1
     assert result.summary["verdicts"]["pass"] > 1
     assert cli.python(cli.folder / "out" / finding["path"] / "repro.py").returncode == 1
@@ -76,8 +76,8 @@ def test_a_segfault_is_one_finding_and_the_run_goes_on(cli):
 def test_a_converters_text_stays_text(cli):
     options = ("--option", "how=raise", "--option", "x=''' \"\"\"\nraise SystemExit(7)")
     converter = cli.converter("unruly.py:convert")
-    result = cli.run("--converter", converter, *options, "--ops", "sigmoid", "--cases", 1, *PLAIN)
+    result = cli.run("--converter", converter, *options, "--ops", "tanh", "--cases", 1, *PLAIN)
     assert "[bold]markup[/bold] ``` \\x1b[2J" in result.stdout
-    folder = cli.folder / "out" / result.new[0]["path"]
+    folder = cli.folder / "out" / result.findings[0]["path"]
     assert "\n````text\nNotImplementedError" in (folder / "report.md").read_text()
     assert "\nraise SystemExit(7)" not in (folder / "repro.py").read_text()

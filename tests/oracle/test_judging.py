@@ -63,6 +63,10 @@ def rescales_in_place(x):
     return before, y
 
 
+def traced_scalar(x):
+    return torch.ops.quantized.mul_scalar(q(x), torch.tensor(-2.5))
+
+
 def fills_a_new_tensor(x):
     y = torch.zeros(4, 4)
     y[:3] = q(x).dequantize()
@@ -77,6 +81,7 @@ def fills_a_new_tensor(x):
         fills_a_new_tensor,
         lambda x: q(x.clamp_(-2, 2)),
         lambda x: [torch.ops.quantized.relu6(y := q(x), True), y],
+        traced_scalar,
         lambda x: torch.dequantize([q(x), q(x, 0.1)]),
         lambda x: q(x).expand(2, 3, 4).permute(2, 0, 1)[1:].int_repr(),
     ],

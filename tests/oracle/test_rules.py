@@ -26,6 +26,9 @@ def test_the_rule_holds_on_wide_intervals(op, tmp_path):
             build.run(build.script.build)
             samples = build.inputs[::3]
             oracle = Oracle([Recording(build.model, args) for args in samples])
+            if oracle.reference_bug and op == "interpolate":  # see nearest-shortcut in the corpus
+                assert "upsample_nearest2d" in oracle.reference_bug.steps[0]
+                return
             assert oracle.reference_bug is None
             sharp.append(not oracle.judge(oracle.expected, DEFAULT).doubts)
             # Moving each input by under two steps keeps it inside the envelope of steps=2.

@@ -1,4 +1,4 @@
-"""A converter that misbehaves on sigmoid as its option says, and is right otherwise."""
+"""A converter that misbehaves on tanh as its option says, and is right otherwise."""
 
 import ctypes
 import os
@@ -30,7 +30,7 @@ def convert(job):
     how = job.options["how"]
     if how == "decline":
         raise quantfuzz.Unsupported("not today")
-    if "sigmoid" not in job.model.forward.__code__.co_names and "Sigmoid" not in str(job.model):
+    if "tanh" not in job.model.forward.__code__.co_names and "Tanh" not in str(job.model):
         return float_sums(job)
     with job.stage("lower"):
         if how == "raise":
