@@ -1,0 +1,111 @@
+"""Writes the pages that come from the code and the corpus. Run: python docs/generate.py"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from quantfuzz import corpus
+from quantfuzz.generators.flows import FLOWS, Flow
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.ops.base import Op
+from quantfuzz.generators.roundtrips import ROUNDTRIPS
+
+NOTICE = "<!-- Written by docs/generate.py. Edit that, not this. -->"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(
+        "| " + " | ".join(c.replace("|", "\\|") for c in line) + " |" for line in lines
+    )
+
+
+def cell(op: Op, flow: Flow) -> str:
+    if not flow.takes_op(op.name):
+        return "-"
+    has_kernel = op.name == "linear" if flow.scales_at_run_time else op.kernel != "none"
+    return ("K" if flow.native_kernels and has_kernel else "F") + "+" * (
+        op.name in (flow.anchors or ())
+    )
+
+
+def coverage() -> str:
+    flows = [[f"`{f.name}`", f.summary, ", ".join(f.roundtrips)] for f in FLOWS.values()]
+    trips = [[f"`{trip.name}`", trip.summary] for trip in ROUNDTRIPS.values()]
+    ops = [[f"`{op.name}`", *(cell(op, flow) for flow in FLOWS.values())] for op in OPS.values()]
+    return f"""{NOTICE}
+# Flows, round-trips and ops
+
+## Flows
+
+{table(["Flow", "How the model is quantized", "PyTorch round-trips"], flows)}
+
+Flows that calibrate vary their observers (min-max, moving average, histogram), per-tensor and
+per-channel weights, symmetric and reduced ranges, and 7-bit or 8-bit weights. All vary the engine.
+A check fails with a harness error if its model ran no quantized op.
+
+## Round-trips
+
+{table(["Round-trip", "What it does"], trips)}
+
+They are drawn alone and in chains. PyTorch's result must not change by a bit. The three `tvm_`
+ones go with every flow, under the built-in TVM converters.
+
+## Ops by flow
+
+- **K**: PyTorch has a quantized kernel. A call that the kernel refuses runs as F.
+- **F**: it runs in float, between a dequantize and a quantize where the flow puts them.
+- **+**: the flow is sure to quantize it, so each of its graphs starts with such an op.
+- **-**: not drawn.
+
+{table(["Op", *FLOWS], ops)}
+"""
+
+
+def bugs() -> str:
+    stored = list(corpus.read(corpus.BUNDLED))
+    found = [s for s in stored if s.entry.status == "open" and s.entry.origin == "campaign"]
+    restated = [s for s in stored if s not in found]
+    counts = Counter(s.entry.component for s in found)
+
+    def rows(entries: Iterable[corpus.Stored]) -> str:
+        return table(
+            ["Component", "Bug", "Shows as", "Where", "Upstream"],
+            (row(s) for s in sorted(entries, key=lambda s: (s.entry.component, s.folder.name))),
+        )
+
+    return f"""{NOTICE}
+# Bugs in the bundled corpus
+
+## Found by campaigns
+
+{len(found)} open bugs: {", ".join(f"{n} in {name}" for name, n in sorted(counts.items()))}.
+Each folder has a `repro.py` that needs no quantfuzz. Which failures count as one bug is
+model-labelled, from their symptoms. A link is to a report of the same behaviour.
+
+{rows(found)}
+
+## Restated from reports
+
+{rows(restated)}
+"""
+
+
+def row(stored: corpus.Stored) -> list[str]:
+    entry = stored.entry
+    where = [f"{package}{wanted}" for package, wanted in entry.versions.items()]
+    where += [] if entry.vnni is None else [f"{'with' if entry.vnni else 'no'} VNNI"]
+    return [
+        entry.component,
+        f"[{entry.title}](../corpus/{stored.folder.name})",
+        entry.matchers[0].verdict if entry.matchers else "must pass",
+        ", ".join(where),
+        f"[{entry.link.rpartition('/')[2]}]({entry.link})" if entry.link else "",
+    ]
+
+
+PAGES = {"coverage.md": coverage, "bugs.md": bugs}
+
+if __name__ == "__main__":
+    for name, page in PAGES.items():
+        Path(__file__).with_name(name).write_text(page())

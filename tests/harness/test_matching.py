@@ -1,0 +1,91 @@
+"""A matcher is narrow."""
+
+import numpy as np
+import pytest
+from builders import chain, grid, node, noise
+
+from quantfuzz.corpus import Entry
+from quantfuzz.expectation import compare
+from quantfuzz.triage.matcher import Matcher
+from quantfuzz.triage.traits import Features
+from quantfuzz.verdict import Verdict
+
+BOUNDS = (np.zeros(1), np.zeros(1))
+WRONG = Verdict("mismatch", stage="run", symptom="values", output=0, bounds=BOUNDS)
+PADDING = Matcher(
+    converters=("mine:convert",),
+    verdict="mismatch",
+    stage="run",
+    symptoms=("values",),
+    ops=("avg_pool2d",),
+    flows=("native",),
+    when=("padding", "zero_point"),
+    unless=("ceil_mode=True",),
+)
+
+
+def pool(op="avg_pool2d", after=(), padding=1, ceil_mode=False, **keywords):
+    first = node(op, kernel_size=2, padding=padding, ceil_mode=ceil_mode)
+    return chain(first, *after, samples=noise(1, 1, 3, 3), **keywords)
+
+
+@pytest.mark.parametrize(
+    ("case", "verdict", "matches"),
+    [
+        (pool(), WRONG, True),
+        (pool(flow="fx_qat", roundtrips=("deepcopy",)), WRONG, True),
+        (pool(after=[node("relu", 1)]), WRONG, True),
+        (pool(after=[node("relu", 1)], returns=("t2", "t1")), WRONG, False),
+        (pool(padding=(0, 0)), WRONG, False),
+        (pool(ceil_mode=True), WRONG, False),
+        (pool(input_grid=grid(0.04, 0)), WRONG, False),
+        (pool("max_pool2d"), WRONG, False),
+        (pool(flow="decomposed"), WRONG, False),
+        (pool(), Verdict("mismatch", stage="run", symptom="one-step"), False),
+        (pool(), Verdict("crash", stage="run", symptom="values"), False),
+    ],
+)
+def test_it_needs_every_condition_at_the_blamed_node(case, verdict, matches):
+    assert PADDING.matches(Features.of(case, verdict), verdict) == matches
+
+
+def test_only_the_failing_input_counts_as_infinite():
+    samples = noise(3)
+    samples[5, 0] = np.inf
+    case = chain(node("relu"), samples=samples)
+    for sample in (0, 5):
+        verdict = Verdict("mismatch", output=0, sample=sample, bounds=BOUNDS)
+        assert ("infinite_input" in Features.of(case, verdict).traits) == (sample == 5)
+
+
+@pytest.mark.parametrize(
+    ("change", "kin"),
+    [
+        ({"ops": ("avg_pool3d",)}, True),
+        ({"symptoms": ("one-step",)}, True),
+        ({"ops": ("max_pool2d",)}, False),
+        ({"when": ("divisor_override",)}, False),
+        ({"symptoms": ("shape",)}, False),
+    ],
+)
+def test_other_forms_of_a_bug(change, kin):
+    assert PADDING.is_kin_of(PADDING.replace(**change)) == kin
+
+
+@pytest.mark.parametrize(
+    ("entry", "converter", "verdict", "kind"),
+    [
+        ({}, "mine:convert", WRONG, "as expected"),
+        ({}, "mine:convert", Verdict("pass"), "unexpected"),
+        ({}, "mine:convert", Verdict("crash"), "unexpected"),
+        ({}, "qrelax", Verdict("pass"), "as expected"),
+        ({}, "qrelax", WRONG, "unexpected"),
+        ({"status": "fixed"}, "mine:convert", Verdict("pass"), "as expected"),
+        ({"status": "fixed"}, "mine:convert", WRONG, "unexpected"),
+        ({"status": "fixed"}, "mine:convert", Verdict("inconclusive"), "inconclusive"),
+        ({"versions": {"torch": "<2"}}, "mine:convert", Verdict("pass"), "skipped"),
+    ],
+)
+def test_an_open_bug_is_a_strict_expected_failure(entry, converter, verdict, kind):
+    entry = Entry(title="t", component="mine:convert", matchers=(PADDING,), **entry)
+    assert compare(verdict, Features.of(pool(), verdict), entry, converter).kind == kind
