@@ -81,10 +81,13 @@ class Check:
             raise
         except BaseException as error:  # a converter may even call sys.exit()
             verdict = self._verdict_on(error)
-        if verdict.is_finding and self._oracle:
+        if not (verdict.is_finding and self._oracle):
+            return verdict
+        try:
             right = self._oracle.judge(self._oracle.expected, Tolerance())
-            verdict = replace(verdict, provable=not right.doubts)
-        return verdict
+        except Exception as error:
+            return self._verdict_on(error)
+        return replace(verdict, provable=not right.doubts)
 
     def _verdict_on(self, error: BaseException) -> Verdict:
         stage = self.stages.where(error)
@@ -98,7 +101,7 @@ class Check:
             return stage.failure(type(error).__name__, "".join(traceback.format_exception(error)))
         symptom = type(error).__name__
         if stage.owner == "converter":  # in PyTorch, the place follows the spelling, not the bug
-            symptom += f" in {traceback.extract_tb(error.__traceback__)[-1].name.split('(')[0]}"
+            symptom += f" in {explain.raiser(error)}"
         return stage.failure(symptom, explain.exception(error))
 
     def _build_and_judge(self, case: Case, workdir: Path) -> Verdict:

@@ -29,11 +29,17 @@ def excerpt(text: str, from_end: bool = False) -> str:
     return "\n".join(lines)
 
 
+def raiser(error: BaseException) -> str:
+    """The function that raised. TVM gives a C++ one with its whole signature."""
+    signature = traceback.extract_tb(error.__traceback__)[-1].name
+    return signature.partition("(")[0].rpartition(" ")[2]
+
+
 def exception(error: BaseException) -> str:
     frame = traceback.extract_tb(error.__traceback__)[-1]
     place = "/".join(Path(frame.filename).parts[-2:])
     where = (
-        "" if "quantfuzz_case_" in place else f"\nraised in {frame.name}, {place}:{frame.lineno}"
+        "" if "quantfuzz_case_" in place else f"\nraised in {raiser(error)}, {place}:{frame.lineno}"
     )
     return excerpt("".join(traceback.format_exception_only(error))) + where
 

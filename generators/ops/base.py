@@ -47,6 +47,7 @@ class Op:
     required_parameters: tuple[str, ...] = ()
     ranks: Sequence[int] = range(MAX_RANK + 1)  # of the first operand
     arity: int | None = 1
+    axes = 0  # spatial ones, the last of the first operand
     several_outputs = False
     quantizes_weight = False
     fuses_relu = False

@@ -109,13 +109,17 @@ def addmm(
     return add_bias(matmul(x, w), bias, context.tolerance)
 
 
-def _unpack(packed: Packed) -> tuple[Interval, Interval | None]:
+def _unpack(packed: Packed, axes: int = 0) -> tuple[Interval, Interval | None]:
     try:
         weight, bias = packed.params.unpack()
     except RuntimeError:  # qnnpack cannot unpack 3-D weights
         raise NoRule from None
     grid = Grid.of(weight)
-    real = dequantize(Interval.of(weight.int_repr()), grid) if grid else Interval.of(weight)
+    if grid is None:  # float16
+        raise NoRule
+    # A 1-D convolution is packed as a 2-D one of height 1, and unpacks as either.
+    shape = (*weight.shape[:2], *weight.shape[weight.dim() - axes :])
+    real = dequantize(Interval.of(weight.int_repr().reshape(shape)), grid)
     return real, None if bias is None else Interval.of(bias.detach())
 
 
@@ -126,20 +130,13 @@ def _conv_ops(suffix: str) -> list[str]:
 @rule(*_conv_ops(""), *(f"quantized::conv_transpose{axes}d" for axes in (1, 2, 3)))
 @rule(*_conv_ops("_relu"), then=torch.relu)
 def quantized_conv(x: Interval, packed: Packed, *_: Any, context: Context) -> Interval:
-    (w, bias), p = _unpack(packed), packed.params
-    geometry = (
-        p.stride(),
-        p.padding(),
-        p.dilation(),
-        p.transpose(),
-        p.output_padding(),
-        p.groups(),
+    axes, p = len(x.shape) - 2, packed.params
+    w, bias = _unpack(packed, axes)
+    stride, padding, dilation, extra = (
+        values[-axes:] for values in (p.stride(), p.padding(), p.dilation(), p.output_padding())
     )
-    if len(x.shape) == len(w.shape):
-        return convolution(x, w, bias, *geometry, context=context)
-    # A 1-D convolution is packed as a 2-D one of height 1.
-    tall = convolution(x.move(lambda v: v.unsqueeze(-2)), w, bias, *geometry, context=context)
-    return tall.map(lambda v: v.squeeze(-2))
+    geometry = (stride, padding, dilation, p.transpose(), extra, p.groups())
+    return convolution(x, w, bias, *geometry, context=context)
 
 
 @rule("quantized::conv2d_add")

@@ -91,9 +91,8 @@ def _tvm_build(case: Case, settings: Settings, options: Mapping[str, str]) -> li
         *compile_lines,
         *(library if "tvm_library" in case.roundtrips else []),
         f"main = relax.VirtualMachine(executable, {device})['main']",
-        "def run(*xs):",
-        f"    ys = main(*[tvm.runtime.tensor(x, {device}) for x in xs])",
-        "    return [y.numpy() for y in ([ys] if isinstance(ys, tvm.runtime.Tensor) else ys)]",
+        "flat = lambda y: [y.numpy()] if hasattr(y, 'numpy') else [z for x in y for z in flat(x)]",
+        f"run = lambda *xs: flat(main(*[tvm.runtime.tensor(x, {device}) for x in xs]))",
     ]
 
 
@@ -105,7 +104,8 @@ def _onnxruntime(case: Case, options: Mapping[str, str]) -> Snippet:
         f"options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.{level}",
         "session = onnxruntime.InferenceSession(path, options, ['CPUExecutionProvider'])",
         "def run(*xs):",
-        "    return session.run(None, {x.name: xs[int(x.name[5:])] for x in session.get_inputs()})",
+        "    feed = {x.name: xs[int(x.name[5:])] for x in session.get_inputs()}",
+        "    return tree_leaves(session.run(None, feed))",
     ]
 
 

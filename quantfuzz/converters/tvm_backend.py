@@ -64,11 +64,15 @@ def runner(job: Job, module: Any) -> Run:
         main = relax.VirtualMachine(executable, device)["main"]
 
     def run(*arrays: NDArray[Any]) -> list[NDArray[Any]]:
-        result = main(*(tvm.runtime.tensor(array, device) for array in arrays))
-        items = [result] if isinstance(result, tvm.runtime.Tensor) else result
-        return [item.numpy() if isinstance(item, tvm.runtime.Tensor) else item for item in items]
+        return _flat(main(*(tvm.runtime.tensor(array, device) for array in arrays)))
 
     return run
+
+
+def _flat(result: Any) -> list[Any]:
+    if isinstance(result, tvm.ir.Array | list | tuple):
+        return [array for item in result for array in _flat(item)]
+    return [result.numpy() if isinstance(result, tvm.runtime.Tensor) else result]
 
 
 def _compile(module: Any, target: Any, build: str) -> Any:

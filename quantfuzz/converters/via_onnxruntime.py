@@ -24,4 +24,10 @@ def convert(job: Job) -> Callable[..., Any]:
         except errors.NotImplemented as error:
             raise Unsupported(str(error)) from error
     used = {item.name: onnx_export.position(item.name) for item in session.get_inputs()}
-    return lambda *arrays: session.run(None, {name: arrays[at] for name, at in used.items()})
+
+    def run(*arrays: Any) -> list[Any]:
+        results = session.run(None, {name: arrays[at] for name, at in used.items()})
+        # A scripted list becomes one ONNX sequence.
+        return [y for result in results for y in (result if isinstance(result, list) else [result])]
+
+    return run

@@ -126,6 +126,7 @@ def of_calls(case: Case) -> Iterator[Edit]:
         if op.broadcasts:
             yield partial(_without_broadcast, index)
     yield _with_usual_rank
+    yield _with_two_pixels
 
 
 def _without_output(name: str, case: Case) -> Case:
@@ -153,8 +154,16 @@ def _without_argument(index: int, key: str, case: Case) -> Case:
     if key not in ("padding", "ceil_mode") or is_valid(case):
         return case
     # The window no longer fits, which is no reason to think that the bug needs this argument.
-    repeats = [_LONGEST_WINDOW] * getattr(OPS[node.op], "axes", 0)
+    return _tiled(case, [_LONGEST_WINDOW] * OPS[node.op].axes)
+
+
+def _tiled(case: Case, repeats: list[int]) -> Case:
     return on_inputs(lambda item: map_samples(item, partial(np.tile, reps=repeats)))(case)
+
+
+def _with_two_pixels(case: Case) -> Case:
+    axes, shape = OPS[case.graph.nodes[0].op].axes, case.graph.inputs[0].shape
+    return _tiled(case, [2]) if axes and set(shape[-axes:]) == {1} else case
 
 
 def _without_broadcast(index: int, case: Case) -> Case:

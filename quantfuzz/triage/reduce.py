@@ -91,6 +91,7 @@ class Reducer:
         if self.verdict.output is None and self.verdict.symptom in (ONE_STEP, VALUES):
             self.attempt(cuts.return_everything(self.case), at_any_cost=True)
         self._cut_to_few_nodes()
+        self._find_cause()
         self._simplify_flow()
         if not FLOWS[self.case.flow].calibrates:
             if self.attempt(cuts.only_quantize(self.case), at_any_cost=True):
@@ -114,6 +115,15 @@ class Reducer:
         for node in self.case.graph.nodes[::-1]:
             if rest := [other for other in self.case.graph.nodes if other != node]:
                 self.attempt(cuts.keep_nodes(self.case, rest), at_any_cost=True)
+
+    def _find_cause(self) -> None:
+        """A node that is wrong on its own, say in shape, is the bug that later ones crash on."""
+        nodes = self.case.graph.nodes
+        for node in nodes if len(nodes) > 1 and self.verdict.name == "crash" else ():
+            alone = cuts.keep_nodes(self.case, [node])
+            if (verdict := self._judge(alone)) and verdict.name == "mismatch":
+                self.case, self.verdict, self._rejected = alone, verdict, []
+                return
 
     def _with_few_samples(self, case: Case) -> Case:
         count, failing = case.graph.sample_count, self.verdict.sample

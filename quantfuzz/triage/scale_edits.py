@@ -20,14 +20,16 @@ Regrid = Callable[[Quantization], Quantization]
 
 def of_scales(case: Case) -> Iterator[Edit]:
     yield _without_floats
+    weighted = [index for index, node in enumerate(case.graph.nodes) if node.weight_quantization]
+    yield from (partial(_reweighted, _not_tiny, index) for index in weighted)
     if FLOWS[case.flow].calibrates:
         return
     yield _everywhere(lambda grid: grid.replace(quant_min=None, quant_max=None))
     yield _everywhere(_unsigned)
-    for index, node in enumerate(case.graph.nodes):
-        if node.weight_quantization:
-            yield on_node(index, _with_float_bias)
-            yield from (partial(_reweighted, change, index) for change in _WEIGHT_CHANGES)
+    for index in weighted:
+        yield on_node(index, _with_float_bias)
+        for change in (_per_tensor, _symmetric, _in_seven_bits):
+            yield partial(_reweighted, change, index)
     yield _without_tiny_scales
     yield _with_shared_grids
     yield _without_input_zero_points
@@ -213,7 +215,7 @@ def _in_seven_bits(codes: Floats, grid: WeightQuantization) -> Weights:
 
 
 def _not_tiny(codes: Floats, grid: WeightQuantization) -> Weights:
-    gain = 1e6 if min(grid.scales) < TINY / 10 else 1
+    gain = 1e6 if min(grid.scales) <= TINY else 1
     return codes, grid.replace(scales=tuple(scale * gain for scale in grid.scales))
 
 
@@ -233,9 +235,6 @@ def with_observed_weights(case: Case) -> Case:
     for index, node in enumerate(case.graph.nodes):
         case = _reweighted(_as_observed, index, case) if node.weight_quantization else case
     return case
-
-
-_WEIGHT_CHANGES = (_per_tensor, _symmetric, _in_seven_bits, _not_tiny)
 
 
 def _reweighted(

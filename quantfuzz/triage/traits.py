@@ -109,11 +109,13 @@ def node_traits(case: Case, node: Node, shapes: Mapping[str, Shape]) -> Iterator
         relu=node.relu,
         nested=node.nested,
         bias="bias" in node.parameters,
+        one_pixel=op.axes and set(shapes[node.inputs[0]][-op.axes :]) == {1},
         low_rank=rank < op.usual_rank,
         high_rank=rank > op.usual_rank,
         broadcast=op.broadcasts and len({shapes[name] for name in node.inputs}) > 1,
         float_input=any(graph.quantization(name) is None for name in node.inputs),
         float_output=not node.quantization,
+        tiny_weight_scale=node.weight_quantization and min(node.weight_quantization.scales) <= TINY,
     )
     if not FLOWS[case.flow].calibrates:
         yield from _scale_traits(graph, node)
@@ -135,7 +137,9 @@ def _numbers(node: Node, shapes: Mapping[str, Shape]) -> Iterator[str]:
     }.items():
         values = set(value if isinstance(value, tuple) else [value])
         if len(values) == 1:
-            yield f"{key}={values.pop()}"
+            yield f"{key}={next(iter(values))}"
+        if any(isinstance(number, int | float) and number < 0 for number in values):
+            yield f"negative_{key}"
 
 
 def optional_args(node: Node) -> dict[str, Any]:
@@ -166,7 +170,6 @@ def _scale_traits(graph: Graph, node: Node) -> Iterator[str]:
             weight_zero_point=any(weight.zero_points),
             int32_bias=weight.int32_bias and "bias" in node.parameters,
             full_range=abs(weight_codes(node)).max() > SEVEN_BITS,
-            tiny_weight_scale=min(weight.scales) < TINY / 10,
         )
 
 
