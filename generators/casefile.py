@@ -80,6 +80,14 @@ def _node_problems(node: Node, defined: set[str]) -> Iterator[str]:
         yield f"spelling: expected one of {', '.join(op.spellings)}"
     if op.quantizes_weight != (node.weight_quantization is not None):
         yield f"weight_quantization: {op.name} {'needs it' if op.quantizes_weight else 'has none'}"
+    grid, weight = node.weight_quantization, node.parameters.get("weight")
+    if (
+        grid
+        and weight
+        and grid.axis is not None
+        and weight.shape[grid.axis :][:1] != (len(grid.scales),)
+    ):
+        yield f"weight_quantization.scales: expected one for each index of axis {grid.axis}"
     try:
         op.checked_args(node.args)
     except ValidationError as error:

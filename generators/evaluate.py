@@ -1,11 +1,12 @@
 """Runs a graph node by node in float, for the shapes and ranges of its tensors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from quantfuzz.generators.arrays import Array, Shape
+from quantfuzz.generators.arrays import MAX_ELEMENTS, Array, Shape
 from quantfuzz.generators.case import Graph, Node
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.scales import fake_quantize
@@ -34,28 +35,56 @@ class Constants:
         return torch.tensor(self._arrays[index].values)
 
 
+def _function(node: Node, shapes: Sequence[Shape]) -> Callable[..., Sequence[Any]]:
+    """The node as a function from float tensors to its results."""
+    import torch
+
+    op, constants, holder = OPS[node.op], Constants(), torch.nn.Module()
+    names = [f"x{index}" for index in range(len(shapes))]
+    site = Site(node, names, list(shapes), constants.source)
+    scope: dict[str, Any] = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional}
+    scope |= {"self": holder, "model": holder, "constant": constants.tensor}
+    call = Style().on_floats(op, site)
+    exec("\n".join([*site.declarations, *site.assignments, "self.eval()"]), scope)
+    source = f"lambda {', '.join(names)}: {call if op.several_outputs else f'[{call}]'}"
+    function: Callable[..., Sequence[Any]] = eval(source, scope)
+    return function
+
+
+@contextmanager
+def _refusals_of(node: Node) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, ValueError, LookupError, TypeError, AssertionError) as error:
+        raise InvalidGraphError(f"{node.op} at {node.outputs[0]}: {error}") from error
+
+
 def run_node(node: Node, operands: Sequence[Floats]) -> list[Floats]:
     """The node's results, before they are quantized. Axis 0 of every array counts samples."""
     import torch
 
-    op, constants, holder = OPS[node.op], Constants(), torch.nn.Module()
-    names = [f"x{index}" for index in range(len(operands))]
-    site = Site(node, names, [values.shape[1:] for values in operands], constants.source)
-    scope: dict[str, Any] = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional}
-    scope |= {"self": holder, "model": holder, "constant": constants.tensor}
-    try:
-        function = f"lambda {', '.join(names)}: {Style().on_floats(op, site)}"
-        exec("\n".join([*site.declarations, *site.assignments, "self.eval()"]), scope)
-        call = eval(function, scope)
-        with torch.no_grad():
-            results = [
-                call(*(torch.tensor(values, dtype=torch.float32) for values in sample))
-                for sample in zip(*operands, strict=True)
-            ]
-    except (RuntimeError, ValueError, IndexError, TypeError, AssertionError) as error:
-        raise InvalidGraphError(f"{node.op} at {node.outputs[0]}: {error}") from error
-    pieces = zip(*results, strict=True) if op.several_outputs else [results]
-    return [torch.stack(piece).detach().double().numpy() for piece in pieces]
+    with _refusals_of(node), torch.no_grad():
+        function = _function(node, [values.shape[1:] for values in operands])
+        results = [
+            function(*(torch.tensor(values, dtype=torch.float32) for values in sample))
+            for sample in zip(*operands, strict=True)
+        ]
+    return [torch.stack(piece).detach().double().numpy() for piece in zip(*results, strict=True)]
+
+
+def check_sizes(graph: Graph) -> None:
+    """For a graph from a file: refuse results past the limit, without making them."""
+    import torch
+
+    with torch.device("meta"), torch.no_grad():
+        tensors = {item.name: torch.empty(item.shape) for item in graph.inputs}
+        for node in graph.nodes:
+            with _refusals_of(node):
+                operands = [tensors[name] for name in node.inputs]
+                results = _function(node, [tuple(x.shape) for x in operands])(*operands)
+                if sum(x.numel() for x in results) * graph.sample_count > MAX_ELEMENTS:
+                    raise ValueError(f"its results are past the limit of {MAX_ELEMENTS} elements")
+            tensors.update(zip(node.outputs, results, strict=False))
 
 
 def run_graph(graph: Graph, inputs: Mapping[str, Floats], quantized: bool) -> dict[str, Floats]:

@@ -26,7 +26,8 @@ class Display:
 
     def __enter__(self) -> Self:
         if terminal.console().is_terminal:
-            self._live.start()
+            self._live.update(Text("loading torch and the converter"))
+            self._live.start(refresh=True)
         return self
 
     def __exit__(

@@ -12,7 +12,7 @@ from quantfuzz.campaign import worker
 from quantfuzz.errors import SetupError
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import Domain, make_domain, why_no_engine
-from quantfuzz.generators.evaluate import InvalidGraphError
+from quantfuzz.generators.evaluate import InvalidGraphError, check_sizes
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.strategies import cases_in
 from quantfuzz.loading import Profile
@@ -158,6 +158,8 @@ def triage(settings: Settings, failure: Failure) -> tuple[Finding, float, float]
 
 
 def replay(settings: Settings, case: Case) -> tuple[Verdict, Features]:
+    worker.preload(settings.converter)
+    check_sizes(case.graph)
     verdict = worker.check(case, settings)
     return verdict, Features.of(case, verdict)
 

@@ -25,6 +25,7 @@ from quantfuzz.loading import name_of
 from quantfuzz.settings import DEFAULT_CONVERTER, Settings
 
 DEFAULT_SECONDS = 60.0
+_PATIENCE = 2  # a third Ctrl-C ends even a start-up that hangs
 
 
 def main(args: Namespace) -> Status:
@@ -88,7 +89,13 @@ def _stop_requests() -> Iterator[Callable[[], bool]]:
     """Turns Ctrl-C and SIGTERM into a flag, so that they never cut a write in two."""
     received: list[int] = []
     stops = (signal.SIGINT, signal.SIGTERM)
-    before = [signal.signal(stop, lambda number, _: received.append(number)) for stop in stops]
+
+    def receive(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) > _PATIENCE:
+            raise KeyboardInterrupt
+
+    before = [signal.signal(stop, receive) for stop in stops]
     try:
         yield lambda: bool(received)
     finally:

@@ -17,6 +17,7 @@ from quantfuzz.triage.matcher import MAX_MATCHED_NODES, Matcher
 from quantfuzz.triage.reduce import Reducer
 from quantfuzz.verdict import OF_THE_CONVERTER, Verdict
 
+_HASTE = 6  # a hang is reduced under this fraction of the time limit, and then confirmed
 _TRIES = 3  # before a failure is said not to repeat
 
 Check = Callable[[Case, Settings, bool], Verdict]  # the flag says whether to run the converter
@@ -34,14 +35,19 @@ class Investigation:
     def finding(self) -> Finding:
         reducer = self._reducer
         # To confirm a hang would cost as much as a step of reducing it.
-        hung = reducer.verdict.name == "timeout"
+        original, hung = self._failure, reducer.verdict.name == "timeout"
         if not (hung or any(reducer.fails_alike(reducer.case) for _ in range(_TRIES))):
             note = f"It did not repeat in {_TRIES} tries, and is not reduced."
             return unreduced(self._failure, self._settings, self._profile, note)
+        settings = self._settings
+        self._settings = replace(settings, timeout=settings.timeout / (_HASTE if hung else 1))
         reducer.reduce(self._drawn)
         component = blame.component(reducer.case, reducer.verdict, self._profile, self._ask)
         flows, engines = self._flows(), self._engines()
         self._restore_default_options()
+        self._settings = settings
+        if hung and not reducer.fails_alike(reducer.case):
+            return unreduced(original, settings, self._profile, "No smaller case is slow enough.")
         matcher = _matcher(self._failure, component, self._settings, self._profile)
         matcher = matcher.replace(flows=flows, engines=engines)
         if reducer.needs_no_op:

@@ -6,6 +6,7 @@ import pytest
 from builders import chain, node, noise
 
 from quantfuzz import Case
+from quantfuzz.generators.evaluate import check_sizes
 
 
 @pytest.fixture
@@ -53,6 +54,7 @@ def test_an_editor_may_save_it_its_own_way(case, path, resave):
         ('"shape": [2, 1, 1, 3, 3]', '"shape": [99999, 99999]', "past the limit"),
         ('"shape": [2, 1, 1, 3, 3]', '"shape": [2, 1, 1, 3, 4]', "flat list of 24"),
         ('"padding": [1, 0]', '"stride": 0', "graph.nodes[0].args.stride"),
+        ('"zero_points": [0]', '"zero_points": [0, 0]', "graph.nodes[0].weight_quantization"),
         ('"inputs": ["t0"]', '"inputs": ["t7"]', "t7 is not defined"),
         # Text that would be code in a reproducer.
         ('"op": "conv2d"', '"op": "os.system"', "graph.nodes[0].op"),
@@ -77,6 +79,18 @@ def test_what_is_no_case_is_refused(path, content):
     path.write_bytes(content)
     with pytest.raises(ValueError, match=r"case\.json: "):
         Case.load(path)
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        (node("expand", size=(1 << 24, 1 << 24, 3)), "expand at t1: .* past the limit"),
+        (node("reshape", shape=(7,)), "reshape at t1: .*invalid"),
+    ],
+)
+def test_an_impossible_node_is_refused_before_it_runs(bad, message):
+    with pytest.raises(ValueError, match=message):
+        check_sizes(chain(bad, samples=noise(3)).graph)
 
 
 def test_too_many_nodes_are_refused(path):

@@ -43,6 +43,7 @@ def test_a_seed_repeats_its_cases(drawn):
 
 def test_cases_survive_their_file(drawn, tmp_path):
     for case in drawn[:40]:
+        evaluate.check_sizes(case.graph)
         case.save(tmp_path / "case.json")
         assert quantfuzz.Case.load(tmp_path / "case.json") == case
 
