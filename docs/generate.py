@@ -56,7 +56,7 @@ ones go with every flow, under the built-in TVM converters.
 - **K**: PyTorch has a quantized kernel. A call that the kernel refuses runs as F.
 - **F**: it runs in float, between a dequantize and a quantize where the flow puts them.
 - **+**: the flow is sure to quantize it, so each of its graphs starts with such an op.
-- **-**: not drawn.
+- **-**: not drawn. With a batch norm, `convert_pt2e` takes over 30 seconds.
 
 {table(["Op", *FLOWS], ops)}
 """

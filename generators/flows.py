@@ -38,6 +38,7 @@ class Flow:
     scripts: bool = False  # it compiles the model's source with TorchScript
     scales_at_run_time: bool = False  # an infinite input then has no scale
     like: str | None = None  # a simpler flow that runs the same ops
+    left_out: tuple[str, ...] = ()
     share: int = 1  # how often it is drawn
     why_unavailable: Callable[[], str | None] = lambda: None
 
@@ -57,7 +58,8 @@ class Flow:
         return item.as_codes and item.quantization is not None and not self.calibrates
 
     def takes_op(self, op: str) -> bool:
-        return self.style.explicit or op not in ("quantize", "requantize")
+        placed_by_the_flow = not self.style.explicit and op in ("quantize", "requantize")
+        return not placed_by_the_flow and op not in self.left_out
 
 
 FLOWS = {
@@ -179,6 +181,7 @@ FLOWS = {
             Style(),
             ("deepcopy", "jit_trace", "jit_freeze", "export"),
             recipes.pt2e,
+            left_out=("batch_norm",),  # convert_pt2e then spends over 30 s on QAT patterns
             like="decomposed",
             weight_spellings=("module",),
             native_kernels=False,

@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.05  # a process fills about 100 MiB in this time
 _CALLS_PER_PROCESS = 600  # TorchScript and torch.export keep something of every model
+_PYTORCH_SECONDS = 120  # a tight limit for the converter must not make PyTorch look hung
 _LOG_TAIL_BYTES = 4096
 _PR_SET_PDEATHSIG = 1
 
@@ -90,8 +91,9 @@ class Sandbox:
                 self._died(stage)
             elif _resident_bytes(process) > memory << 20:
                 self._killed(stage, "memory", f"passed the memory limit of {memory} MiB")
-            if time.monotonic() - started > timeout:
-                self._killed(stage, TIMEOUT, f"gave no result within {timeout:g} seconds")
+            limit = timeout if stage.owner == "converter" else max(timeout, _PYTORCH_SECONDS)
+            if time.monotonic() - started > limit:
+                self._killed(stage, TIMEOUT, f"gave no result within {limit:g} seconds")
 
     def cpu_seconds(self) -> float:
         """Of the live process. That of earlier ones is in this process's own children's time."""

@@ -47,6 +47,9 @@ def _save_legacy(job: Job, path: Path, names: list[str]) -> None:
     tensors = [*flat_tensors(job.example_inputs), *run_plainly(job.model, job.example_inputs)]
     if any(tensor.is_quantized for tensor in tensors):
         raise NoSuchForm("the ONNX exporter splits a quantized input or output into three")
+    is_script = isinstance(job.model, torch.jit.ScriptModule)
+    if is_script and any(isinstance(arg, list) for arg in job.example_inputs):
+        raise NoSuchForm("the ONNX exporter makes a scripted list input one sequence")
     dynamic = any(spec.batch_range for spec in job.input_specs)
     axes = {name: {0: "batch"} for name in names} if dynamic else None
     args = copy.deepcopy(job.example_inputs)

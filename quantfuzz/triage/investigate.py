@@ -10,6 +10,7 @@ from quantfuzz.generators.domain import why_no_engine
 from quantfuzz.generators.flows import ENGINES
 from quantfuzz.loading import Profile
 from quantfuzz.settings import Settings
+from quantfuzz.stages import TIMEOUT
 from quantfuzz.triage import blame, cuts, edits, traits
 from quantfuzz.triage.failure import Failure
 from quantfuzz.triage.finding import Finding
@@ -35,7 +36,7 @@ class Investigation:
     def finding(self) -> Finding:
         reducer = self._reducer
         # To confirm a hang would cost as much as a step of reducing it.
-        original, hung = self._failure, reducer.verdict.name == "timeout"
+        original, hung = self._failure, reducer.verdict.symptom == TIMEOUT
         if not (hung or any(reducer.fails_alike(reducer.case) for _ in range(_TRIES))):
             note = f"It did not repeat in {_TRIES} tries, and is not reduced."
             return unreduced(self._failure, self._settings, self._profile, note)
@@ -108,7 +109,7 @@ class Investigation:
     def _on_one_input(self) -> Failure:
         """For repro.py. A failure that needs earlier calls keeps them."""
         case, verdict = self._reducer.case, self._reducer.verdict
-        if verdict.name != "timeout":
+        if verdict.symptom != TIMEOUT:
             repeats = verdict.sample % 3 + 1 if case.graph.batch else 1  # batch sizes take turns
             single = cuts.keep_samples(case, [verdict.sample] * repeats)
             if alike := self._reducer.fails_alike(single, any_size=True):
