@@ -70,7 +70,7 @@ def bugs() -> str:
 
     def rows(entries: Iterable[corpus.Stored]) -> str:
         return table(
-            ["Component", "Bug", "Shows as", "Where", "Upstream"],
+            ["Component", "Bug", "Shows as", "Where", "Notes", "Upstream"],
             (row(s) for s in sorted(entries, key=lambda s: (s.entry.component, s.folder.name))),
         )
 
@@ -81,7 +81,7 @@ def bugs() -> str:
 
 {len(found)} open bugs: {", ".join(f"{n} in {name}" for name, n in sorted(counts.items()))}.
 Each folder has a `repro.py` that needs no quantfuzz. Which failures count as one bug is
-model-labelled, from their symptoms. A link is to a report of the same behaviour.
+model-labelled. A few are limits that upstream intends, as their notes say. A link is to a report of the same behaviour.
 
 {rows(found)}
 
@@ -100,6 +100,7 @@ def row(stored: corpus.Stored) -> list[str]:
         f"[{entry.title}](../corpus/{stored.folder.name})",
         entry.matchers[0].verdict if entry.matchers else "must pass",
         ", ".join(where),
+        " ".join(entry.notes),
         f"[{entry.link.rpartition('/')[2]}]({entry.link})" if entry.link else "",
     ]
 

@@ -26,6 +26,7 @@ from quantfuzz.stages import TIMEOUT, Stage, Stages
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.05  # a process fills about 100 MiB in this time
+_CENSUS_SECONDS = 1.0  # looking for a process's children reads all of /proc
 _CALLS_PER_PROCESS = 600  # TorchScript and torch.export keep something of every model
 _PYTORCH_SECONDS = 120  # a tight limit for the converter must not make PyTorch look hung
 _LOG_TAIL_BYTES = 4096
@@ -73,6 +74,7 @@ class Sandbox:
         self._log.write_bytes(b"")
         self._connection.send(function)
         stage, started = Stage(), time.monotonic()
+        family, counted = [process], started
         while True:
             if self._connection.poll(_POLL_SECONDS):
                 try:
@@ -89,8 +91,10 @@ class Sandbox:
                 stage = value
             elif process.status() == psutil.STATUS_ZOMBIE:  # its children hold the pipe open
                 self._died(stage)
-            elif _resident_bytes(process) > memory << 20:
+            elif _resident_bytes(family) > memory << 20:
                 self._killed(stage, "memory", f"passed the memory limit of {memory} MiB")
+            if time.monotonic() - counted > _CENSUS_SECONDS:
+                family, counted = [process, *process.children(recursive=True)], time.monotonic()
             limit = timeout if stage.owner == "converter" else max(timeout, _PYTORCH_SECONDS)
             if time.monotonic() - started > limit:
                 self._killed(stage, TIMEOUT, f"gave no result within {limit:g} seconds")
@@ -167,9 +171,9 @@ class Sandbox:
         return f"{text}\n{explain.excerpt(tail, from_end=True)}".rstrip()
 
 
-def _resident_bytes(process: psutil.Process) -> int:
+def _resident_bytes(family: list[psutil.Process]) -> int:
     total = 0
-    for member in (process, *process.children(recursive=True)):
+    for member in family:
         with contextlib.suppress(psutil.Error):
             total += member.memory_info().rss
     return total

@@ -91,8 +91,11 @@ class Reducer:
         if self.verdict.output is None and self.verdict.symptom in (ONE_STEP, VALUES):
             self.attempt(cuts.return_everything(self.case), at_any_cost=True)
         self._cut_to_few_nodes()
-        self._find_cause()
+        flow = self.case.flow
         self._simplify_flow()
+        if self.case.flow != flow:  # an explicit flow needs no other node to quantize this one
+            self._cut_to_few_nodes()
+        self._find_cause()
         if not FLOWS[self.case.flow].calibrates:
             if self.attempt(cuts.only_quantize(self.case), at_any_cost=True):
                 self._cut_to_few_nodes()
