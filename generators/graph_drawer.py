@@ -39,6 +39,7 @@ class GraphDrawer:
         signed = 0.15 if flow.native_kernels else 0.45  # few native kernels take int8
         self.dtype = "int8" if not flow.calibrates and d.chance(signed) else "uint8"
         self.magnitude = 10.0 ** d.integer(-3, 2) if d.chance(0.15) else d.choice([1.0, 3.0, 8.0])
+        self.wild = d.chance(1 / 3)
         self.inputs: list[Input] = []
         self.nodes: list[Node] = []
         self.tensors: list[Tensor] = []
@@ -185,7 +186,7 @@ class GraphDrawer:
         values = (values * self.magnitude * d.real(0.5, 2)).astype(np.float32).astype(np.float64)
         seen = values[:CALIBRATION_SAMPLES]
         grid = self._grid(values)
-        samples = with_edge_cases(rng, values, grid)
+        samples = with_edge_cases(rng, values, grid, self.wild)
         if self.flow.scales_at_run_time:
             samples = np.nan_to_num(samples, posinf=1e4, neginf=-1e4)
         tensor = self._add_tensor(seen, None if stays_float else grid)

@@ -40,23 +40,26 @@ def cases_in(draw: st.DrawFn, domain: Domain) -> Case:
     engine = d.choice([name for name in domain.engines if domain.anchors_of(flow, name)])
     roundtrips = _draw_roundtrips(d, domain, flow)
     d.scripted = flow.scripts or "jit_script" in roundtrips
+    graph = GraphDrawer(d, domain, flow, engine).graph()
     return Case.model_validate(
         {
             "flow": flow.name,
             "engine": engine,
             "roundtrips": roundtrips,
-            "observers": _draw_observers(d) if flow.calibrates else Observers(),
+            "observers": _draw_observers(d, graph) if flow.calibrates else Observers(),
             "options": {key: d.choice(values) for key, values in domain.options.items()},
-            "graph": GraphDrawer(d, domain, flow, engine).graph(),
+            "graph": graph,
         }
     )
 
 
-def _draw_observers(d: Draw) -> Observers:
+def _draw_observers(d: Draw, graph: Graph) -> Observers:
+    # PyTorch refuses a per-channel observer on a transposed convolution.
+    transposed = any("conv_transpose" in op for op in graph.ops)
     symmetric = d.chance(0.2)
     return Observers(
         kind="histogram" if d.chance(0.1) else "moving_average" if d.chance(0.25) else "minmax",
-        per_channel=d.chance(0.5),
+        per_channel=not transposed and d.chance(0.5),
         reduce_range=not symmetric and d.chance(0.35),  # observers of uint8 refuse to do both
         symmetric=symmetric,
         seven_bit_weights=d.chance(0.5),

@@ -29,8 +29,14 @@ WEIGHT_PATTERNS: dict[str, Callable[[Generator, Shape], Floats]] = {
 }
 
 
-def with_edge_cases(rng: Generator, ordinary: Floats, quantization: Quantization) -> Floats:
-    """Replace the last samples by the kinds of input that break converters."""
+def with_edge_cases(
+    rng: Generator, ordinary: Floats, quantization: Quantization, wild: bool
+) -> Floats:
+    """Replace the last samples by the kinds of input that break converters.
+
+    Only `wild` inputs go past the int32 range of steps. Were they in every case, one bug in
+    saturation would fail them all.
+    """
     shape = ordinary.shape[1:]
     scale, zero_point = quantization.scale, quantization.zero_point
     low, high = ((code - zero_point) * scale for code in quantization.code_range)
@@ -52,7 +58,8 @@ def with_edge_cases(rng: Generator, ordinary: Floats, quantization: Quantization
         ties(),
         ties() + signs * scale * 2.0 ** rng.integers(-12, -2, shape),
         sprinkled(signs * reach * rng.uniform(1, 4, shape), 0.5),
-        sprinkled(signs * reach * 10.0 ** rng.integers(1, 13, shape), 0.3),
-        sprinkled(signs * np.inf, 0.3),
     ]
+    if wild:
+        edge_cases.append(sprinkled(signs * reach * 10.0 ** rng.integers(1, 13, shape), 0.3))
+        edge_cases.append(sprinkled(signs * np.inf, 0.3))
     return np.concatenate([ordinary[: -len(edge_cases)], np.stack(edge_cases)])

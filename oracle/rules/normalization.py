@@ -62,6 +62,9 @@ def layer_norm(
     x: Interval, shape: Sequence[int], weight: Parameter, bias: Parameter, eps: float, *_: Any
 ) -> Interval:
     terms, most = math.prod(shape), x.magnitude
+    if x.step is not None:
+        # The zero point cancels, so a kernel may sum the codes themselves, which reach 255.
+        most = most.maximum(255 * x.step)
 
     def mean(values: Tensor) -> Tensor:
         return values.mean(list(range(-len(shape), 0)), keepdim=True)

@@ -6,6 +6,7 @@ It is forked from a worker that has already imported torch and TVM, so a new one
 import contextlib
 import ctypes
 import os
+import re
 import shutil
 import signal
 import sys
@@ -30,6 +31,8 @@ _CENSUS_SECONDS = 1.0  # looking for a process's children reads all of /proc
 _CALLS_PER_PROCESS = 600  # TorchScript and torch.export keep something of every model
 _PYTORCH_SECONDS = 120  # a tight limit for the converter must not make PyTorch look hung
 _LOG_TAIL_BYTES = 4096
+# Warnings, and the interpreter's own frames in TVM's report of a segfault.
+_NOISE = re.compile(r'deprecated|File "([^"]*\.[ch]|<unknown>)", line')
 _PR_SET_PDEATHSIG = 1
 
 
@@ -167,7 +170,7 @@ class Sandbox:
         with self._log.open("rb") as log:
             log.seek(max(self._log.stat().st_size - _LOG_TAIL_BYTES, 0))
             lines = log.read().decode(errors="replace").splitlines()
-        tail = "\n".join(line for line in lines if "deprecated" not in line)
+        tail = "\n".join(line for line in lines if not _NOISE.search(line))
         return f"{text}\n{explain.excerpt(tail, from_end=True)}".rstrip()
 
 

@@ -27,7 +27,7 @@ from quantfuzz.verdict import Verdict
 
 # Hypothesis draws its first ten examples afresh, and later ones mostly by copying parts of these.
 BATCH_SIZE = 8
-_KEEP_ONE_IN = 4  # of the cases that would only hit a frequent bug again
+_KEEP_ONE_IN = 8  # of the cases that would only hit a frequent bug again
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def draw(domain: Domain, batch_seed: int) -> list[Case]:
 def run_batch(batch: Batch) -> BatchResult:
     worker.preload(batch.settings.converter)
     outcomes: list[Outcome] = []
-    avoidable = skipped = 0
+    avoidable, skipped = batch.number, 0  # batches start at different places in the cycle
     for case in _endless(batch):
         if any(matcher.expects(Features.of(case)) for matcher in batch.frequent):
             avoidable += 1

@@ -66,7 +66,7 @@ def case_traits(case: Case, verdict: Verdict | None) -> Iterator[str]:
     graph, flow = case.graph, FLOWS[case.flow]
     yield from (f"roundtrip={name}" for name in case.roundtrips)
     yield from (f"option {key}={value}" for key, value in case.options.items())
-    # Every drawn case has extreme inputs, so only the one that showed wrong values counts.
+    # A case's extreme inputs count only if one of them showed the wrong values.
     shown = slice(verdict.sample, verdict.sample + 1) if verdict and verdict.bounds else slice(None)
     yield from _true(
         dynamic_batch=graph.batch,

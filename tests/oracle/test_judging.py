@@ -234,6 +234,15 @@ def test_malformed_outputs(spoil, symptom):
     assert judge(oracle, [spoil(y) for [y] in oracle.expected]).mismatch.symptom == symptom
 
 
+def test_layer_norm_may_take_its_variance_from_the_codes():
+    def model(x):
+        return torch.ops.quantized.layer_norm(q(x, 0.2, 250), [6], None, None, 1e-5, 0.02, 128)
+
+    nearly_flat = [(torch.arange(6) < count) * 0.2 for count in range(1, 6)]
+    samples = [x - 0.2 * shift for x in nearly_flat for shift in range(4)]
+    assert oracle_of(lambda x: model(x[None]), samples).reference_bug is None
+
+
 def test_a_long_sum_of_equal_terms_stays_inside():
     weight = torch.full((1, 20_000), 0.1)
     oracle = oracle_of(lambda x: F.linear(x, weight), [torch.full((1, 20_000), 0.7)])
