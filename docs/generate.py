@@ -81,7 +81,8 @@ def bugs() -> str:
 
 {len(found)} open bugs: {", ".join(f"{n} in {name}" for name, n in sorted(counts.items()))}.
 Each folder has a `repro.py` that needs no quantfuzz. Which failures count as one bug is
-model-labelled. A few are limits that upstream intends, as their notes say. A link is to a report of the same behaviour.
+model-labelled. A few are limits that upstream intends, as their notes say.
+A link is to a report of the same behaviour.
 
 {rows(found)}
 

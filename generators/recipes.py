@@ -136,8 +136,9 @@ def dynamic(given: Ingredients) -> list[str]:
 
 
 def fx_dynamic(given: Ingredients) -> list[str]:
-    kinds = ("nn.Linear", "F.linear", "nn.ReLU", "F.relu")
-    mapping = "tq.QConfigMapping()" + "".join(f".set_object_type({k}, qconfig)" for k in kinds)
+    # By name, since a qconfig for all of nn.ReLU would clash with its other fusions.
+    mapping = "tq.QConfigMapping().set_module_name_regex('.*linear_t', qconfig)"
+    mapping += ".set_object_type(F.linear, qconfig).set_object_type(F.relu, qconfig)"
     steps = _fx(given, mapping, "prepare_fx(model", "convert_fx", "")
     return [_dynamic_qconfig(given.case), *steps]
 

@@ -67,6 +67,8 @@ def apply(name: str, args: Sequence[Any], kwargs: dict[str, Any], fold: Callable
         return args[0]
     if kwargs.pop("out", None) is not None:
         raise UnsupportedError(f"{name} with an `out` argument")
+    if name.startswith("quantized::") and name.endswith("_out") and args[-1] is args[0]:
+        name, args = name.removesuffix("out"), args[:-1]  # How quantize_jit writes in place.
     writes = name.endswith("_") and not name.endswith("__")
     # A folded dequantize would turn the model's int8 weights into floats.
     keep = "::dequantize" in name

@@ -2,9 +2,11 @@
 
 import controls
 import pytest
+from builders import chain, node, noise
 from hypothesis import given, settings
 
 import quantfuzz
+from quantfuzz.generators.flows import FLOWS
 
 
 @settings(max_examples=60)
@@ -32,3 +34,15 @@ def test_legal_rounding_raises_no_alarm(name):
 
     conforms()
     assert sum(passes) > len(passes) / 2
+
+
+@pytest.mark.parametrize("op", ["add_scalar", "mul_scalar"])
+@pytest.mark.parametrize("relu", [False, True])
+def test_quantize_jit_writes_scalar_ops_in_place(op, relu):
+    if reason := FLOWS["quantize_jit_script"].why_unavailable():
+        pytest.skip(reason)
+    linear = node("linear", weight=[[0.5, -0.25]], weight_scale=1 / 64)
+    scalar = node(op, 1, other=-0.7, spelling="inplace", relu=relu)
+    case = chain(linear, scalar, samples=noise(8, 2), flow="quantize_jit_script", engine="qnnpack")
+    verdict = quantfuzz.check(case, options={"build": "quick"})
+    assert verdict.name == "pass", verdict

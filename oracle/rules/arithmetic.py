@@ -48,8 +48,15 @@ def quantized_add(x: Operand, y: Operand, *output: Any, context: Context) -> Int
     return add(x, y, context=context)
 
 
-@rule("aten::mul", "quantized::mul", "quantized::mul_scalar")
+@rule("quantized::add_scalar_out")
+@rule("quantized::add_scalar_relu_out", then=torch.relu)
+def quantized_add_into(x: Interval, y: Operand, out: Interval, *, context: Context) -> Interval:
+    return quantized_add(x, y, context=context)
+
+
+@rule("aten::mul", "quantized::mul", "quantized::mul_scalar", "quantized::mul_scalar_out")
 @rule("quantized::mul_relu", "quantized::mul_scalar_relu", then=torch.relu)
+@rule("quantized::mul_scalar_relu_out", then=torch.relu)
 def mul(x: Operand, y: Operand, *_: Any) -> Interval:
     return (Interval.of(x) * Interval.of(y)).rounded(_ROUNDINGS)
 
