@@ -20,18 +20,11 @@ def compare(verdict: Verdict, features: Features, entry: Entry | None, converter
     name = verdict.name
     if name == "harness-error":
         return Result("harness error", name, verdict.explanation)
-    is_open = entry is not None and entry.status == "open"
-    matchers = [m for m in entry.matchers if m.applies_to(converter)] if entry and is_open else []
-    if entry and matchers:
-        if any(matcher.matches(features, verdict) for matcher in matchers):
+    if entry and entry.status == "open":
+        if any(m.applies_to(converter) and m.matches(features, verdict) for m in entry.matchers):
             return Result("as expected", f"{name}, as expected of an open bug")
-        if reason := entry.why_not_here():
-            return Result("skipped", f"{name}; nothing is expected here, as {reason}")
-        if verdict.is_finding:
-            return Result("unexpected", f"{name}, but not as its entry says", str(verdict))
-        if name != "unsupported" or entry.converter == converter:
-            remedy = 'set "status" to "fixed", or bound its "versions"'
-            return Result("unexpected", f"this open bug now passes ({name}); {remedy}")
+        if entry.converter in (None, converter):
+            return _not_as_recorded(verdict, entry)
     if entry and name in OF_PYTORCH and not entry.component.startswith("pytorch"):
         return Result("inconclusive", f"{name}, which this entry is not about", verdict.explanation)
     if verdict.is_finding:
@@ -39,3 +32,12 @@ def compare(verdict: Verdict, features: Features, entry: Entry | None, converter
     return Result(
         "as expected" if name == "pass" else "inconclusive", f"{name}: {verdict.explanation}"
     )
+
+
+def _not_as_recorded(verdict: Verdict, entry: Entry) -> Result:
+    if reason := entry.why_not_here():
+        return Result("skipped", f"{verdict.name}; nothing is expected here, as {reason}")
+    if verdict.is_finding:
+        return Result("unexpected", f"{verdict.name}, but not as its entry says", str(verdict))
+    remedy = 'set "status" to "fixed", or bound its "versions"'
+    return Result("unexpected", f"this open bug now passes ({verdict.name}); {remedy}")

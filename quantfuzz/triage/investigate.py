@@ -8,6 +8,7 @@ from quantfuzz.generators import evaluate
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import why_no_engine
 from quantfuzz.generators.flows import ENGINES
+from quantfuzz.job import ONNX_EXPORT
 from quantfuzz.loading import Profile
 from quantfuzz.settings import Settings
 from quantfuzz.stages import TIMEOUT
@@ -134,7 +135,9 @@ def _matcher(failure: Failure, component: str, settings: Settings, profile: Prof
     for node in nodes:
         needed.update(traits.node_traits(case, node, shapes))
     converters: tuple[str, ...] = (profile.name,) if verdict.name in OF_THE_CONVERTER else ()
-    if component == blame.ONNX_EXPORTER and profile.built_in:
+    if verdict.stage == ONNX_EXPORT:  # any converter can ask for that file
+        converters = ()
+    elif component == blame.ONNX_EXPORTER:
         converters = tuple(name for name, built_in in BUILT_IN.items() if built_in.uses_onnx)
     return Matcher.model_validate(
         {

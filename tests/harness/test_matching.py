@@ -87,5 +87,5 @@ def test_other_forms_of_a_bug(change, kin):
     ],
 )
 def test_an_open_bug_is_a_strict_expected_failure(entry, converter, verdict, kind):
-    entry = Entry(title="t", component="mine:convert", matchers=(PADDING,), **entry)
+    entry = Entry(title="t", component="c", converter="mine:convert", matchers=(PADDING,), **entry)
     assert compare(verdict, Features.of(pool(), verdict), entry, converter).kind == kind
