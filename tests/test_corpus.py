@@ -54,7 +54,7 @@ def test_reproducer(name, in_worker, tmp_path):
     [
         ("torch-onednn-transposed-weights", [1, 2, 3]),
         ("torch-onednn-transposed-stride", [11, 10, 12]),
-        ("torch-fbgemm-depthwise-saturates", [63, 95, 63, 95, 142, 95, 63, 95, 63]),
+        ("torch-fbgemm-depthwise-saturates", [63, 95, 63, 95, 142, 95, 63, 95, 63] * 8),
         ("torch-x86-saturates-without-vnni", [253]),
         ("torch-bilinear-same-size", [0, 100, 200]),
         ("torch-requantize-overflows", [255]),
