@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from quantfuzz.generators import _compat
-from quantfuzz.generators.case import MAX_NODES
+from quantfuzz.generators.case import MAX_NODES, Case
 from quantfuzz.generators.flows import ENGINES, FLOWS, Flow
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
@@ -57,6 +57,10 @@ def known(kind: str, names: Iterable[str], table: Collection[str]) -> tuple[str,
 def why_no_engine(engine: str) -> str | None:
     present = _compat.engines()
     return None if engine in present else f"this torch build has only {', '.join(present)}"
+
+
+def why_not_buildable(case: Case) -> str | None:
+    return FLOWS[case.flow].why_unavailable() or why_no_engine(case.engine)
 
 
 def make_domain(

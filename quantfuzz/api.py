@@ -8,6 +8,7 @@ import torch
 from quantfuzz import _compat
 from quantfuzz.checking import Check
 from quantfuzz.generators.case import Case
+from quantfuzz.generators.domain import why_not_buildable
 from quantfuzz.loading import Convert, resolve
 from quantfuzz.oracle.tolerance import Tolerance
 from quantfuzz.settings import DEFAULT_CONVERTER, Settings
@@ -46,6 +47,8 @@ def check(
     if isinstance(case_or_model, Case):
         if example_inputs is not None:
             raise ValueError("a Case holds its own inputs; leave out example_inputs")
+        if reason := why_not_buildable(case_or_model):
+            raise ValueError(f"this case cannot be built here: {reason}")
         return Check(loaded, settings).of_case(case_or_model)
     if not callable(case_or_model) or not isinstance(example_inputs, tuple | list):
         raise ValueError("give a Case, or a model and a tuple of its arguments as example_inputs")

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
 from quantfuzz.campaign import worker
 from quantfuzz.errors import SetupError
 from quantfuzz.generators.case import Case
-from quantfuzz.generators.domain import Domain, make_domain, why_no_engine
+from quantfuzz.generators.domain import Domain, make_domain, why_not_buildable
 from quantfuzz.generators.evaluate import InvalidGraphError, check_sizes
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.strategies import cases_in
@@ -167,4 +167,4 @@ def replay(settings: Settings, case: Case) -> tuple[Verdict, Features]:
 def obstacle(settings: Settings, case: Case) -> str | None:
     """Why this torch cannot build the case, if it cannot."""
     worker.preload(settings.converter)
-    return FLOWS[case.flow].why_unavailable() or why_no_engine(case.engine)
+    return why_not_buildable(case)

@@ -3,11 +3,14 @@
 import hashlib
 import re
 from itertools import product
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, StrictStr
+from pydantic import Field, StrictStr, model_validator
 
 from quantfuzz.generators.case import Frozen
+from quantfuzz.generators.domain import known
+from quantfuzz.generators.flows import ENGINES, FLOWS
+from quantfuzz.generators.ops import OPS
 from quantfuzz.triage.traits import Features
 from quantfuzz.verdict import ONE_STEP, VALUES, Verdict
 
@@ -28,6 +31,14 @@ class Matcher(Frozen):
     engines: Names = ()
     when: Names = ()  # traits that the case, or those nodes, must have
     unless: Names = ()  # and must not
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        """A misspelt name would silently match nothing."""
+        known("op", [op for pattern in self.ops for op in pattern.split("|")], OPS)
+        known("flow", self.flows, FLOWS)
+        known("engine", self.engines, ENGINES)
+        return self
 
     def applies_to(self, converter: str) -> bool:
         return not self.converters or converter in self.converters

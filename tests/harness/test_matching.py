@@ -49,6 +49,23 @@ def test_it_needs_every_condition_at_the_blamed_node(case, verdict, matches):
     assert PADDING.matches(Features.of(case, verdict), verdict) == matches
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"avg_pool2d"', '"avg_pool2d|avgpool"', r"matchers\[0\]: unknown op 'avgpool'"),
+        ('"native"', '"Native"', r"matchers\[0\]: unknown flow 'Native'"),
+        ('">=2"', '"newer"', "versions: Invalid specifier"),
+        ('"open"', '"closed"', "status: Input should be"),
+    ],
+)
+def test_a_slip_in_an_entry_is_named(old, new, message, tmp_path):
+    path = tmp_path / "entry.json"
+    Entry(title="t", component="c", versions={"torch": ">=2"}, matchers=(PADDING,)).save(path)
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(ValueError, match=f"entry.json: {message}"):
+        Entry.load(path)
+
+
 def test_only_the_failing_input_counts_as_infinite():
     samples = noise(3)
     samples[5, 0] = np.inf
