@@ -35,6 +35,7 @@ class Flow:
     # The ops that the flow is sure to quantize. A graph starts with one, or it might stay float.
     anchors: tuple[str, ...] | None = None
     weight_spellings: tuple[str, ...] | None = None  # to draw from, where some hide a weight
+    exports: bool = False  # its model is an exported graph, whose sizes a trace makes constants
     scripts: bool = False  # it compiles the model's source with TorchScript
     scales_at_run_time: bool = False  # an infinite input then has no scale
     like: str | None = None  # a simpler flow that runs the same ops
@@ -181,6 +182,7 @@ FLOWS = {
             Style(),
             ("deepcopy", "jit_trace", "jit_freeze", "export"),
             recipes.pt2e,
+            exports=True,
             left_out=("batch_norm",),  # convert_pt2e then spends over 30 s on QAT patterns
             like="decomposed",
             weight_spellings=("module",),

@@ -1,6 +1,7 @@
 """Hypothesis strategies for graphs and cases."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from hypothesis import strategies as st
 
@@ -40,6 +41,8 @@ def cases_in(draw: st.DrawFn, domain: Domain) -> Case:
     engine = d.choice([name for name in domain.engines if domain.anchors_of(flow, name)])
     roundtrips = _draw_roundtrips(d, domain, flow)
     d.scripted = flow.scripts or "jit_script" in roundtrips
+    if flow.exports and {"jit_trace", "jit_freeze"}.intersection(roundtrips):
+        domain = replace(domain, dynamic_batch=False)
     graph = GraphDrawer(d, domain, flow, engine).graph()
     return Case.model_validate(
         {

@@ -96,9 +96,9 @@ class Ledger:
         if matching := self._matching(finding.features, finding.failure.verdict):
             self._hit(*matching, index, cpu_seconds)
             return None
-        for bug, other in self._matchers():
-            if bug.entry.component == finding.entry.component and other.is_kin_of(matcher):
-                self._hit(bug, other, index, cpu_seconds)
+        for bug, kin in self._matchers():
+            if bug.entry.component == finding.entry.component and kin.is_kin_of(matcher):
+                self._hit(bug, kin, index, cpu_seconds)
                 self._extend(bug, [matcher])
                 return None
         bug = Bug(matcher.id, finding.entry, None, finding, finding.failure.case, matcher)

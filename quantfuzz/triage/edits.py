@@ -158,7 +158,11 @@ def _without_argument(index: int, key: str, case: Case) -> Case:
 
 
 def _tiled(case: Case, repeats: list[int]) -> Case:
-    return on_inputs(lambda item: map_samples(item, partial(np.tile, reps=repeats)))(case)
+    def tile(item: Input) -> Input:
+        has_the_axes = len(item.shape) >= len(repeats)
+        return map_samples(item, partial(np.tile, reps=repeats)) if has_the_axes else item
+
+    return on_inputs(tile)(case)
 
 
 def _with_two_pixels(case: Case) -> Case:

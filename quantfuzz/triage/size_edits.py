@@ -35,7 +35,8 @@ def _first(options: Options) -> Edit:
 def _smaller(index: int, key: str, at: int | None, floor: int, case: Case) -> Iterator[Case]:
     node = case.graph.nodes[index]
     value: Any = node.args.get(key)
-    number = value if at is None or value is None else value[at]
+    # An earlier edit may have refitted the argument to fewer axes.
+    number = value if at is None else value[at] if at < len(value or ()) else None
     if type(number) is not int or node.op.endswith("_scalar"):
         return
     for smaller in range(floor, min(number, floor + 4)):
@@ -84,6 +85,9 @@ def _refitted(case: Case) -> Case:
             shapes = evaluate.shapes(graph.replace(nodes=graph.nodes[:index]))
         except evaluate.InvalidGraphError:
             break
-        fitted = OPS[node.op].refit(node, [shapes[name] for name in node.inputs])
+        operands = [shapes[name] for name in node.inputs]
+        if len(operands[0]) not in OPS[node.op].ranks:
+            break
+        fitted = OPS[node.op].refit(node, operands)
         graph = graph.replace(nodes=(*graph.nodes[:index], fitted, *graph.nodes[index + 1 :]))
     return case.replace(graph=graph)
