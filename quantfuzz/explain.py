@@ -1,5 +1,6 @@
 """The words of a verdict."""
 
+import re
 import textwrap
 import traceback
 from collections.abc import Sequence
@@ -41,7 +42,9 @@ def exception(error: BaseException) -> str:
     where = (
         "" if "quantfuzz_case_" in place else f"\nraised in {raiser(error)}, {place}:{frame.lineno}"
     )
-    return excerpt("".join(traceback.format_exception_only(error))) + where
+    text = "".join(traceback.format_exception_only(error))
+    # TorchScript adds the whole Python stack under which a model was traced.
+    return excerpt(re.sub(r"(?m)^\S+\(\d+\): \S+$", "", text)) + where
 
 
 def violation(found: "Violation", case: Case | None) -> str:
