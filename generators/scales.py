@@ -73,7 +73,7 @@ def draw_weights(d: Draw, x: Tensor, shape: Shape, channel_axis: int, channels: 
     drawn = gain * rng.uniform(0.4, 1.6, count) / (64 * math.sqrt(fan_in))
     scales: Floats = np.array([_clipped(scale) for scale in drawn])
     if d.chance(0.15):
-        scales = 2.0 ** np.round(np.log2(scales))
+        scales = np.asarray(2.0 ** np.round(np.log2(scales)), dtype=np.float64)
     zero_points = rng.integers(-40, 41, count) if d.chance(0.15) else np.zeros(count, dtype=int)
     along_axis = [-1 if axis == channel_axis else 1 for axis in range(len(shape))]
     pattern = WEIGHT_PATTERNS[d.choice(["uniform", "uniform", "normal", *WEIGHT_PATTERNS])]
