@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.utils._pytree import tree_leaves
 torch.set_grad_enabled(False)
+(plain := torch.jit.optimized_execution(False)).__enter__()
 
 
 class Model(nn.Module):

@@ -25,6 +25,7 @@ import os, sys, traceback
 '''
 _SET_UP = "sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))"
 _UNDER_TEST = "sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug."
+_UNOPTIMIZED = "(plain := torch.jit.optimized_execution(False)).__enter__()"  # as in a check
 _ARRAYS = """def arrays(tree):
     tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
     return [np.array(x.detach().numpy(), order='C') for x in tensors]
@@ -61,7 +62,8 @@ def write(failure: Failure, settings: Settings) -> str:
     source = "\n".join([script.definitions, _ARRAYS, "", script.data, *body])
     head = [_HEAD + _supervisor(failure, settings) + _SET_UP, "import numpy as np"]
     head += [*imports_for(source), _compat.IMPORT_TREE_LEAVES, *imports]
-    return "\n".join([*head, "torch.set_grad_enabled(False)", "", "", source, ""])
+    head += ["torch.set_grad_enabled(False)", *[_UNOPTIMIZED] * ("torch.jit" in source)]
+    return "\n".join([*head, "", "", source, ""])
 
 
 def _comparison(failure: Failure, expected: str | None) -> Iterator[str]:
