@@ -15,6 +15,9 @@ _TensorT = TypeVar("_TensorT", bound=torch.Tensor)
 # TVM 0.27 renamed `arith` to `sym`.
 Analyzer = (tvm.sym if hasattr(tvm, "sym") else tvm.arith).Analyzer
 
+# That of TVM 0.26 gives wrong averages for some sizes, such as 1x4 to 2x1.
+HAS_SOUND_ADAPTIVE_POOL = not tvm.__version__.startswith("0.26")
+
 ScriptModule = torch.jit._script.ScriptModule
 SCRIPT_CALLABLES = (torch._C.ScriptMethod, torch._C.ScriptFunction)
 BatchNorm = torch.nn.modules.batchnorm._BatchNorm

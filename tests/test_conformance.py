@@ -36,6 +36,11 @@ def test_legal_rounding_raises_no_alarm(name):
     assert sum(passes) > len(passes) / 2
 
 
+def test_an_adaptive_pool_that_tvm_0_26_gets_wrong():
+    case = chain(node("adaptive_avg_pool2d", output_size=(2, 1)), samples=noise(1, 1, 1, 4))
+    assert quantfuzz.check(case).name == "pass"
+
+
 @pytest.mark.parametrize("op", ["add_scalar", "mul_scalar"])
 @pytest.mark.parametrize("relu", [False, True])
 def test_quantize_jit_writes_scalar_ops_in_place(op, relu):

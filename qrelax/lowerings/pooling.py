@@ -10,6 +10,7 @@ import numpy as np
 from tvm import relax
 from tvm.relax import op
 
+from qrelax import _compat
 from qrelax.builder import Builder, const
 from qrelax.lowerings._arguments import Ints, per_axis
 from qrelax.qdq import quantize_like, real
@@ -138,5 +139,19 @@ def avg_pool(
 @lowering("aten::adaptive_avg_pool3d", "aten::_adaptive_avg_pool3d", rank=3)
 def adaptive_avg_pool(input: Value, output_size: Any, *, rank: int) -> Value:
     sizes = [int(size) for size in per_axis(output_size, rank)]
+    if not _compat.HAS_SOUND_ADAPTIVE_POOL:
+        return quantize_like(_window_means(real(input), sizes), input)
     pool = getattr(op.nn, f"adaptive_avg_pool{rank}d")
     return quantize_like(_batched(real(input), rank, lambda x: pool(x, sizes)), input)
+
+
+def _window_means(input: Value, sizes: list[int]) -> Value:
+    """An adaptive average, from slices."""
+    counts = []
+    for axis, after in enumerate(sizes, input.rank - len(sizes)):
+        before = input.shape[axis]
+        windows = [(i * before // after, -(-(i + 1) * before // after)) for i in range(after)]
+        slices = (op.strided_slice(input.expr, [axis], [start], [end]) for start, end in windows)
+        input = Value(op.concat([op.sum(part, [axis], keepdims=True) for part in slices], axis))
+        counts.append(np.array([end - start for start, end in windows]))
+    return Value(op.divide(input.expr, const(functools.reduce(np.multiply.outer, counts))))
