@@ -13,7 +13,7 @@ from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.values import Floats
 from quantfuzz.triage.cuts import tensor_values
 from quantfuzz.triage.edits import Edit, map_samples, on_graph, on_inputs, on_node, with_node
-from quantfuzz.triage.traits import SEVEN_BITS, TINY, weight_codes
+from quantfuzz.triage.traits import SEVEN_BITS, TINY, weight_codes, weight_values
 
 Regrid = Callable[[Quantization], Quantization]
 
@@ -224,8 +224,7 @@ def _with_round_scales(codes: Floats, grid: WeightQuantization) -> Weights:
 
 
 def _as_observed(codes: Floats, grid: WeightQuantization) -> Weights:
-    along = [-1 if axis == grid.axis else 1 for axis in range(codes.ndim)]
-    real = (codes - np.reshape(grid.zero_points, along)) * np.reshape(grid.scales, along)
+    real = weight_values(codes, grid)
     scale = float(f"{max(float(abs(real).max()), 1e-9) / 127:.6g}")
     return np.rint(real / scale), WeightQuantization(scales=(scale,), zero_points=(0,))
 
@@ -245,8 +244,7 @@ def _reweighted(
     codes, grid = change(weight_codes(node), node.weight_quantization)
     if grid == node.weight_quantization:
         return case
-    along = [-1 if axis == grid.axis else 1 for axis in range(codes.ndim)]
-    weight = (codes - np.reshape(grid.zero_points, along)) * np.reshape(grid.scales, along)
+    weight = weight_values(codes, grid)
     changed = node.replace(
         parameters={**node.parameters, "weight": Array(weight)}, weight_quantization=grid
     )

@@ -11,7 +11,15 @@ import numpy as np
 
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.arrays import Shape
-from quantfuzz.generators.case import Case, Graph, Input, Node, Observers, Quantization
+from quantfuzz.generators.case import (
+    Case,
+    Graph,
+    Input,
+    Node,
+    Observers,
+    Quantization,
+    WeightQuantization,
+)
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import REQUIRED
@@ -176,8 +184,18 @@ def _scale_traits(graph: Graph, node: Node) -> Iterator[str]:
 def weight_codes(node: Node) -> Any:
     grid, weight = node.weight_quantization, node.parameters["weight"].values
     assert grid is not None
-    along = [-1 if axis == grid.axis else 1 for axis in range(weight.ndim)]
-    return np.rint(weight / np.reshape(grid.scales, along)) + np.reshape(grid.zero_points, along)
+    scales, zero_points = _along_axis(grid, weight.ndim)
+    return np.rint(weight / scales) + zero_points
+
+
+def weight_values(codes: Any, grid: WeightQuantization) -> Any:
+    scales, zero_points = _along_axis(grid, codes.ndim)
+    return (codes - zero_points) * scales
+
+
+def _along_axis(grid: WeightQuantization, rank: int) -> tuple[Any, Any]:
+    shape = [-1 if axis == grid.axis else 1 for axis in range(rank)]
+    return np.reshape(grid.scales, shape), np.reshape(grid.zero_points, shape)
 
 
 def _true(**conditions: object) -> Iterator[str]:

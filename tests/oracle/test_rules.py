@@ -26,7 +26,8 @@ def test_the_rule_holds_on_wide_intervals(op, tmp_path):
             build.run(build.script.build)
             samples = build.inputs[::3]
             oracle = Oracle([Recording(build.model, args) for args in samples])
-            if oracle.reference_bug and op == "interpolate":  # see nearest-shortcut in the corpus
+            # PyTorch's 2-D nearest kernel ignores scale_factor if a size stays or doubles.
+            if oracle.reference_bug and op == "interpolate":
                 assert "upsample_nearest2d" in oracle.reference_bug.steps[0]
                 return
             assert oracle.reference_bug is None
