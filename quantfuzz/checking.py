@@ -19,11 +19,11 @@ from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 from quantfuzz.job import InputSpec, Job
 from quantfuzz.loading import Converter
-from quantfuzz.oracle.judge import Oracle
+from quantfuzz.oracle.judge import Oracle, Outputs
 from quantfuzz.oracle.recorder import Recording, codes, copied, flat_tensors, run_plainly
 from quantfuzz.oracle.tolerance import Tolerance
 from quantfuzz.oracle.violation import Violation
-from quantfuzz.protocol import NoSuchForm, Unsupported
+from quantfuzz.protocol import NoSuchForm, OnlyCompiled, Unsupported
 from quantfuzz.settings import Settings
 from quantfuzz.stages import Owner, Stages
 from quantfuzz.verdict import ONE_STEP, Name, Verdict
@@ -81,6 +81,7 @@ class Check:
             raise
         except BaseException as error:  # a converter may even call sys.exit()
             verdict = self._verdict_on(error)
+        verdict = replace(verdict, target=self.settings.target)
         if not (verdict.is_finding and self._oracle):
             return verdict
         try:
@@ -162,12 +163,14 @@ class Check:
             return self._reference_bug() or Verdict("inconclusive", "no converter was run")
         try:
             outputs = self._convert_and_run(self.converter, job, inputs)
+        except OnlyCompiled as reason:
+            return self._reference_bug() or Verdict("compiled", str(reason))
         except Unsupported as error:
             verdict = self._verdict_on(error)
             return verdict if verdict.is_finding else self._reference_bug() or verdict
         judgement = self.oracle.judge(outputs, Tolerance.parse(self.settings.tolerance))
         if judgement.mismatch:
-            verdict = self._violated("mismatch", "run", judgement.mismatch)
+            verdict = self._violated("mismatch", "run", judgement.mismatch, outputs)
         elif judgement.doubts:
             verdict = self._reference_bug() or Verdict("inconclusive", "; ".join(judgement.doubts))
         else:
@@ -186,14 +189,17 @@ class Check:
             run = converter.function(job)
             if not callable(run):
                 raise TypeError(f"the converter must return a function, not {type(run).__name__}")
+        if self.settings.compile_only:
+            raise OnlyCompiled("not run, as --compile-only asks")
         with self.stages.enter("converter", "run"):
             return [_well_formed(run(*sample)) for sample in arrays]
 
     def _reference_bug(self) -> Verdict | None:
         bug = self.oracle.reference_bug
-        return self._violated("reference-bug", "reference", bug) if bug else None
+        return bug and self._violated("reference-bug", "reference", bug, self.oracle.expected)
 
-    def _violated(self, name: Name, stage: str, violation: Violation) -> Verdict:
+    def _violated(self, name: Name, stage: str, violation: Violation, outputs: Outputs) -> Verdict:
+        at = violation.output if violation.bounds else None
         return Verdict(
             name,
             explain.violation(violation, self._case),
@@ -202,6 +208,7 @@ class Check:
             output=violation.output,
             sample=violation.sample,
             bounds=violation.bounds,
+            got=None if at is None else outputs[violation.sample][at],
         )
 
 

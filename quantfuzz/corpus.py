@@ -34,6 +34,7 @@ class Entry(Frozen):
     converter: StrictStr | None = None
     converter_version: StrictStr | None = None
     tolerance: StrictStr = "default"
+    target: StrictStr = "cpu"
     versions: Mapping[StrictStr, StrictStr] = {}
     vnni: StrictBool | None = None
     notes: tuple[StrictStr, ...] = ()

@@ -15,6 +15,10 @@ class NoSuchForm(Unsupported):
     """PyTorch cannot give the model in the form that a converter asked for."""
 
 
+class OnlyCompiled(Exception):
+    """Raised by a built-in converter that has built a model for a device that is absent."""
+
+
 @dataclass(frozen=True)
 class Declaration:
     ops: tuple[str, ...] | None = None

@@ -16,3 +16,4 @@ class Settings:
     tolerance: str = "default"
     timeout: float = DEFAULT_TIMEOUT
     memory: int = DEFAULT_MEMORY
+    compile_only: bool = False

@@ -13,6 +13,7 @@ Name = Literal[
     "crash",
     "timeout",
     "unsupported",
+    "compiled",
     "roundtrip-changed",
     "reference-bug",
     "harness-error",
@@ -45,6 +46,8 @@ class Verdict:
     bounds: tuple[NDArray[Any], NDArray[Any]] | None = field(
         default=None, compare=False, repr=False
     )
+    got: NDArray[Any] | None = field(default=None, compare=False, repr=False)  # as `bounds` are
+    target: str = "cpu"
 
     @property
     def pinned(self) -> float:

@@ -5,10 +5,13 @@ import gc
 import importlib
 import os
 import signal
-import tempfile
 import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
+from itertools import count
 from pathlib import Path
+from typing import TypeVar
 
 from quantfuzz.campaign.sandbox import Death, Sandbox, die_with_parent, send_output_to
 from quantfuzz.converters import BUILT_IN
@@ -18,6 +21,8 @@ from quantfuzz.loading import Profile, resolve
 from quantfuzz.settings import Settings
 from quantfuzz.stages import Stages
 from quantfuzz.verdict import Verdict
+
+T = TypeVar("T")
 
 _IMPORT_SECONDS = 300.0  # a converter's packages may be large, and on a slow disk
 
@@ -36,7 +41,8 @@ _reported_cpu_seconds = 0.0
 
 def start(scratch: Path) -> None:
     global _sandbox
-    folder = Path(tempfile.mkdtemp(dir=scratch))
+    folder = _numbered_folder(scratch)
+    os.environ["QUANTFUZZ_WORKER"] = folder.name  # by which workers share out the GPUs
     _sandbox = Sandbox(folder)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
@@ -47,6 +53,14 @@ def start(scratch: Path) -> None:
     # Thread pools do not survive a fork, and the cores are shared out as --jobs.
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", TVM_NUM_THREADS="1")
     os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = str(folder / "hypothesis")
+
+
+def _numbered_folder(scratch: Path) -> Path:
+    for number in count():
+        with contextlib.suppress(FileExistsError):
+            (folder := scratch / str(number)).mkdir()
+            break
+    return folder
 
 
 @cache
@@ -84,6 +98,8 @@ def check(case: Case, settings: Settings, convert: bool = True) -> Verdict:
         verdict = _check_once(case, settings, convert)
     # A faulty kernel may have written past its buffer, which a later case would be blamed for.
     _sandbox.suspect |= wrong_values
+    if settings.target != "cpu" and verdict.stage == "run" and verdict.is_finding:
+        renew_sandbox()  # after an illegal access, every later call to CUDA fails too
     return verdict
 
 
@@ -91,10 +107,14 @@ def _check_once(case: Case, settings: Settings, convert: bool) -> Verdict:
     if convert:
         profile(settings)
     try:
-        work = partial(_check, case, settings, convert)
-        return _sandbox.call(work, settings.timeout, settings.memory)
+        return sandboxed(partial(_check, case, settings, convert), settings)
     except Death as death:
-        return death.verdict
+        return replace(death.verdict, target=settings.target)
+
+
+def sandboxed(work: Callable[[Stages], T], settings: Settings) -> T:
+    """Run `work`, which must pickle, under the limits. Raises its ValueError, or Death."""
+    return _sandbox.call(work, settings.timeout, settings.memory)
 
 
 def renew_sandbox() -> None:

@@ -1,4 +1,4 @@
-"""The arguments that `run` and `replay` share."""
+"""The arguments that several commands share."""
 
 from argparse import Namespace
 
@@ -6,7 +6,17 @@ from quantfuzz.loading import check_reference
 from quantfuzz.settings import Settings
 
 
-def settings_from(args: Namespace, converter: str, tolerance: str = "default") -> Settings:
+def settings_from(
+    args: Namespace, converter: str, tolerance: str = "default", target: str = "cpu"
+) -> Settings:
+    """`tolerance` and `target` hold unless a flag gives them."""
     check_reference(converter)
-    tolerance = args.tolerance or tolerance
-    return Settings(converter, dict(args.option), args.target, tolerance, args.timeout, args.memory)
+    return Settings(
+        converter,
+        dict(args.option),
+        args.target or target,
+        args.tolerance or tolerance,
+        args.timeout,
+        args.memory,
+        args.compile_only,
+    )

@@ -55,7 +55,7 @@ def main(args: Namespace) -> Status:
     terminal.say(
         f"{'stopped early; ' * campaign.interrupted}wrote {args.out / folder.SUMMARY_FILE}"
     )
-    return _status(campaign, args.fail_on_pytorch)
+    return _status(campaign, args.fail_on_pytorch, args.compile_only)
 
 
 def _scope(args: Namespace) -> tasks.Scope:
@@ -103,12 +103,12 @@ def _stop_requests() -> Iterator[Callable[[], bool]]:
             signal.signal(stop, handler)
 
 
-def _status(campaign: Campaign, fail_on_pytorch: bool) -> Status:
+def _status(campaign: Campaign, fail_on_pytorch: bool, compile_only: bool) -> Status:
     if campaign.harness_errors:
         return Status.HARNESS_ERROR
     new = [bug for bug in campaign.ledger.found if bug.stored is None]
     if any(bug.fails_the_converter or fail_on_pytorch for bug in new):
         return Status.FINDING
-    if not campaign.tally.conclusive:
+    if not (campaign.tally.conclusive or (compile_only and campaign.tally.verdicts["compiled"])):
         raise SetupError("no case was conclusive; run for longer, or with other --ops or --flows")
     return Status.OK

@@ -9,6 +9,7 @@ import tvm
 from numpy.typing import NDArray
 from tvm import relax
 
+from quantfuzz.converters import tvm_builds
 from quantfuzz.job import Job
 from quantfuzz.protocol import Unsupported
 
@@ -76,10 +77,6 @@ def _flat(result: Any) -> list[Any]:
 
 
 def _compile(module: Any, target: Any, build: str) -> Any:
-    # A GPU needs that pipeline for its schedules.
-    if build == "fused" or target.kind.name != "llvm":
-        return tvm.compile(module, target, relax_pipeline=relax.get_default_pipeline(target))
-    if build == "stock":
-        return tvm.compile(module, target)
-    with tvm.transform.PassContext(config={"tirx.disable_assert": True}):
-        return tvm.compile(module, tvm.target.Target({**target.export(), "opt-level": 0}))
+    if target.kind.name == "llvm":
+        return tvm_builds.compile_for_cpu(module, target, build)
+    return tvm.compile(module, target, relax_pipeline=relax.get_default_pipeline(target))

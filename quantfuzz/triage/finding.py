@@ -50,6 +50,7 @@ class Finding:
             converter=profile.name if failure.needs_converter else None,
             converter_version=profile.declared.version if failure.needs_converter else None,
             tolerance=settings.tolerance,
+            target=failure.verdict.target if failure.needs_converter else "cpu",
             versions={package: f">={version.partition('+')[0]}"} if package and version else {},
             notes=notes,
             matchers=(matcher,),

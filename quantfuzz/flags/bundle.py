@@ -1,0 +1,7 @@
+"""quantfuzz bundle"""
+
+from argparse import ArgumentParser
+
+
+def add(parser: ArgumentParser) -> None:
+    pass

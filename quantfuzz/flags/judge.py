@@ -1,0 +1,7 @@
+"""quantfuzz judge"""
+
+from argparse import ArgumentParser
+
+
+def add(parser: ArgumentParser) -> None:
+    pass

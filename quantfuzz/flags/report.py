@@ -1,0 +1,7 @@
+"""quantfuzz report"""
+
+from argparse import ArgumentParser
+
+
+def add(parser: ArgumentParser) -> None:
+    pass

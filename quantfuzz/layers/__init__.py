@@ -1,0 +1,1 @@
+"""Checks a user's model, layer by layer."""

@@ -1,0 +1,1 @@
+"""Merges run folders, and writes them as HTML, JUnit XML and Markdown."""
