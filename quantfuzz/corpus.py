@@ -1,5 +1,6 @@
 """Corpus entries: folders that hold a case, and what is known about its bug."""
 
+import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from quantfuzz.triage.matcher import Matcher
 
 FORMAT = 1
 CASE_FILE, REPRO_FILE, REPORT_FILE = "case.json", "repro.py", "report.md"
+VERDICT_FILE = "verdict.json"
 ENTRY_FILE = "entry.json"
 FINDING_FILE = "finding.json"  # the same, before it is accepted
 
@@ -108,7 +110,19 @@ def open_bugs(corpus: Path, converter: str) -> list[Stored]:
 def copy_files(source: Path, entry: Entry, folder: Path, entry_file: str) -> None:
     """The entry file comes last, so that a copy that was cut short is no entry."""
     folder.mkdir(parents=True, exist_ok=True)
-    for name in (CASE_FILE, REPRO_FILE, REPORT_FILE):
+    if folder.resolve() != source.resolve():
+        for name in (entry_file, VERDICT_FILE):  # an earlier run's, about another case
+            (folder / name).unlink(missing_ok=True)
+    for name in (CASE_FILE, VERDICT_FILE, REPRO_FILE, REPORT_FILE):
         if (source / name).is_file():
-            shutil.copyfile(source / name, folder / name)
+            _copy_whole(source / name, folder / name)
     entry.save(folder / entry_file)
+
+
+def _copy_whole(source: Path, path: Path) -> None:
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        shutil.copyfile(source, partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

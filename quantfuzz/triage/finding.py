@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quantfuzz import environment
-from quantfuzz.corpus import CASE_FILE, FINDING_FILE, REPORT_FILE, REPRO_FILE, Entry
+from quantfuzz.corpus import CASE_FILE, FINDING_FILE, REPORT_FILE, REPRO_FILE, VERDICT_FILE, Entry
 from quantfuzz.generators import jsonfile
 from quantfuzz.loading import Profile
 from quantfuzz.settings import Settings
 from quantfuzz.triage import blame, report, repro
 from quantfuzz.triage.failure import Failure
 from quantfuzz.triage.matcher import Matcher
+from quantfuzz.triage.stored_verdict import StoredVerdict
 from quantfuzz.triage.traits import Features
 
 _EFFECTS = {
@@ -30,6 +31,7 @@ class Finding:
     failure: Failure
     features: Features
     texts: Mapping[str, str]  # repro.py and report.md
+    stored_verdict: StoredVerdict
 
     @staticmethod
     def of(
@@ -57,14 +59,20 @@ class Finding:
         )
         script = repro.write(shown, settings)
         texts = {REPRO_FILE: script, REPORT_FILE: report.write(entry, failure.verdict, script)}
-        return Finding(entry, failure, Features.of(failure.case, failure.verdict), texts)
+        case, verdict = failure.case, failure.verdict
+        return Finding(
+            entry, failure, Features.of(case, verdict), texts, StoredVerdict.of(case, verdict)
+        )
 
     def write(self, folder: Path) -> None:
+        """Each file is whole or absent, and a folder that has its finding.json has the rest."""
         folder.mkdir(parents=True, exist_ok=True)
+        (folder / FINDING_FILE).unlink(missing_ok=True)  # an earlier run's
         self.failure.case.save(folder / CASE_FILE)
-        self.entry.save(folder / FINDING_FILE)
+        self.stored_verdict.save(folder / VERDICT_FILE)
         for name, text in self.texts.items():
             jsonfile.write_text(folder / name, text)
+        self.entry.save(folder / FINDING_FILE)
 
 
 def _title(matcher: Matcher) -> str:

@@ -4,6 +4,7 @@ import re
 
 from quantfuzz import environment
 from quantfuzz.corpus import Entry
+from quantfuzz.markup import block, inline
 from quantfuzz.verdict import Verdict
 
 _LONGEST_SCRIPT = 20_000  # characters; trackers limit the size of a report
@@ -24,24 +25,21 @@ def write(entry: Entry, verdict: Verdict, script: str) -> str:
     machine = [f"{name} {version}" for name, version in versions.items()] + [environment.cpu()]
     fits = len(script) <= _LONGEST_SCRIPT
     parts = [
-        f"# {_text(entry.title)}",
-        " ".join(map(_text, [f"A {verdict.name} in {entry.component}.", *entry.notes])),
+        f"# {inline(entry.title)}",
+        " ".join(map(inline, [f"A {verdict.name} in {entry.component}.", *entry.notes])),
         "## Expected",
         _EXPECTED[verdict.name],
         "## Actual",
-        _block(verdict.explanation),
+        block(verdict.explanation),
         "## Reproducer",
-        _block(script, "python") if fits else "Run the attached `repro.py`.",
+        block(script, "python") if fits else "Run the attached `repro.py`.",
         "## Environment",
-        _block("\n".join(machine)),
+        block("\n".join(machine)),
     ]
     return "\n\n".join(parts) + "\n"
 
 
-def _text(text: str) -> str:
-    return re.sub(r"([\\`*\[\]<>&|#!]|\b_|_\b)", r"\\\1", " ".join(text.split()))
-
-
-def _block(text: str, language: str = "text") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+def explanation_in(report: str) -> str:
+    """For a folder that has no verdict.json."""
+    found = re.search(r"^## Actual\n\n(`{3,})text\n(.*?)\n\1$", report, re.M | re.S)
+    return found[2] if found else ""
