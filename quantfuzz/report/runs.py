@@ -1,0 +1,186 @@
+"""Finds and reads the summaries of runs. docs/formats.md describes each key."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from quantfuzz.campaign.folder import SUMMARY_FILE, SUMMARY_FORMAT
+from quantfuzz.generators import jsonfile
+
+_LARGEST = 10**15  # sums and charts of such numbers stay finite
+
+Count = Annotated[int, Field(ge=0, le=_LARGEST)]
+Seconds = Annotated[float, Field(ge=0, le=_LARGEST)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Counts = Mapping[str, Count]
+
+
+class _Stored(BaseModel):
+    """Later releases add keys, and earlier ones lack some."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+
+class Listed(_Stored):
+    """A finding, as one run lists it."""
+
+    id: str
+    verdict: str
+    title: str = ""
+    component: str = ""
+    stage: str = ""
+    known: bool = False
+    hits: Count = 1
+    path: str | None = None
+    notes: tuple[str, ...] = ()
+    layer: str | None = None
+    first_seconds: Seconds | None = None
+    first_cpu_seconds: Seconds = 0
+
+
+class Layer(_Stored):
+    name: str
+    op: str = ""
+    elements: Count = 0
+    pinned: Share | None = None
+    differing: Share | None = None
+    largest_difference: float | None = None
+    outside: Count = 0
+    verdict: str = ""
+
+
+class Covered(_Stored):
+    ops_by_flow: Mapping[str, Counts] = {}
+    seen: Counts = {}
+    holes: Mapping[str, tuple[str, ...]] = {}
+
+
+class Summary(_Stored):
+    cases: Count
+    verdicts: Counts
+    findings: tuple[Listed, ...]
+    command: str = "run"
+    model: str | None = None
+    converter: str = "unknown"
+    converter_reference: str | None = None
+    converter_version: str | None = None
+    target: str = "cpu"
+    tolerance: str = "default"
+    seed: int | None = None
+    shard: tuple[Count, Count] = (1, 1)
+    started: datetime | None = None
+    seconds: Seconds = 0
+    cpu_seconds: Seconds = 0
+    finished: bool = True
+    interrupted: bool = False
+    harness_errors: Count = 0
+    skipped: Count = 0
+    pinned: Share = 0
+    ops: Mapping[str, Counts] = {}
+    declined: Counts = {}
+    coverage: Covered | None = None
+    layers: tuple[Layer, ...] = ()
+    versions: Mapping[str, str] = {}
+    cpu: str = ""
+
+
+class Setup(NamedTuple):
+    """What runs must share for their findings and coverage to be added up."""
+
+    converter: str
+    target: str
+    tolerance: str
+    model: str | None  # of a check
+
+    def __str__(self) -> str:
+        model = f"{self.model} with " if self.model else ""
+        tolerance = f", tolerance {self.tolerance}" if self.tolerance != "default" else ""
+        return f"{model}{self.converter} on {self.target}{tolerance}"
+
+
+@dataclass(frozen=True)
+class Run:
+    file: Path  # as the user would write it
+    summary: Summary
+
+    @property
+    def name(self) -> str:
+        return str(self.file.parent if self.file.name == SUMMARY_FILE else self.file)
+
+    @property
+    def setup(self) -> Setup:
+        summary = self.summary
+        return Setup(summary.converter, summary.target, summary.tolerance, summary.model)
+
+    @property
+    def started(self) -> float:
+        """In seconds since 1970, or 0 if the summary does not say."""
+        return self.summary.started.timestamp() if self.summary.started else 0.0
+
+    def folder_of(self, listed: Listed) -> Path | None:
+        """A report is published, so a summary cannot have it quote files from elsewhere."""
+        home = self.file.parent.resolve()
+        try:
+            folder = (home / listed.path).resolve() if listed.path else None
+            return folder if folder and folder.is_relative_to(home) and folder.is_dir() else None
+        except (OSError, ValueError, RuntimeError):  # no path at all, or a loop of links
+            return None
+
+    def faults(self) -> Iterator[str]:
+        """Why a lack of findings in this run says less than it seems to."""
+        summary = self.summary
+        if summary.harness_errors:
+            yield f"harness errors: {summary.harness_errors}; see its folder harness-errors"
+        if not (summary.finished or summary.interrupted):
+            yield "it is still running, or was killed; this is what it had saved"
+        elif not any(summary.verdicts.get(name) for name in _TELLING):
+            yield "no case was conclusive"
+
+
+_TELLING = ("pass", "mismatch", "crash", "timeout", "compiled")
+
+
+class Problem(NamedTuple):
+    place: str
+    text: str
+    serious: bool = False  # results are missing or doubtful, so findings may be too
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.text}"
+
+
+def read(paths: Sequence[Path]) -> tuple[list[Run], list[Problem]]:
+    """Each path is a summary, or a folder with summaries anywhere beneath it."""
+    files: dict[Path, Path] = {}
+    problems = []
+    for path in paths:
+        found = sorted(path.rglob(SUMMARY_FILE)) if path.is_dir() else [path]
+        if not found:
+            problems.append(Problem(str(path), f"it holds no {SUMMARY_FILE}", serious=True))
+        for file in found:
+            files.setdefault(file.resolve(), file)
+    runs: list[Run] = []
+    for file in files.values():
+        try:
+            run = Run(file, jsonfile.read(file, Summary, SUMMARY_FORMAT))
+        except jsonfile.FileError as error:
+            problems.append(Problem(str(file), f"left out: {error.args[1]}", serious=True))
+            continue
+        if original := next((other for other in runs if _is_copy(run, other)), None):
+            problems.append(Problem(run.name, f"left out, as it is a copy of {original.name}"))
+            continue
+        runs.append(run)
+        earlier = [x for x in file.parent.glob("summary.[0-9]*.json") if x.resolve() not in files]
+        if earlier and file.name == SUMMARY_FILE:
+            text = f"earlier runs left out: {len(earlier)}; to add one, name its summary.N.json"
+            problems.append(Problem(run.name, text))
+    return runs, problems
+
+
+def _is_copy(run: Run, other: Run) -> bool:
+    """Two real runs never agree in their times to the hundredth of a second."""
+    return run.summary.cpu_seconds == other.summary.cpu_seconds and run.summary == other.summary
