@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,12 @@ from hypothesis import HealthCheck, Phase, settings
 from quantfuzz.campaign.pool import Pool
 
 SUPPORT = Path(__file__).parent / "support"
+BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
+
+# Converters in support/ import from benchmarks/, also in the processes that tests start.
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [os.environ.get("PYTHONPATH"), str(BENCHMARKS)])
+)
 
 settings.register_profile(
     "seeded",
@@ -47,7 +54,8 @@ class Cli:
 
     @staticmethod
     def converter(reference):
-        return str(SUPPORT / reference)
+        in_support = (SUPPORT / reference.partition(":")[0]).exists()
+        return str((SUPPORT if in_support else BENCHMARKS) / reference)
 
 
 @pytest.fixture

@@ -34,7 +34,7 @@ def test_a_seeded_fault_is_caught_and_reduced(cli, fault, op, symptom, needs):
 
 def test_the_life_of_two_bugs_in_one_op(cli):
     mine = cli.folder / "mine.py"
-    shutil.copy(cli.converter("faults.py"), mine)
+    shutil.copy(cli.converter("two_bugs.py"), mine)
     converter = ("--converter", "mine.py:drops_two_pool_arguments")
     args = (*converter, "--cases", 32, "--max-nodes", 2, "--roundtrips", "none")
     first = cli.run(*args)
@@ -53,7 +53,7 @@ def test_the_life_of_two_bugs_in_one_op(cli):
     assert known == {folder.name: True, other.name: False}
     assert [path.name for path in (cli.folder / "corpus").iterdir()] == [folder.name]
 
-    mine.write_text(mine.read_text().replace('"aten::avg_pool2d", pool', '"aten::relu", pool'))
+    mine.write_text(mine.read_text().replace("function=pool", "function=right.function"))
     assert cli.python(folder / "repro.py").returncode == 0
     replayed = cli("replay", "corpus", other, *converter)
     assert replayed.returncode == 1

@@ -1,0 +1,1 @@
+"""Faults that real converters have had, grouped by what they get wrong. See faults.py."""
