@@ -9,6 +9,7 @@ from typing import Any
 from quantfuzz import terminal
 from quantfuzz.commands import Status
 from quantfuzz.converters import BUILT_IN
+from quantfuzz.errors import SetupError
 from quantfuzz.generators.domain import why_no_engine
 from quantfuzz.generators.flows import ENGINES, FLOWS
 from quantfuzz.generators.ops import OPS
@@ -51,9 +52,14 @@ def _tables() -> dict[str, list[dict[str, Any]]]:
 
 
 def _why_no_target(name: str) -> str | None:
-    from quantfuzz.converters import tvm_backend
+    from quantfuzz.converters import tvm_targets
 
-    return tvm_backend.why_unavailable(name)
+    try:
+        to = tvm_targets.resolve(name)
+    except SetupError as error:
+        return str(error)
+    what = f"only compiled, with {to.compiler.name}" if to.compiler else "only turned into source"
+    return to.absence and f"{to.absence}, so cases are {what}"
 
 
 def _row(name: str, summary: str = "", reason: str | None = None) -> dict[str, Any]:

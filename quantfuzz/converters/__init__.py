@@ -42,10 +42,9 @@ class BuiltIn:
                 values = ", ".join(dict.fromkeys(self.variants[key]))
                 raise SetupError(f"unknown value {value!r} of option {key}; choose from {values}")
         if self.uses_tvm:
-            from quantfuzz.converters import tvm_backend
+            from quantfuzz.converters import tvm_targets
 
-            if reason := tvm_backend.why_unavailable(settings.target):
-                raise SetupError(f"the target {settings.target!r} is unavailable: {reason}")
+            tvm_targets.resolve(settings.target)
         elif settings.target != "cpu":
             raise SetupError(f"{settings.converter} runs only with --target cpu")
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from quantfuzz import _compat
+from quantfuzz.converters import BUILT_IN, gpu_snippets, target_names
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.recipes import export_call, trace_call
@@ -13,9 +14,14 @@ from quantfuzz.settings import Settings
 Snippet = tuple[list[str], list[str]]  # imports, and the conversion
 
 _TVM = ["import tvm", "from tvm import relax"]
+_TVM_ROUNDTRIPS = {
+    "tvm_json": ["module = tvm.ir.load_json(tvm.ir.save_json(module))"],
+    "tvm_script": ["module = tvm.script.from_source(module.script(show_meta=True))"],
+}
 
 
-def conversion(case: Case, settings: Settings) -> Snippet:
+def conversion(case: Case, settings: Settings, stage: str = "run") -> Snippet:
+    """`stage` is that of the failure. A build for a GPU goes no further than that needs."""
     options = {**case.options, **settings.options}
     if settings.converter == "onnxruntime":
         return _onnxruntime(case, options)
@@ -25,7 +31,21 @@ def conversion(case: Case, settings: Settings) -> Snippet:
     imports, lines = frontends[settings.converter](case, options)
     if "tvm_library" in case.roundtrips:
         imports.append("import tempfile")
-    return [*_TVM, *imports], [*lines, *_tvm_build(case, settings, options)]
+    lines += [line for name in case.roundtrips for line in _TVM_ROUNDTRIPS.get(name, [])]
+    build = options.get("build", "stock")
+    set_up: list[str] = []
+    if target_names.is_cpu(settings.target):
+        built = _cpu_build(settings.target, build)
+    else:
+        set_up, built = gpu_snippets.build(settings.target, build, stage)
+    running = _tvm_running(case) if runs(settings, stage) else []
+    return [*_TVM, *imports, *set_up], [*lines, *built, *running]
+
+
+def runs(settings: Settings, stage: str) -> bool:
+    """Whether the conversion defines `run`. A failure to build needs no GPU to be shown."""
+    on_cpu = target_names.is_cpu(settings.target)
+    return on_cpu or settings.converter not in BUILT_IN or stage in target_names.RUNNING
 
 
 def _qrelax(case: Case, options: Mapping[str, str]) -> Snippet:
@@ -65,34 +85,29 @@ def _tvm_export(case: Case, options: Mapping[str, str]) -> Snippet:
     ]
 
 
-def _tvm_build(case: Case, settings: Settings, options: Mapping[str, str]) -> list[str]:
-    on_cpu, build = settings.target == "cpu", options.get("build", "stock")
-    target = repr("llvm" if on_cpu else settings.target)
-    compile_lines = ["executable = tvm.compile(module, target)"]
-    if build == "fused" or "llvm" not in target:
+def _cpu_build(name: str, build: str) -> list[str]:
+    target = repr("llvm" if name == target_names.CPU else name)
+    lines = ["executable = tvm.compile(module, target)"]
+    if build == "fused":
         pipeline = "relax_pipeline=relax.get_default_pipeline(target)"
-        compile_lines = [f"executable = tvm.compile(module, target, {pipeline})"]
+        lines = [f"executable = tvm.compile(module, target, {pipeline})"]
     elif build == "quick":
         target = f"{{**tvm.target.Target({target}).export(), 'opt-level': 0}}"
         context = "with tvm.transform.PassContext(config={'tirx.disable_assert': True}):"
-        compile_lines = [context, f"    {compile_lines[0]}"]
-    trips = {
-        "tvm_json": ["module = tvm.ir.load_json(tvm.ir.save_json(module))"],
-        "tvm_script": ["module = tvm.script.from_source(module.script(show_meta=True))"],
-    }
+        lines = [context, f"    {lines[0]}"]
+    return [f"target, device = tvm.target.Target({target}), tvm.cpu()", *lines]
+
+
+def _tvm_running(case: Case) -> list[str]:
     library = [
         "executable.export_library(library := tempfile.mkdtemp() + '/model.so')",
         "executable = tvm.runtime.load_module(library)",
     ]
-    device = "tvm.cpu()" if on_cpu else "tvm.device(target.get_target_device_type())"
     return [
-        *(line for name in case.roundtrips for line in trips.get(name, [])),
-        f"target = tvm.target.Target({target})",
-        *compile_lines,
         *(library if "tvm_library" in case.roundtrips else []),
-        f"main = relax.VirtualMachine(executable, {device})['main']",
+        "main = relax.VirtualMachine(executable, device)['main']",
         "flat = lambda y: [y.numpy()] if hasattr(y, 'numpy') else [z for x in y for z in flat(x)]",
-        f"run = lambda *xs: flat(main(*[tvm.runtime.tensor(x, {device}) for x in xs]))",
+        "run = lambda *xs: flat(main(*[tvm.runtime.tensor(x, device) for x in xs]))",
     ]
 
 

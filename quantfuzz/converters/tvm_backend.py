@@ -1,36 +1,31 @@
 """From a Relax module to a function on numpy arrays."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import tvm
 from numpy.typing import NDArray
 from tvm import relax
 
-from quantfuzz.converters import tvm_builds
+from quantfuzz.converters import tvm_builds, tvm_gpu, tvm_targets
+from quantfuzz.converters.target_names import LOAD
 from quantfuzz.job import Job
-from quantfuzz.protocol import Unsupported
+from quantfuzz.protocol import OnlyCompiled, Unsupported
 
 Run = Callable[..., list[NDArray[Any]]]
+Imported = tuple[Any, Sequence[int] | None]  # the arguments of `runner`
 
 # TVM's frontends have no one exception for declining, but they say so.
 _REFUSAL = re.compile(r"unsupported|not (yet |currently )?supported|only .*support", re.IGNORECASE)
 
 
-def _target(name: str) -> Any:
-    return tvm.target.Target("llvm" if name == "cpu" else name)
-
-
-def why_unavailable(name: str) -> str | None:
-    if name == "cuda" and not tvm.cuda().exist:
-        return "TVM finds no CUDA device; use cpu"
-    try:
-        device = tvm.device(_target(name).get_target_device_type())
-    except (ValueError, TypeError, RuntimeError):
-        return """TVM does not know it; use cpu, or JSON such as '{"kind": "llvm"}'"""
-    return None if device.exist else "TVM finds no such device; use cpu"
+@dataclass(frozen=True)
+class Built:
+    executable: Any
+    kernels: bytes | None = None  # its CUDA source, compiled
 
 
 @contextmanager
@@ -45,38 +40,55 @@ def importing(job: Job) -> Iterator[None]:
             raise
 
 
-def runner(job: Job, module: Any) -> Run:
-    """Take the module through the case's TVM round-trips and its build."""
+def build(job: Job, module: Any) -> Built:
+    """Take the module through the case's round-trips of Relax, and its build."""
     if "tvm_json" in job.options:
         with job.stage("tvm_json"):
             module = tvm.ir.load_json(tvm.ir.save_json(module))
     if "tvm_script" in job.options:
         with job.stage("tvm_script"):
             module = tvm.script.from_source(module.script(show_meta=True))
-    target = _target(job.target)
+    to, name = tvm_targets.resolve(job.target), job.options.get("build", "stock")
+    if to.is_gpu:
+        return Built(*tvm_gpu.compile_for_gpu(job, module, to, name))
     with job.stage("compile"):
-        executable = _compile(module, target, job.options.get("build", "stock"))
+        return Built(tvm_builds.compile_for_cpu(module, to.target, name))
+
+
+def runner(job: Job, module: Any, used: Sequence[int] | None = None) -> Run:
+    """`used` are the inputs that the module takes, if not all. Raises OnlyCompiled."""
+    built, to = build(job, module), tvm_targets.resolve(job.target)
+    if to.absence:
+        raise OnlyCompiled(f"{_checks(built, to)}; not run, as {to.absence}")
+    executable = built.executable
     if "tvm_library" in job.options:
         with job.stage("tvm_library"):
             executable.export_library(str(job.workdir / "model.so"))
             executable = tvm.runtime.load_module(str(job.workdir / "model.so"))
-    device = tvm.device(target.get_target_device_type())
-    with job.stage("compile"):  # LLVM runs only now
-        main = relax.VirtualMachine(executable, device)["main"]
+    with job.stage(LOAD if to.is_gpu else "compile"):  # LLVM runs only now
+        main = relax.VirtualMachine(executable, to.device)["main"]
 
     def run(*arrays: NDArray[Any]) -> list[NDArray[Any]]:
-        return _flat(main(*(tvm.runtime.tensor(array, device) for array in arrays)))
+        taken = arrays if used is None else [arrays[position] for position in used]
+        # A traceback keeps these two. Freeing them in a poisoned context would abort the process.
+        tensors = [tvm.runtime.tensor(array, to.device) for array in taken]
+        result = main(*tensors)
+        if to.is_gpu:
+            to.device.sync()  # only now does a kernel's error show
+        return _flat(result)
 
     return run
+
+
+def _checks(built: Built, to: tvm_targets.Destination) -> str:
+    if to.compiler and built.kernels:
+        return f"{to.compiler.name} compiled TVM's CUDA source for {to.arch}"
+    if to.kind == "cuda" and not to.compiler:
+        return "TVM generated CUDA source, but neither nvcc nor NVRTC is here to check it"
+    return f"TVM built it for {to.kind}, and no other compiler checked it"
 
 
 def _flat(result: Any) -> list[Any]:
     if isinstance(result, tvm.ir.Array | list | tuple):
         return [array for item in result for array in _flat(item)]
     return [result.numpy() if isinstance(result, tvm.runtime.Tensor) else result]
-
-
-def _compile(module: Any, target: Any, build: str) -> Any:
-    if target.kind.name == "llvm":
-        return tvm_builds.compile_for_cpu(module, target, build)
-    return tvm.compile(module, target, relax_pipeline=relax.get_default_pipeline(target))

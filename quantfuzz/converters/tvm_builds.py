@@ -1,15 +1,28 @@
 """The builds for a CPU."""
 
+from functools import partial
 from typing import Any
 
 import tvm
 from tvm import relax
 
+from quantfuzz.converters.tvm_kernels import with_shared_kernels
 
-def compile_for_cpu(module: Any, target: Any, build: str) -> Any:
+_UNOPTIMIZED = {"opt-level": 0, "cl-opt": ["-fast-isel:bool=1"]}
+_OPTIONAL = [
+    *("s_tir.HoistIfThenElse", "s_tir.RenormalizeSplitPattern", "KillAfterLastUse"),
+    *("tirx.RemoveNoOp", "tirx.CommonSubexprElim"),
+]
+
+
+def compile_for_cpu(module: Any, target: Any, build: str, exported: bool = False) -> Any:
+    """A build that is to be `exported` has to hold all its kernels."""
     if build == "fused":
         return tvm.compile(module, target, relax_pipeline=relax.get_default_pipeline(target))
     if build == "stock":
         return tvm.compile(module, target)
-    with tvm.transform.PassContext(config={"tirx.disable_assert": True}):
-        return tvm.compile(module, tvm.target.Target({**target.export(), "opt-level": 0}))
+    target = tvm.target.Target({**target.export(), **_UNOPTIMIZED})
+    with tvm.transform.PassContext(config={"tirx.disable_assert": True}, disabled_pass=_OPTIONAL):
+        if not exported:
+            module = with_shared_kernels(module, partial(tvm.compile, target=target))
+        return tvm.compile(module, target)

@@ -9,6 +9,10 @@ from quantfuzz.protocol import Unsupported, converter
 
 @converter(version=environment.version("quantfuzz"), dynamic_batch=True)
 def convert(job: Job) -> tvm_backend.Run:
+    return tvm_backend.runner(job, *to_relax(job))
+
+
+def to_relax(job: Job) -> tvm_backend.Imported:
     with job.stage("import"):
         try:
             module = qrelax.from_pytorch(
@@ -19,4 +23,4 @@ def convert(job: Job) -> tvm_backend.Run:
             )
         except qrelax.UnsupportedError as error:
             raise Unsupported(str(error)) from error
-    return tvm_backend.runner(job, module)
+    return module, None

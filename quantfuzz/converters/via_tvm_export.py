@@ -28,9 +28,13 @@ def convert_qdq(node: Any, importer: Any) -> Any:
 
 @converter(flows=("decomposed", "pt2e"), version=environment.version("apache-tvm"))
 def convert(job: Job) -> tvm_backend.Run:
+    return tvm_backend.runner(job, *to_relax(job))
+
+
+def to_relax(job: Job) -> tvm_backend.Imported:
     program = job.exported_program()
     with tvm_backend.importing(job):
         module = from_exported_program(
             program, custom_convert_map=dict.fromkeys(QDQ_OPS, convert_qdq)
         )
-    return tvm_backend.runner(job, module)
+    return module, None

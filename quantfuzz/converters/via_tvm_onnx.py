@@ -11,9 +11,11 @@ from quantfuzz.protocol import converter
 
 @converter(flows=onnx_export.FLOWS, version=environment.version("apache-tvm"))
 def convert(job: Job) -> tvm_backend.Run:
+    return tvm_backend.runner(job, *to_relax(job))
+
+
+def to_relax(job: Job) -> tvm_backend.Imported:
     model = onnx.load(job.path("onnx"))
     with tvm_backend.importing(job):
         module = from_onnx(model)
-    run = tvm_backend.runner(job, module)
-    used = [onnx_export.position(item.name) for item in model.graph.input]
-    return lambda *arrays: run(*(arrays[position] for position in used))
+    return module, [onnx_export.position(item.name) for item in model.graph.input]

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 
 from quantfuzz.converters import BUILT_IN
+from quantfuzz.converters.target_names import CPU, CUDA_COMPILE, LOAD, SCHEDULE
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 from quantfuzz.job import ONNX_EXPORT
 from quantfuzz.loading import Profile
 from quantfuzz.verdict import Verdict
 
-ONNX_EXPORTER = "onnx-exporter"
+ONNX_EXPORTER, TVM_COMPILER = "onnx-exporter", "tvm-compiler"
+
+_AFTER_IMPORT = (SCHEDULE, "compile", CUDA_COMPILE, LOAD, "run")
 
 # The package whose version a component's bugs depend on.
 PACKAGES = {
@@ -18,7 +21,7 @@ PACKAGES = {
     "pytorch-serializer": "torch",
     ONNX_EXPORTER: "torch",
     "tvm-frontend": "apache-tvm",
-    "tvm-compiler": "apache-tvm",
+    TVM_COMPILER: "apache-tvm",
     "tvm-serializer": "apache-tvm",
     "onnxruntime": "onnxruntime",
 }
@@ -37,16 +40,27 @@ def component(case: Case, verdict: Verdict, profile: Profile, ask: SecondOpinion
         return ONNX_EXPORTER
     if (built_in := profile.built_in) is None:
         return profile.name
-    if ask and built_in.uses_onnx and _is_the_exporters(verdict, profile, ask):
+    # A failure that the CPU shares has been moved there, so the file and its import are right.
+    on_cpu = verdict.target == CPU
+    if ask and on_cpu and built_in.uses_onnx and _is_the_exporters(verdict, profile, ask):
         return ONNX_EXPORTER
     if built_in.uses_tvm:
         if ask and any(ROUNDTRIPS[name].place == "tvm" for name in case.roundtrips):
             return "tvm-serializer"
-        failed_after_import = verdict.name != "mismatch" and verdict.stage in ("compile", "run")
+        failed_after_import = verdict.name != "mismatch" and verdict.stage in _AFTER_IMPORT
+        if failed_after_import or (ask and not on_cpu):
+            return TVM_COMPILER
         cheapest = ask(profile.name, {**case.options, "build": "quick"}) if ask else verdict
-        if failed_after_import or cheapest.name != verdict.name:
-            return "tvm-compiler"
+        if cheapest.name != verdict.name:
+            return TVM_COMPILER
     return built_in.component
+
+
+def of_one_build(component: str, profile: Profile) -> str:
+    """Whose bug it is, given that another build of the same module is right."""
+    built_in = profile.built_in
+    is_the_frontend = built_in and built_in.uses_tvm and component == built_in.component
+    return TVM_COMPILER if is_the_frontend else component
 
 
 def _is_the_exporters(verdict: Verdict, profile: Profile, ask: SecondOpinion) -> bool:

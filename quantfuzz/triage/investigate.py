@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from quantfuzz.converters import BUILT_IN
+from quantfuzz.converters.target_names import CPU, RUNNING
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import why_no_engine
@@ -12,10 +13,11 @@ from quantfuzz.job import ONNX_EXPORT
 from quantfuzz.loading import Profile
 from quantfuzz.settings import Settings
 from quantfuzz.stages import TIMEOUT
-from quantfuzz.triage import blame, cuts, edits, traits
+from quantfuzz.triage import blame, cuts, edits, rechecks, traits
 from quantfuzz.triage.failure import Failure
 from quantfuzz.triage.finding import Finding
 from quantfuzz.triage.matcher import MAX_MATCHED_NODES, Matcher
+from quantfuzz.triage.rechecks import STOCK
 from quantfuzz.triage.reduce import Reducer
 from quantfuzz.verdict import OF_THE_CONVERTER, Verdict
 
@@ -33,32 +35,89 @@ class Investigation:
         self._converts = failure.needs_converter
         self._reducer = Reducer(failure.case, failure.verdict, self._judge)
         self._drawn = {k: v for k, v in profile.variants.items() if k not in settings.options}
+        self._seen_on, self._seen_under = settings.target, rechecks.build_of(failure.case, settings)
+        self.is_reduced = False
 
-    def finding(self) -> Finding:
+    def finding(self, *notes: str) -> Finding:
         reducer = self._reducer
-        # To confirm a hang would cost as much as a step of reducing it.
+        on_cpu = self._prefer_cpu()
         original, hung = self._failure, reducer.verdict.symptom == TIMEOUT
-        if not (hung or any(reducer.fails_alike(reducer.case) for _ in range(_TRIES))):
-            note = f"It did not repeat in {_TRIES} tries, and is not reduced."
-            return unreduced(self._failure, self._settings, self._profile, note)
-        settings = self._settings
-        self._settings = replace(settings, timeout=settings.timeout / (_HASTE if hung else 1))
+        if obstacle := self._why_not_reducible(hung):
+            return self._unreduced(on_cpu, *notes, obstacle)
+        timeout = self._settings.timeout
+        self._settings = replace(self._settings, timeout=timeout / (_HASTE if hung else 1))
         reducer.reduce(self._drawn)
+        reduced_on_cpu = self._prefer_cpu()
         component = blame.component(reducer.case, reducer.verdict, self._profile, self._ask)
         flows, engines = self._flows(), self._engines()
         self._restore_default_options()
-        self._settings = settings
+        self._settings = replace(self._settings, timeout=timeout)
         if hung and not reducer.fails_alike(reducer.case):
-            return unreduced(original, settings, self._profile, "No smaller case is slow enough.")
+            reducer.case, reducer.verdict = original.case, original.verdict
+            return self._unreduced(on_cpu, *notes, "No smaller case is slow enough.")
+        stock_shows_it = self._shows_under_stock()
+        if stock_shows_it is False:
+            component = blame.of_one_build(component, self._profile)
         matcher = _matcher(self._failure, component, self._settings, self._profile)
         matcher = matcher.replace(flows=flows, engines=engines)
         if reducer.needs_no_op:
             matcher = matcher.replace(ops=())
-        notes = tuple(_notes(matcher))
-        shown = self._on_one_input()
+        notes += (*_notes(matcher), *self._where(reduced_on_cpu, stock_shows_it))
+        shown, self.is_reduced = self._on_one_input(), True
         return Finding.of(
             self._failure, shown, matcher, component, notes, self._settings, self._profile
         )
+
+    def _prefer_cpu(self) -> Verdict | None:
+        """Go on with the CPU if it fails alike. Otherwise its verdict."""
+        settings, reducer = self._settings, self._reducer
+        if settings.target == CPU or not self._converts:
+            return None
+        self._settings = replace(settings, target=CPU)
+        verdict = self._judge(reducer.case)
+        if verdict and reducer.is_alike(verdict, any_size=True):
+            reducer.verdict = verdict
+            return None
+        self._settings = settings
+        return verdict
+
+    def _why_not_reducible(self, hung: bool) -> str | None:
+        # To confirm a hang would cost as much as a step of reducing it. But one from a bundle
+        # may need a device that only another machine has.
+        if hung and self._reducer.verdict.target == CPU:
+            return None
+        for _ in range(_TRIES):
+            verdict = self._judge(self._reducer.case)
+            if verdict and self._reducer.is_alike(verdict):
+                return None
+            if verdict and verdict.name == "compiled" and self._reducer.verdict.stage in RUNNING:
+                return "It is not reduced, as this machine cannot run it."
+        return f"It did not repeat in {_TRIES} tries, and is not reduced."
+
+    def _unreduced(self, on_cpu: Verdict | None, *notes: str) -> Finding:
+        notes += tuple(self._where(on_cpu, self._shows_under_stock()))
+        differs = on_cpu is not None and not on_cpu.is_finding
+        return _as_it_is(self._failure, self._settings, self._profile, notes, differs)
+
+    def _shows_under_stock(self) -> bool | None:
+        reducer, settings = self._reducer, self._settings
+        if not (self._converts and "build" in self._profile.variants):
+            return None
+        if rechecks.build_of(reducer.case, settings) == STOCK:
+            return True
+        stock = replace(settings, options={**settings.options, "build": STOCK})
+        verdict = self._check(reducer.case, stock, True)
+        if verdict.name == "compiled" and reducer.verdict.stage in RUNNING:
+            return None
+        return reducer.is_alike(verdict, any_size=True)
+
+    def _where(self, on_cpu: Verdict | None, stock_shows_it: bool | None) -> Iterator[str]:
+        if self._converts and self._seen_on != CPU:
+            moved = self._settings.target == CPU
+            seen_on = self._seen_on
+            yield rechecks.cpu_agrees(seen_on) if moved else rechecks.cpu_differs(seen_on, on_cpu)
+        if self._converts and "build" in self._profile.variants:
+            yield rechecks.build_note(self._seen_under, stock_shows_it)
 
     @property
     def _failure(self) -> Failure:
@@ -119,9 +178,27 @@ class Investigation:
 
 
 def unreduced(failure: Failure, settings: Settings, profile: Profile, note: str) -> Finding:
+    """For a failure that there was no time or no worker to check again."""
+    notes = [note]
+    if failure.needs_converter and settings.target != CPU:
+        notes.append(rechecks.cpu_differs(settings.target, None))
+    if failure.needs_converter and "build" in profile.variants:
+        notes.append(rechecks.build_note(rechecks.build_of(failure.case, settings), None))
+    return _as_it_is(failure, settings, profile, tuple(notes), False)
+
+
+def _as_it_is(
+    failure: Failure,
+    settings: Settings,
+    profile: Profile,
+    notes: tuple[str, ...],
+    cpu_is_right: bool,
+) -> Finding:
     component = blame.component(failure.case, failure.verdict, profile, None)
+    if cpu_is_right:
+        component = blame.of_one_build(component, profile)
     matcher = _matcher(failure, component, settings, profile).replace(flows=(failure.case.flow,))
-    return Finding.of(failure, failure, matcher, component, (note,), settings, profile)
+    return Finding.of(failure, failure, matcher, component, notes, settings, profile)
 
 
 def _matcher(failure: Failure, component: str, settings: Settings, profile: Profile) -> Matcher:

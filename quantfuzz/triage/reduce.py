@@ -48,12 +48,14 @@ class Reducer:
         self._simplify([self._with_few_samples, *scale_edits.of_digits(self.case)])
 
     def fails_alike(self, case: Case, any_size: bool = False) -> Verdict | None:
-        verdict, now = self._judge(case), self.verdict
-        if verdict is None or (verdict.name, verdict.stage) != (now.name, now.stage):
-            return None
-        any_size = any_size or not self._size_counts
+        verdict = self._judge(case)
+        return verdict if verdict and self.is_alike(verdict, any_size) else None
+
+    def is_alike(self, verdict: Verdict, any_size: bool = False) -> bool:
+        now, any_size = self.verdict, any_size or not self._size_counts
         either_size = any_size and {verdict.symptom, now.symptom} == {ONE_STEP, VALUES}
-        return verdict if either_size or verdict.symptom == now.symptom else None
+        same = (verdict.name, verdict.stage) == (now.name, now.stage)
+        return same and (either_size or verdict.symptom == now.symptom)
 
     def attempt(self, case: Case, at_any_cost: bool = False) -> bool:
         """Take the case if it fails alike. Cutting nodes is worth a case that cannot pass."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from quantfuzz import _compat
 from quantfuzz.converters import snippets
+from quantfuzz.converters.target_names import RUNNING, is_cpu
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.script import imports_for, write_script
 from quantfuzz.settings import Settings
@@ -36,14 +37,15 @@ def write(failure: Failure, settings: Settings) -> str:
     case, verdict = failure.case, failure.verdict
     script = write_script(case, _tensor)
     imports, conversion = (
-        snippets.conversion(case, settings) if failure.needs_converter else ([], [])
+        snippets.conversion(case, settings, verdict.stage) if failure.needs_converter else ([], [])
     )
     trips = [text for _, text in script.roundtrips]
     args = f"inputs[{verdict.sample}]"
     if failure.needs_converter:
         body = [script.build, *trips, "", _UNDER_TEST, *conversion]
-        body.append(f"got = [run(*arrays(args)) for args in inputs][{verdict.sample}]")
-        body += _comparison(failure, f"arrays(model(*{args}))")
+        if snippets.runs(settings, verdict.stage):
+            body.append(f"got = [run(*arrays(args)) for args in inputs][{verdict.sample}]")
+            body += _comparison(failure, f"arrays(model(*{args}))")
     elif verdict.name == "roundtrip-changed":
         body = [script.build, f"before = arrays(model(*{args}))", "", _UNDER_TEST, *trips]
         body += [
@@ -93,7 +95,9 @@ def _comparison(failure: Failure, expected: str | None) -> Iterator[str]:
 def _supervisor(failure: Failure, settings: Settings) -> str:
     """A process that dies or hangs cannot choose its exit status, so its parent does."""
     symptom = failure.verdict.symptom
-    if not re.match(rf"SIG|exit |SystemExit|memory$|{TIMEOUT}$", symptom):
+    # After a kernel's error, TVM aborts as it frees the GPU's memory.
+    on_gpu = failure.verdict.stage in RUNNING and not is_cpu(settings.target)
+    if not (on_gpu or re.match(rf"SIG|exit |SystemExit|memory$|{TIMEOUT}$", symptom)):
         return ""
     limit = f"resource.setrlimit(resource.RLIMIT_DATA, ({settings.memory} << 20,) * 2)\n"
     timeout = round(settings.timeout + _START_UP_SECONDS * (1 if symptom != TIMEOUT else 1 / 3))

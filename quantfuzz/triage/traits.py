@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from quantfuzz.converters.target_names import CPU, kind
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.arrays import Shape
 from quantfuzz.generators.case import (
@@ -23,7 +24,7 @@ from quantfuzz.generators.case import (
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import REQUIRED
-from quantfuzz.verdict import Verdict
+from quantfuzz.verdict import OF_PYTORCH, Verdict
 
 FAR = 10  # an input that is this many times beyond its range
 TINY = 1e-5  # a scale that is this far below those around it
@@ -45,7 +46,8 @@ class Features:
     nodes: tuple[tuple[str, frozenset[str]], ...]  # op and traits of each node under suspicion
 
     @staticmethod
-    def of(case: Case, verdict: Verdict | None = None) -> "Features":
+    def of(case: Case, verdict: Verdict | None = None, target: str = CPU) -> "Features":
+        """`target` is for a case that has no verdict yet."""
         graph, flow, shapes = case.graph, FLOWS[case.flow], evaluate.shapes(case.graph)
         suspects = list(graph.nodes)
         tensors = [*(item.name for item in graph.inputs), *(n for x in suspects for n in x.outputs)]
@@ -64,14 +66,18 @@ class Features:
             nodes.append(
                 ("quantize", assumed.union(node_traits(case, alone, shapes), ["float_input"]))
             )
-        traits = frozenset(case_traits(case, verdict))
+        traits = frozenset(case_traits(case, verdict, target))
         return Features(
             tuple(flow.kin), case.engine, case.roundtrips, tuple(graph.ops), traits, tuple(nodes)
         )
 
 
-def case_traits(case: Case, verdict: Verdict | None) -> Iterator[str]:
+def case_traits(case: Case, verdict: Verdict | None, target: str = CPU) -> Iterator[str]:
     graph, flow = case.graph, FLOWS[case.flow]
+    if verdict:  # PyTorch always runs on the CPU
+        target = CPU if verdict.name in OF_PYTORCH else verdict.target
+    if target != CPU:
+        yield f"target={kind(target)}"
     yield from (f"roundtrip={name}" for name in case.roundtrips)
     yield from (f"option {key}={value}" for key, value in case.options.items())
     # A case's extreme inputs count only if one of them showed the wrong values.
