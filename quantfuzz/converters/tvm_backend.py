@@ -40,7 +40,7 @@ def importing(job: Job) -> Iterator[None]:
             raise
 
 
-def build(job: Job, module: Any) -> Built:
+def build(job: Job, module: Any, exported: bool) -> Built:
     """Take the module through the case's round-trips of Relax, and its build."""
     if "tvm_json" in job.options:
         with job.stage("tvm_json"):
@@ -52,16 +52,17 @@ def build(job: Job, module: Any) -> Built:
     if to.is_gpu:
         return Built(*tvm_gpu.compile_for_gpu(job, module, to, name))
     with job.stage("compile"):
-        return Built(tvm_builds.compile_for_cpu(module, to.target, name))
+        return Built(tvm_builds.compile_for_cpu(module, to.target, name, exported))
 
 
 def runner(job: Job, module: Any, used: Sequence[int] | None = None) -> Run:
     """`used` are the inputs that the module takes, if not all. Raises OnlyCompiled."""
-    built, to = build(job, module), tvm_targets.resolve(job.target)
+    exported = "tvm_library" in job.options
+    built, to = build(job, module, exported), tvm_targets.resolve(job.target)
     if to.absence:
         raise OnlyCompiled(f"{_checks(built, to)}; not run, as {to.absence}")
     executable = built.executable
-    if "tvm_library" in job.options:
+    if exported:
         with job.stage("tvm_library"):
             executable.export_library(str(job.workdir / "model.so"))
             executable = tvm.runtime.load_module(str(job.workdir / "model.so"))
