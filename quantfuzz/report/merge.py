@@ -95,6 +95,10 @@ class Merged:
         return sum(run.summary.harness_errors for run in self.runs)
 
     @property
+    def incomplete(self) -> bool:
+        return any(problem.serious for problem in self.problems)
+
+    @property
     def setups(self) -> dict[Setup, list[Run]]:
         groups = defaultdict(list)
         for run in self.runs:

@@ -10,8 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from quantfuzz.campaign.folder import SUMMARY_FILE, SUMMARY_FORMAT
 from quantfuzz.generators import jsonfile
+from quantfuzz.verdict import OF_PYTORCH, OF_THE_CONVERTER
 
 _LARGEST = 10**15  # sums and charts of such numbers stay finite
+_TELLING = ("pass", "compiled", *OF_THE_CONVERTER)  # verdicts that say something of a converter
 
 Count = Annotated[int, Field(ge=0, le=_LARGEST)]
 Seconds = Annotated[float, Field(ge=0, le=_LARGEST)]
@@ -51,6 +53,10 @@ class Layer(_Stored):
     largest_difference: float | None = None
     outside: Count = 0
     verdict: str = ""
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.outside > 0 or self.verdict in (*OF_THE_CONVERTER, *OF_PYTORCH)
 
 
 class Covered(_Stored):
@@ -139,9 +145,6 @@ class Run:
             yield "it is still running, or was killed; this is what it had saved"
         elif not any(summary.verdicts.get(name) for name in _TELLING):
             yield "no case was conclusive"
-
-
-_TELLING = ("pass", "mismatch", "crash", "timeout", "compiled")
 
 
 class Problem(NamedTuple):

@@ -1,0 +1,117 @@
+"""The geometry of the charts: findings over time, and error by layer."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from quantfuzz.report import words
+from quantfuzz.report.merge import Merged, MergedFinding, Sighting
+from quantfuzz.report.runs import Layer
+
+WIDTH, HEIGHT = 1000, 170  # of the plot, in pixels
+_TICKS_ACROSS, _TICKS_UP = 8, 4
+_WIDEST_BAR = 48
+_HUGE = 1e6  # steps; such a bar is cut at the top, and does not flatten the rest
+
+
+@dataclass(frozen=True)
+class Axis:
+    """From 0 to a round number."""
+
+    step: float
+    steps: int
+
+    @staticmethod
+    def up_to(largest: float, ticks: int, smallest_step: float = 1) -> "Axis":
+        rough = max(largest / ticks, smallest_step)
+        power = 10.0 ** math.floor(math.log10(rough))
+        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+        return Axis(step, max(math.ceil(largest / step), 1))
+
+    @property
+    def ticks(self) -> list[float]:
+        return [self.step * index for index in range(self.steps + 1)]
+
+    def x(self, value: float) -> float:
+        return round(WIDTH * value / self.ticks[-1], 1)
+
+    def y(self, value: float) -> float:
+        return round(HEIGHT * (1 - min(value / self.ticks[-1], 1)), 1)
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+    finding: MergedFinding
+    when: str
+
+
+@dataclass(frozen=True)
+class Timeline:
+    points: Sequence[Point]
+    path: str
+    across: Axis
+    up: Axis
+    unit: str
+    by_the_clock: bool  # or by each run's CPU time, which is all that older summaries have
+
+
+def timeline(merged: Merged) -> Timeline:
+    runs = merged.runs
+    by_the_clock = all(run.started for run in runs) and all(
+        listed.first_seconds is not None for run in runs for listed in run.summary.findings
+    )
+    start = min(run.started for run in runs)
+
+    def seen(sighting: Sighting) -> float:
+        run, listed = sighting.run, sighting.listed
+        if by_the_clock:
+            return run.started - start + (listed.first_seconds or 0)
+        return listed.first_cpu_seconds
+
+    times = [min(map(seen, finding.sightings)) for finding in merged.findings]
+    ends = [
+        run.started - start + run.summary.seconds if by_the_clock else run.summary.cpu_seconds
+        for run in runs
+    ]
+    end = max(*ends, *times, 1)
+    size, unit = words.unit_of(end)
+    across = Axis.up_to(end / size, _TICKS_ACROSS, smallest_step=0.1)
+    up = Axis.up_to(len(times), _TICKS_UP)
+    in_order = sorted(zip(times, merged.findings, strict=True), key=lambda pair: pair[0])
+    points = [
+        Point(across.x(time / size), up.y(count), finding, words.duration(time))
+        for count, (time, finding) in enumerate(in_order, 1)
+    ]
+    steps = "".join(f"H{point.x}V{point.y}" for point in points)
+    path = f"M0 {HEIGHT}{steps}H{across.x(end / size)}"
+    return Timeline(points, path, across, up, unit, by_the_clock)
+
+
+class Bar(NamedTuple):
+    x: float
+    layer: Layer
+    difference: float  # infinite, if it is no number
+
+
+@dataclass(frozen=True)
+class LayerChart:
+    bars: Sequence[Bar]
+    pitch: float
+    up: Axis
+
+    @property
+    def wrong(self) -> list[Bar]:
+        return [bar for bar in self.bars if bar.layer.is_wrong]
+
+
+def by_layer(layers: Sequence[Layer]) -> LayerChart:
+    pitch = min(WIDTH / len(layers), _WIDEST_BAR)
+    bars = []
+    for index, layer in enumerate(layers):
+        difference = abs(layer.largest_difference or 0)
+        x = round(index * pitch, 2)
+        bars.append(Bar(x, layer, math.inf if math.isnan(difference) else difference))
+    largest = max((bar.difference for bar in bars if bar.difference < _HUGE), default=0)
+    return LayerChart(bars, pitch, Axis.up_to(largest, _TICKS_UP))
