@@ -4,30 +4,19 @@ import importlib
 import os
 import sys
 import traceback
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
-from typing import Any, NoReturn
 
-from quantfuzz import environment
+from quantfuzz import config, environment
 from quantfuzz.commands import Status
 from quantfuzz.errors import SetupError
-
-# Each has its module in `flags` and in `commands`.
-_COMMANDS = {
-    "run": ("run", "fuzz a converter"),
-    "check": ("check", "check the conversion of your own model, layer by layer"),
-    "replay": ("replay", "check stored cases again"),
-    "accept": ("accept", "put a finding in a corpus, which makes it known"),
-    "report": ("report", "merge runs, and write a report"),
-    "bundle": ("bundle", "compile cases for a machine that has only TVM's runtime"),
-    "judge": ("judge", "judge the outputs that came back in a bundle"),
-    "list": ("listing", "show ops, flows, round-trips, converters and targets"),
-}
+from quantfuzz.flags import COMMANDS, Parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    args = Namespace(configured={})
     try:
-        args = _parser().parse_args(argv)
+        args = _parse(sys.argv[1:] if argv is None else argv)
         return int(importlib.import_module(f"quantfuzz.commands.{args.module}").main(args))
     except KeyboardInterrupt:
         return _refuse("interrupted")
@@ -39,13 +28,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _refuse(f"{error}; check the path, its permissions and the free space")
     except SetupError as error:
-        return _refuse(str(error))
+        return _refuse(config.with_source(str(error), args))
     except Exception as error:
         from quantfuzz.generators.domain import DomainError
         from quantfuzz.generators.jsonfile import FileError
 
         if isinstance(error, DomainError | FileError):
-            return _refuse(str(error))
+            return _refuse(config.with_source(str(error), args))
         traceback.print_exc()
         print("quantfuzz: harness error, a bug in quantfuzz. Please report it", file=sys.stderr)
         return Status.HARNESS_ERROR
@@ -58,24 +47,22 @@ def _refuse(message: str) -> Status:
     return Status.USAGE
 
 
-class _Parser(ArgumentParser):
-    def __init__(self, **keywords: Any) -> None:
-        super().__init__(allow_abbrev=False, **keywords)  # a new flag must not break a script
+def _parse(argv: Sequence[str]) -> Namespace:
+    args = config.parse(_chooser().parse_args(argv[:1]).command, argv[1:])
+    if args.config:  # for a converter that is a module beside that file; workers inherit the path
+        sys.path.append(str(args.config.parent.resolve()))
+    return args
 
-    def error(self, message: str) -> NoReturn:
-        raise SetupError(f"{message}; see {self.prog} --help")
 
-
-def _parser() -> ArgumentParser:
-    parser = _Parser(
+def _chooser() -> ArgumentParser:
+    """It reads only the command's name, since that decides which settings apply."""
+    parser = Parser(
         prog="quantfuzz", description="Find bugs in converters of quantized PyTorch models."
     )
     parser.add_argument(
         "--version", action="version", version=str(environment.version("quantfuzz"))
     )
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, (module, text) in _COMMANDS.items():
-        subparser = commands.add_parser(name, help=text, description=text)
-        subparser.set_defaults(module=module)
-        importlib.import_module(f"quantfuzz.flags.{module}").add(subparser)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
+    for name, (_, text) in COMMANDS.items():
+        commands.add_parser(name, help=text)
     return parser

@@ -21,8 +21,18 @@ def main(args: Namespace) -> Status:
         Entry.load(folder / ENTRY_FILE).with_matchers(entry.matchers).save(folder / ENTRY_FILE)
         terminal.say(f"{folder} now matches this finding too")
     elif (folder / ENTRY_FILE).exists():
-        terminal.say(f"{folder} is already in the corpus, and is left as it is")
+        _accept_again(entry, folder)
     else:
         corpus.copy_files(source, entry, folder, ENTRY_FILE)
-        terminal.say(f"accepted as {folder}; runs with --corpus {args.corpus} now know it")
+        runs = "runs" if "corpus" in args.configured else f"runs with --corpus {args.corpus}"
+        terminal.say(f"accepted as {folder}; {runs} now know it")
     return Status.OK
+
+
+def _accept_again(entry: Entry, folder: Path) -> None:
+    stored = Entry.load(folder / ENTRY_FILE)
+    if stored.status == "open":
+        terminal.say(f"{folder} is already in the corpus, and is left as it is")
+    else:  # or the bug that came back would stay new for good
+        stored.with_matchers(entry.matchers).replace(status="open").save(folder / ENTRY_FILE)
+        terminal.say(f"{folder} was marked as fixed, and is now open again")

@@ -1,0 +1,95 @@
+"""The fuzz test. Each of its items is `quantfuzz run` on one shard, in a folder of its own."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from quantfuzz.commands import Status
+from quantfuzz.config import with_source
+from quantfuzz.flags import NO_CONFIG
+from quantfuzz.pytest_plugin import FOLDER
+from quantfuzz.pytest_plugin.project import Project, fail
+
+_GRACE_SECONDS = 30  # for a stopped run to save what it has
+
+
+def spread(
+    items: list[pytest.Item], shards: list[pytest.Item], workers: int, most: int | None
+) -> None:
+    """Put one shard first in each worker's first share of the tests.
+
+    xdist deals out runs of neighbours, so one worker would get two shards while another idles.
+    This follows its LoadScheduling. If that changes, only time is lost.
+    """
+    share = max(2, min(len(items) // workers // 4, most or len(items)))
+    first = shards[:workers]
+    items[:] = [item for item in items if item not in first]
+    step = 1 if len(items) + len(first) < 2 * workers else share
+    for worker, item in enumerate(first):
+        items.insert(worker * step, item)
+
+
+def run(item: pytest.Item, shard: str, fresh_seed: int) -> None:
+    from quantfuzz.campaign.folder import SUMMARY_FILE
+
+    project = Project.of(item.config)
+    seed = fresh_seed if project.args.seed is None else project.args.seed
+    out = project.args.out / re.sub(r"[^\w.]+", "-", item.name).strip("-")
+    words = [*project.words, "--jobs=1", f"--seed={seed}", f"--shard={shard}", f"--out={out}"]
+    earlier = _stamp(out / SUMMARY_FILE)
+    status, errors = _quantfuzz(["run", NO_CONFIG, *words], project.import_path)
+    item.user_properties.append(("quantfuzz_seed", seed))
+    # A run that was refused leaves the summary of an earlier one, or of one that is under way.
+    ran = _stamp(out / SUMMARY_FILE) not in (None, earlier) and "another run" not in errors
+    if ran:
+        item.user_properties.append((FOLDER, str(out)))
+    if status == Status.FINDING and ran:
+        fail(_findings(out, project.args.fail_on_pytorch))
+    elif status == Status.USAGE:
+        fail(with_source(errors.strip(), project.args))
+    elif status == Status.HARNESS_ERROR:
+        fail(f"{errors}harness error, a bug in quantfuzz. Please report {out}")
+    elif status != Status.OK:
+        fail(f"{errors}quantfuzz run ended with status {status}; {out} has what it had saved")
+
+
+def _stamp(file: Path) -> int | None:
+    return file.stat().st_mtime_ns if file.exists() else None
+
+
+def _quantfuzz(words: list[str], import_path: list[str]) -> tuple[int, str]:
+    """The status and the errors. The rest is the test's output, which `-s` shows as it comes."""
+    from quantfuzz.campaign.sandbox import die_with_parent
+
+    path = [*import_path, os.environ.get("PYTHONPATH")]
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "quantfuzz", *words],
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, path))},
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
+        preexec_fn=partial(die_with_parent, signal.SIGTERM),
+    ) as process:
+        try:
+            errors = process.communicate()[1]
+        except BaseException:  # Ctrl-C, or a plugin's time limit
+            process.terminate()
+            try:
+                process.wait(_GRACE_SECONDS)
+            finally:
+                process.kill()
+            raise
+    return process.returncode, errors
+
+
+def _findings(out: Path, fail_on_pytorch: bool) -> str:
+    from quantfuzz.report.merge import merged
+
+    new = [finding for finding in merged([out]).new if finding.fails or fail_on_pytorch]
+    return "\n".join(f"new in {x.component}: {x.title}\n  {out}/{x.listed.path}" for x in new)

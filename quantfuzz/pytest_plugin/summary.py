@@ -1,0 +1,68 @@
+"""The one summary of all shards. They have ended by now, so merging only reads."""
+
+import os
+import shlex
+import shutil
+import sys
+import sysconfig
+from collections.abc import Iterator, Sequence
+from contextlib import chdir
+from pathlib import Path
+
+import pytest
+
+from quantfuzz.pytest_plugin.project import Project
+from quantfuzz.report.merge import Merged, MergedFinding, merged
+from quantfuzz.terminal import printable
+
+# A finding's folder has its target and tolerance.
+_FOR_REPLAY = ("--converter", "--option", "--compile-only", "--timeout", "--memory")
+
+
+def lines(config: pytest.Config, folders: Sequence[str]) -> list[str]:
+    with chdir(config.invocation_params.dir):
+        project = Project.of(config)
+        return [printable(line) for line in _lines(merged([*map(Path, folders)]), project)]
+
+
+def _lines(result: Merged, project: Project) -> Iterator[str]:
+    yield from map(str, result.problems)
+    if not result.runs:
+        return
+    first = result.runs[0]
+    verdicts = ", ".join(f"{count} {name}" for name, count in result.verdicts.most_common())
+    yield f"{first.setup}: {result.cases} cases: {verdicts}"
+    count = first.summary.shard[1]
+    yield f"the same cases again: --quantfuzz-seed {first.summary.seed}" + f" -n {count}" * (
+        count > 1
+    )
+    for finding in result.known:
+        yield f"known  {_title(finding)}"
+    for finding in result.new:
+        fails = finding.fails or project.args.fail_on_pytorch
+        yield f"NEW    {_title(finding)}" if fails else f"new    {_title(finding)}; fails no test"
+        if finding.folder:
+            yield from (f"       {command}" for command in _commands(finding.folder, project))
+
+
+def _title(finding: MergedFinding) -> str:
+    return f"{finding.component}: {finding.title} ({finding.hits} hits)"
+
+
+def _commands(folder: Path, project: Project) -> Iterator[str]:
+    here = Path.cwd()
+    path = str(folder.relative_to(here) if here in folder.parents else folder)
+    path = "./" * path.startswith("-") + path
+    flags = [word for word in project.words if word.partition("=")[0] in _FOR_REPLAY]
+    search = shlex.quote(os.pathsep.join(project.import_path))
+    prefix = f"PYTHONPATH={search} " * bool(project.import_path)
+    yield prefix + shlex.join([*_program(), "replay", path, *flags])
+    corpus = [f"--corpus={corpus}" for corpus in project.args.corpus[:1]]
+    yield shlex.join([*_program(), "accept", path, *corpus])
+
+
+def _program() -> list[str]:
+    """pytest may have been started from an environment that is not activated."""
+    found = shutil.which("quantfuzz")
+    ours = found and Path(found).parent == Path(sysconfig.get_path("scripts"))
+    return ["quantfuzz"] if ours else [sys.executable, "-m", "quantfuzz"]
