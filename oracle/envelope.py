@@ -10,9 +10,20 @@ from torch import Tensor
 from quantfuzz.oracle.grid import dequantize, quantize
 from quantfuzz.oracle.interval import HUGE, Interval
 from quantfuzz.oracle.rules import RULES
+from quantfuzz.oracle.rules.quantization import (
+    DECOMPOSED_DEQUANTIZE,
+    DECOMPOSED_QUANTIZE,
+    NATIVE_DEQUANTIZE,
+)
 from quantfuzz.oracle.rules.table import Context, NoRule
 from quantfuzz.oracle.tolerance import Tolerance
 from quantfuzz.oracle.trace import CONSTANT, INPUT, Ref, Step, Trace, substitute
+
+# Most steps are these. With one scale, their rules take all samples at once, which beats vmap.
+_POINTWISE = {
+    *(NATIVE_DEQUANTIZE, "aten::quantize_per_tensor"),
+    *(DECOMPOSED_QUANTIZE[0], DECOMPOSED_DEQUANTIZE[0]),
+}
 
 
 class WrongShape(Exception):
@@ -72,10 +83,11 @@ class Envelope:
 
     def _apply(self, step: Step) -> Interval | None:
         rule, result = RULES.get(step.op), step.results[0]
-        if rule is None or result.dtype in (torch.float16, torch.bfloat16, torch.bool):
+        if rule is None or result.dtype in (torch.float16, torch.bfloat16):
             return None
         refs = step.operands
         context = Context(self._tolerance, self._trace.engine, result)
+        pointwise = step.op in _POINTWISE and not (refs[0].grid and refs[0].grid.axis is not None)
 
         def per_sample(operands: Sequence[Interval]) -> Interval:
             remaining = iter(operands)
@@ -86,7 +98,7 @@ class Envelope:
 
             args, kwargs = substitute(Ref, operand, (step.args, step.kwargs))
             interval = rule(context, args, kwargs)
-            if interval.shape != result.shape:
+            if not pointwise and interval.shape != result.shape:
                 raise WrongShape(step, interval.shape)
             if result.grid and not rule.on_codes:
                 return quantize(
@@ -95,11 +107,12 @@ class Envelope:
             return interval
 
         try:
-            interval = _over_samples(per_sample, [self._intervals[ref.index] for ref in refs])
+            operands = [self._intervals[ref.index] for ref in refs]
+            interval = per_sample(operands) if pointwise else _over_samples(per_sample, operands)
         except NoRule:
             return None
-        if not result.constant:
-            shape = self._trace.values[result.index].shape
+        shape = self._trace.values[result.index].shape
+        if interval.shape != shape and not result.constant:
             interval = replace(interval, lo=interval.lo.expand(shape), hi=interval.hi.expand(shape))
         return replace(_within_dtype(interval, result.dtype), constant=result.constant)
 
@@ -127,9 +140,11 @@ def _over_samples(
 
 def _within_dtype(x: Interval, dtype: torch.dtype) -> Interval:
     if not dtype.is_floating_point:
-        info = torch.iinfo(dtype)
+        low, high = (
+            (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+        )
         x = replace(x, lo=x.lo.ceil(), hi=x.hi.floor())
-        return x.unless(~((x.lo >= info.min) & (x.hi <= info.max)))  # it may have wrapped around
+        return x.unless(~((x.lo >= low) & (x.hi <= high)))  # it may have wrapped around
     if bool(x.magnitude.max() <= HUGE):
         return x
     # A finite end past the largest float32 may have overflowed, or just not.

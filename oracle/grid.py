@@ -37,11 +37,9 @@ class Grid:
 
     def parameters(self, rank: int) -> tuple[Tensor, Tensor]:
         """Scale and zero point, to broadcast over tensors of that rank."""
+        both = torch.tensor((self.scales, self.zero_points), dtype=torch.float64)
         shape = () if self.axis is None else (-1, *[1] * (rank - 1 - self.axis % rank))
-        scale, zero_point = (
-            torch.tensor(values, dtype=torch.float64).reshape(shape)
-            for values in (self.scales, self.zero_points)
-        )
+        scale, zero_point = both.view(2, *shape).unbind()
         return scale, zero_point
 
     @property

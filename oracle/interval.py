@@ -76,8 +76,9 @@ class Interval:
 
     def rounded(self, times: float) -> "Interval":
         """After that many float32 roundings. An infinite end stays as it is."""
-        lo = self.lo * (1 - times * U * self.lo.sign())
-        hi = self.hi * (1 + times * U * self.hi.sign())
+        down, up = 1 - times * U, 1 + times * U
+        lo = torch.minimum(self.lo * down, self.lo * up)
+        hi = torch.maximum(self.hi * down, self.hi * up)
         return Interval(lo - TINY, hi + TINY)
 
     def unless(self, unknown: Tensor) -> "Interval":

@@ -54,7 +54,18 @@ def codes(tensor: Tensor) -> Tensor:
     return tensor.int_repr() if tensor.is_quantized else tensor.detach()
 
 
+def snapshot(tensor: Tensor) -> Tensor:
+    return tensor.int_repr() if tensor.is_quantized else tensor.detach().clone()
+
+
+def _is_flat(tree: Any) -> bool:
+    """Most arguments are, and pytree takes longer than a small op."""
+    return type(tree) is tuple and all(type(leaf) is Tensor for leaf in tree)
+
+
 def flat_tensors(tree: Any) -> list[Tensor]:
+    if _is_flat(tree):
+        return list(tree)
     return [leaf for leaf in _compat.tree_leaves(tree) if isinstance(leaf, Tensor)]
 
 
@@ -70,7 +81,7 @@ def copied(args: Arguments) -> Any:
         plain = isinstance(leaf, Tensor) and not leaf.is_quantized
         return leaf.detach().clone() if plain else copy.deepcopy(leaf)
 
-    return _compat.tree_map(one, args)
+    return tuple(map(one, args)) if _is_flat(args) else _compat.tree_map(one, args)
 
 
 @dataclass
@@ -117,7 +128,7 @@ class Recording(_compat.DispatchMode):
         operands, keywords = substitute(_OPERAND, self._operand, (args, kwargs))
         keywords.pop("out", None)
         constant = all(ref.constant for ref in leaves(Ref, (operands, *keywords.values())))
-        result = _compat.call(func, args, kwargs)
+        result = self._call(func, args, kwargs)
 
         results = list(leaves(Tensor, result))
         aliases = results and all(_address(tensor) in addresses for tensor in results)
@@ -136,6 +147,9 @@ class Recording(_compat.DispatchMode):
         elif result is not None and not constant and self.escape is None:
             self.escape = (len(self.steps), name)
         return result
+
+    def _call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        return _compat.call(func, args, kwargs)
 
     def _operand(self, value: Any) -> Ref | Packed:
         return self._read(value) if isinstance(value, Tensor) else Packed(value)
@@ -183,7 +197,7 @@ class Recording(_compat.DispatchMode):
             Ref(index, tuple(tensor.shape), tensor.dtype, Grid.of(tensor), constant)
             for index, tensor in enumerate(results, len(self.values))
         )
-        self.values += [t.int_repr() if t.is_quantized else t.detach().clone() for t in results]
+        self.values += map(snapshot, results)
         self.steps.append(Step(op, args, kwargs, refs, names))
         return refs
 
@@ -228,6 +242,8 @@ def _common_trace(samples: list[int], recordings: Sequence[Recording]) -> Trace:
 
 
 def _shared_steps(first: Recording, other: Recording) -> int:
+    if first.steps is other.steps:  # a playback
+        return len(first.steps)
     for count, (ours, theirs) in enumerate(zip(first.steps, other.steps, strict=False)):
         # Data that left through .numpy() comes back as a constant that is not constant.
         constants = [ref.index for ref in ours.results if ours.op == CONSTANT]

@@ -21,6 +21,7 @@ from quantfuzz.job import InputSpec, Job
 from quantfuzz.loading import Converter
 from quantfuzz.oracle.judge import Oracle, Outputs
 from quantfuzz.oracle.recorder import Recording, codes, copied, flat_tensors, run_plainly
+from quantfuzz.oracle.tape import record_alike
 from quantfuzz.oracle.tolerance import Tolerance
 from quantfuzz.oracle.violation import Violation
 from quantfuzz.protocol import NoSuchForm, OnlyCompiled, Unsupported
@@ -108,7 +109,7 @@ class Check:
     def _build_and_judge(self, case: Case, workdir: Path) -> Verdict:
         with building(case, workdir) as build:
             self._run_section(build, build.script.build, "pytorch", "quantize")
-            self._oracle = Oracle([self._record(build.model, args) for args in build.inputs])
+            self._oracle = Oracle(self._record(build.model, build.inputs))
             if not self._oracle.is_quantized:
                 raise InvalidGraphError(f"the flow {case.flow} quantizes nothing in this graph")
             for name, section in build.script.roundtrips:
@@ -128,21 +129,20 @@ class Check:
         except (NameError, SyntaxError) as error:
             raise RuntimeError("the case's script is wrong") from error
 
-    def _record(self, model: Any, args: tuple[Any, ...]) -> Recording:
+    def _record(self, model: Any, inputs: Inputs) -> list[Recording]:
         with self.stages.enter("pytorch", "reference"):
             try:
-                return Recording(model, args)
+                return record_alike(model, inputs)
             except Exception as error:
-                run_plainly(model, args)  # raises too, if the model is at fault
+                for args in inputs:
+                    run_plainly(model, args)  # raises too, if the model is at fault
                 cause = error
         raise RuntimeError("the model fails only while it is traced") from cause
 
     def _require_unchanged(self, build: Build, name: str) -> None:
-        for sample, (args, before) in enumerate(
-            zip(build.inputs, self.oracle.expected, strict=True)
-        ):
-            with self.stages.enter("roundtrip", name):
-                after = _arrays(run_plainly(build.model, args))
+        with self.stages.enter("roundtrip", name):
+            results = [_arrays(run_plainly(build.model, args)) for args in build.inputs]
+        for sample, (before, after) in enumerate(zip(self.oracle.expected, results, strict=True)):
             if change := explain.change(before, after):
                 # A kernel that reads stray memory gives other results with no help from a file.
                 verdict = Verdict("roundtrip-changed", change, name, "values", sample=sample)
