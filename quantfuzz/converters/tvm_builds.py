@@ -15,14 +15,14 @@ _OPTIONAL = [
 ]
 
 
-def compile_for_cpu(module: Any, target: Any, build: str, exported: bool = False) -> Any:
-    """A build that is to be `exported` has to hold all its kernels."""
+def compile_for_cpu(module: Any, target: Any, build: str, stays_here: bool = False) -> Any:
+    """Only a build that `stays_here`, and is not exported, can use this process's kernels."""
     if build == "fused":
         return tvm.compile(module, target, relax_pipeline=relax.get_default_pipeline(target))
     if build == "stock":
         return tvm.compile(module, target)
     target = tvm.target.Target({**target.export(), **_UNOPTIMIZED})
     with tvm.transform.PassContext(config={"tirx.disable_assert": True}, disabled_pass=_OPTIONAL):
-        if not exported:
+        if stays_here:
             module = with_shared_kernels(module, partial(tvm.compile, target=target))
         return tvm.compile(module, target)
