@@ -1,9 +1,10 @@
 """The main property, and its other half: legal rounding raises no alarm."""
 
-import controls
+import numpy as np
 import pytest
-from builders import chain, node, noise
-from hypothesis import given, settings
+from builders import chain, grid, node, noise
+from controls import CONTROLS
+from hypothesis import given, seed, settings
 
 import quantfuzz
 from quantfuzz.generators.flows import FLOWS
@@ -16,24 +17,57 @@ def test_a_drawn_case_converts_and_conforms(case):
     assert verdict.name != "unsupported", verdict
 
 
-@pytest.mark.parametrize("name", controls.CONTROLS)
+@pytest.mark.parametrize("name", CONTROLS)
 def test_legal_rounding_raises_no_alarm(name):
     passes = []
 
-    @settings(max_examples=20)
-    @given(
-        quantfuzz.cases(
-            ops=["conv2d", "linear", "add", "relu", "requantize"],
-            flows=["native", "decomposed"],
-            roundtrips=[],
-            engine="qnnpack",
-        )
-    )
+    @seed(name)
+    @settings(max_examples=10)
+    @given(quantfuzz.cases(roundtrips=[], dynamic_batch=True))
     def conforms(case):
-        passes.append(quantfuzz.assert_conforms(case, getattr(controls, name)).name == "pass")
+        passes.append(quantfuzz.assert_conforms(case, CONTROLS[name]).name == "pass")
 
     conforms()
     assert sum(passes) > len(passes) / 2
+
+
+def outputs_of(control, case):
+    """On every input. They must raise no alarm."""
+    outputs = []
+
+    def recording(job):
+        run = control(job)
+        return lambda *arrays: outputs.append(run(*arrays)) or outputs[-1]
+
+    quantfuzz.assert_conforms(case, recording)
+    return np.concatenate([array.ravel() for sample in outputs for array in sample])
+
+
+def test_no_two_controls_compute_alike():
+    weight, bias = noise(64, samples=5), noise(samples=5)
+    linear = node("linear", weight=weight, bias=bias, weight_scale=0.04).replace(quantization=())
+    near_ties = (noise(4, 64, low=-99, high=99).round() + 0.5) * 0.3
+    case = chain(
+        linear,
+        samples=near_ties,
+        input_grid=grid(0.3, 127),
+        flow="decomposed",
+        returns=("t0", "t1"),
+    )
+    results = {outputs_of(control, case).tobytes() for control in CONTROLS.values()}
+    assert len(results) == len(CONTROLS)
+
+
+@pytest.mark.parametrize("flow", ["native", "decomposed"])
+@pytest.mark.parametrize(("op", "rank"), [("linear", 2), ("conv1d", 3), ("conv_transpose2d", 4)])
+def test_controls_put_the_bias_on_the_accumulators_grid(flow, op, rank):
+    shape = (1,) * rank
+    layer = node(op, 0, grid(0.1), np.ones(shape), [0.7])  # the accumulator's step is 1
+    case = chain(
+        layer, samples=np.ones((1, *shape)), input_grid=grid(), flow=flow, engine="qnnpack"
+    )
+    for name, code in {"float_sums": 17, "rounded_bias": 20, "truncated_bias": 10}.items():
+        assert outputs_of(CONTROLS[name], case).tolist() == [code]
 
 
 def test_an_adaptive_pool_that_tvm_0_26_gets_wrong():

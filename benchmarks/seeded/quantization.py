@@ -23,7 +23,7 @@ _OPS = ("quantize", "requantize")
 def strict_base(job: Job) -> Any:
     """qrelax with float biases, which meets `--tolerance strict`."""
     # A bias stays float where the sums may fill the accumulator.
-    with mock.patch.object(_integer, "largest_sum", lambda *_, **__: 2**31):
+    with mock.patch.object(_integer, "largest_sum", return_value=2**31):
         return clean(job)
 
 

@@ -1,0 +1,1 @@
+"""Arithmetic that differs from PyTorch's in legal ways. See controls.py."""

@@ -1,0 +1,238 @@
+"""Runs a model with an `Arithmetic` in place of PyTorch's kernels."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from legal.arithmetic import Arithmetic, Operand
+from quantfuzz.oracle import _compat
+
+_CODES = {torch.quint8: torch.uint8, torch.qint8: torch.int8}
+
+# Native ops that are given their output's scale and zero point: where these are among the
+# arguments, and the float op that takes the other arguments.
+_REQUANTIZING: dict[str, tuple[int, Callable[..., Tensor]]] = {
+    "add": (2, torch.add),
+    "mul": (2, torch.mul),
+    "cat": (2, torch.cat),
+    "sigmoid": (1, torch.sigmoid),
+    "hardswish": (1, F.hardswish),
+    "elu": (1, torch.ops.aten.elu),
+    "leaky_relu": (3, lambda x, slope, _: F.leaky_relu(x, slope)),
+    "softmax": (2, torch.softmax),
+    "layer_norm": (5, F.layer_norm),
+    **dict.fromkeys(
+        ("batch_norm", "batch_norm1d", "batch_norm2d", "batch_norm3d"),
+        (6, lambda x, w, b, mean, variance, eps: F.batch_norm(x, mean, variance, w, b, eps=eps)),
+    ),
+}
+# Native ops whose results lie between this number and 1, and spread that over all the codes.
+_FIXED_RANGE = {"aten::sigmoid": 0, "aten::hardsigmoid": 0, "aten::tanh": -1}
+
+_KERNELS: dict[str, Callable[..., Tensor | None]] = {}
+
+
+def _kernel(pattern: str) -> Callable[[Any], Any]:
+    """A kernel gets the op and its arguments. With None it leaves the call to PyTorch."""
+    return lambda function: _KERNELS.setdefault(pattern, function)
+
+
+@cache
+def _kernel_of(func: Any) -> Callable[..., Tensor | None] | None:
+    name = _compat.op_name(func)
+    found = (kernel for pattern, kernel in _KERNELS.items() if re.fullmatch(pattern, name))
+    return None if _compat.writes_elements(func) else next(found, None)
+
+
+class Kernels(_compat.DispatchMode):
+    def __init__(self, arithmetic: Arithmetic) -> None:
+        super().__init__()
+        self.arithmetic = arithmetic
+        # Each value holds its key's object, so that no other gets the same address.
+        self._unpacked: dict[int, tuple[Any, Operand, Tensor | None]] = {}
+        self._dequantized: dict[int, Operand] = {}
+
+    def __enter__(self) -> Any:
+        self._dequantized.clear()
+        return super().__enter__()
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kernel, kwargs = _kernel_of(func), kwargs or {}
+        if kernel and (result := kernel(self, func, *args, **kwargs)) is not None:
+            return result
+        if _compat.writes_elements(func) and isinstance(args[0], Tensor):
+            self._dequantized.pop(_address(args[0]), None)
+        return _compat.call(func, args, kwargs)
+
+    def _quantized(self, x: Tensor, scale: Any, zero_point: Any, dtype: torch.dtype) -> Tensor:
+        scale, zero_point, info = float(scale), int(zero_point), torch.iinfo(dtype)
+        codes = self.arithmetic.codes(x, scale, zero_point, info.min, info.max)
+        return torch._make_per_tensor_quantized_tensor(codes.to(_CODES[dtype]), scale, zero_point)
+
+    def _finished(self, func: Any, y: Tensor, scale: Any, zero_point: Any, like: Tensor) -> Tensor:
+        fused_relu = _stem(func) != _compat.op_name(func).partition("::")[2]
+        return self._quantized(y.relu() if fused_relu else y, scale, zero_point, like.dtype)
+
+    def _reals(self, x: Tensor) -> Operand:
+        if x.qscheme() == torch.per_tensor_affine:
+            grid = _along(x, None, x.q_scale(), x.q_zero_point())
+        else:
+            parameters = x.q_per_channel_scales(), x.q_per_channel_zero_points()
+            grid = _along(x, x.q_per_channel_axis(), *parameters)
+        return self.arithmetic.reals(x.int_repr(), *grid)
+
+    def _floats(self, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [self._floats(item) for item in value]
+        return self._reals(value).reals if _is_quantized(value) else value
+
+    def _unpack(self, packed: Any) -> tuple[Operand, Tensor | None]:
+        if hash(packed) not in self._unpacked:
+            weight, bias = packed.unpack()
+            self._unpacked[hash(packed)] = packed, self._reals(weight), bias
+        return self._unpacked[hash(packed)][1:]
+
+    def _remembered(self, operand: Operand) -> Tensor:
+        """Note a dequantize's steps, laid out as its result is, for a product that may follow."""
+        reals, step = operand.reals, operand.step
+        if self.arithmetic.bias_to_int32:
+            step = torch.empty_like(reals, dtype=step.dtype).copy_(step) if step.dim() else step
+            self._dequantized[_address(reals)] = Operand(reals, step)
+        return reals
+
+    def _recalled(self, x: Tensor) -> Operand:
+        """`x` may be any view of a dequantize's result."""
+        step = getattr(self._dequantized.get(_address(x)), "step", None)
+        if step is not None and step.dim():
+            step = step.as_strided(x.shape, x.stride(), x.storage_offset())
+        return Operand(x, step)
+
+    @_kernel("aten::quantize_per_tensor")
+    def _quantize(self, _: Any, x: Any, scale: Any, zero_point: Any, dtype: Any) -> Tensor | None:
+        ours = isinstance(x, Tensor) and dtype in _CODES
+        return self._quantized(x, scale, zero_point, dtype) if ours else None
+
+    @_kernel("aten::quantize_per_channel")
+    def _quantize_per_channel(self, _: Any, x: Tensor, *args: Any) -> Tensor | None:
+        scales, zero_points, axis, dtype = args
+        if dtype not in _CODES:
+            return None
+        scale, zero_point = (each.float() for each in _along(x, axis, scales, zero_points))
+        info = torch.iinfo(dtype)
+        codes = self.arithmetic.codes(x, scale, zero_point, info.min, info.max).to(_CODES[dtype])
+        return torch._make_per_channel_quantized_tensor(codes, scales.double(), zero_points, axis)
+
+    @_kernel("aten::dequantize")
+    def _dequantize(self, _: Any, x: Any) -> Tensor | None:
+        return self._remembered(self._reals(x)) if _is_quantized(x) else None
+
+    @_kernel("quantized_decomposed::quantize_per_(tensor|channel)")
+    def _decomposed_quantize(self, _: Any, x: Tensor, *args: Any) -> Tensor | None:
+        scales, zero_points, *axis, low, high, dtype = args
+        if dtype not in _CODES.values():
+            return None
+        scale, zero_point = _along(x, axis[0] if axis else None, scales, zero_points)
+        return self.arithmetic.codes(x, scale.float(), zero_point.float(), low, high).to(dtype)
+
+    @_kernel("quantized_decomposed::dequantize_per_(tensor|channel)")
+    def _decomposed_dequantize(self, _: Any, x: Tensor, *args: Any, **__: Any) -> Tensor:
+        scales, zero_points, *axis, _, _, _ = args
+        grid = _along(x, axis[0] if axis else None, scales, zero_points)
+        return self._remembered(self.arithmetic.reals(x, *grid))
+
+    @_kernel("aten::_?convolution")
+    def _convolution(self, _: Any, x: Tensor, w: Tensor, bias: Any, *args: Any) -> Tensor:
+        return self.arithmetic.convolution(self._recalled(x), self._recalled(w), bias, *args[:6])
+
+    @_kernel("aten::(mm|bmm|mv|dot)")
+    def _matmul(self, _: Any, x: Tensor, w: Tensor) -> Tensor:
+        return self.arithmetic.matmul(self._recalled(x), self._recalled(w))
+
+    @_kernel("aten::addmm")
+    def _addmm(self, _: Any, bias: Tensor, x: Tensor, w: Tensor, **factors: Any) -> Tensor | None:
+        if any(factor != 1 for factor in factors.values()):
+            return None
+        return self.arithmetic.matmul(self._recalled(x), self._recalled(w), bias)
+
+    @_kernel("quantized::conv(_transpose)?.d(_relu)?")
+    def _native_convolution(self, func: Any, x: Tensor, packed: Any, *output: Any) -> Tensor:
+        (w, bias), axes = self._unpack(packed), x.dim() - 2
+        if w.reals.dim() > x.dim():  # a 1-D convolution is packed as a 2-D one of height 1
+            w = Operand(w.reals.squeeze(2), w.step.expand(w.reals.shape).squeeze(2))
+        sizes = packed.stride(), packed.padding(), packed.dilation(), packed.output_padding()
+        *window, extra = (each[-axes:] for each in sizes)
+        geometry = *window, packed.transpose(), extra, packed.groups()
+        y = self.arithmetic.convolution(self._reals(x), w, bias, *geometry)
+        return self._finished(func, y, *output, like=x)
+
+    def _linear(self, x: Operand, packed: Any) -> Tensor:
+        w, bias = self._unpack(packed)
+        return self.arithmetic.matmul(x, Operand(w.reals.T, w.step.expand(w.reals.shape).T), bias)
+
+    @_kernel("quantized::linear(_relu)?")
+    def _native_linear(self, func: Any, x: Tensor, packed: Any, *output: Any) -> Tensor:
+        return self._finished(func, self._linear(self._reals(x), packed), *output, like=x)
+
+    @_kernel("quantized::linear(_relu)?_dynamic")
+    def _dynamic_linear(self, func: Any, x: Tensor, packed: Any, reduce: bool = False) -> Tensor:
+        reduce = reduce and torch.backends.quantized.engine != "qnnpack"  # it ignores the flag
+        codes = self._quantized(x, *torch._choose_qparams_per_tensor(x, reduce), torch.quint8)
+        # No step, since a bias cannot be stored on a grid that changes with every input.
+        y = self._linear(Operand(self._reals(codes).reals), packed)
+        return y.relu() if "relu" in _compat.op_name(func) else y
+
+    @_kernel("quantized::matmul")
+    def _native_matmul(self, func: Any, x: Tensor, w: Tensor, *output: Any) -> Tensor:
+        y = self.arithmetic.matmul(self._reals(x), self._reals(w))
+        return self._finished(func, y, *output, like=x)
+
+    @_kernel(f"quantized::({'|'.join(_REQUANTIZING)})(_relu)?")
+    def _requantizing(self, func: Any, *args: Any) -> Tensor | None:
+        at, on_floats = _REQUANTIZING[_stem(func)]
+        output = args[at : at + 2]
+        if len(output) < 2 or any(each is None for each in output):  # PyTorch derives them
+            return None
+        y = on_floats(*self._floats(args[:at] + args[at + 2 :]))
+        return self._finished(func, y, *output, like=_compat.tree_leaves(args[0])[0])
+
+    @_kernel("aten::(_?(adaptive_)?avg_pool.d|mean|gelu|leaky_relu|upsample_bilinear2d)")
+    def _on_the_inputs_grid(self, func: Any, x: Tensor, *args: Any, **kwargs: Any) -> Tensor | None:
+        reals = self._floats(x)
+        if self.arithmetic.backwards and _compat.op_name(func) == "aten::mean":
+            reals = reals.flip((args and args[0]) or list(range(x.dim())))
+        y = func(reals, *args, **kwargs)
+        return self._quantized(y, x.q_scale(), x.q_zero_point(), x.dtype) if x.is_quantized else y
+
+    @_kernel("|".join(_FIXED_RANGE))
+    def _on_a_fixed_grid(self, func: Any, x: Tensor) -> Tensor | None:
+        if not x.is_quantized:
+            return None
+        least, info = _FIXED_RANGE[_compat.op_name(func)], torch.iinfo(x.dtype)
+        scale = (1 - least) / (info.max - info.min + 1)
+        return self._quantized(func(self._floats(x)), scale, info.min - least / scale, x.dtype)
+
+
+def _stem(func: Any) -> str:
+    """A native op's name, without its namespace or a fused ReLU."""
+    name = _compat.op_name(func).partition("::")[2]
+    return name if name == "leaky_relu" else name.removesuffix("_relu")
+
+
+def _along(x: Tensor, axis: int | None, scales: Any, zero_points: Any) -> list[Tensor]:
+    """The parameters as float64 tensors that broadcast over `x`."""
+    shape = () if axis is None else (-1, *[1] * (x.dim() - 1 - axis % x.dim()))
+    parameters = scales, 0 if zero_points is None else zero_points
+    return [torch.as_tensor(each, dtype=torch.float64).reshape(shape) for each in parameters]
+
+
+def _is_quantized(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.is_quantized
+
+
+def _address(x: Tensor) -> int:
+    return x.untyped_storage().data_ptr()
