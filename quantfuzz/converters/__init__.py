@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 
+from quantfuzz.converters import gpu_pipelines
 from quantfuzz.errors import SetupError
 from quantfuzz.settings import Settings
 
-# The quick build is five times faster, but leaves LLVM's optimizer and TVM's fusion untested.
-_BUILDS = (*["quick"] * 8, "stock", "fused")
+# The quick build is eight times faster, but leaves LLVM's optimizer and TVM's fusion untested.
+_BUILDS = (*["quick"] * 30, "stock", "fused")
+_NEVER_DRAWN = {gpu_pipelines.OPTION: (gpu_pipelines.DEFAULT, gpu_pipelines.SIMPLE)}
 _REMEDIES = {"tvm": "apache-tvm"}
 
 
@@ -35,11 +37,12 @@ class BuiltIn:
 
     def check(self, settings: Settings) -> None:
         """Raises SetupError for options or a target that it does not have."""
+        options = {**self.variants, **(_NEVER_DRAWN if self.uses_tvm else {})}
         for key, value in settings.options.items():
-            if key not in self.variants:
-                raise SetupError(f"unknown option {key!r}; choose from {', '.join(self.variants)}")
-            if value not in self.variants[key]:
-                values = ", ".join(dict.fromkeys(self.variants[key]))
+            if key not in options:
+                raise SetupError(f"unknown option {key!r}; choose from {', '.join(options)}")
+            if value not in options[key]:
+                values = ", ".join(dict.fromkeys(options[key]))
                 raise SetupError(f"unknown value {value!r} of option {key}; choose from {values}")
         if self.uses_tvm:
             from quantfuzz.converters import tvm_targets

@@ -1,18 +1,23 @@
 """The build for a GPU, as lines for repro.py."""
 
 import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from quantfuzz.converters import cuda_compilers, target_names
+from quantfuzz.converters import cuda_compilers, gpu_pipelines, target_names
 from quantfuzz.converters.target_names import CALLBACK, CUDA_COMPILE, DEFAULT_ARCH, RUNNING
 
 
-def build(name: str, build: str, stage: str) -> tuple[list[str], list[str]]:
+def build(name: str, options: Mapping[str, str], stage: str) -> tuple[list[str], list[str]]:
     """The set-up, whose failure is no bug, and the lines that make `executable` of `module`."""
     set_up, lines = _target(name), []
     if stage in RUNNING:
         set_up.append("assert device.exist, 'this bug shows only on a GPU'")
     pipeline = "relax_pipeline=relax.get_default_pipeline(target)"
-    if build == "quick":
+    if options.get(gpu_pipelines.OPTION) == gpu_pipelines.SIMPLE:
+        set_up.append(source_of(gpu_pipelines.simple_pipeline))
+        pipeline = "relax_pipeline=simple_pipeline(target)"
+    if options.get("build") == "quick":
         host = "{**(target.host or tvm.target.Target('llvm')).export(), 'opt-level': 0}"
         set_up.append(f"target = target.with_host(tvm.target.Target({host}))")
         lines.append("with tvm.transform.PassContext(config={'tirx.disable_assert': True}):")
@@ -26,7 +31,7 @@ def build(name: str, build: str, stage: str) -> tuple[list[str], list[str]]:
         call = f"{function.__name__}({{}}, str(target.attrs['arch']), portable)"
         set_up += [
             "# TVM's own call to the CUDA compiler would ask for fast math.",
-            inspect.getsource(function),
+            source_of(function),
             "portable = not device.exist or target.attrs['arch'] != own_arch",
             call.format("''"),
         ]
@@ -41,6 +46,10 @@ def build(name: str, build: str, stage: str) -> tuple[list[str], list[str]]:
         f"tvm.register_global_func({CALLBACK!r}, lambda source: {kernels}, override=True)"
     )
     return set_up, lines
+
+
+def source_of(function: Callable[..., Any]) -> str:
+    return inspect.getsource(function).replace(": Any", "").replace(" -> Any", "")
 
 
 def _target(name: str) -> list[str]:

@@ -1,6 +1,5 @@
 """Each converter as lines for repro.py. They define `run`, given `model` and `inputs`."""
 
-import inspect
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -32,12 +31,11 @@ def conversion(case: Case, settings: Settings, stage: str = "run") -> Snippet:
     if "tvm_library" in case.roundtrips:
         imports.append("import tempfile")
     lines += [line for name in case.roundtrips for line in _TVM_ROUNDTRIPS.get(name, [])]
-    build = options.get("build", "stock")
     set_up: list[str] = []
     if target_names.is_cpu(settings.target):
-        built = _cpu_build(settings.target, build)
+        built = _cpu_build(settings.target, options.get("build", "stock"))
     else:
-        set_up, built = gpu_snippets.build(settings.target, build, stage)
+        set_up, built = gpu_snippets.build(settings.target, options, stage)
     running = _tvm_running(case) if runs(settings, stage) else []
     return [*_TVM, *imports, *set_up], [*lines, *built, *running]
 
@@ -77,9 +75,8 @@ def _tvm_onnx(case: Case, options: Mapping[str, str]) -> Snippet:
 def _tvm_export(case: Case, options: Mapping[str, str]) -> Snippet:
     from quantfuzz.converters import via_tvm_export
 
-    function = inspect.getsource(via_tvm_export.convert_qdq)
     return ["from tvm.relax.frontend.torch import from_exported_program"], [
-        function.replace(": Any", "").replace(" -> Any", ""),
+        gpu_snippets.source_of(via_tvm_export.convert_qdq),
         f"qdq = dict.fromkeys({via_tvm_export.QDQ_OPS}, convert_qdq)",
         f"module = from_exported_program({_program(case)}, custom_convert_map=qdq)",
     ]

@@ -52,7 +52,7 @@ def build(job: Job, module: Any, exported: bool) -> Built:
     if to.is_gpu:
         return Built(*tvm_gpu.compile_for_gpu(job, module, to, name))
     with job.stage("compile"):
-        return Built(tvm_builds.compile_for_cpu(module, to.target, name, exported))
+        return Built(tvm_builds.compile_for_cpu(module, to.target, name, stays_here=not exported))
 
 
 def runner(job: Job, module: Any, used: Sequence[int] | None = None) -> Run:
@@ -60,7 +60,7 @@ def runner(job: Job, module: Any, used: Sequence[int] | None = None) -> Run:
     exported = "tvm_library" in job.options
     built, to = build(job, module, exported), tvm_targets.resolve(job.target)
     if to.absence:
-        raise OnlyCompiled(f"{_checks(built, to)}; not run, as {to.absence}")
+        raise OnlyCompiled(f"{checks(built, to)}; not run, as {to.absence}")
     executable = built.executable
     if exported:
         with job.stage("tvm_library"):
@@ -81,7 +81,7 @@ def runner(job: Job, module: Any, used: Sequence[int] | None = None) -> Run:
     return run
 
 
-def _checks(built: Built, to: tvm_targets.Destination) -> str:
+def checks(built: Built, to: tvm_targets.Destination) -> str:
     if to.compiler and built.kernels:
         return f"{to.compiler.name} compiled TVM's CUDA source for {to.arch}"
     if to.kind == "cuda" and not to.compiler:

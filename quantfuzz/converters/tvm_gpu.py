@@ -8,6 +8,7 @@ from typing import Any
 import tvm
 from tvm import relax
 
+from quantfuzz.converters import gpu_pipelines
 from quantfuzz.converters.target_names import CALLBACK, CUDA_COMPILE, SCHEDULE
 from quantfuzz.converters.tvm_targets import Destination
 from quantfuzz.job import Job
@@ -44,9 +45,11 @@ def _cuda_source(module: Any) -> str:
 
 
 def _schedule(job: Job, module: Any, target: Any) -> Any:
+    simple = job.options.get(gpu_pipelines.OPTION) == gpu_pipelines.SIMPLE
+    pipeline = gpu_pipelines.simple_pipeline if simple else relax.get_default_pipeline
     try:
         with job.stage(SCHEDULE), target:
-            return relax.get_default_pipeline(target)(module)
+            return pipeline(target)(module)
     except Exception:
         # An op that cannot be lowered at all fails in the same stage as on a CPU.
         with job.stage("compile"), target:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import tvm
+from tvm import relax
 
 from quantfuzz.converters import cuda_compilers, target_names
 from quantfuzz.converters.cuda_compilers import Compiler
@@ -51,19 +52,20 @@ def resolve(name: str) -> Destination:
     target = _parse(name)
     kind = target.kind.name
     if kind == "llvm":
-        return Destination(target, tvm.cpu(), _why_foreign(target))
+        return Destination(target, tvm.cpu(), why_foreign(target))
     if "gpu" not in target.keys or not tvm.get_global_func(f"target.build.{kind}", True):
         raise SetupError(f"this TVM has no pipeline for the target {name!r}; use cpu or cuda")
     device = _my_device(target.get_target_device_type())
     if kind != "cuda":
+        _require_tools(target, name)
         absence = None if device.exist else f"TVM finds no {kind} device"
-        return Destination(target, device, absence or _why_foreign(target.host))
+        return Destination(target, device, absence or why_foreign(target.host))
     arch = str(target.attrs["arch"])
     compiler = cuda_compilers.working(arch)
     absence = _why_not_on(device, arch) if device.exist else _why_no_cuda()
     if not (absence or compiler):
         absence = f"there is no CUDA compiler; {cuda_compilers.REMEDY}"
-    return Destination(target, device, absence or _why_foreign(target.host), compiler)
+    return Destination(target, device, absence or why_foreign(target.host), compiler)
 
 
 def _parse(name: str) -> Any:
@@ -76,6 +78,18 @@ def _parse(name: str) -> Any:
     except (ValueError, TypeError, RuntimeError):
         choices = """cpu, cuda, a tag, or JSON such as '{"kind": "cuda", "arch": "sm_90"}'"""
         raise SetupError(f"TVM does not know the target {name!r}; use {choices}") from None
+
+
+def _require_tools(target: Any, name: str) -> None:
+    """Such as ROCm's linker. Without them, each case would be a finding."""
+    x, blocks = relax.Var("x", relax.TensorType((1,), "float32")), relax.BlockBuilder()
+    with blocks.function("main", [x]):
+        blocks.emit_func_output(relax.op.exp(x))
+    try:
+        tvm.compile(blocks.get(), target)
+    except (RuntimeError, OSError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise SetupError(f"TVM can build nothing for {name!r} ({cause}); mend that") from None
 
 
 def _my_device(device_type: int | str) -> Any:
@@ -101,7 +115,7 @@ def _why_not_on(device: Any, arch: str) -> str | None:
     return None if fits else f"the {device.device_name} is an {own}"
 
 
-def _why_foreign(host: Any) -> str | None:
+def why_foreign(host: Any) -> str | None:
     machine = str(host.attrs.get("mtriple", "")).partition("-")[0] if host else ""
     own = platform.machine()
     return None if machine in ("", own) else f"it is for {machine}, and this machine is {own}"
