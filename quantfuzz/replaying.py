@@ -41,12 +41,25 @@ class Item:
             raise SetupError(f"{self.path} is about the converter {recorded}; {remedy}")
         return args.converter or DEFAULT_CONVERTER
 
+    def settings(self, args: Namespace) -> Settings:
+        """Flags come first, then what the entry was found with, and then pyproject.toml."""
+        converter, entry = self.converter(args), self.entry
+        settings = settings_from(args, converter)
+        if args.converter not in (None, converter):
+            settings = replace(settings, options={})  # they are the other converter's
+        if entry:
+            settings = replace(settings, tolerance=_flag(args, "tolerance") or entry.tolerance)
+        # A configured target is for the project's converter, which the entry may not be about.
+        if entry and (entry.converter == name_of(converter) or not args.target):
+            settings = replace(settings, target=_flag(args, "target") or entry.target)
+        return settings
+
 
 def replay(item: Item, args: Namespace, pool: Pool) -> Result:
     converter = item.converter(args)
     if converter != args.converter and (reason := BUILT_IN[converter].why_unavailable()):
         return Result("skipped", f"skipped, as {converter} is unavailable: {reason}")
-    settings = _settings(item.entry, converter, args)
+    settings = item.settings(args)
     reason = pool.submit(tasks.obstacle, settings, item.case).result()
     if not reason and settings.target not in ("cpu", args.target):
         reason = pool.submit(_why_no_target, settings).result()
@@ -62,19 +75,6 @@ def replay(item: Item, args: Namespace, pool: Pool) -> Result:
 
 def _flag(args: Namespace, name: str) -> str | None:
     return None if name in args.configured else getattr(args, name)
-
-
-def _settings(entry: Entry | None, converter: str, args: Namespace) -> Settings:
-    """Flags come first, then what the entry was found with, and then the project's settings."""
-    settings = settings_from(args, converter)
-    if args.converter not in (None, converter):
-        settings = replace(settings, options={})  # they are the other converter's
-    if entry:
-        settings = replace(settings, tolerance=_flag(args, "tolerance") or entry.tolerance)
-    # A target in the settings is for the project's converter, which this entry may not be about.
-    if entry and (entry.converter == name_of(converter) or not args.target):
-        settings = replace(settings, target=_flag(args, "target") or entry.target)
-    return settings
 
 
 def _why_no_target(settings: Settings) -> str | None:
