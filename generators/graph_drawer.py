@@ -46,12 +46,12 @@ class GraphDrawer:
 
     def graph(self) -> Graph:
         d, domain = self.d, self.domain
-        count = d.integer(1, d.integer(1, domain.max_nodes))
+        count = d.integer(1, domain.max_nodes)
         # Swarm testing: with a few ops at a time, each meets the others, and itself, more often.
         ops = domain.ops_of(self.flow)
-        swarm = [OPS[d.choice(ops)] for _ in range(d.integer(1, 6))]
+        swarm = [OPS[d.choice(domain.favoured(ops))] for _ in range(d.integer(2, 8))]
         if self.flow.anchors:
-            anchor = d.choice(domain.anchors_of(self.flow, self.engine))
+            anchor = d.choice(domain.favoured(domain.anchors_of(self.flow, self.engine)))
             self._add_live_node(OPS[anchor], must_quantize=True)
         while len(self.nodes) < count:
             folds = self.nodes and OPS[self.nodes[-1].op].absorbs_batch_norm and "batch_norm" in ops

@@ -67,8 +67,9 @@ def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
-def write(path: Path, data: dict[str, Any], version: int) -> None:
-    write_text(path, _layout({"format": version, **data}, "") + "\n")
+def write(path: Path, data: dict[str, Any], version: int, compact: bool = False) -> None:
+    data = {"format": version, **data}
+    write_text(path, (json.dumps(data, allow_nan=False) if compact else _layout(data, "")) + "\n")
 
 
 def write_text(path: Path, text: str) -> None:
@@ -77,6 +78,8 @@ def write_text(path: Path, text: str) -> None:
     try:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace")
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
 

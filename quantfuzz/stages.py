@@ -24,6 +24,13 @@ class Stage:
     owner: Owner = "harness"
     name: str = "harness"
 
+    @property
+    def account(self) -> str:
+        """Under which name its time is counted. Recording PyTorch's results is the oracle's."""
+        if self.owner == "converter":
+            return "converter"
+        return "quantfuzz" if self.owner == "harness" or self.name == "reference" else "pytorch"
+
     def failure(self, symptom: str, explanation: str) -> Verdict:
         hung = self.owner == "converter" and symptom == TIMEOUT
         return Verdict("timeout" if hung else _CRASHES[self.owner], explanation, self.name, symptom)

@@ -1,220 +1,160 @@
-"""Hands out batches and reductions, and keeps the record of a run."""
+"""Hands out batches and reductions."""
 
 import math
-import time
 import traceback
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from quantfuzz import environment
 from quantfuzz.campaign import tasks
+from quantfuzz.campaign.coverage import Decks
 from quantfuzz.campaign.display import Display
-from quantfuzz.campaign.folder import SUMMARY_FILE, SUMMARY_FORMAT
-from quantfuzz.campaign.ledger import Ledger
-from quantfuzz.campaign.pool import Pool
-from quantfuzz.campaign.tally import Tally
-from quantfuzz.campaign.tasks import BATCH_SIZE, Batch, BatchResult, Outcome
-from quantfuzz.corpus import CASE_FILE, Stored
+from quantfuzz.campaign.plan import Plan
+from quantfuzz.campaign.pool import Workers
+from quantfuzz.campaign.record import Pending, Record
+from quantfuzz.campaign.state import State
+from quantfuzz.campaign.tasks import BATCH_SIZE, Batch, BatchResult
+from quantfuzz.corpus import Stored
 from quantfuzz.errors import SetupError
-from quantfuzz.generators import jsonfile
 from quantfuzz.generators.case import Case
-from quantfuzz.generators.domain import Domain
-from quantfuzz.loading import Profile
-from quantfuzz.settings import Settings
-from quantfuzz.triage.failure import Failure
 from quantfuzz.triage.finding import Finding
-from quantfuzz.triage.investigate import unreduced
-from quantfuzz.triage.matcher import Matcher
 
-_SAVE_SECONDS = 5.0
 _TICK_SECONDS = 0.5
-_SAVED_HARNESS_ERRORS = 10
 _MOST_FAILED_TASKS = 20  # past this, the workers cannot work at all
-_FIRST_REVIEW = 4  # the batch at which frequent bugs are first looked for
+_ATTEMPTS = 3  # at a task whose workers die
+MOST_NEW_FINDINGS = 200  # bounds the folder; a converter with more needs mending, not fuzzing
 
 
 @dataclass(frozen=True)
-class Plan:
-    settings: Settings
-    profile: Profile
-    domain: Domain
-    seed: int
-    cases: float  # or infinity
-    seconds: float
-    out: Path
-
-
-@dataclass(frozen=True)
-class _Pending:
-    outcome: Outcome
-    cpu_seconds: float  # of the run, when it was seen
-
-    @property
-    def failure(self) -> Failure:
-        assert self.outcome.case is not None
-        return Failure(self.outcome.case, self.outcome.verdict)
-
-    @property
-    def kind(self) -> tuple[str, ...]:
-        verdict = self.outcome.verdict
-        return verdict.name, verdict.stage, verdict.symptom
+class _Task:
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    done: Callable[[Any], None]  # gets None if the task failed
+    case: Case | None = None
+    attempt: int = 1
 
 
 class Campaign:
-    def __init__(self, plan: Plan, known: Sequence[Stored], pool: Pool, display: Display) -> None:
-        self.tally, self.ledger = Tally(), Ledger(plan.out, plan.profile.name, known)
-        self.harness_errors = self._failed_tasks = 0
-        self.interrupted = False
+    def __init__(
+        self, plan: Plan, state: State, known: Sequence[Stored], pool: Workers, display: Display
+    ) -> None:
+        self.record = Record(plan, state, known, display)
         self._plan, self._pool, self._display = plan, pool, display
-        self._started = self._saved = time.time()
-        self._deadline = self._started + plan.seconds
-        self._batches = 0
-        self._review_at = _FIRST_REVIEW
-        self._frequent: list[Matcher] = []
-        self._running: dict[Future[Any], Callable[[Future[Any]], None]] = {}
-        self._waiting: list[_Pending] = []
-        self._reducing: list[_Pending] = []
+        self._schedule = state.schedule
+        self._left_open = dict(state.schedule.open)  # by the run that this one resumes
+        self._failed_tasks = 0
+        self._running: dict[Future[Any], _Task] = {}
+        self._reducing: list[Pending] = []
+        for index, case in self.record.unfinished_failures():
+            done = partial(self.record.restore_failure, index, case)
+            self._start(_Task(tasks.replay, (plan.settings, case), done, case))
 
     def run(self, stop_requested: Callable[[], bool]) -> None:
-        self.save()
+        record, plan = self.record, self._plan
+        record.save()
         while not stop_requested():
-            while len(self._running) < self._pool.jobs and (self._reduce() or self._explore()):
+            jobs = self._pool.jobs
+            while len(self._running) < jobs and (self._reduce() or self._explore()):
                 pass
             if not self._running:
+                record.finished = True
                 return
             done, _ = wait(self._running, _TICK_SECONDS, FIRST_COMPLETED)
             if stop_requested():  # the signal may have ended workers too
                 break
             for future in done:
-                self._running.pop(future)(future)
-            progress = max(self.tally.cases / self._plan.cases, self.seconds / self._plan.seconds)
-            self._display.progress(self.tally, self.ledger.found, progress, len(self._reducing))
-            if time.time() - self._saved > _SAVE_SECONDS:
-                self.save()
-        self.interrupted = True
+                self._finish(future)
+            progress = max(record.tally.cases / plan.cases, record.seconds / plan.seconds)
+            self._display.progress(record.tally, record.ledger.found, progress, len(self._reducing))
+            record.save_if_due()
+        record.interrupted = True
 
-    @property
-    def seconds(self) -> float:
-        return time.time() - self._started
+    def _start(self, task: _Task) -> None:
+        self._running[self._pool.submit(task.function, *task.args)] = task
 
-    def keep_unreduced(self) -> None:
-        """After an interruption: one finding for each kind of failure that was left."""
-        pending = [*self._reducing, *self._waiting]
-        left = [
-            item for item in pending if not self.ledger.attribute(item.outcome, item.cpu_seconds)
-        ]
-        for item in {item.kind: item for item in reversed(left)}.values():
-            self._add_unreduced(item, "The run was stopped before it was reduced.")
-
-    def save(self) -> None:
-        plan, self._saved = self._plan, time.time()
-        summary = {
-            "seed": plan.seed,
-            "converter": plan.profile.name,
-            "converter_version": plan.profile.declared.version,
-            "target": plan.settings.target,
-            "tolerance": plan.settings.tolerance,
-            "seconds": round(self.seconds, 2),
-            "interrupted": self.interrupted,
-            "harness_errors": self.harness_errors,
-            "findings": [bug.to_json() for bug in self.ledger.found],
-            **self.tally.to_json(),
-            "versions": environment.versions(),
-            "cpu": environment.cpu(),
-        }
-        jsonfile.write(plan.out / SUMMARY_FILE, summary, SUMMARY_FORMAT)
+    def _finish(self, future: Future[Any]) -> None:
+        task = self._running.pop(future)
+        try:
+            result = future.result()
+        except SetupError:
+            raise
+        except CancelledError:
+            raise SetupError("the scheduler dropped the work; carry on with --resume") from None
+        except Exception as error:
+            if isinstance(error, self._pool.lost) and task.attempt < _ATTEMPTS:
+                self._start(replace(task, attempt=task.attempt + 1))
+                return
+            self._failed_tasks += 1
+            self.record.harness_error("".join(traceback.format_exception(error)), task.case)
+            result = None
+        task.done(result)
 
     def _explore(self) -> bool:
-        plan = self._plan
-        left = plan.cases - self._batches * BATCH_SIZE
-        out_of_time = self._batches and time.time() > self._deadline
-        if left <= 0 or out_of_time or self._failed_tasks >= _MOST_FAILED_TASKS:
+        plan, schedule = self._plan, self._schedule
+        seconds = plan.seconds - self.record.seconds
+        new = sum(bug.stored is None for bug in self.record.ledger.found)
+        spent = schedule.batches and seconds <= 0
+        if spent or self._failed_tasks >= _MOST_FAILED_TASKS or new >= MOST_NEW_FINDINGS:
             return False
-        if self._batches == self._review_at:
-            # What is skipped changes only between finished batches, so that a seed repeats a run
-            # whatever the number of workers. The gaps grow, and the waiting costs little.
-            if self._running or self._waiting:
-                return False
-            self._frequent = self.ledger.frequent()
-            self._review_at = math.ceil(1.5 * self._review_at)
-        size = int(min(left, BATCH_SIZE))
-        batch = Batch(
-            plan.settings,
-            plan.domain,
-            plan.seed,
-            self._batches,
-            size,
-            self._deadline,
-            self._frequent,
-        )
-        self._running[self._pool.submit(tasks.run_batch, batch)] = self._explored
-        self._batches += 1
+        if self._left_open:
+            number, size = self._left_open.popitem()
+        elif schedule.cases < plan.cases and self._reviewed():
+            number, size = schedule.batches, int(min(plan.cases - schedule.cases, BATCH_SIZE))
+            schedule.open[number] = size
+            schedule.batches += 1
+            schedule.cases += size
+        else:
+            return False
+        assert schedule.decks is not None
+        domain = schedule.decks.steer(plan.domain, plan.stream, number)
+        batch = Batch(plan.settings, domain, plan.stream, number, size, seconds, schedule.frequent)
+        self._start(_Task(tasks.run_batch, (batch,), partial(self._explored, number)))
         return True
 
-    def _explored(self, future: Future[BatchResult]) -> None:
-        if (result := self._result(future, None)) is None:
-            return
-        self.tally.skipped += result.skipped
-        self.tally.cpu_seconds += result.cpu_seconds
-        for outcome in result.outcomes:
-            self.tally.add(outcome)
-            self.ledger.note_try(outcome)
-            if outcome.verdict.is_finding:
-                self._waiting.append(_Pending(outcome, self.tally.cpu_seconds))
-            elif outcome.verdict.name == "harness-error":
-                self._harness_error(outcome.verdict.explanation, outcome.case)
+    def _reviewed(self) -> bool:
+        """What is drawn and skipped changes only between finished batches.
+
+        So a seed repeats a run whatever the number of workers. The gaps grow, and the waiting
+        costs little.
+        """
+        plan, schedule, state = self._plan, self._schedule, self.record.state
+        if schedule.batches == schedule.review_at:
+            if self._running or self.record.pending:
+                return False
+            schedule.frequent, schedule.decks = self.record.ledger.frequent(), None
+            schedule.review_at = math.ceil(1.5 * schedule.review_at)
+        if schedule.decks is None:
+            coverage = state.coverage + state.earlier_coverage
+            schedule.decks = coverage.decks(plan.domain) if plan.steered else Decks()
+        return True
+
+    def _explored(self, number: int, result: BatchResult | None) -> None:
+        if result:
+            self.record.add_batch(result)
+            self._schedule.cases -= self._schedule.open[number] - len(result.outcomes)
+        del self._schedule.open[number]
 
     def _reduce(self) -> bool:
         """Failures of one kind take turns, as the first finding often explains the rest."""
-        waiting = sorted(self._waiting, key=lambda item: item.outcome.index)
-        self._waiting = [x for x in waiting if not self.ledger.attribute(x.outcome, x.cpu_seconds)]
         busy = {item.kind for item in self._reducing}
-        for index, item in enumerate(self._waiting):
+        for item in self.record.unexplained(but=self._reducing):
             if item.kind not in busy:
-                self._reducing.append(self._waiting.pop(index))
-                future = self._pool.submit(tasks.triage, self._plan.settings, item.failure)
-                self._running[future] = partial(self._reduced, item)
+                self._reducing.append(item)
+                self.record.save()  # a reduction is long, and this may be a new bug
+                arguments = (self._plan.settings, item.failure)
+                done = partial(self._reduced, item)
+                self._start(_Task(tasks.triage, arguments, done, item.failure.case))
                 return True
         return False
 
-    def _reduced(self, item: _Pending, future: Future[tuple[Finding, float, float]]) -> None:
-        self._reducing = [other for other in self._reducing if other is not item]
-        if result := self._result(future, item.outcome.case):
+    def _reduced(self, item: Pending, result: tuple[Finding, float, float] | None) -> None:
+        self._reducing.remove(item)
+        if result:
             finding, spent, cpu_seconds = result
-            self.tally.cpu_seconds += cpu_seconds
-            self._add(item, finding, spent)
+            self.record.tally.cpu_seconds += cpu_seconds
+            self.record.add_finding(item, finding, spent)
         else:
-            self._add_unreduced(item, "Reducing it failed.")
-
-    def _add_unreduced(self, item: _Pending, note: str) -> None:
-        plan = self._plan
-        self._add(item, unreduced(item.failure, plan.settings, plan.profile, note), 0)
-
-    def _add(self, item: _Pending, finding: Finding, spent: float) -> None:
-        if bug := self.ledger.add(finding, item.outcome.index, item.cpu_seconds, spent):
-            self._display.finding(bug, self._plan.out)
-        self.save()
-
-    def _result(self, future: Future[Any], case: Case | None) -> Any:
-        try:
-            return future.result()
-        except SetupError:
-            raise
-        except Exception as error:
-            self._failed_tasks += 1
-            self._harness_error("".join(traceback.format_exception(error)), case)
-            return None
-
-    def _harness_error(self, text: str, case: Case | None) -> None:
-        self.harness_errors += 1
-        if self.harness_errors <= _SAVED_HARNESS_ERRORS:
-            folder = self._plan.out / "harness-errors" / str(self.harness_errors)
-            folder.mkdir(parents=True, exist_ok=True)
-            jsonfile.write_text(folder / "error.txt", text)
-            if case:
-                case.save(folder / CASE_FILE)
-            self._display.harness_error(text, folder)
+            self.record.add_finding(item, self.record.unreduced(item, "Reducing it failed."), 0)
+        self.record.save()

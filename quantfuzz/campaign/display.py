@@ -1,10 +1,10 @@
 """What a run shows: a live line on a terminal, and plain lines in a log."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 from rich.console import Group
 from rich.live import Live
@@ -17,6 +17,14 @@ from quantfuzz.campaign.tally import Tally
 
 _LOG_SECONDS = 15
 _LISTED = 8  # declined ops, and reasons
+_COVERED = {
+    "op": "ops",
+    "argument": "arguments",
+    "dtype": "dtypes",
+    "flow": "ops by flow",
+    "round-trip": "round-trips",
+    "pair": "pairs",
+}
 
 
 class Display:
@@ -68,6 +76,18 @@ def _counts(tally: Tally) -> str:
     return f"{tally.cases} cases" + (f": {verdicts}" if verdicts else "")
 
 
+def show_coverage(coverage: Mapping[str, Any]) -> None:
+    seen, holes = coverage["seen"], coverage["holes"]
+    shares = [
+        f"{seen[kind]}/{total} {name}"
+        for kind, name in _COVERED.items()
+        if (total := seen[kind] + len(holes[kind]))
+    ]
+    terminal.say(f"passes cover {', '.join(shares)}")
+    if ops := holes["op"]:
+        terminal.say(f"  no pass yet: {', '.join(ops[:_LISTED])}" + ", ..." * (len(ops) > _LISTED))
+
+
 def show_results(tally: Tally, bugs: Sequence[Bug], out: Path) -> None:
     say = terminal.say
     say(_counts(tally), "bold")
@@ -85,7 +105,7 @@ def show_results(tally: Tally, bugs: Sequence[Bug], out: Path) -> None:
         for reason, count in tally.declined.most_common(_LISTED // 2):
             say(f"  {count} times: {reason}")
     for bug in sorted(bugs, key=lambda bug: bug.stored is not None):
-        line = f"{bug.entry.component}: {bug.entry.title} ({len(bug.hits)} hits)"
+        line = f"{bug.entry.component}: {bug.entry.title} ({bug.hits} hits)"
         if bug.stored:
             say(f"known  {line}", "dim")
         else:

@@ -30,6 +30,9 @@ def claimed(out: Path) -> Iterator[None]:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise SetupError(f"another run is writing to {out}; choose another --out") from None
+        for pattern in ("", "findings/*/"):  # of a run that was killed while it wrote
+            for partial in out.glob(f"{pattern}.*.partial"):
+                partial.unlink()
         yield
     finally:
         os.close(descriptor)

@@ -1,9 +1,8 @@
 """The bugs that a run knows of, each once, with their hits."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from shutil import rmtree
 from typing import Any
 
 from quantfuzz import corpus
@@ -29,9 +28,17 @@ class Bug:
     finding: Finding | None = None  # if it is new
     case: Case | None = None
     matcher: Matcher | None = None  # the one that matched first
-    hits: list[int] = field(default_factory=list)
+    hits: int = 0
+    first_case: int = 0
+    first_seconds: float = 0.0
     first_cpu_seconds: float = 0.0
     reduction_cpu_seconds: float = 0.0
+
+    def count(self, hits: int, first_case: int, seconds: float, cpu_seconds: float) -> None:
+        firsts = (first_case, seconds, cpu_seconds)
+        if not self.hits or first_case < self.first_case:
+            self.first_case, self.first_seconds, self.first_cpu_seconds = firsts
+        self.hits += hits
 
     @property
     def fails_the_converter(self) -> bool:
@@ -63,25 +70,65 @@ class Bug:
             "stage": self.matcher.stage,
             "ops": self.case.graph.ops,
             "nodes": len(nodes),
-            "first_case": min(self.hits),
-            "hits": len(self.hits),
+            "first_case": self.first_case,
+            "hits": self.hits,
             "known": self.stored is not None,
             "path": self.path,
             "notes": list(self.entry.notes),
+            "first_seconds": round(self.first_seconds, 2),
             "first_cpu_seconds": round(self.first_cpu_seconds, 2),
             "reduction_cpu_seconds": round(self.reduction_cpu_seconds, 2),
         }
 
 
+@dataclass
+class _Counts:
+    id: str
+    matcher: Matcher
+    hits: int
+    first_case: int
+    first_seconds: float
+    first_cpu_seconds: float
+    reduction_cpu_seconds: float
+
+
+@dataclass
+class Records:
+    """A ledger, less what its findings' folders hold."""
+
+    bugs: list[_Counts] = field(default_factory=list)
+    tries: list[tuple[Matcher, list[int]]] = field(default_factory=list)
+
+
 class Ledger:
-    def __init__(self, out: Path, converter: str, known: Sequence[Stored]) -> None:
-        self._out, self._converter = out, converter
+    def __init__(
+        self, out: Path, converter: str, known: Sequence[Stored], clock: Callable[[], float] = float
+    ) -> None:
+        self.obsolete: set[str] = set()  # folders to remove, once no saved file names them
+        self._out, self._converter, self._clock = out, converter, clock
         self._bugs = [Bug(stored.folder.name, stored.entry, stored) for stored in known]
         self._tries: dict[Matcher, list[int]] = {}  # failures, and cases that had its conditions
 
     @property
     def found(self) -> list[Bug]:
-        return sorted((bug for bug in self._bugs if bug.hits), key=lambda bug: min(bug.hits))
+        return sorted((bug for bug in self._bugs if bug.hits), key=lambda bug: bug.first_case)
+
+    def records(self) -> Records:
+        names = [item.name for item in fields(_Counts)]
+        bugs = [_Counts(*(getattr(bug, name) for name in names)) for bug in self.found]
+        return Records(bugs, list(self._tries.items()))
+
+    def restore(self, records: Records) -> None:
+        """A finding that has been accepted since is now known."""
+        self._tries = dict(records.tries)
+        for counts in records.bugs:
+            folder = self._out / FINDINGS_FOLDER / counts.id
+            if not (folder / corpus.FINDING_FILE).exists():
+                continue  # the user has removed it
+            bug = next((bug for bug in self._bugs if bug.id == counts.id), None)
+            if bug is None:
+                self._bugs.append(bug := Bug(counts.id, Entry.load(folder / corpus.FINDING_FILE)))
+            vars(bug).update(vars(counts), case=Case.load(folder / corpus.CASE_FILE))
 
     def attribute(self, outcome: Outcome, cpu_seconds: float) -> bool:
         """Count the failure as a hit, if a bug explains it."""
@@ -102,16 +149,15 @@ class Ledger:
                 self._extend(bug, [matcher])
                 return None
         bug = Bug(matcher.id, finding.entry, None, finding, finding.failure.case, matcher)
-        bug.hits, bug.first_cpu_seconds, bug.reduction_cpu_seconds = [index], cpu_seconds, spent
+        bug.count(1, index, self._clock(), cpu_seconds)
+        bug.reduction_cpu_seconds = spent
         finding.write(self._out / bug.path)
         earlier = [other for other in self._bugs if other.is_a_form_of(bug)]
         for other in earlier:
-            bug.hits += other.hits
-            bug.first_cpu_seconds = min(bug.first_cpu_seconds, other.first_cpu_seconds)
+            bug.count(other.hits, other.first_case, other.first_seconds, other.first_cpu_seconds)
             self._extend(bug, other.entry.matchers)
             self._bugs.remove(other)
-            if other.id != bug.id:
-                rmtree(self._out / other.path, ignore_errors=True)
+            self.obsolete.add(other.path)
         self._bugs.append(bug)
         return None if earlier else bug
 
@@ -144,7 +190,7 @@ class Ledger:
 
     def _hit(self, bug: Bug, matcher: Matcher, index: int, cpu_seconds: float) -> None:
         if bug.stored and not bug.hits:
-            bug.case, bug.matcher, bug.first_cpu_seconds = bug.stored.case(), matcher, cpu_seconds
+            bug.case, bug.matcher = bug.stored.case(), matcher
             folder = self._out / bug.path
             corpus.copy_files(bug.stored.folder, bug.entry, folder, corpus.FINDING_FILE)
-        bug.hits.append(index)
+        bug.count(1, index, self._clock(), cpu_seconds)

@@ -1,60 +1,90 @@
 """The local worker processes."""
 
+import copy
 import multiprocessing
+import os
 import signal
 import tempfile
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
-from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 from quantfuzz.campaign import worker
+from quantfuzz.errors import SetupError
 
 T = TypeVar("T")
 
 _GRACE_SECONDS = 2  # for a worker to end its sandbox
+_LONGEST_TEMP_PATH = 70  # the fork server's socket lies there, and has 107 bytes for its path
+
+
+class Workers(Protocol):
+    """What a campaign needs of a pool or a cluster."""
+
+    lost: tuple[type[Exception], ...]  # what a task raises whose worker has died
+
+    @property
+    def jobs(self) -> int: ...
+
+    def submit(self, function: Callable[..., T], *args: Any) -> Future[T]: ...
 
 
 class Pool:
     """An executor that is replaced when it breaks, and leaves no process or file behind."""
 
+    lost: tuple[type[Exception], ...] = (BrokenProcessPool,)
+
     def __init__(self, jobs: int) -> None:
         self.jobs = jobs
         self._scratch = tempfile.TemporaryDirectory(prefix="quantfuzz-", ignore_cleanup_errors=True)
-        self._others = set(multiprocessing.active_children())
+        self._processes: list[Any] = []
+        self._lock = threading.Lock()
         self._executor = self._new_executor()
 
     def submit(self, function: Callable[..., T], *args: Any) -> Future[T]:
         # A worker inherits the mask, so Ctrl-C cannot hit it while it starts.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         try:
-            return self._executor.submit(function, *args)
-        except BrokenProcessPool:
-            self._executor = self._new_executor()
-            return self._executor.submit(function, *args)
+            with self._lock:
+                try:
+                    return self._executor.submit(function, *args)
+                except BrokenProcessPool:
+                    self._executor = self._new_executor()
+                    return self._executor.submit(function, *args)
+        except (EOFError, ConnectionError):
+            raise SetupError("the process that imports torch and TVM was ended") from None
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def _new_executor(self) -> ProcessPoolExecutor:
-        context = multiprocessing.get_context("spawn")
-        return ProcessPoolExecutor(self.jobs, context, worker.start, (Path(self._scratch.name),))
+        forks = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_PATH
+        standard: Any = multiprocessing.get_context("forkserver" if forks else "spawn")
+        standard.set_forkserver_preload(["quantfuzz.campaign.preloaded"])
 
-    def __enter__(self) -> Self:
-        return self
+        def remembered(**keywords: Any) -> Any:  # an executor does not tell which are its own
+            self._processes.append(standard.Process(**keywords))
+            return self._processes[-1]
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        workers = set(multiprocessing.active_children()) - self._others
-        for process in workers:
+        context = copy.copy(standard)
+        context.Process = remembered
+        arguments = (Path(self._scratch.name), dict(os.environ))
+        return ProcessPoolExecutor(self.jobs, context, worker.start, arguments)
+
+    def close(self) -> None:
+        started = [process for process in self._processes if process.pid]
+        for process in started:
             process.terminate()
-        for process in workers:
+        for process in started:
             process.join(_GRACE_SECONDS)
             process.kill()
         self._executor.shutdown(cancel_futures=True)
         self._scratch.cleanup()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 import traceback
+from collections import Counter
 from collections.abc import Callable
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -34,6 +35,7 @@ _LOG_TAIL_BYTES = 4096
 # Warnings, and the interpreter's own frames in TVM's report of a segfault.
 _NOISE = re.compile(r'deprecated|File "([^"]*\.[ch]|<unknown>)", line')
 _PR_SET_PDEATHSIG = 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _KEPT_BYTES = -1, -3, 32 << 20
 
 
 class Death(Exception):
@@ -52,6 +54,13 @@ def die_with_parent(by: signal.Signals) -> None:
             os.kill(os.getpid(), by)
 
 
+def _keep_freed_memory() -> None:
+    """Or glibc returns each tensor's pages to the kernel, and faults them in for the next."""
+    with contextlib.suppress(AttributeError):
+        for threshold in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(threshold, _KEPT_BYTES)
+
+
 def send_output_to(path: Path | str) -> None:
     """At the level of descriptors, since C++ writes its warnings straight to them."""
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
@@ -66,6 +75,7 @@ class Sandbox:
         self._process: psutil.Process | None = None
         self._connection: Connection[Any, Any]
         self._calls = 0
+        self.spent: Counter[str] = Counter()  # CPU milliseconds, by whose code ran
         self.suspect = False  # for its user to set; a new process is above suspicion
 
     def call(self, function: Callable[[Stages], T], timeout: float, memory: int) -> T:
@@ -77,7 +87,7 @@ class Sandbox:
         self._log.write_bytes(b"")
         self._connection.send(function)
         stage, started = Stage(), time.monotonic()
-        family, counted = [process], started
+        family, counted, clock = [process], started, 0
         while True:
             if self._connection.poll(_POLL_SECONDS):
                 try:
@@ -89,6 +99,9 @@ class Sandbox:
                     return result
                 if kind == "raised":
                     raise value
+                value, now = value
+                self.spent[stage.account] += now - (clock or now)
+                clock = now
                 if (value.owner == "converter") != (stage.owner == "converter"):
                     started = time.monotonic()  # the converter has the whole limit to itself
                 stage = value
@@ -135,10 +148,11 @@ class Sandbox:
             die_with_parent(signal.SIGKILL)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             send_output_to(self._log)
+            _keep_freed_memory()
             tempfile.tempdir = os.environ["TMPDIR"] = str(self._folder)
             while True:
                 function = connection.recv()
-                stages = Stages(lambda stage: connection.send(("stage", stage)))
+                stages = Stages(lambda stage: connection.send(("stage", (stage, _milliseconds()))))
                 try:
                     connection.send(("returned", function(stages)))
                 except ValueError as error:
@@ -172,6 +186,10 @@ class Sandbox:
             lines = log.read().decode(errors="replace").splitlines()
         tail = "\n".join(line for line in lines if not _NOISE.search(line))
         return f"{text}\n{explain.excerpt(tail, from_end=True)}".rstrip()
+
+
+def _milliseconds() -> int:
+    return round(1000 * time.process_time())
 
 
 def _resident_bytes(family: list[psutil.Process]) -> int:

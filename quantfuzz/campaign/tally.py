@@ -1,6 +1,6 @@
 """The counts of a run."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,19 +8,15 @@ from quantfuzz.campaign.tasks import Outcome
 
 _REASON_LENGTH, _MOST_REASONS = 120, 100  # a reason can hold shapes, and so be new each time
 
-Table = defaultdict[str, Counter[str]]  # a name, to the verdicts of the cases that had it
-
-
-def _table() -> Table:
-    return defaultdict(Counter)
+Table = dict[str, Counter[str]]  # a name, to the verdicts of the cases that had it
 
 
 @dataclass
 class Tally:
     verdicts: Counter[str] = field(default_factory=Counter)
-    ops: Table = field(default_factory=_table)
-    flows: Table = field(default_factory=_table)
-    roundtrips: Table = field(default_factory=_table)
+    ops: Table = field(default_factory=dict)
+    flows: Table = field(default_factory=dict)
+    roundtrips: Table = field(default_factory=dict)
     allowances: Counter[str] = field(default_factory=Counter)
     declined: Counter[str] = field(default_factory=Counter)  # by reason
     checked: int = 0
@@ -28,6 +24,7 @@ class Tally:
     drift: float = 0.0
     skipped: int = 0
     cpu_seconds: float = 0.0
+    spent: Counter[str] = field(default_factory=Counter)  # milliseconds of that, by Stage.account
 
     @property
     def cases(self) -> int:
@@ -51,7 +48,7 @@ class Tally:
             (self.roundtrips, features.roundtrips),
         ):
             for name in names:
-                table[name][verdict.name] += 1
+                table.setdefault(name, Counter())[verdict.name] += 1
         self.checked += verdict.checked_elements
         self.pinned_elements += verdict.pinned_elements
         if verdict.name == "pass":
@@ -68,6 +65,8 @@ class Tally:
             "cases": self.cases,
             "skipped": self.skipped,
             "cpu_seconds": round(self.cpu_seconds, 2),
+            "converter_cpu_seconds": self.spent["converter"] / 1000,
+            "pytorch_cpu_seconds": self.spent["pytorch"] / 1000,
             "pinned": round(self.pinned, 5),
             "verdicts": dict(self.verdicts.most_common()),
             "allowances": dict(self.allowances),

@@ -1,14 +1,14 @@
 """The work that a coordinator hands to workers. Arguments and results are plain data."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
 
-from quantfuzz.campaign import worker
+from quantfuzz.campaign import coverage, worker
 from quantfuzz.errors import SetupError
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import Domain, make_domain, why_not_buildable
@@ -48,7 +48,7 @@ class Batch:
     seed: int
     number: int
     size: int
-    deadline: float  # by time.time()
+    seconds: float  # that are left of the run
     frequent: Sequence[Matcher]
 
 
@@ -58,6 +58,7 @@ class Outcome:
     verdict: Verdict
     features: Features
     case: Case | None  # kept only if it failed
+    covered: frozenset[coverage.Item] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,11 @@ class BatchResult:
     outcomes: list[Outcome]
     skipped: int
     cpu_seconds: float
+    spent: Mapping[str, int]  # milliseconds of that, by Stage.account
 
 
 def prepare(settings: Settings, scope: Scope) -> tuple[Profile, Domain]:
+    worker.charge_start_up()
     profile = worker.profile(settings)
     declared, built_in = profile.declared, profile.built_in
     flows = _both("flows", scope.flows, declared.flows)
@@ -122,26 +125,40 @@ def draw(domain: Domain, batch_seed: int) -> list[Case]:
 
 def run_batch(batch: Batch) -> BatchResult:
     worker.preload(batch.settings.converter)
+    deadline, spent = time.monotonic() + batch.seconds, worker.spent()
     outcomes: list[Outcome] = []
-    avoidable, skipped = batch.number, 0  # batches start at different places in the cycle
-    for case in _endless(batch):
-        if any(matcher.expects(Features.of(case)) for matcher in batch.frequent):
-            avoidable += 1
-            if avoidable % _KEEP_ONE_IN:
-                skipped += 1
-                continue
+    skipped = 0
+    for case, features, before in cases_of(batch):
+        skipped += before
         try:
             verdict = worker.check(case, batch.settings)
         except InvalidGraphError as error:
             verdict = Stage().failure("InvalidGraphError", f"an invalid case was drawn: {error}")
         failed = verdict.is_finding or verdict.name == "harness-error"
         index = batch.number * BATCH_SIZE + len(outcomes)
+        features = Features.of(case, verdict) if failed else features
         outcomes.append(
-            Outcome(index, verdict, Features.of(case, verdict), case if failed else None)
+            Outcome(index, verdict, features, case if failed else None, coverage.items_of(case))
         )
-        if len(outcomes) == batch.size or time.time() > batch.deadline:
+        if time.monotonic() > deadline:
             break
-    return BatchResult(outcomes, skipped, worker.new_cpu_seconds())
+    return BatchResult(outcomes, skipped, worker.new_cpu_seconds(), worker.spent() - spent)
+
+
+def cases_of(batch: Batch) -> Iterator[tuple[Case, Features, int]]:
+    """Each with the number of cases that were skipped before it."""
+    avoidable, skipped, left = batch.number, 0, batch.size  # each starts elsewhere in the cycle
+    for case in _endless(batch):
+        features = Features.of(case)
+        if any(matcher.expects(features) for matcher in batch.frequent):
+            avoidable += 1
+            if avoidable % _KEEP_ONE_IN:
+                skipped += 1
+                continue
+        yield case, features, skipped
+        skipped, left = 0, left - 1
+        if not left:
+            return
 
 
 def _endless(batch: Batch) -> Iterator[Case]:

@@ -3,15 +3,20 @@
 import contextlib
 import gc
 import importlib
+import multiprocessing
 import os
+import shutil
 import signal
+import tempfile
+import time
 import warnings
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from quantfuzz.campaign.sandbox import Death, Sandbox, die_with_parent, send_output_to
 from quantfuzz.converters import BUILT_IN
@@ -20,10 +25,13 @@ from quantfuzz.generators.case import Case
 from quantfuzz.loading import Profile, resolve
 from quantfuzz.settings import Settings
 from quantfuzz.stages import Stages
-from quantfuzz.verdict import Verdict
+from quantfuzz.verdict import OF_PYTORCH, Verdict
 
 T = TypeVar("T")
 
+# Thread pools do not survive a fork, and the cores are shared out as --jobs.
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "TVM_NUM_THREADS": "1"}
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # about one case's
 _IMPORT_SECONDS = 300.0  # a converter's packages may be large, and on a slow disk
 
 # Imported once here, not in every sandbox. Hypothesis also takes constants from the modules that
@@ -35,48 +43,72 @@ _PRELOADED = (
     "torchao.quantization.pt2e.quantizer.x86_inductor_quantizer",
 )
 
+_ENOUGH_DISK = 8 << 20  # below this, a failure to save or compile is not the converter's
+
 _sandbox: Sandbox
-_reported_cpu_seconds = 0.0
+_start_up_seconds = _reported_cpu_seconds = 0.0
 
 
-def start(scratch: Path) -> None:
+def start(scratch: Path, environment: Mapping[str, str]) -> None:
     global _sandbox
+    os.environ.update({**environment, **_ONE_THREAD})
     folder = _numbered_folder(scratch)
     os.environ["QUANTFUZZ_WORKER"] = folder.name  # by which workers share out the GPUs
+    os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = str(folder / "hypothesis")
     _sandbox = Sandbox(folder)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
-    signal.signal(signal.SIGTERM, lambda *_: (_sandbox.close(), os._exit(0)))
+    signal.signal(signal.SIGTERM, lambda *_: _leave(folder))
     die_with_parent(signal.SIGTERM)
-    send_output_to(os.devnull)
-    warnings.simplefilter("ignore")
-    # Thread pools do not survive a fork, and the cores are shared out as --jobs.
-    os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", TVM_NUM_THREADS="1")
-    os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = str(folder / "hypothesis")
+    import_packages()
 
 
 def _numbered_folder(scratch: Path) -> Path:
     for number in count():
         with contextlib.suppress(FileExistsError):
-            (folder := scratch / str(number)).mkdir()
+            (folder := scratch / str(number)).mkdir(parents=True)
             break
     return folder
 
 
-@cache
-def preload(converter: str) -> None:
-    gc.disable()
+def _leave(folder: Path) -> NoReturn:
+    """The pool may have been killed, so the last worker removes its scratch folder."""
     try:
-        import torch
-    except ImportError as error:
-        raise SetupError(f"torch cannot be imported ({error}); install it") from None
-    torch.set_num_threads(1)
-    adapter = [BUILT_IN[converter].module] if converter in BUILT_IN else []
-    for module in (*_PRELOADED, *adapter):
-        with contextlib.suppress(ImportError):  # whatever needs it will say so
+        _sandbox.close()
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.parent.rmdir()
+    finally:
+        os._exit(0)
+
+
+@cache
+def import_packages() -> None:
+    global _start_up_seconds
+    send_output_to(os.devnull)
+    warnings.simplefilter("ignore")
+    os.environ.update(_ONE_THREAD)
+    _import(_PRELOADED)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    _start_up_seconds = time.process_time() if multiprocessing.parent_process() is None else 0
+
+
+def _import(modules: Sequence[str]) -> None:
+    gc.disable()
+    for module in modules:
+        with contextlib.suppress(Exception):  # whatever needs it will say so
             importlib.import_module(module)
     gc.freeze()  # collecting would walk, and so copy, all these pages in every sandbox
     gc.enable()
+
+
+@cache
+def preload(converter: str) -> None:
+    try:
+        import torch
+    except (ImportError, OSError) as error:
+        raise SetupError(f"torch cannot be imported ({error}); install it") from None
+    torch.set_num_threads(1)
+    _import([BUILT_IN[converter].module] if converter in BUILT_IN else [])
 
 
 def profile(settings: Settings) -> Profile:
@@ -93,7 +125,12 @@ def check(case: Case, settings: Settings, convert: bool = True) -> Verdict:
     """Raises InvalidGraphError if the case describes no quantized model."""
     suspect, verdict = _sandbox.suspect, _check_once(case, settings, convert)
     wrong_values = verdict.name == "reference-bug" and verdict.bounds is not None
-    if suspect and not wrong_values and (verdict.is_finding or verdict.name == "harness-error"):
+    failed = verdict.is_finding or verdict.name == "harness-error"
+    if failed and shutil.disk_usage(tempfile.gettempdir()).free < _ENOUGH_DISK:
+        raise SetupError(f"{tempfile.gettempdir()} is full; make room, or set TMPDIR")
+    # An exception in PyTorch is common, and does not come from a damaged heap.
+    in_pytorch = verdict.name in OF_PYTORCH and (wrong_values or verdict.symptom.endswith("Error"))
+    if suspect and failed and not in_pytorch:
         renew_sandbox()
         verdict = _check_once(case, settings, convert)
     # A faulty kernel may have written past its buffer, which a later case would be blamed for.
@@ -119,6 +156,16 @@ def sandboxed(work: Callable[[Stages], T], settings: Settings) -> T:
 
 def renew_sandbox() -> None:
     _sandbox.close()
+
+
+def charge_start_up() -> None:
+    """Count, once for a run, the imports that this worker was forked from."""
+    global _reported_cpu_seconds
+    _reported_cpu_seconds -= _start_up_seconds
+
+
+def spent() -> Counter[str]:
+    return _sandbox.spent.copy()
 
 
 def new_cpu_seconds() -> float:

@@ -2,26 +2,32 @@
 
 import math
 import secrets
+import shutil
 import signal
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
 from quantfuzz import corpus, terminal
 from quantfuzz.campaign import folder, tasks
-from quantfuzz.campaign.coordinator import Campaign, Plan
-from quantfuzz.campaign.display import Display, show_results
-from quantfuzz.campaign.pool import Pool
-from quantfuzz.commands import Status
+from quantfuzz.campaign.cluster import Cluster
+from quantfuzz.campaign.coordinator import MOST_NEW_FINDINGS, Campaign
+from quantfuzz.campaign.coverage import Coverage
+from quantfuzz.campaign.display import Display, show_coverage, show_results
+from quantfuzz.campaign.plan import Plan
+from quantfuzz.campaign.pool import Pool, Workers
+from quantfuzz.campaign.record import Record
+from quantfuzz.campaign.state import PENDING_FOLDER, STATE_FILE, State
+from quantfuzz.commands import Status, resuming
 from quantfuzz.commands.options import settings_from
 from quantfuzz.corpus import Stored
 from quantfuzz.errors import SetupError
-from quantfuzz.generators.domain import NO_ROUNDTRIPS, known
+from quantfuzz.generators.domain import NO_ROUNDTRIPS, Domain, known
 from quantfuzz.generators.flows import ENGINES, FLOWS
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
-from quantfuzz.loading import name_of
+from quantfuzz.loading import Profile, name_of
 from quantfuzz.settings import DEFAULT_CONVERTER, Settings
 
 DEFAULT_SECONDS = 60.0
@@ -29,33 +35,74 @@ _PATIENCE = 2  # a third Ctrl-C ends even a start-up that hangs
 
 
 def main(args: Namespace) -> Status:
+    resumes = args.resume and (args.out / STATE_FILE).exists()
+    if args.resume and not resumes and (args.out / folder.SUMMARY_FILE).exists():
+        raise SetupError(f"{args.out} has no {STATE_FILE}, so its run cannot be resumed")
+    if resumes:
+        args = resuming.restored(args, State.load(args.out).arguments)
+    elif args.seed is None:
+        args.seed = secrets.randbelow(10**9)
     settings, scope = settings_from(args, args.converter or DEFAULT_CONVERTER), _scope(args)
     name = name_of(settings.converter)
     own = [stored for path in args.corpus for stored in corpus.open_bugs(path, name)]
     bundled = [] if args.no_bundled_corpus else corpus.open_bugs(corpus.BUNDLED, name)
-    seed = secrets.randbelow(10**9) if args.seed is None else args.seed
-    seconds = args.time or (math.inf if args.cases else DEFAULT_SECONDS)
 
     with folder.claimed(args.out), _stop_requests() as stop_requested:
-        with Pool(args.jobs) as pool, Display() as display:
-            profile, domain = pool.submit(tasks.prepare, settings, scope).result()
-            terminal.say(f"fuzzing {name} on {settings.target} with seed {seed}, {args.jobs} jobs")
+        state = State.load(args.out) if resumes else _new_state(args)
+        state.arguments = resuming.stored(args)
+        with _workers(args, settings, stop_requested) as pool, Display() as display:
+            plan = _plan(args, settings, *pool.submit(tasks.prepare, settings, scope).result())
+            doing = f"resuming after {state.tally.cases} cases:" if resumes else "fuzzing"
+            where = f"at {args.scheduler}" if args.scheduler else f"{pool.jobs} jobs"
+            terminal.say(f"{doing} {name} on {settings.target} with seed {plan.seed}, {where}")
             bugs = [stored for stored in own if _still_fails(stored, settings, pool)]
             bugs += [s for s in bundled if s.folder.name not in {o.folder.name for o in own}]
-            folder.set_aside_earlier_summary(args.out)
-            plan = Plan(settings, profile, domain, seed, args.cases or math.inf, seconds, args.out)
-            campaign = Campaign(plan, bugs, pool, display)
+            if not resumes:
+                (args.out / STATE_FILE).unlink(missing_ok=True)
+                shutil.rmtree(args.out / PENDING_FOLDER, ignore_errors=True)
+                folder.set_aside_earlier_summary(args.out)
+            campaign = Campaign(plan, state, bugs, pool, display)
             try:
                 campaign.run(stop_requested)
-            finally:
-                campaign.save()
-        campaign.keep_unreduced()
-        campaign.save()
-    show_results(campaign.tally, campaign.ledger.found, args.out)
-    terminal.say(
-        f"{'stopped early; ' * campaign.interrupted}wrote {args.out / folder.SUMMARY_FILE}"
+            except SetupError:  # after any other, the record may be half-way through a change
+                campaign.record.close()
+                raise
+        campaign.record.close()
+    _show(campaign.record, plan)
+    return _status(campaign.record, args.fail_on_pytorch, args.compile_only)
+
+
+def _new_state(args: Namespace) -> State:
+    if args.coverage is None:
+        return State()
+    args.coverage.parent.mkdir(parents=True, exist_ok=True)
+    earlier = Coverage.load(args.coverage) if args.coverage.exists() else Coverage()
+    return State(earlier_coverage=earlier)
+
+
+def _workers(
+    args: Namespace, settings: Settings, stop_requested: Callable[[], bool]
+) -> AbstractContextManager[Workers]:
+    return Cluster(args.scheduler, settings, stop_requested) if args.scheduler else Pool(args.jobs)
+
+
+def _plan(args: Namespace, settings: Settings, profile: Profile, domain: Domain) -> Plan:
+    cases = args.cases or math.inf
+    seconds = args.time or (math.inf if args.cases else DEFAULT_SECONDS)
+    shard = (args.shard[0], args.shard[1])
+    return Plan(
+        settings, profile, domain, args.seed, cases, seconds, args.out, shard, args.coverage
     )
-    return _status(campaign, args.fail_on_pytorch, args.compile_only)
+
+
+def _show(record: Record, plan: Plan) -> None:
+    show_results(record.tally, record.ledger.found, plan.out)
+    if record.tally.verdicts["pass"]:
+        show_coverage(record.state.coverage.to_json(plan.domain))
+    if sum(bug.stored is None for bug in record.ledger.found) >= MOST_NEW_FINDINGS:
+        terminal.say(f"a run ends at {MOST_NEW_FINDINGS} new findings; mend or accept some")
+    stopped = "stopped early, and --resume carries on; " * record.interrupted
+    terminal.say(f"{stopped}wrote {plan.out / folder.SUMMARY_FILE}")
 
 
 def _scope(args: Namespace) -> tasks.Scope:
@@ -72,7 +119,7 @@ def _scope(args: Namespace) -> tasks.Scope:
     )
 
 
-def _still_fails(stored: Stored, settings: Settings, pool: Pool) -> bool:
+def _still_fails(stored: Stored, settings: Settings, pool: Workers) -> bool:
     """The entry of a bug that has been fixed must not explain another one."""
     case, entry = stored.case(), stored.entry
     if entry.converter is None or pool.submit(tasks.obstacle, settings, case).result():
@@ -103,12 +150,12 @@ def _stop_requests() -> Iterator[Callable[[], bool]]:
             signal.signal(stop, handler)
 
 
-def _status(campaign: Campaign, fail_on_pytorch: bool, compile_only: bool) -> Status:
-    if campaign.harness_errors:
+def _status(record: Record, fail_on_pytorch: bool, compile_only: bool) -> Status:
+    if record.state.harness_errors:
         return Status.HARNESS_ERROR
-    new = [bug for bug in campaign.ledger.found if bug.stored is None]
+    new = [bug for bug in record.ledger.found if bug.stored is None]
     if any(bug.fails_the_converter or fail_on_pytorch for bug in new):
         return Status.FINDING
-    if not (campaign.tally.conclusive or (compile_only and campaign.tally.verdicts["compiled"])):
+    if not (record.tally.conclusive or (compile_only and record.tally.verdicts["compiled"])):
         raise SetupError("no case was conclusive; run for longer, or with other --ops or --flows")
     return Status.OK

@@ -1,0 +1,176 @@
+"""What has been checked conclusively, and what to draw next."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+from pydantic import BaseModel
+
+from quantfuzz.generators import jsonfile
+from quantfuzz.generators.case import Case, Node
+from quantfuzz.generators.domain import Domain
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.ops.base import REQUIRED, Op
+from quantfuzz.triage.traits import optional_args
+
+FORMAT = 1
+
+Item = tuple[str, str]  # a kind and a name, such as ("pair", "conv2d relu")
+
+_DTYPES = ("uint8", "int8", "float32")
+_OF_WEIGHTS = ("per_channel", "weight_zero_point", "int32_bias")
+_MOST_CARDS = 6  # so that a hole which cannot be filled does not starve the rest
+_OPS_IN_A_BATCH, _FLOWS_IN_A_BATCH = 16, 8
+
+
+def items_of(case: Case) -> frozenset[Item]:
+    graph, explicit = case.graph, not FLOWS[case.flow].calibrates
+    items = {("round-trip", f"{name} {case.flow}") for name in case.roundtrips}
+    for op in graph.ops:
+        items |= {("op", op), ("flow", f"{op} {case.flow}")}
+    for node in graph.nodes:
+        items |= {("argument", f"{node.op} {name}") for name in _classes_of(node, explicit)}
+        producers = filter(None, map(graph.producer, node.inputs))
+        items |= {("pair", f"{producer.op} {node.op}") for producer in producers}
+        if explicit:  # elsewhere the flow chooses
+            grid = graph.quantization(node.inputs[0])
+            items.add(("dtype", f"{node.op} {grid.dtype if grid else 'float32'}"))
+    return frozenset(items)
+
+
+def _classes(op: Op) -> list[str]:
+    """The ways in which a call can differ from the plainest."""
+    optional = [name for name, (_, default) in op.arguments.items() if default is not REQUIRED]
+    optional += [name for name in op.parameters if name not in op.required_parameters]
+    return [*optional, *["relu"] * op.fuses_relu, *_OF_WEIGHTS * op.quantizes_weight]
+
+
+def _classes_of(node: Node, explicit: bool) -> Iterator[str]:
+    yield from (*optional_args(node), *["relu"] * node.relu)
+    yield from (name for name in node.parameters if name not in OPS[node.op].required_parameters)
+    if explicit and (weight := node.weight_quantization):
+        present = (weight.axis is not None, any(weight.zero_points), weight.int32_bias)
+        yield from (name for name, holds in zip(_OF_WEIGHTS, present, strict=True) if holds)
+
+
+def _within(domain: Domain) -> dict[str, list[str]]:
+    """The names of each kind that the domain holds."""
+    flows = [FLOWS[name] for name in domain.flows]
+    ops = list(dict.fromkeys(op for flow in flows for op in domain.ops_of(flow)))
+    dtypes = _DTYPES if any(not flow.calibrates for flow in flows) else ()
+    return {
+        "op": ops,
+        "argument": [f"{op} {name}" for op in ops for name in _classes(OPS[op])],
+        "dtype": [f"{op} {dtype}" for op, dtype in product(ops, dtypes)],
+        "flow": [f"{op} {flow.name}" for flow in flows for op in domain.ops_of(flow)],
+        "round-trip": [f"{name} {f.name}" for f in flows for name in domain.roundtrips_of(f)],
+        "pair": [f"{a} {b}" for a, b in product(ops, ops) if domain.max_nodes > 1],
+    }
+
+
+@dataclass(frozen=True)
+class Decks:
+    """Ops and flows, each as often as it deserves.
+
+    Batches are dealt their cards in turn, so none waits as long as chance alone can make it.
+    """
+
+    ops: tuple[str, ...] = ()
+    flows: tuple[str, ...] = ()
+
+    def steer(self, domain: Domain, seed: int, batch: int) -> Domain:
+        deal = partial(_deal, seed=seed, batch=batch)
+        ops, flows = deal(self.ops, _OPS_IN_A_BATCH), deal(self.flows, _FLOWS_IN_A_BATCH)
+        return replace(domain, favoured_ops=ops, favoured_flows=flows)
+
+
+def _deal(deck: tuple[str, ...], count: int, seed: int, batch: int) -> tuple[str, ...]:
+    places = [divmod(at, len(deck)) for at in range(batch * count, (batch + 1) * count) if deck]
+    turns = {turn: _shuffled(deck, random.Random(f"{seed} {turn}")) for turn in dict(places)}
+    return tuple(turns[turn][at] for turn, at in places)
+
+
+def _shuffled(deck: tuple[str, ...], rng: random.Random) -> list[str]:
+    """With the copies of each card evenly apart."""
+    spread = [
+        ((copy + start) / copies, name)
+        for name, copies in Counter(deck).items()
+        for start in [rng.random()]
+        for copy in range(copies)
+    ]
+    return [name for _, name in sorted(spread)]
+
+
+class Coverage(BaseModel):
+    passes: dict[str, Counter[str]] = {}  # by kind, then by name
+    tries: Counter[str] = Counter()  # by op, whatever the verdict
+
+    @staticmethod
+    def load(path: Path) -> "Coverage":
+        return jsonfile.read(path, Coverage, FORMAT)
+
+    def save(self, path: Path) -> None:
+        jsonfile.write(path, self.model_dump(), FORMAT)
+
+    def add(self, items: frozenset[Item], passed: bool) -> None:
+        for kind, name in items:
+            if kind == "op":
+                self.tries[name] += 1
+            if passed:
+                self.passes.setdefault(kind, Counter())[name] += 1
+
+    def __add__(self, other: "Coverage") -> "Coverage":
+        kinds = {*self.passes, *other.passes}
+        passes = {kind: self._of(kind) + other._of(kind) for kind in sorted(kinds)}
+        return Coverage(passes=passes, tries=self.tries + other.tries)
+
+    def _of(self, kind: str) -> Counter[str]:
+        return self.passes.get(kind, Counter())
+
+    def decks(self, domain: Domain) -> Decks:
+        """An item is wanted in inverse proportion to its passes."""
+        by_op: dict[str, dict[str, list[float]]] = {}
+        by_flow: dict[str, list[float]] = {}
+        for kind, names in _within(domain).items():
+            for name in names:
+                want, words = 1 / (1 + self._of(kind)[name]), name.split()
+                if kind in ("flow", "round-trip"):
+                    by_flow.setdefault(words[1], []).append(want)
+                for op in {"round-trip": [], "pair": words}.get(kind, words[:1]):
+                    by_op.setdefault(op, {}).setdefault(kind, []).append(want)
+        ops = {op: self._weight(op, wants) for op, wants in by_op.items()}
+        flows = _cards({flow: fmean(wants) for flow, wants in by_flow.items()}, most=2)
+        shares = (name for name in flows for _ in range(FLOWS[name].share))
+        return Decks(_cards(ops, _MOST_CARDS), tuple(shares))
+
+    def _weight(self, op: str, wants: Mapping[str, list[float]]) -> float:
+        # Each class of argument is a branch in a converter, and counts like a whole other kind.
+        others = fmean(fmean(values) for kind, values in wants.items() if kind != "argument")
+        # An op that never passes keeps its holes, however often it is drawn.
+        success = (1 + self._of("op")[op]) / (1 + self.tries[op])
+        return (others + sum(wants.get("argument", [])) / 3) * success
+
+    def to_json(self, domain: Domain) -> dict[str, Any]:
+        within = _within(domain)
+        by_flow: dict[str, dict[str, int]] = {}
+        for name in within["flow"]:
+            op, flow = name.split()
+            by_flow.setdefault(op, {})[flow] = self._of("flow")[name]
+        holes = {
+            kind: [n for n in names if not self._of(kind)[n]] for kind, names in within.items()
+        }
+        seen = {kind: len(names) - len(holes[kind]) for kind, names in within.items()}
+        return {"ops_by_flow": by_flow, "seen": seen, "holes": holes}
+
+
+def _cards(weights: Mapping[str, float], most: int) -> tuple[str, ...]:
+    usual = median(weights.values())
+    copies = {name: min(max(round(weight / usual), 1), most) for name, weight in weights.items()}
+    return tuple(Counter(copies).elements())
