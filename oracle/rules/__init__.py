@@ -6,11 +6,16 @@ Each adds the error that any reasonable float32 implementation can have. docs/or
 from quantfuzz.oracle.rules import (  # noqa: F401  Each fills the table.
     activations,
     arithmetic,
+    attention,
+    elementary,
+    lookups,
+    masks,
     movement,
     normalization,
     pooling,
     products,
     quantization,
+    reductions,
     resampling,
 )
 from quantfuzz.oracle.rules.table import RULES

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from quantfuzz.oracle.interval import Interval, U
+from quantfuzz.oracle.interval import HUGE, Interval, U
 from quantfuzz.oracle.rules.table import NoRule, rule
 
 # Libraries compute exp, erf and tanh to a few units in the last place of a result near 1, and
@@ -54,6 +54,17 @@ def leaky_relu(x: Interval, negative_slope: float = 0.01, *_: Any) -> Interval:
     return x.through(partial(F.leaky_relu, negative_slope=negative_slope), 0).rounded(2)
 
 
+@rule("aten::_prelu_kernel")
+def prelu(x: Interval, slopes: Interval) -> Interval:
+    return x.map(torch.relu) + (x.map(lambda v: v.clamp(max=0)) * slopes).rounded(2)
+
+
+@rule("quantized::prelu")
+def quantized_prelu(x: Interval, slopes: Interval, *_: Any) -> Interval:
+    per_channel = slopes.map(lambda values: values.reshape(-1, *[1] * (len(x.shape) - 2)))
+    return prelu(x, per_channel.rounded(2))  # The slopes are dequantized.
+
+
 @rule("aten::elu")
 def elu(x: Interval, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Interval:
     if input_scale <= 0:
@@ -69,6 +80,7 @@ def quantized_elu(x: Interval, output_scale: float, zero_point: int, *shape: flo
 
 @rule("aten::sigmoid", "quantized::sigmoid", curve=torch.sigmoid)
 @rule("aten::tanh", curve=torch.tanh)
+@rule("aten::erf", curve=torch.erf)
 @rule("aten::hardsigmoid", curve=F.hardsigmoid)
 def bounded_curve(x: Interval, *_: Any, curve: Any) -> Interval:
     return x.map(curve).widen(_CURVE_ERROR)
@@ -76,12 +88,23 @@ def bounded_curve(x: Interval, *_: Any, curve: Any) -> Interval:
 
 @rule("aten::hardswish", "quantized::hardswish", curve=F.hardswish, lowest_at=-1.5)
 @rule("aten::silu", curve=F.silu, lowest_at=-1.278464542761074)
+@rule("aten::mish", curve=F.mish, lowest_at=-1.1924312145154952)
 def gated(x: Interval, *_: Any, curve: Any, lowest_at: float) -> Interval:
     """`x` times a bounded curve, whose error it scales."""
-    return x.through(curve, lowest_at).widen(_CURVE_ERROR * x.magnitude)
+    result = x.through(curve, lowest_at).widen(_CURVE_ERROR * x.magnitude)
+    # A kernel may divide last, as in `x * relu6(x + 3) / 6`, and overflow before it does.
+    return Interval(result.lo, result.hi.masked_fill(6 * x.hi > HUGE, torch.inf))
 
 
 @rule("aten::gelu")
 def gelu(x: Interval, *, approximate: str = "none") -> Interval:
     lowest_at = -0.7517915246935645 if approximate == "none" else -0.7524614220710163
     return gated(x, curve=partial(F.gelu, approximate=approximate), lowest_at=lowest_at)
+
+
+@rule("aten::glu")
+def glu(x: Interval, dim: int = -1) -> Interval:
+    value, gate = (
+        Interval(*ends) for ends in zip(x.lo.chunk(2, dim), x.hi.chunk(2, dim), strict=True)
+    )
+    return (value * bounded_curve(gate, curve=torch.sigmoid)).rounded(1)

@@ -76,3 +76,8 @@ def reciprocal(x: Interval) -> Interval:
 @rule("aten::neg")
 def neg(x: Interval) -> Interval:
     return -x
+
+
+@rule("aten::addcmul")
+def addcmul(x: Interval, a: Interval, b: Interval, *, value: float = 1) -> Interval:
+    return x.rounded(_ROUNDINGS) + mul(mul(a, b), value)

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.rules.masks import unequal
 from quantfuzz.oracle.rules.table import Context, NoRule, rule
 from quantfuzz.oracle.trace import VIEW, Layout
 
@@ -44,11 +45,13 @@ def cast(x: Interval, *, context: Context, **_: Any) -> Interval:
     dtype = context.result.dtype
     if dtype == torch.float32:
         return x.move(lambda values: values.float().double())
+    if dtype == torch.bool:
+        return unequal(x, 0)
     return x if dtype == torch.float64 or context.result.grid else x.map(torch.trunc)
 
 
-@rule("aten::copy", "aten::fill")
-def copy(target: Interval, source: Interval | float, *_: Any, context: Context) -> Interval:
+@rule("aten::copy", "aten::fill", "aten::zero")
+def copy(target: Interval, source: Interval | float = 0, *_: Any, context: Context) -> Interval:
     source = Interval.of(source).move(lambda values: values.expand(target.shape))
     return cast(source, context=context)
 
@@ -80,5 +83,6 @@ def _rearranges(name: str) -> None:
 for _name in (
     *(f"{mode}_pad{axes}d" for mode in ("reflection", "replication") for axes in (1, 2, 3)),
     *("pixel_shuffle", "pixel_unshuffle", "channel_shuffle", "flip", "roll", "repeat"),
+    *("tril", "triu", "im2col"),
 ):
     _rearranges(_name)

@@ -1,13 +1,13 @@
-"""Batch norm, layer norm and softmax."""
+"""Batch, layer, group and instance norms, and softmax."""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from quantfuzz.oracle.interval import HUGE, Interval, U
+from quantfuzz.oracle.rules.reductions import moments
 from quantfuzz.oracle.rules.table import NoRule, rule
 
 Parameter = Interval | None
@@ -17,7 +17,26 @@ def _inverse_root(variance: Interval, eps: float) -> Interval:
     return variance.map(lambda value: (value.clamp(min=0) + eps).sqrt()).reciprocal()
 
 
-@rule("aten::native_batch_norm", "aten::_native_batch_norm_legit")
+def _standardized(x: Interval, axes: Sequence[int], eps: float) -> Interval:
+    deviation, variance = moments(x, axes)
+    # The variance's sum rounds once per term. The root and the products take up to eight.
+    roundings = math.prod(x.shape[axis] for axis in axes) + 8
+    return (deviation * _inverse_root(variance, eps)).rounded(roundings)
+
+
+def _affine(x: Interval, weight: Parameter, bias: Parameter) -> Interval:
+    return x * (weight or Interval.of(1)) + (bias or Interval.of(0)).rounded(4)
+
+
+def _per_channel(parameter: Interval, x: Interval) -> Interval:
+    return parameter.map(lambda values: values.reshape(-1, *[1] * (len(x.shape) - 2)))
+
+
+def _affine_per_channel(x: Interval, weight: Parameter, bias: Parameter) -> Interval:
+    return _affine(x, weight and _per_channel(weight, x), bias and _per_channel(bias, x))
+
+
+@rule("aten::native_batch_norm")
 def batch_norm(
     x: Interval,
     weight: Parameter,
@@ -28,17 +47,22 @@ def batch_norm(
     momentum: float,
     eps: float,
 ) -> Interval:
-    if training or mean is None or variance is None:
-        raise NoRule
-
-    def per_channel(parameter: Interval) -> Interval:
-        return parameter.map(lambda values: values.reshape(-1, *[1] * (len(x.shape) - 2)))
-
-    factor = per_channel(_inverse_root(variance, eps) * (weight or Interval.of(1)))
+    if training or mean is None or variance is None:  # which is how instance norm runs
+        axes = [0, *range(2, len(x.shape))]
+        return _affine_per_channel(_standardized(x, axes, eps), weight, bias)
+    factor = _per_channel(_inverse_root(variance, eps) * (weight or Interval.of(1)), x)
     # Kernels fold all into one factor and one shift. The factor takes up to six roundings, and
     # the three terms, which may cancel, two more each.
-    terms = (x * factor, -per_channel(mean) * factor, per_channel(bias or Interval.of(0)))
+    shift = _per_channel(bias or Interval.of(0), x)
+    terms = (x * factor, -_per_channel(mean, x) * factor, shift)
     return terms[0].rounded(8) + terms[1].rounded(8) + terms[2].rounded(8)
+
+
+@rule("aten::_native_batch_norm_legit")
+def exported_batch_norm(x: Interval, weight: Parameter, bias: Parameter, *rest: Any) -> Interval:
+    """One overload has no running statistics."""
+    mean, variance, training, momentum, eps = (None, None, *rest)[-5:]
+    return batch_norm(x, weight, bias, mean, variance, training, momentum, eps)
 
 
 @rule("aten::_native_batch_norm_legit_no_training")
@@ -61,30 +85,57 @@ def quantized_batch_norm(x: Interval, *rest: Any) -> Interval:
 def layer_norm(
     x: Interval, shape: Sequence[int], weight: Parameter, bias: Parameter, eps: float, *_: Any
 ) -> Interval:
-    terms, most = math.prod(shape), x.magnitude
-    if x.step is not None:
-        # The zero point cancels, so a kernel may sum the codes themselves, which reach 255.
-        most = most.maximum(255 * x.step)
+    return _affine(_standardized(x, range(-len(shape), 0), eps), weight, bias)
 
-    def mean(values: Tensor) -> Tensor:
-        return values.mean(list(range(-len(shape), 0)), keepdim=True)
 
-    # A mean rounds once per term. `x * rstd - mean * rstd` is a legal order, and cancels.
-    deviation = (x - x.map(mean)).widen((terms + 4) * U * (most + mean(most)))
-    # So does the one-pass variance, `mean(x^2) - mean(x)^2`, with its three sums' errors.
-    power = mean(most**2)
-    variance = deviation.square().map(mean).widen(3 * (terms + 4) * U * power)
-    scaled = deviation * _inverse_root(variance, eps) * (weight or Interval.of(1))
-    result = scaled.rounded(terms + 8) + (bias or Interval.of(0)).rounded(4)
-    return result.unless(power * terms > HUGE)
+@rule("quantized::group_norm")
+def group_norm(
+    x: Interval, groups: int, weight: Parameter, bias: Parameter, eps: float, *_: Any
+) -> Interval:
+    grouped = x.move(lambda values: values.reshape(x.shape[0], groups, -1))
+    result = _standardized(grouped, [2], eps).map(lambda values: values.reshape(x.shape))
+    return _affine_per_channel(result, weight, bias)
+
+
+@rule("aten::native_group_norm")
+def native_group_norm(x: Interval, weight: Parameter, bias: Parameter, *rest: Any) -> Interval:
+    *_, groups, eps = rest
+    return group_norm(x, groups, weight, bias, eps)
+
+
+@rule("quantized::instance_norm")
+def instance_norm(x: Interval, weight: Parameter, bias: Parameter, eps: float, *_: Any) -> Interval:
+    return group_norm(x, x.shape[1], weight, bias, eps)
+
+
+def _less_the_largest(x: Interval, dim: int) -> Interval:
+    """The exponents of a softmax, but for a shift that they share.
+
+    Subtracting the largest input rounds each by an amount that follows the larger of the two.
+    So a masked input, however low, does not blur the rest.
+    """
+    largest = x.map(lambda values: values.amax(dim, keepdim=True))
+    x = x.widen(4 * U * x.magnitude.maximum(largest.magnitude).clamp(max=HUGE))
+    top = x.hi.amax(dim, keepdim=True)
+    return x.map(lambda values: values - top)
+
+
+@rule("aten::_log_softmax")
+def log_softmax(x: Interval, dim: int, *_: Any) -> Interval:
+    if not x.shape:
+        raise NoRule
+    shifted = _less_the_largest(x, dim)
+    total = shifted.map(lambda values: values.logsumexp(dim, keepdim=True))
+    # The sum's relative error, as in softmax, is its logarithm's absolute one. A kernel may add
+    # the largest input back to that logarithm before it subtracts, which rounds both again.
+    largest = x.map(lambda values: values.amax(dim, keepdim=True)).magnitude
+    return (shifted - total).rounded(8).widen(U * (x.shape[dim] + 8 + 2 * largest))
 
 
 @rule("aten::_softmax", "aten::_safe_softmax", "quantized::softmax")
 def softmax(x: Interval, dim: int, *_: Any) -> Interval:
-    # Subtracting the maximum rounds each exponent by an amount that follows the largest input.
-    x = x.widen(4 * U * x.magnitude.amax(dim, keepdim=True))
-    top = x.hi.amax(dim, keepdim=True)
-    lo, hi = (x.lo - top).exp(), (x.hi - top).exp()
+    shifted = _less_the_largest(x, dim)
+    lo, hi = shifted.lo.exp(), shifted.hi.exp()
     # An element is least when it is low and all others are high. Taking it out of the float64
     # sum cancels, hence the margin.
     total_hi, total_lo = hi.sum(dim, keepdim=True), lo.sum(dim, keepdim=True)

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from quantfuzz.oracle.interval import HUGE, Interval, U
+from quantfuzz.oracle.interval import HUGE, Interval
+from quantfuzz.oracle.rules.reductions import accumulated
 from quantfuzz.oracle.rules.table import rule
 
 
@@ -16,16 +16,11 @@ from quantfuzz.oracle.rules.table import rule
 @rule("aten::max_pool2d_with_indices", "aten::max_pool2d", pool=F.max_pool2d)
 @rule("aten::quantized_max_pool2d", "quantized::max_pool2d", pool=F.max_pool2d)
 @rule("aten::max_pool3d_with_indices", "aten::quantized_max_pool3d", pool=F.max_pool3d)
+@rule("aten::adaptive_max_pool2d", pool=F.adaptive_max_pool2d)
 def max_pool(x: Interval, *window: Any, pool: Callable[..., Tensor]) -> Interval:
     result = x.move(lambda values: pool(values, *window))
     # Whether -inf wins depends on the value that a kernel starts from, often the lowest finite.
     return Interval(result.lo, result.hi.clamp(min=-HUGE), step=result.step)
-
-
-def _average(x: Interval, average: Callable[[Tensor], Tensor], terms: int) -> Interval:
-    """Each term rounds the sum once. The divisor, the scales and the quotient add four."""
-    most = average(x.magnitude)
-    return x.map(average).widen((terms + 4) * U * most).unless(most * terms > HUGE)
 
 
 @rule("aten::avg_pool2d", pool=F.avg_pool2d, axes=2)
@@ -34,7 +29,7 @@ def avg_pool(
     x: Interval, kernel: Sequence[int], *rest: Any, pool: Callable[..., Tensor], axes: int
 ) -> Interval:
     terms = math.prod(kernel) if len(kernel) > 1 else kernel[0] ** axes
-    return _average(x, lambda values: pool(values, kernel, *rest), terms)
+    return accumulated(x, lambda values: pool(values, kernel, *rest), terms)
 
 
 @rule("aten::_adaptive_avg_pool2d", "aten::adaptive_avg_pool2d", pool=F.adaptive_avg_pool2d)
@@ -42,19 +37,4 @@ def avg_pool(
 def adaptive_avg_pool(x: Interval, size: Sequence[int], *, pool: Callable[..., Tensor]) -> Interval:
     sizes = zip(x.shape[-len(size) :], size, strict=True)
     terms = math.prod(min(before, before // after + 2) for before, after in sizes)
-    return _average(x, lambda values: pool(values, size), terms)
-
-
-@rule("aten::mean")
-def mean(
-    x: Interval,
-    dim: Sequence[int] | None = None,
-    keepdim: bool = False,
-    *,
-    dtype: torch.dtype | None = None,
-) -> Interval:
-    if not x.shape:
-        return x.rounded(4)
-    axes = list(dim or range(len(x.shape)))
-    terms = math.prod(x.shape[axis] for axis in axes)
-    return _average(x, lambda values: values.mean(axes, keepdim), terms)
+    return accumulated(x, lambda values: pool(values, size), terms)

@@ -100,12 +100,15 @@ def _per_column(steps: Tensor) -> Tensor:
     return steps.amax() if steps.dim() < 2 else steps.flatten(0, -2).amax(0)
 
 
-@rule("aten::addmm", "aten::addmv")
+@rule("aten::addmm", "aten::addmv", "aten::baddbmm")
 def addmm(
     bias: Interval, x: Interval, w: Interval, *, beta: float = 1, alpha: float = 1, context: Context
 ) -> Interval:
-    if (alpha, beta) != (1, 1):
-        raise NoRule
+    if alpha != 1:  # It becomes a float32, and may scale an operand or the sum.
+        x = (x * Interval.of(alpha)).rounded(2)
+    if beta == 0:  # PyTorch then ignores even a NaN in the bias.
+        return matmul(x, w)
+    bias = bias if beta == 1 else (bias * Interval.of(beta)).rounded(2)
     return add_bias(matmul(x, w), bias, context.tolerance)
 
 

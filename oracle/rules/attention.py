@@ -1,0 +1,72 @@
+"""Attention, as PyTorch's fused kernels compute it."""
+
+import math
+from typing import Any
+
+import torch
+
+from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.rules.arithmetic import mul
+from quantfuzz.oracle.rules.masks import where
+from quantfuzz.oracle.rules.normalization import softmax
+from quantfuzz.oracle.rules.products import add_bias, matmul
+from quantfuzz.oracle.rules.table import Context, NoRule, rule
+
+# The fused kernel's exp is good to 20 units in the last place, each of up to two roundings.
+# It is in both a weight and the sum that divides it.
+_FAST_EXP_ROUNDINGS = 2 * 2 * 20
+
+
+@rule("aten::_scaled_dot_product_flash_attention_for_cpu")
+def attention(
+    query: Interval,
+    key: Interval,
+    value: Interval,
+    dropout_p: float = 0,
+    is_causal: bool = False,
+    *,
+    attn_mask: Interval | None = None,
+    scale: float | None = None,
+) -> Interval:
+    if dropout_p:
+        raise NoRule
+    share = query.shape[-3] // key.shape[-3]  # heads of the query for each head of the key
+    key, value = (x.map(lambda v: v.repeat_interleave(share, -3)) for x in (key, value))
+    # The scale's root may go into each operand first, which rounds both twice.
+    scores = matmul(query.rounded(2), key.map(lambda values: values.mT).rounded(2))
+    scores = mul(scores, 1 / math.sqrt(query.shape[-1]) if scale is None else scale)
+    if attn_mask is not None:
+        scores = scores.rounded(1) + attn_mask.rounded(1)
+    if is_causal:
+        scores = where(Interval.of(torch.ones(scores.shape[-2:]).tril()), scores, -math.inf)
+    # A kernel that goes block by block rescales its partial results, at most once for each key.
+    weights = softmax(scores, -1).rounded(key.shape[-2] + _FAST_EXP_ROUNDINGS)
+    return matmul(weights, value)
+
+
+@rule("aten::_native_multi_head_attention")
+def multi_head_attention(
+    query: Interval,
+    key: Interval,
+    value: Interval,
+    width: int,
+    heads: int,
+    qkv_weight: Interval,
+    qkv_bias: Interval,
+    weight: Interval,
+    bias: Interval,
+    mask: Interval | None = None,
+    *_: Any,
+    context: Context,
+) -> Interval:
+    if mask is not None:
+        raise NoRule
+
+    def linear(x: Interval, w: Interval, b: Interval, part: int = 0) -> Interval:
+        w, b = (p.map(lambda values: values[part * width : (part + 1) * width]) for p in (w, b))
+        return add_bias(matmul(x, w.map(torch.t)), b, context.tolerance)
+
+    projected = (linear(x, qkv_weight, qkv_bias, at) for at, x in enumerate((query, key, value)))
+    q, k, v = (x.map(lambda v: v.unflatten(-1, (heads, -1)).transpose(-2, -3)) for x in projected)
+    mixed = attention(q, k, v).map(lambda values: values.transpose(-2, -3).flatten(-2))
+    return linear(mixed, weight, bias)

@@ -1,0 +1,91 @@
+"""Powers, roots, exponentials, waves and steps."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from quantfuzz.oracle.interval import TINY, Interval, U
+from quantfuzz.oracle.rules.arithmetic import Operand, mul
+from quantfuzz.oracle.rules.table import NoRule, rule
+
+# Libraries promise these functions to four units in the last place, each of up to two roundings.
+_LIBRARY_ROUNDINGS = 8
+_LARGEST_LOG = 104  # in magnitude, of a float32 other than zero and infinity
+
+
+def _not_negative(x: Interval) -> Interval:
+    """The operand of a function that is NaN below zero, and may take a subnormal for zero."""
+    return Interval((x.lo - TINY).clamp(min=0), x.hi).unless(x.lo < 0)
+
+
+def _exponential(result: Interval) -> Interval:
+    """A result that may be computed as `exp2(t)`. Rounding `t` four times scales with its size."""
+    logs = (end.abs().log().abs().clamp(max=_LARGEST_LOG) for end in (result.lo, result.hi))
+    error = 4 * U * torch.maximum(*logs)
+    return (result * Interval(1 - error, 1 + error)).rounded(_LIBRARY_ROUNDINGS)
+
+
+@rule("aten::abs")
+def absolute(x: Interval) -> Interval:
+    return x.through(torch.abs, 0)
+
+
+@rule("aten::sqrt")
+def sqrt(x: Interval) -> Interval:
+    # Some kernels multiply by the reciprocal root, so it need not be correctly rounded.
+    return _not_negative(x).map(torch.sqrt).rounded(_LIBRARY_ROUNDINGS)
+
+
+@rule("aten::rsqrt")
+def rsqrt(x: Interval) -> Interval:
+    return sqrt(x).reciprocal().rounded(1)
+
+
+@rule("aten::exp")
+def exp(x: Interval) -> Interval:
+    return _exponential(x.map(torch.exp))
+
+
+@rule("aten::log", curve=torch.log)
+@rule("aten::log2", curve=torch.log2)
+@rule("aten::log10", curve=torch.log10)
+def log(x: Interval, *, curve: Callable[[Tensor], Tensor] = torch.log) -> Interval:
+    # Near 1, the logarithms of the mantissa and the exponent cancel, and the error is absolute.
+    result = _not_negative(x).map(curve).rounded(_LIBRARY_ROUNDINGS)
+    return result.widen(_LIBRARY_ROUNDINGS * U)
+
+
+@rule("aten::log1p")
+def log1p(x: Interval) -> Interval:
+    return log((x + Interval.of(1)).rounded(1))  # The plain formula is legal.
+
+
+@rule("aten::pow")
+def power(x: Operand, y: Operand) -> Interval:
+    x, y = Interval.of(x), Interval.of(y)
+    if y.shape or not y.constant or not bool(y.lo == y.hi):
+        return exp(mul(log(x), y))
+    exponent = float(y.lo)
+    base = x if exponent.is_integer() else _not_negative(x)
+    result = _exponential(base.through(lambda value: value ** abs(exponent), 0))
+    return result if exponent >= 0 else result.reciprocal().rounded(1)
+
+
+@rule("aten::sin", wave=torch.sin)
+@rule("aten::cos", wave=torch.cos)
+def periodic(x: Interval, *, wave: Callable[[Tensor], Tensor]) -> Interval:
+    # The slope is at most 1. Taking whole turns off the angle rounds it, up to four times.
+    middle = wave(x.mid)
+    return Interval(middle, middle).widen(x.radius + U * (4 * x.magnitude + _LIBRARY_ROUNDINGS))
+
+
+@rule("aten::floor", stairs=torch.floor)
+@rule("aten::ceil", stairs=torch.ceil)
+@rule("aten::trunc", stairs=torch.trunc)
+@rule("aten::round", stairs=torch.round)
+@rule("aten::sign", stairs=torch.sign)
+def stepped(x: Interval, *, stairs: Callable[[Tensor], Tensor], decimals: int = 0) -> Interval:
+    if decimals:
+        raise NoRule
+    return x.map(stairs).unless(x.lo.isnan())

@@ -1,0 +1,88 @@
+"""Comparisons and choices. A truth value is 0 or 1, and the interval [0, 1] may be either."""
+
+import torch
+from torch import Tensor
+
+from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.rules.arithmetic import Operand
+from quantfuzz.oracle.rules.table import Context, NoRule, rule
+
+
+def _operand(value: Operand) -> Interval:
+    """A number, or a float64 tensor of no axes, may become a float32 first."""
+    x = Interval.of(value)
+    return x if x.shape else Interval.hull(x.lo, x.hi, x.lo.float().double(), x.hi.float().double())
+
+
+def _truth(surely: Tensor, surely_not: Tensor) -> Interval:
+    """Where an end is NaN, neither holds."""
+    return Interval(surely.double(), (~surely_not).double())
+
+
+@rule("aten::gt")
+def greater(x: Operand, y: Operand) -> Interval:
+    x, y = _operand(x), _operand(y)
+    return _truth(x.lo > y.hi, x.hi <= y.lo)
+
+
+@rule("aten::lt")
+def less(x: Operand, y: Operand) -> Interval:
+    return greater(y, x)
+
+
+@rule("aten::ge")
+def at_least(x: Operand, y: Operand) -> Interval:
+    return Interval.of(1) - greater(y, x)
+
+
+@rule("aten::le")
+def at_most(x: Operand, y: Operand) -> Interval:
+    return Interval.of(1) - greater(x, y)
+
+
+@rule("aten::eq")
+def equal(x: Operand, y: Operand) -> Interval:
+    return at_least(x, y) * at_most(x, y)
+
+
+@rule("aten::ne")
+def unequal(x: Operand, y: Operand) -> Interval:
+    return Interval.of(1) - equal(x, y)
+
+
+def _require_truth(context: Context) -> None:
+    if context.result.dtype != torch.bool:  # the bits of integers
+        raise NoRule
+
+
+@rule("aten::logical_not", "aten::bitwise_not")
+def negation(x: Interval, *, context: Context) -> Interval:
+    _require_truth(context)
+    return equal(x, 0)
+
+
+@rule("aten::logical_and", "aten::bitwise_and")
+def both(x: Interval, y: Operand, *, context: Context) -> Interval:
+    _require_truth(context)
+    return unequal(x, 0) * unequal(y, 0)
+
+
+@rule("aten::logical_or", "aten::bitwise_or")
+def either(x: Interval, y: Operand, *, context: Context) -> Interval:
+    _require_truth(context)
+    return Interval.of(1) - equal(x, 0) * equal(y, 0)
+
+
+@rule("aten::where")
+def where(condition: Interval, x: Operand, y: Operand) -> Interval:
+    x, y = _operand(x), _operand(y)
+    surely, surely_not = condition.lo > 0, condition.hi <= 0
+    return Interval(
+        torch.where(surely, x.lo, torch.where(surely_not, y.lo, x.lo.minimum(y.lo))),
+        torch.where(surely, x.hi, torch.where(surely_not, y.hi, x.hi.maximum(y.hi))),
+    )
+
+
+@rule("aten::masked_fill")
+def masked_fill(x: Interval, mask: Interval, value: Operand) -> Interval:
+    return where(mask, value, x)

@@ -1,0 +1,131 @@
+"""Sums, extremes, norms and spreads along axes."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from quantfuzz.oracle.interval import HUGE, Interval, U
+from quantfuzz.oracle.rules.elementary import absolute, sqrt
+from quantfuzz.oracle.rules.masks import unequal
+from quantfuzz.oracle.rules.table import NoRule, rule
+
+Dims = Sequence[int] | int | None
+
+
+def accumulated(x: Interval, total: Callable[[Tensor], Tensor], terms: int) -> Interval:
+    """Each term rounds the sum once. A divisor, the scales and the quotient add four."""
+    most = total(x.magnitude)
+    return x.map(total).widen((terms + 4) * U * most).unless(most * terms > HUGE)
+
+
+def _axes(x: Interval, dim: Dims) -> list[int]:
+    """No dimensions at all means every one."""
+    return [dim] if isinstance(dim, int) else list(dim or range(len(x.shape)))
+
+
+def _count(x: Interval, axes: Sequence[int]) -> int:
+    return math.prod(x.shape[axis] for axis in axes)
+
+
+@rule("aten::mean", total=torch.mean)
+@rule("aten::sum", total=torch.sum)
+def summed(
+    x: Interval,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: torch.dtype | None = None,
+    total: Callable[..., Tensor] = torch.sum,
+) -> Interval:
+    if not x.shape:
+        return x.rounded(4)
+    axes = _axes(x, dim)
+    return accumulated(x, lambda values: total(values, axes, keepdim), _count(x, axes))
+
+
+@rule("aten::amax", "aten::max", sign=1)
+@rule("aten::amin", "aten::min", sign=-1)
+def extreme(x: Interval, dim: Dims = None, keepdim: bool = False, *, sign: int = 1) -> Interval:
+    if not x.shape:
+        return x
+    if sign < 0:
+        return -extreme(-x, dim, keepdim)
+    result = x.map(lambda values: values.amax(_axes(x, dim), keepdim))
+    # Whether -inf wins depends on the value that a kernel starts from, often the lowest finite.
+    return Interval(result.lo, result.hi.clamp(min=-HUGE))
+
+
+@rule("aten::any", sign=1)
+@rule("aten::all", sign=-1)
+def quantifier(x: Interval, dim: Dims = None, keepdim: bool = False, *, sign: int) -> Interval:
+    return extreme(unequal(x, 0), dim, keepdim, sign=sign)
+
+
+@rule("aten::argmax", sign=1)
+@rule("aten::argmin", sign=-1)
+def position(x: Interval, dim: int | None = None, keepdim: bool = False, *, sign: int) -> Interval:
+    """From the first element that may be the extreme to the last."""
+    if not x.shape or (dim is None and keepdim):
+        raise NoRule
+    x = x if sign > 0 else -x
+    if dim is None:
+        x, dim = x.map(torch.flatten), 0
+    possible = (~(x.hi < x.lo.amax(dim, keepdim=True))).double()
+    last = x.shape[dim] - 1 - possible.flip(dim).argmax(dim, keepdim)
+    return Interval(possible.argmax(dim, keepdim).double(), last.double())
+
+
+def _root(x: Interval) -> Interval:
+    """Of what a kernel knows not to be negative."""
+    return sqrt(x.map(torch.relu))
+
+
+@rule("aten::linalg_vector_norm", "aten::norm")
+def vector_norm(
+    x: Interval, order: float | None = 2, dim: Any = None, keepdim: bool = False, **_: Any
+) -> Interval:
+    if order in (2, None):
+        return _root(summed(x.square().rounded(1), dim, keepdim))
+    if order == 1:
+        return summed(absolute(x), dim, keepdim)
+    if order == math.inf:
+        return extreme(absolute(x), dim, keepdim)
+    raise NoRule
+
+
+def moments(x: Interval, axes: Sequence[int]) -> tuple[Interval, Interval]:
+    """The deviations from the mean over these axes, and the mean of their squares."""
+    terms, most = _count(x, axes), x.magnitude
+    if x.step is not None:
+        # The zero point cancels, so a kernel may sum the codes themselves, which reach 255.
+        most = most.maximum(255 * x.step)
+
+    def mean(values: Tensor) -> Tensor:
+        return values.mean(list(axes), keepdim=True)
+
+    # A mean rounds once per term. `x * rstd - mean * rstd` is a legal order, and cancels.
+    deviation = (x - x.map(mean)).widen((terms + 4) * U * (most + mean(most)))
+    # So does the one-pass variance, `mean(x^2) - mean(x)^2`, with its three sums' errors.
+    power = mean(most**2)
+    variance = deviation.square().map(mean).widen(3 * (terms + 4) * U * power)
+    return deviation, variance.unless(power * terms > HUGE)
+
+
+@rule("aten::var")
+def var(
+    x: Interval, dim: Dims = None, *, correction: float | None = None, keepdim: bool = False
+) -> Interval:
+    axes, lost = _axes(x, dim), 1 if correction is None else correction
+    if not x.shape or (terms := _count(x, axes)) <= lost:
+        raise NoRule
+    _, variance = moments(x, axes)
+    result = variance.map(lambda value: value * terms / (terms - lost)).rounded(2)
+    return result if keepdim else result.map(lambda values: values.sum(axes))
+
+
+@rule("aten::std")
+def std(x: Interval, *args: Any, **kwargs: Any) -> Interval:
+    return _root(var(x, *args, **kwargs))

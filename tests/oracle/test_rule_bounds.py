@@ -1,0 +1,70 @@
+"""For every rule, PyTorch's float32 result lies in the envelope, wherever in their intervals the
+inputs are. A rule that is added needs a call in tests/support/rule_calls.py.
+"""
+
+import inspect
+
+import pytest
+import torch
+from rule_calls import CALLS
+from rule_inputs import SAMPLES, SCALES, prepare, seeded_on
+
+from quantfuzz.oracle.envelope import Envelope
+from quantfuzz.oracle.recorder import Recording, codes, merge, run_plainly
+from quantfuzz.oracle.rules import RULES
+from quantfuzz.oracle.tolerance import DEFAULT
+from quantfuzz.oracle.trace import INPUT
+
+
+class Widened(Envelope):
+    """Starts from intervals, where the oracle starts from the inputs themselves."""
+
+    def __init__(self, trace, inputs, outputs):
+        self.inputs = iter(inputs)
+        super().__init__(trace, DEFAULT, outputs)
+
+    def _given(self, step, ref):
+        return next(self.inputs) if step.op == INPUT else super()._given(step, ref)
+
+
+def results(name):
+    """Each result of a call, over all samples, with what the envelope allows."""
+    engine, call = CALLS[name]
+    is_native = {"a", "s"} & set(inspect.signature(call).parameters)
+    with seeded_on(engine):
+        for scale in SCALES if is_native else SCALES[:1]:
+            model, samples, intervals = prepare(call, scale)
+            [trace] = merge([Recording(model, samples[0])] * len(samples))
+            rows = [[codes(y) for y in run_plainly(model, args)] for args in samples]
+            columns = zip(trace.outputs, zip(*rows, strict=True), strict=True)
+            values = {ref.index: torch.stack(column).double() for ref, column in columns}
+            envelope = Widened(trace, intervals, values)
+            assert not envelope.unruled.keys() & values.keys(), envelope.unruled
+            yield from ((value, envelope.allowed[index]) for index, value in values.items())
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_pytorch_is_inside_the_envelope(name):
+    for position, (value, allowed) in enumerate(results(name)):
+        for at in (~allowed.contains(value)).nonzero()[:1].tolist():
+            got, lo, hi = (float(each[tuple(at)]) for each in (value, allowed.lo, allowed.hi))
+            pytest.fail(f"result {position}, {SAMPLES[at[0]]}: {got} is not in [{lo}, {hi}]")
+        # The first sample has plain points for intervals. There a rule has to be sharp.
+        width = allowed.hi[0] - allowed.lo[0]
+        size = value[0].abs() + value[0].abs().median()
+        assert (width <= 1e-3 * size).double().mean() > 0.8, position
+
+
+def test_the_calls_reach_every_rule():
+    def registration(op):
+        rule = RULES[op]
+        return rule.function.func, *rule.function.keywords.items(), rule.then
+
+    reached = set()
+    for engine, call in CALLS.values():
+        with seeded_on(engine):
+            model, samples, _ = prepare(call, SCALES[0])
+            steps = Recording(model, samples[0]).steps
+        varying = (step.op for step in steps if not step.results[0].constant)
+        reached |= {registration(op) for op in varying if op in RULES}
+    assert [op for op in RULES if registration(op) not in reached] == []
