@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 import torch
@@ -17,6 +18,9 @@ class Builder:
 
     def __init__(self, keep_quantized_weight: bool, keep_params_as_input: bool) -> None:
         self.keep_quantized_weight = keep_quantized_weight
+        # The memory of constants that the model made during this conversion, such as a mask,
+        # and that the graph has not read yet. Writing to it harms neither model nor graph.
+        self.scratch: WeakSet[torch.UntypedStorage] = WeakSet()
         self._keep_params_as_input = keep_params_as_input
         self._blocks = relax.BlockBuilder()
         self._inputs: list[relax.Var] = []

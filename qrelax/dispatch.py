@@ -8,6 +8,7 @@ import torch
 
 import qrelax.lowerings  # noqa: F401  Fills the table.
 from qrelax._compat import tensor_without_data, tree_leaves, tree_map_only
+from qrelax.builder import Builder
 from qrelax.errors import UnsupportedError
 from qrelax.registry import LOWERINGS, SAME_TENSOR
 from qrelax.sizes import Symbolic
@@ -58,7 +59,10 @@ class Handle(torch.Tensor):
 
 
 def read(tensor: torch.Tensor) -> Value:
-    return tensor.read() if isinstance(tensor, Handle) else Constant(tensor)
+    if isinstance(tensor, Handle):
+        return tensor.read()
+    Builder.current().scratch.discard(tensor.untyped_storage())
+    return Constant(tensor)
 
 
 def apply(name: str, args: Sequence[Any], kwargs: dict[str, Any], fold: Callable[[], Any]) -> Any:
@@ -72,8 +76,9 @@ def apply(name: str, args: Sequence[Any], kwargs: dict[str, Any], fold: Callable
     writes = name.endswith("_") and not name.endswith("__")
     # A folded dequantize would turn the model's int8 weights into floats.
     keep = "::dequantize" in name
-    if not (writes or keep or _any_unknown(args, kwargs)):
-        return fold()
+    harms = writes and not (args and _storages(args[0]) <= Builder.current().scratch)
+    if not (harms or keep or _any_unknown(args, kwargs)):
+        return _note_new_constants(fold(), (args, kwargs))
 
     lowering = LOWERINGS.get(name.removesuffix("_") if writes else name)
     if lowering is None:
@@ -103,8 +108,20 @@ def apply(name: str, args: Sequence[Any], kwargs: dict[str, Any], fold: Callable
     if writes and isinstance(first, Handle):
         first.write(result, name)
         return first
+    _note_new_constants(result, (args, kwargs))
     memory = _memory(first) if lowering.view else None
     return tree_map_only(Value, lambda value: Handle.of(value, memory), result)
+
+
+def _note_new_constants(result: Any, arguments: Any) -> Any:
+    if made := _storages(result):
+        Builder.current().scratch.update(made - _storages(arguments))
+    return result
+
+
+def _storages(tree: Any) -> set[torch.UntypedStorage]:
+    tensors = (leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor))
+    return {tensor.untyped_storage() for tensor in tensors if not isinstance(tensor, Handle)}
 
 
 def _any_unknown(*arguments: Any) -> bool:

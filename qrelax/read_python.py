@@ -30,6 +30,8 @@ def read_python(model: torch.nn.Module, args: Sequence[Any]) -> Any:
 class _Interceptor(TorchFunctionMode):
     """Sends every call that the model makes into PyTorch to the dispatcher instead."""
 
+    _running: Callable[..., Any] | None = None
+
     def __torch_function__(
         self,
         func: Callable[..., Any],
@@ -40,10 +42,19 @@ class _Interceptor(TorchFunctionMode):
         keywords = dict(kwargs or {})
         if isinstance(func, _compat.SCRIPT_CALLABLES):
             return read_torchscript(func, args, keywords)
-        if inspect.isfunction(func):
-            # PyTorch's own Python, such as F.interpolate, boils down to ops if it is left to run.
-            with self:
-                return redispatch_function(func, types, args, keywords)
+        # PyTorch's own Python, such as F.interpolate, boils down to ops if it is left to run.
+        # A method that wraps an op of its own name, such as Tensor.unflatten, arrives twice.
+        if inspect.isfunction(func) and func is not self._running:
+            outer, self._running = self._running, func
+            try:
+                with self:
+                    return redispatch_function(func, types, args, keywords)
+            finally:
+                self._running = outer
+        if func is torch.Tensor.where and len(args) > 1:  # The op takes the condition first.
+            return self.__torch_function__(
+                torch.where, types, (args[1], args[0], *args[2:]), kwargs
+            )
         return dispatch.apply(_op_name(func), args, keywords, lambda: func(*args, **keywords))
 
 

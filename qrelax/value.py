@@ -19,7 +19,7 @@ def dtype_name(dtype: torch.dtype | int) -> str:
     if isinstance(dtype, int):
         dtype = _compat.SCALAR_TYPES[dtype]
     name = str(dtype).removeprefix("torch.").removeprefix("q")
-    if name not in ("float32", "uint8", "int8", "int16", "int32", "int64"):
+    if name not in ("float32", "uint8", "int8", "int16", "int32", "int64", "bool"):
         raise UnsupportedError(f"tensors of dtype {dtype}")
     return name
 
@@ -143,3 +143,14 @@ class Constant(Value):
         if self.quantization is None and all(isinstance(size, int) for size in shape):
             return Constant(self._data.reshape(shape))
         return super().reshape(*shape)
+
+
+class Omitted(Value):
+    """A further result of an op that qrelax does not compute. It is declined only if it is used."""
+
+    def __init__(self, what: str) -> None:
+        self._what, self.quantization = what, None
+
+    @cached_property
+    def expr(self) -> relax.Expr:
+        raise UnsupportedError(f"a use of {self._what}")

@@ -3,11 +3,14 @@
 from qrelax.lowerings import (  # noqa: F401
     activation,
     arithmetic,
+    attention,
     convolution,
     identity,
     indexing,
     interpolation,
     linear,
+    lookup,
+    masks,
     metadata,
     normalization,
     padding,
@@ -15,4 +18,5 @@ from qrelax.lowerings import (  # noqa: F401
     quantization,
     reduction,
     shape,
+    standardization,
 )

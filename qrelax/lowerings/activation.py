@@ -1,5 +1,7 @@
 """Activation functions."""
 
+import math
+
 import torch
 from tvm import relax
 from tvm.relax import op
@@ -89,6 +91,20 @@ def quantized_leaky_relu(
     return quantize_output(reals, qx, output_scale, output_zero_point)
 
 
+@lowering("aten::prelu")
+def prelu(input: Value, weight: Value) -> Value:
+    x, slopes = real(input).expr, real(weight)
+    shape = (math.prod(slopes.shape), *[1] * (input.rank - 2)) if input.rank else ()
+    return Value(op.where(op.greater(x, const(0)), x, op.multiply(x, slopes.reshape(*shape).expr)))
+
+
+@lowering("quantized::prelu")
+def quantized_prelu(
+    qx: Value, weight: Value, output_scale: Scalar, output_zero_point: Scalar
+) -> Value:
+    return quantize_output(prelu(qx, weight), qx, output_scale, output_zero_point)
+
+
 @lowering("aten::elu")
 def elu(input: Value, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Value:
     x = real(input).expr
@@ -122,6 +138,18 @@ def gelu(input: Value, approximate: str = "none") -> Value:
 @lowering("aten::silu")
 def silu(input: Value) -> Value:
     return quantize_like(Value(op.nn.silu(real(input).expr)), input)
+
+
+@lowering("aten::mish")
+def mish(input: Value) -> Value:
+    x = real(input).expr
+    return Value(op.multiply(x, op.tanh(op.log(op.add(op.exp(x), const(1))))))
+
+
+@lowering("aten::glu")
+def glu(input: Value, dim: int = -1) -> Value:
+    halves = Value(op.split(real(input).expr, 2, input.axis(dim))).expr
+    return Value(op.multiply(halves[0], op.sigmoid(halves[1])))
 
 
 def _on_fixed_grid(reals: relax.Expr, input: Value, low: int) -> Value:

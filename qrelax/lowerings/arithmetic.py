@@ -1,5 +1,7 @@
 """Elementwise arithmetic, with broadcasting and scalars."""
 
+import functools
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -10,10 +12,13 @@ from tvm.relax import op
 from qrelax.builder import const
 from qrelax.errors import UnsupportedError
 from qrelax.lowerings import activation
-from qrelax.lowerings._arguments import Scalar
+from qrelax.lowerings._arguments import Scalar, in_common_dtype
 from qrelax.qdq import quantize, quantize_output, real
 from qrelax.registry import lowering
 from qrelax.value import Constant, Value
+
+# TVM's pow warns of negative bases on some devices, so the usual powers are products.
+_SMALL_POWERS = range(2, 9)
 
 
 def _operands(*operands: Scalar) -> list[relax.Expr]:
@@ -72,9 +77,24 @@ def div(input: Scalar, other: Scalar, rounding_mode: str | None = None) -> Value
     raise UnsupportedError(f"rounding_mode={rounding_mode!r}")
 
 
+@lowering("aten::addcmul")
+def addcmul(input: Value, tensor1: Value, tensor2: Value, value: float = 1) -> Value:
+    return add(input, mul(tensor1, tensor2), value)
+
+
+@lowering("aten::maximum", function=op.maximum)
+@lowering("aten::minimum", function=op.minimum)
+def pairwise(input: Value, other: Value, *, function: Any) -> Value:
+    return Value(function(*in_common_dtype(input, other)))
+
+
 @lowering("aten::pow")
 def power(input: Scalar, exponent: Scalar) -> Value:
-    return Value(op.power(*_operands(input, exponent)))
+    base, times = _operands(input, exponent)
+    if isinstance(exponent, int | float) and exponent in _SMALL_POWERS:
+        factor = Value(base).expr
+        return Value(functools.reduce(op.multiply, [factor] * int(exponent)))
+    return Value(op.power(base, times))
 
 
 @lowering("aten::reciprocal")
@@ -88,6 +108,18 @@ def reciprocal(input: Value) -> Value:
 @lowering("aten::sqrt", function=op.sqrt)
 @lowering("aten::rsqrt", function=op.rsqrt)
 @lowering("aten::square", function=op.square)
+@lowering("aten::log", function=op.log)
+@lowering("aten::log2", function=lambda x: _scaled(op.log(x), 1 / math.log(2)))
+@lowering("aten::log10", function=lambda x: _scaled(op.log(x), 1 / math.log(10)))
+@lowering("aten::log1p", function=lambda x: op.log(op.add(x, const(1))))
+@lowering("aten::erf", function=op.erf)
+@lowering("aten::sin", function=op.sin)
+@lowering("aten::cos", function=op.cos)
+@lowering("aten::floor", function=op.floor)
+@lowering("aten::ceil", function=op.ceil)
+@lowering("aten::trunc", function=op.trunc)
+@lowering("aten::round", function=op.round)
+@lowering("aten::sign", function=op.sign)
 def unary(input: Value, *, function: Any) -> Value:
     return Value(function(*_operands(input)))
 

@@ -58,6 +58,8 @@ def _cast(input: Value, dtype: str) -> Value:
 @lowering("aten::to", "aten::type_as", view=True)
 @lowering("aten::_to_copy")
 @lowering("aten::float", view=True, dtype=torch.float32)
+@lowering("aten::long", view=True, dtype=torch.int64)
+@lowering("aten::bool", view=True, dtype=torch.bool)
 def to(input: Value, *args: Any, dtype: Any = None, **placement: Any) -> Value:
     """Only the dtype matters. It comes first, or second after a device, or from another tensor."""
     for target in (dtype, *args[: 2 if args and isinstance(args[0], torch.device | str) else 1]):

@@ -4,12 +4,14 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from tvm.relax import op
 
 from qrelax import sizes
 from qrelax.errors import UnsupportedError
 from qrelax.lowerings import activation
 from qrelax.lowerings._arguments import Scalar
+from qrelax.lowerings.lookup import index_
 from qrelax.lowerings.shape import unsqueeze
 from qrelax.qdq import quantize, real
 from qrelax.registry import lowering
@@ -21,7 +23,7 @@ _OPEN_END = 2**62
 
 @lowering("aten::__getitem__", view=True)
 def getitem(input: Value, index: Any) -> Value:
-    """Basic indexing, as at most one slice and one reshape."""
+    """Basic indexing, as at most one slice and one reshape, and then any tensors of indices."""
     items = [_basic(item) for item in (index if isinstance(index, tuple) else (index,))]
     if not any(item is ... for item in items):
         items.append(...)
@@ -31,12 +33,14 @@ def getitem(input: Value, index: Any) -> Value:
 
     axes = iter(enumerate(input.shape))
     shape: list[Any] = []
-    cuts = []
+    cuts, lookups = [], {}
     for item in items:
         if item is None:
             shape.append(1)
             continue
         axis, size = next(axes)
+        if isinstance(item, Value):
+            lookups[len(shape)], item = item, slice(None)
         if isinstance(item, slice):
             start, stop = _position(item.start, size, 0), _position(item.stop, size, size)
             step = int(item.step or 1)
@@ -52,14 +56,17 @@ def getitem(input: Value, index: Any) -> Value:
     if cuts:
         columns = (list(column) for column in zip(*cuts, strict=True))
         input = input.like(op.strided_slice(input.expr, *columns, assume_inbound=True))
-    return input.reshape(*shape)
+    result = input.reshape(*shape)
+    return index_(result, [lookups.get(at) for at in range(len(shape))]) if lookups else result
 
 
 def _basic(item: Any) -> Any:
     if isinstance(item, Constant) and item.rank == 0:
         item = item.data.item()
-    if isinstance(item, Value | Sequence | bool):
-        raise UnsupportedError("indexing with tensors, lists or masks")
+    if isinstance(item, Sequence) and all(type(each) is int for each in item):
+        item = Constant(torch.tensor(item, dtype=torch.int64))
+    if isinstance(item, Sequence | bool):
+        raise UnsupportedError("indexing with nested lists or masks")
     return item
 
 
@@ -68,7 +75,7 @@ def _position(bound: Any, size: Any, default: Any) -> Any:
         return default
     if isinstance(bound, int) and bound >= _OPEN_END:
         return size
-    bound = _basic(bound)
+    bound = int(bound) if isinstance(bound, Value) else bound
     return max(bound + size, 0) if bound < 0 else min(bound, size)
 
 

@@ -1,6 +1,6 @@
 """Matrix products: float, statically quantized and dynamically quantized."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +8,9 @@ import torch
 from tvm.relax import op
 
 from qrelax.builder import const
-from qrelax.errors import UnsupportedError
 from qrelax.lowerings import _integer
 from qrelax.lowerings._arguments import Scalar
 from qrelax.lowerings.arithmetic import add, mul
-from qrelax.lowerings.normalization import softmax
 from qrelax.lowerings.quantization import observed_range
 from qrelax.lowerings.shape import transpose
 from qrelax.qdq import dequantize, quantize, quantize_output, real
@@ -33,7 +31,7 @@ def bmm(input: Value, mat2: Value) -> Value:
     return matmul(input, mat2)
 
 
-@lowering("aten::addmm")
+@lowering("aten::addmm", "aten::baddbmm")
 def addmm(input: Value, mat1: Value, mat2: Value, beta: float = 1, alpha: float = 1) -> Value:
     product = matmul(mat1, mat2)
     if alpha != 1:
@@ -48,24 +46,9 @@ def linear(input: Value, weight: Value, bias: Value | None = None) -> Value:
     return add(product, bias) if bias else product
 
 
-@lowering("aten::scaled_dot_product_attention")
-def scaled_dot_product_attention(
-    query: Value,
-    key: Value,
-    value: Value,
-    attn_mask: Value | None = None,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    scale: float | None = None,
-    enable_gqa: bool = False,
-) -> Value:
-    if dropout_p:
-        raise ValueError("dropout is in training mode. Call model.eval() first")
-    if attn_mask or is_causal or enable_gqa:
-        raise UnsupportedError("masked or grouped-query attention")
-    factor = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
-    scores = mul(matmul(query, transpose(key, -1, -2)), factor)
-    return matmul(softmax(scores, -1), value)
+@lowering("aten::einsum")
+def einsum(equation: str, tensors: Sequence[Value], path: Any = None) -> Value:
+    return Value(op.einsum([real(each).expr for each in tensors], equation.replace(" ", "")))
 
 
 @lowering("quantized::matmul")

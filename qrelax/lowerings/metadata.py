@@ -4,10 +4,14 @@ import math
 from typing import Any, NoReturn
 
 import torch
+from tvm.relax import op
 
+from qrelax import sizes
+from qrelax.builder import const
 from qrelax.errors import UnsupportedError
+from qrelax.lowerings._arguments import variadic
 from qrelax.registry import lowering
-from qrelax.value import QUANTIZED_DTYPES, Value
+from qrelax.value import QUANTIZED_DTYPES, Value, dtype_name
 
 
 @lowering("aten::size", "aten::sym_size", "aten::shape")
@@ -63,6 +67,32 @@ def q_zero_point(input: Value) -> int:
 def fixed_property(input: Value, *, answer: Any) -> Any:
     """The model sees dense CPU tensors, whatever target the module is later built for."""
     return answer
+
+
+@lowering("aten::new_zeros", "aten::new_empty", fill_value=0)
+@lowering("aten::new_ones", fill_value=1)
+def new_filled(input: Value, *items: Any, size: Any = None, fill_value: Any, **options: Any) -> Any:
+    return new_full(input, variadic(items, size), fill_value, **options)
+
+
+@lowering("aten::zeros_like", fill_value=0)
+@lowering("aten::ones_like", fill_value=1)
+@lowering("aten::full_like")
+def full_like(input: Value, fill_value: Any, **options: Any) -> Any:
+    return new_full(input, input.shape, fill_value, **options)
+
+
+@lowering("aten::new_full")
+def new_full(input: Value, size: Any, fill_value: Any, dtype: Any = None, **placement: Any) -> Any:
+    """A constant, on which further ops fold, unless it follows the batch size."""
+    if input.quantization:
+        raise UnsupportedError("a new quantized tensor")
+    name = input.dtype if dtype is None else dtype_name(dtype)
+    fill_value = fill_value.data.item() if isinstance(fill_value, Value) else fill_value
+    size = [int(each) if isinstance(each, Value) else each for each in size]
+    if all(isinstance(each, int) for each in size):
+        return torch.full(size, fill_value, dtype=getattr(torch, name))
+    return Value(op.broadcast_to(const(fill_value, name), [sizes.to_tvm(each) for each in size]))
 
 
 @lowering("aten::__bool__", "aten::Bool", "aten::is_nonzero", "aten::item")

@@ -1,4 +1,4 @@
-"""Batch norm, layer norm and softmax."""
+"""Batch, layer and instance norms, and softmax."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,8 +7,14 @@ import torch
 from tvm import relax
 from tvm.relax import op
 
-from qrelax.errors import UnsupportedError
 from qrelax.lowerings._arguments import Ints, Scalar, require_float32
+from qrelax.lowerings.standardization import (
+    STATISTICS,
+    group_norm,
+    per_channel_affine,
+    quantized_group_norm,
+    standardized,
+)
 from qrelax.qdq import quantize_output, real
 from qrelax.registry import lowering
 from qrelax.value import Constant, Value
@@ -27,7 +33,8 @@ def batch_norm(
     cudnn_enabled: bool = False,
 ) -> Value:
     if running_mean is None or running_var is None:
-        raise UnsupportedError("batch norm without running statistics")
+        axes = [0, *range(2, input.rank)]
+        return per_channel_affine(standardized(real(input), axes, eps), weight, bias)
     if training:
         raise ValueError("batch norm is in training mode. Call model.eval() first")
     shape = (running_mean.shape[0], *[1] * (input.rank - 2))
@@ -57,6 +64,19 @@ def native_batch_norm(
 ) -> tuple[Value, torch.Tensor, torch.Tensor]:
     result = batch_norm(input, weight, bias, running_mean, running_var, False, momentum, eps)
     return result, torch.empty(0), torch.empty(0)
+
+
+@lowering("aten::_native_batch_norm_legit")
+def batch_norm_of_instances(
+    input: Value,
+    weight: Value | None,
+    bias: Value | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> tuple[Value, ...]:
+    """The overload without running statistics, to which an instance norm decomposes."""
+    return batch_norm(input, weight, bias, None, None, training, momentum, eps), *STATISTICS
 
 
 @lowering(*(f"quantized::batch_norm{rank}" for rank in ("", "1d", "2d", "3d")))
@@ -107,12 +127,47 @@ def quantized_layer_norm(
     return quantize_output(reals, input, output_scale, output_zero_point)
 
 
+@lowering("aten::native_layer_norm")
+def native_layer_norm(*args: Any) -> tuple[Value, ...]:
+    return layer_norm(*args), *STATISTICS
+
+
+@lowering("aten::instance_norm")
+def instance_norm(
+    input: Value,
+    weight: Value | None,
+    bias: Value | None,
+    running_mean: Value | None,
+    running_var: Value | None,
+    use_input_stats: bool,
+    momentum: float,
+    eps: float,
+    cudnn_enabled: bool = False,
+) -> Value:
+    if use_input_stats:
+        return group_norm(input, input.shape[1], weight, bias, eps)
+    return batch_norm(input, weight, bias, running_mean, running_var, False, momentum, eps)
+
+
+@lowering("quantized::instance_norm")
+def quantized_instance_norm(input: Value, *rest: Any) -> Value:
+    return quantized_group_norm(input, input.shape[1], *rest)
+
+
 @lowering("aten::softmax", "aten::special_softmax")
 def softmax(input: Value, dim: int, dtype: Any = None) -> Value:
     require_float32(dtype)
     if input.rank == 0:
         return softmax(input.reshape(1), dim).reshape()
     return Value(op.nn.softmax(real(input).expr, input.axis(dim)))
+
+
+@lowering("aten::log_softmax", "aten::_log_softmax", "aten::special_log_softmax")
+def log_softmax(input: Value, dim: int, dtype: Any = None) -> Value:
+    require_float32(dtype or None)  # In its place, `_log_softmax` has a flag that is false.
+    x, axes = real(input).expr, [input.axis(dim)]
+    shifted = Value(op.subtract(x, op.max(x, axes, keepdims=True))).expr
+    return Value(op.subtract(shifted, op.log(op.sum(op.exp(shifted), axes, keepdims=True))))
 
 
 @lowering("aten::_softmax")

@@ -15,7 +15,9 @@ from qrelax.builder import Builder, const
 from qrelax.lowerings._arguments import Ints, per_axis
 from qrelax.qdq import quantize_like, real
 from qrelax.registry import lowering
-from qrelax.value import Value
+from qrelax.value import Omitted, Value
+
+_INDICES = Omitted("the indices of a max pool")
 
 
 @dataclass(frozen=True)
@@ -96,13 +98,21 @@ def max_pool(
     # A dilated window can miss the input altogether, and its maximum is then -inf.
     is_dilated = any(axis.dilation > 1 for axis in axes)
     is_dequantized = Builder.current().producer(input.expr) == "relax.dequantize"
+    result = _batched(input, rank, lambda x: _pool("max", x, axes))
     if input.dtype != "float32" or (is_dequantized and not is_dilated):
-        return _batched(input, rank, lambda x: _pool("max", x, axes))
+        return result
     # TVM starts a maximum at the lowest finite float. Doubling overflows that, and only that.
+    # Halving rounds a subnormal, though, so any result above that float is kept.
     halved = Value(op.multiply(input.expr, const(0.5)))
-    return Value(
-        op.multiply(_batched(halved, rank, lambda x: _pool("max", x, axes)).expr, const(2))
-    )
+    doubled = op.multiply(_batched(halved, rank, lambda x: _pool("max", x, axes)).expr, const(2))
+    is_exact = op.greater(result.expr, const(np.finfo(np.float32).min))
+    return Value(op.where(is_exact, result.expr, doubled))
+
+
+@lowering("aten::max_pool2d_with_indices", rank=2)
+@lowering("aten::max_pool3d_with_indices", rank=3)
+def max_pool_with_indices(*args: Any, rank: int, **kwargs: Any) -> tuple[Value, Value]:
+    return max_pool(*args, rank=rank, **kwargs), _INDICES
 
 
 @lowering("aten::avg_pool1d", rank=1)
@@ -145,13 +155,25 @@ def adaptive_avg_pool(input: Value, output_size: Any, *, rank: int) -> Value:
     return quantize_like(_batched(real(input), rank, lambda x: pool(x, sizes)), input)
 
 
+@lowering("aten::adaptive_max_pool1d", rank=1)
+@lowering("aten::adaptive_max_pool2d", rank=2)
+def adaptive_max_pool(input: Value, output_size: Any, *, rank: int) -> tuple[Value, Value]:
+    sizes = [int(size) for size in per_axis(output_size, rank)]
+    return _over_windows(input, sizes, op.max)[0], _INDICES
+
+
 def _window_means(input: Value, sizes: list[int]) -> Value:
-    """An adaptive average, from slices."""
+    sums, counts = _over_windows(input, sizes, op.sum)
+    return Value(op.divide(sums.expr, const(counts)))
+
+
+def _over_windows(input: Value, sizes: list[int], reduce: Any) -> tuple[Value, Any]:
+    """An adaptive pool from slices, and the number of elements in each window."""
     counts = []
     for axis, after in enumerate(sizes, input.rank - len(sizes)):
         before = input.shape[axis]
         windows = [(i * before // after, -(-(i + 1) * before // after)) for i in range(after)]
         slices = (op.strided_slice(input.expr, [axis], [start], [end]) for start, end in windows)
-        input = Value(op.concat([op.sum(part, [axis], keepdims=True) for part in slices], axis))
+        input = input.like(op.concat([reduce(part, [axis], True) for part in slices], axis))
         counts.append(np.array([end - start for start, end in windows]))
-    return Value(op.divide(input.expr, const(functools.reduce(np.multiply.outer, counts))))
+    return input, functools.reduce(np.multiply.outer, counts)

@@ -1,14 +1,25 @@
-"""Sums, means and norms."""
+"""Sums, means, extremes, spreads and norms."""
 
+import math
 from typing import Any
 
+import torch
 from tvm.relax import op
 
+from qrelax.builder import const
 from qrelax.errors import UnsupportedError
 from qrelax.lowerings._arguments import Ints, per_axis, require_float32
+from qrelax.lowerings.arithmetic import pairwise
+from qrelax.lowerings.masks import not_equal
 from qrelax.qdq import quantize_like, real
 from qrelax.registry import lowering
 from qrelax.value import Value
+
+
+def _axes(input: Value, dim: Ints | None) -> list[int]:
+    """No dimensions at all means every dimension."""
+    axes = sorted(input.axis(each) for each in per_axis(() if dim is None else dim, 1))
+    return axes or list(range(input.rank))
 
 
 @lowering("aten::mean", function=op.mean)
@@ -24,15 +35,79 @@ def reduce(
     require_float32(dtype)
     if input.rank == 0:
         return input
-    # No dimensions at all means every dimension.
-    axes = sorted(input.axis(each) for each in per_axis(() if dim is None else dim, 1)) or None
-    return quantize_like(Value(function(real(input).expr, axes, bool(keepdim))), input)
+    return quantize_like(Value(function(real(input).expr, _axes(input, dim), bool(keepdim))), input)
+
+
+@lowering("aten::amax", function=op.max)
+@lowering("aten::amin", function=op.min)
+def extreme(
+    input: Value, dim: Ints | None = None, keepdim: bool = False, *, function: Any
+) -> Value:
+    if input.rank == 0:
+        return input
+    return input.like(function(input.expr, _axes(input, dim), bool(keepdim)))
+
+
+@lowering("aten::any", function=op.max)
+@lowering("aten::all", function=op.min)
+def quantifier(
+    input: Value, dim: Ints | None = None, keepdim: bool = False, *, function: Any
+) -> Value:
+    truths = Value(op.astype(not_equal(input, 0).expr, "int8"))
+    return not_equal(extreme(truths, dim, keepdim, function=function), 0)
+
+
+@lowering("aten::argmax", function=op.argmax)
+@lowering("aten::argmin", function=op.argmin)
+def position(
+    input: Value, dim: int | None = None, keepdim: bool = False, *, function: Any
+) -> Value:
+    index = Value(function(input.expr, None if dim is None else input.axis(dim), bool(keepdim)))
+    return index if index.dtype == "int64" else Value(op.astype(index.expr, "int64"))
+
+
+@lowering("aten::max", functions=(op.max, op.argmax, op.maximum), pair=torch.return_types.max)
+@lowering("aten::min", functions=(op.min, op.argmin, op.minimum), pair=torch.return_types.min)
+def overloaded_extreme(
+    input: Value, dim: Any = None, keepdim: bool = False, *, functions: Any, pair: Any
+) -> Any:
+    """Of a whole tensor, along a dimension with its indices, or of two tensors."""
+    of_values, of_indices, of_two = functions
+    if isinstance(dim, Value):
+        return pairwise(input, dim, function=of_two)
+    values = extreme(input, dim, keepdim, function=of_values)
+    if dim is None:
+        return values
+    return pair((values, position(input, dim, keepdim, function=of_indices)))
+
+
+@lowering("aten::var")
+@lowering("aten::std", root=True)
+def spread(
+    input: Value,
+    dim: Ints | None = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+    root: bool = False,
+) -> Value:
+    if isinstance(dim, bool):  # The overload without dimensions.
+        dim, unbiased = None, dim
+    x, axes = real(input).expr, _axes(input, dim)
+    squares = op.square(op.subtract(x, op.mean(x, axes, keepdims=True)))
+    count = int(math.prod(input.shape[axis] for axis in axes))
+    freedom = max(count - (unbiased if correction is None else correction), 0)
+    variance = op.divide(op.sum(squares, axes, bool(keepdim)), const(freedom))
+    return quantize_like(Value(op.sqrt(variance) if root else variance), input)
 
 
 @lowering("aten::linalg_vector_norm")
 def vector_norm(
     input: Value, ord: float = 2, dim: Ints | None = None, keepdim: bool = False, dtype: Any = None
 ) -> Value:
+    if ord == math.inf:
+        return extreme(Value(op.abs(real(input).expr)), dim, keepdim, function=op.max)
     if ord not in (1, 2):
         raise UnsupportedError(f"the norm of order {ord}")
     terms = (op.abs if ord == 1 else op.square)(real(input).expr)
@@ -41,5 +116,7 @@ def vector_norm(
 
 
 @lowering("aten::norm")
-def norm(input: Value, p: float = 2, dim: Ints | None = None, keepdim: bool = False) -> Value:
-    return vector_norm(input, p, dim, keepdim)
+def norm(
+    input: Value, p: float | None = 2, dim: Ints | None = None, keepdim: bool = False
+) -> Value:
+    return vector_norm(input, 2 if p is None else p, dim, keepdim)

@@ -77,6 +77,14 @@ def transpose(input: Value, dim0: int, dim1: int) -> Value:
     return permute(input, [swap.get(axis, axis) for axis in range(input.rank)])
 
 
+@lowering("aten::movedim", "aten::moveaxis", view=True)
+def movedim(input: Value, source: Ints, destination: Ints) -> Value:
+    pairs = zip(per_axis(destination, 1), per_axis(source, 1), strict=True)
+    moved = {input.axis(after): input.axis(before) for after, before in pairs}
+    others = (axis for axis in range(input.rank) if axis not in moved.values())
+    return permute(input, [moved[at] if at in moved else next(others) for at in range(input.rank)])
+
+
 @lowering("aten::t", "aten::T", "aten::numpy_T", view=True)
 def reverse_axes(input: Value) -> Value:
     return permute(input, range(input.rank)[::-1])
@@ -99,6 +107,17 @@ def expand(input: Value, *items: Any, size: Any = None, implicit: bool = False) 
 @lowering("aten::expand_as", view=True)
 def expand_as(input: Value, other: Value) -> Value:
     return expand(input, other.shape)
+
+
+@lowering("aten::repeat", "aten::tile")
+def repeat(input: Value, *items: Any, repeats: Any = None, dims: Any = None) -> Value:
+    counts = _sizes(variadic(items, dims if repeats is None else repeats))
+    rank = max(input.rank, len(counts))
+    shape, counts = ([*[1] * (rank - len(each)), *each] for each in (input.shape, counts))
+    # Unlike Relax's tile, this allows a count that follows the batch size.
+    spaced = input.reshape(*(each for size in shape for each in (1, size)))
+    copies = expand(spaced, [each for pair in zip(counts, shape, strict=True) for each in pair])
+    return copies.reshape(*(count * size for count, size in zip(counts, shape, strict=True)))
 
 
 def _shuffle(input: Value, kept: int, factors: Sequence[int], order: Sequence[int]) -> Value:

@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+import qrelax
+
 CALLS = {
     "conv": lambda x: (
         F.conv2d(x, x[:, :, :2, :3], padding="same", dilation=(1, 2)),
@@ -57,6 +59,15 @@ CALLS = {
     "splitting": lambda x: (*x.chunk(4, -1), *x.split([1, 4], dim=2), *x.unbind()),
     "indexing": lambda x: (x[-1, None, ..., 1::2], x[:, -9:2, 3], torch.stack([x, x], -1)),
     "reshaping": lambda x: (x.flatten(1, -2), x[:1].squeeze(), x[:, :1].expand(3, -1, 2, -1, -1)),
+    "methods with a Python wrapper": lambda x: (x.unflatten(1, (2, -1)), x.norm(dim=1)),
+    "copies": lambda x: (x.repeat(2, 1, 1, 2, 1), x.tile(2), x.movedim((0, 1), (-1, 0)), x.roll(7)),
+    "einsum": lambda x: torch.einsum("b h i d, b h j d -> b h i j", x, x),
+    "extremes with indices": lambda x: (*x.max(1), x.min(-1, keepdim=True).indices),
+    "masks": lambda x: (x.where(x > 0, -x), (x > 0).where(x > 1, x < -1), (x > 0).long() == 1),
+    "a row that is masked throughout": lambda x: F.scaled_dot_product_attention(
+        x, x, x, torch.ones(5, 5, dtype=torch.bool).tril(-1)
+    ),
+    "new tensors": lambda x: (x + x.new_ones(6), torch.full_like(x, 2) * x, x.new_zeros((2, 1))),
     "shuffles": lambda x: (
         F.pixel_shuffle(x, 2),
         F.pixel_unshuffle(x[0, :, :4], 2),
@@ -94,3 +105,31 @@ def test_scripted_functional_bodies(kit):
         nn.Softmax(-1),
     )
     kit.check(kit.script(model.eval()), torch.randn(1, 2, 3, 3))
+
+
+class Attends(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.attention = nn.MultiheadAttention(6, 2, batch_first=True)
+
+    def forward(self, x):
+        return self.attention(x, x, x)
+
+
+def test_multi_head_attention_with_its_weights(kit):
+    model, x = Attends().eval(), torch.randn(2, 5, 6)
+    kit.check(model, x)
+    with torch.no_grad():  # A trace then holds the fused op.
+        kit.check(kit.trace(model, x), x)
+
+
+def test_an_export_in_core_aten_ops(kit):
+    norms = nn.GroupNorm(2, 4), nn.InstanceNorm2d(4), nn.LayerNorm(3)
+    model = nn.Sequential(nn.MaxPool2d(2), *norms, nn.Upsample(scale_factor=2)).eval()
+    x = torch.randn(1, 4, 6, 6)
+    kit.check(torch.export.export(model, (x,)).run_decompositions().module(), x, atol=1e-4)
+
+
+def test_the_indices_of_a_max_pool_are_declined_if_used(kit):
+    with pytest.raises(qrelax.UnsupportedError, match="indices of a max pool"):
+        kit.convert(nn.MaxPool2d(2, return_indices=True), torch.randn(1, 2, 4, 4))

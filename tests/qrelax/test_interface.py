@@ -110,6 +110,26 @@ def test_quantized_writes(kit):
     kit.check(model, q(0.1, 50))
 
 
+class BuildsMask(nn.Module):
+    def __init__(self, late):
+        super().__init__()
+        self.late = late
+
+    def forward(self, x):
+        mask = x.new_zeros(x.shape)
+        mask[0, 1:] = -9.0
+        y = x + mask
+        if self.late:
+            mask += 1
+        return y + mask
+
+
+def test_a_constant_may_be_built_in_place_until_the_graph_reads_it(kit, as_kind):
+    kit.check(as_kind(BuildsMask(late=False)), torch.randn(2, 3))
+    with pytest.raises(qrelax.UnsupportedError, match=r"aten::add_.*constant"):
+        kit.convert(as_kind(BuildsMask(late=True)), torch.randn(2, 3))
+
+
 def test_model_and_inputs_are_left_alone(kit):
     x, count = -torch.ones(3), torch.zeros(1)
     assert kit.run(torch.relu_, x)[0].tolist() == [0, 0, 0]
