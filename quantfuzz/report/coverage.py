@@ -29,7 +29,7 @@ class Coverage:
         covered = [summary.coverage for summary in summaries if summary.coverage]
         return Coverage(
             _added_tables([each.ops_by_flow for each in covered]),
-            list(_kinds(covered)),
+            [kind for kind in _kinds(covered) if kind.seen or kind.holes],
             len(runs) - len(covered),
             _added_tables([summary.ops for summary in summaries]),
             added(summary.declined for summary in summaries),

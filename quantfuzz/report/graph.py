@@ -30,7 +30,7 @@ class Box:
     @property
     def width(self) -> int:
         longest = max(map(len, self.lines), default=0)
-        return round(longest * _LETTER) + 2 * _PADDING if longest else 0
+        return 2 * (round(longest * _LETTER / 2) + _PADDING) if longest else 0
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,8 @@ def draw(case: Case, verdict: StoredVerdict | None) -> Drawing:
 
 def _boxes(case: Case, verdict: StoredVerdict | None) -> list[Box]:
     graph = case.graph
-    shapes = {item.name: item.shape for item in graph.inputs} | {
-        **(verdict.shapes if verdict else {})
-    }
+    shapes = {item.name: item.shape for item in graph.inputs}
+    shapes.update(verdict.shapes if verdict else {})
     makers = {x.name: Box("input", ["input", _tensor(case, x.name, shapes)]) for x in graph.inputs}
     for node in graph.nodes:
         results = [f"→ {_tensor(case, name, shapes)}" for name in node.outputs]

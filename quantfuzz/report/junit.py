@@ -47,7 +47,8 @@ def _finding(finding: MergedFinding) -> Element:
     else:
         reason = "known" if finding.known else "new, and PyTorch's own"
         result = SubElement(test, "skipped", message=f"{reason}: {message}")
-    parts = [Details(finding).explanation, *finding.listed.notes, finding.replay]
+    details = Details(finding)
+    parts = [details.explanation, *finding.listed.notes, *details.gaps, finding.replay]
     result.text = "\n\n".join(filter(None, parts))
     return test
 

@@ -71,7 +71,7 @@ class MergedFinding:
 @dataclass(frozen=True)
 class Merged:
     runs: Sequence[Run]
-    findings: Sequence[MergedFinding]  # new ones first, and then by hits
+    findings: Sequence[MergedFinding]  # the most urgent first
     problems: Sequence[Problem]
 
     @property
@@ -111,7 +111,7 @@ def merged(folders: Sequence[Path]) -> Merged:
     runs, problems = reading.read(folders)
     problems += [problem for run in runs for problem in _problems(run)]
     problems += _missing_shards(runs)
-    findings = sorted(map(_finding, _bugs(runs)), key=lambda f: (f.known, not f.fails, -f.hits))
+    findings = sorted(map(_finding, _bugs(runs)), key=_urgency)
     return Merged(runs, findings, sorted(problems, key=lambda problem: not problem.serious))
 
 
@@ -177,6 +177,11 @@ def _finding(sightings: list[Sighting]) -> MergedFinding:
     )
 
 
+def _urgency(finding: MergedFinding) -> tuple[int, ...]:
+    """Wrong results come before crashes, which users notice by themselves."""
+    return finding.known, not finding.fails, finding.verdict != "mismatch", -finding.hits
+
+
 def _conditions(sighting: Sighting) -> int:
     """The fewer, the better it was reduced."""
     matchers = sighting.entry.matchers[:1] if sighting.entry else ()
@@ -207,4 +212,5 @@ def _missing_shards(runs: Sequence[Run]) -> Iterator[Problem]:
             missing = [str(number) for number in numbers if number not in shards]
             more = ", ..." * (len(shards) + len(missing) < count)
             text = f"of {count} shards, these are not here: {', '.join(missing)}{more}"
-            yield Problem(f"{setup}, seed {seed}", text)
+            # A shard that is alone is most likely reporting on itself.
+            yield Problem(f"{setup}, seed {seed}", text, serious=len(shards) > 1)

@@ -18,6 +18,7 @@ _TELLING = ("pass", "compiled", *OF_THE_CONVERTER)  # verdicts that say somethin
 Count = Annotated[int, Field(ge=0, le=_LARGEST)]
 Seconds = Annotated[float, Field(ge=0, le=_LARGEST)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Time = Annotated[datetime, Field(gt=datetime(1971, 1, 1), lt=datetime(9999, 1, 1))]
 Counts = Mapping[str, Count]
 
 
@@ -78,7 +79,7 @@ class Summary(_Stored):
     tolerance: str = "default"
     seed: int | None = None
     shard: tuple[Count, Count] = (1, 1)
-    started: datetime | None = None
+    started: Time | None = None
     seconds: Seconds = 0
     cpu_seconds: Seconds = 0
     finished: bool = True
