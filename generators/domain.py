@@ -3,13 +3,12 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from quantfuzz.generators import _compat
+from quantfuzz.generators import DEFAULT_MAX_NODES, _compat
 from quantfuzz.generators.case import MAX_NODES, Case
 from quantfuzz.generators.flows import ENGINES, FLOWS, Flow
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 
-DEFAULT_MAX_NODES = 8  # deeper graphs cost more to compile and prove less per node
 NO_ROUNDTRIPS = "none"
 
 

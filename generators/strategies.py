@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from hypothesis import strategies as st
 
+from quantfuzz.generators import DEFAULT_MAX_NODES
 from quantfuzz.generators.case import Case, Graph, Observers
-from quantfuzz.generators.domain import DEFAULT_MAX_NODES, Domain, make_domain
+from quantfuzz.generators.domain import Domain, make_domain
 from quantfuzz.generators.drawing import Draw
 from quantfuzz.generators.flows import FLOWS, Flow
 from quantfuzz.generators.graph_drawer import GraphDrawer

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from quantfuzz.campaign import tasks
-from quantfuzz.campaign.coverage import Decks
 from quantfuzz.campaign.display import Display
 from quantfuzz.campaign.plan import Plan
 from quantfuzz.campaign.pool import Workers
@@ -127,7 +126,7 @@ class Campaign:
             schedule.review_at = math.ceil(1.5 * schedule.review_at)
         if schedule.decks is None:
             coverage = state.coverage + state.earlier_coverage
-            schedule.decks = coverage.decks(plan.domain) if plan.steered else Decks()
+            schedule.decks = coverage.decks(plan.domain)
         return True
 
     def _explored(self, number: int, result: BatchResult | None) -> None:

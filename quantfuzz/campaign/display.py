@@ -93,6 +93,8 @@ def show_results(tally: Tally, bugs: Sequence[Bug], out: Path) -> None:
     say(_counts(tally), "bold")
     if tally.skipped:
         say(f"{tally.skipped} more were skipped, as they would only have hit a frequent bug again")
+    if tally.compiled:
+        say(f"compiled: {tally.compiled}")
     if tally.checked:
         differences = explain.differences(tally.allowances, tally.drift)
         say(f"{tally.pinned:.1%} of checked elements pinned; in the passes, {differences}")

@@ -19,7 +19,6 @@ class Plan:
     out: Path
     shard: tuple[int, int] = (1, 1)
     coverage_file: Path | None = None
-    steered: bool = True  # only benchmarks turn it off
 
     @property
     def stream(self) -> int:

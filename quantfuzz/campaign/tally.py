@@ -19,6 +19,7 @@ class Tally:
     roundtrips: Table = field(default_factory=dict)
     allowances: Counter[str] = field(default_factory=Counter)
     declined: Counter[str] = field(default_factory=Counter)  # by reason
+    compiled: str = ""  # what checked the cases that were not run, and why they were not
     checked: int = 0
     pinned_elements: int = 0
     drift: float = 0.0
@@ -54,6 +55,8 @@ class Tally:
         if verdict.name == "pass":
             self.allowances.update(verdict.allowances)
             self.drift = max(self.drift, verdict.drift)
+        elif verdict.name == "compiled":
+            self.compiled = verdict.explanation
         elif verdict.name == "unsupported":
             reason = verdict.explanation.partition("\n")[0][:_REASON_LENGTH]
             known = reason in self.declined or len(self.declined) < _MOST_REASONS

@@ -149,7 +149,7 @@ def cases_of(batch: Batch) -> Iterator[tuple[Case, Features, int]]:
     """Each with the number of cases that were skipped before it."""
     avoidable, skipped, left = batch.number, 0, batch.size  # each starts elsewhere in the cycle
     for case in _endless(batch):
-        features = Features.of(case)
+        features = Features.of(case, target=batch.settings.target)
         if any(matcher.expects(features) for matcher in batch.frequent):
             avoidable += 1
             if avoidable % _KEEP_ONE_IN:

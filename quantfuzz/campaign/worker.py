@@ -87,6 +87,7 @@ def import_packages() -> None:
     send_output_to(os.devnull)
     warnings.simplefilter("ignore")
     os.environ.update(_ONE_THREAD)
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # once started, CUDA is dead in any fork
     _import(_PRELOADED)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     _start_up_seconds = time.process_time() if multiprocessing.parent_process() is None else 0
@@ -158,8 +159,13 @@ def renew_sandbox() -> None:
     _sandbox.close()
 
 
+def start_up() -> float:
+    """The CPU time of the imports that this worker was forked from."""
+    return _start_up_seconds
+
+
 def charge_start_up() -> None:
-    """Count, once for a run, the imports that this worker was forked from."""
+    """Have it counted, once for a run."""
     global _reported_cpu_seconds
     _reported_cpu_seconds -= _start_up_seconds
 

@@ -3,10 +3,9 @@
 import math
 import secrets
 import shutil
-import signal
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from quantfuzz import corpus, terminal
@@ -20,18 +19,15 @@ from quantfuzz.campaign.pool import Pool, Workers
 from quantfuzz.campaign.record import Record
 from quantfuzz.campaign.state import PENDING_FOLDER, STATE_FILE, State
 from quantfuzz.commands import Status, resuming
+from quantfuzz.commands.fuzzing import scope_from, status, stop_requests
 from quantfuzz.commands.options import settings_from
 from quantfuzz.corpus import Stored
 from quantfuzz.errors import SetupError
-from quantfuzz.generators.domain import NO_ROUNDTRIPS, Domain, known
-from quantfuzz.generators.flows import ENGINES, FLOWS
-from quantfuzz.generators.ops import OPS
-from quantfuzz.generators.roundtrips import ROUNDTRIPS
+from quantfuzz.generators.domain import Domain
 from quantfuzz.loading import Profile, name_of
 from quantfuzz.settings import DEFAULT_CONVERTER, Settings
 
 DEFAULT_SECONDS = 60.0
-_PATIENCE = 2  # a third Ctrl-C ends even a start-up that hangs
 
 
 def main(args: Namespace) -> Status:
@@ -42,12 +38,12 @@ def main(args: Namespace) -> Status:
         args = resuming.restored(args, State.load(args.out).arguments)
     elif args.seed is None:
         args.seed = secrets.randbelow(10**9)
-    settings, scope = settings_from(args, args.converter or DEFAULT_CONVERTER), _scope(args)
+    settings, scope = settings_from(args, args.converter or DEFAULT_CONVERTER), scope_from(args)
     name = name_of(settings.converter)
     own = [stored for path in args.corpus for stored in corpus.open_bugs(path, name)]
     bundled = [] if args.no_bundled_corpus else corpus.open_bugs(corpus.BUNDLED, name)
 
-    with folder.claimed(args.out), _stop_requests() as stop_requested:
+    with folder.claimed(args.out), stop_requests() as stop_requested:
         state = State.load(args.out) if resumes else _new_state(args)
         state.arguments = resuming.stored(args)
         with _workers(args, settings, stop_requested) as pool, Display() as display:
@@ -69,7 +65,7 @@ def main(args: Namespace) -> Status:
                 raise
         campaign.record.close()
     _show(campaign.record, plan)
-    return _status(campaign.record, args.fail_on_pytorch, args.compile_only)
+    return status(state.tally, campaign.record.ledger.found, state.harness_errors, args)
 
 
 def _new_state(args: Namespace) -> State:
@@ -105,57 +101,15 @@ def _show(record: Record, plan: Plan) -> None:
     terminal.say(f"{stopped}wrote {plan.out / folder.SUMMARY_FILE}")
 
 
-def _scope(args: Namespace) -> tasks.Scope:
-    def names(kind: str, text: str | None, table: list[str]) -> tuple[str, ...] | None:
-        return None if text is None else known(kind, map(str.strip, text.split(",")), table)
-
-    names("engine", args.engine, list(ENGINES))
-    return tasks.Scope(
-        names("op", args.ops, list(OPS)),
-        names("flow", args.flows, list(FLOWS)),
-        names("round-trip", args.roundtrips, [*ROUNDTRIPS, NO_ROUNDTRIPS]),
-        args.engine,
-        args.max_nodes,
-    )
-
-
 def _still_fails(stored: Stored, settings: Settings, pool: Workers) -> bool:
     """The entry of a bug that has been fixed must not explain another one."""
     case, entry = stored.case(), stored.entry
-    if entry.converter is None or pool.submit(tasks.obstacle, settings, case).result():
+    elsewhere = entry.converter is None or entry.target != settings.target
+    if elsewhere or pool.submit(tasks.obstacle, settings, case).result():
         return True
     settings = replace(settings, tolerance=entry.tolerance)
     if pool.submit(tasks.replay, settings, case).result()[0].name not in ("pass", "inconclusive"):
         return True
-    terminal.say(f'{stored.folder} now passes and is ignored; set its status to "fixed"', "yellow")
+    remedy = f'set "status" to "fixed" in {stored.folder / corpus.ENTRY_FILE}'
+    terminal.say(f"{stored.folder} now passes and is ignored; {remedy}", "yellow")
     return False
-
-
-@contextmanager
-def _stop_requests() -> Iterator[Callable[[], bool]]:
-    """Turns Ctrl-C and SIGTERM into a flag, so that they never cut a write in two."""
-    received: list[int] = []
-    stops = (signal.SIGINT, signal.SIGTERM)
-
-    def receive(number: int, _: object) -> None:
-        received.append(number)
-        if len(received) > _PATIENCE:
-            raise KeyboardInterrupt
-
-    before = [signal.signal(stop, receive) for stop in stops]
-    try:
-        yield lambda: bool(received)
-    finally:
-        for stop, handler in zip(stops, before, strict=True):
-            signal.signal(stop, handler)
-
-
-def _status(record: Record, fail_on_pytorch: bool, compile_only: bool) -> Status:
-    if record.state.harness_errors:
-        return Status.HARNESS_ERROR
-    new = [bug for bug in record.ledger.found if bug.stored is None]
-    if any(bug.fails_the_converter or fail_on_pytorch for bug in new):
-        return Status.FINDING
-    if not (record.tally.conclusive or (compile_only and record.tally.verdicts["compiled"])):
-        raise SetupError("no case was conclusive; run for longer, or with other --ops or --flows")
-    return Status.OK

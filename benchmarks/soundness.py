@@ -1,0 +1,63 @@
+"""False alarms on converters that round in other legal ways. Exits 1 if there is one.
+
+    python benchmarks/soundness.py
+
+Each drawn case goes through every control. For TVM, run `quantfuzz run --cases 10000`.
+"""
+
+import sys
+from argparse import ArgumentParser
+from collections import Counter
+from concurrent.futures import as_completed
+from itertools import islice
+from pathlib import Path
+
+from survey import ENVELOPE, HERE, Stream, survey
+
+from quantfuzz.campaign.pool import Pool
+
+_CASES_FOR_A_SEED = 100
+
+
+def counts(seed: int, out: Path) -> Counter[str]:
+    from controls import CONTROLS
+
+    first, *others = (f"{HERE / 'controls.py'}:{name}" for name in CONTROLS)
+    total: Counter[str] = Counter()
+    stream = Stream(seed)
+    for number, case in enumerate(islice(stream, _CASES_FOR_A_SEED)):
+        result = survey(case, first, dict.fromkeys(others, "default"))
+        stream.tell(case, result.first)
+        total["cases"] += 1
+        for reference, verdict in {first: result.first, **result.verdicts}.items():
+            alarms = result.alarms.get(reference, set())
+            total["checks"] += reference in result.alarms
+            total["checks that differ from PyTorch"] += "equal" in alarms
+            total[verdict.name] += 1
+            if ENVELOPE in alarms or verdict.name in ("crash", "harness-error"):
+                total["alarms"] += 1
+                out.mkdir(parents=True, exist_ok=True)
+                case.save(path := out / f"{seed}-{number}.json")
+                with path.with_suffix(".txt").open("a") as file:
+                    print(reference, verdict, file=file)
+    return total
+
+
+def main() -> int:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, default=4000)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--out", type=Path, default=Path("quantfuzz-out/alarms"))
+    args = parser.parse_args()
+    total = Counter(alarms=0)
+    with Pool(args.jobs) as pool:
+        seeds = range(args.seed, args.seed + args.cases // _CASES_FOR_A_SEED)
+        for future in as_completed([pool.submit(counts, seed, args.out) for seed in seeds]):
+            total.update(future.result())
+            print(dict(total), flush=True)
+    return int(total["alarms"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

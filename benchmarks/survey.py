@@ -1,0 +1,165 @@
+"""Judges many converters on one stream of cases, so that each case is built only once.
+
+The stream is a campaign's, steered in the same way, except that it skips no case.
+"""
+
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from quantfuzz.campaign import coverage, tasks, worker
+from quantfuzz.campaign.sandbox import Death
+from quantfuzz.campaign.state import Schedule
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.domain import make_domain
+from quantfuzz.loading import resolve
+from quantfuzz.settings import Settings
+from quantfuzz.stages import Stages
+from quantfuzz.verdict import OF_THE_CONVERTER, Verdict
+
+HERE = Path(__file__).parent
+CLEAN = f"{HERE / 'faults.py'}:clean"
+ENVELOPE = "quantfuzz"
+RULES = (ENVELOPE, "equal", "within one step", "allclose")
+
+Tolerances = Mapping[str, str]  # a converter's reference, to the tolerance that it is judged under
+
+
+@dataclass
+class Result:
+    first: Verdict
+    cpu_seconds: float = 0.0  # for the case and the first converter
+    verdicts: dict[str, Verdict] = field(default_factory=dict)  # of those that differ from it
+    alarms: dict[str, set[str]] = field(default_factory=dict)  # by converter, the rules that object
+
+
+class Stream:
+    """Iterate, and tell it each verdict."""
+
+    def __init__(self, seed: int, steered: bool = True) -> None:
+        self._seed, self._steered, self._coverage = seed, steered, coverage.Coverage()
+
+    def __iter__(self) -> Iterator[Case]:
+        domain, review_at = make_domain(dynamic_batch=True), Schedule().review_at
+        decks = self._decks(domain)
+        for batch in count():
+            if batch == review_at:
+                decks, review_at = self._decks(domain), math.ceil(1.5 * review_at)
+            yield from tasks.draw(decks.steer(domain, self._seed, batch), self._seed << 32 | batch)
+
+    def _decks(self, domain: Any) -> coverage.Decks:
+        return self._coverage.decks(domain) if self._steered else coverage.Decks()
+
+    def tell(self, case: Case, verdict: Verdict) -> None:
+        self._coverage.add(coverage.items_of(case), verdict.name == "pass")
+
+
+def survey(case: Case, first: str, others: Tolerances) -> Result:
+    """Call it in a worker."""
+    worker.preload("qrelax")
+    try:
+        return worker.sandboxed(partial(_survey, case, first, others), Settings(timeout=120))
+    except Death as death:
+        return Result(death.verdict)
+
+
+class _Unchanged(BaseException):
+    """A fault has left the module as it was, so there is no need to compile it."""
+
+
+def _survey(case: Case, first: str, others: Tolerances, stages: Stages) -> Result:
+    import tvm_ffi
+
+    from quantfuzz.checking import Check
+    from quantfuzz.converters import tvm_backend
+
+    started, modules, runner = time.process_time(), [], tvm_backend.runner
+    result = Result(Verdict("inconclusive"))
+
+    def run_if_new(job: Any, module: Any, *more: Any) -> Any:
+        if modules and tvm_ffi.structural_equal(module, modules[0]):
+            raise _Unchanged
+        modules.append(module)
+        return runner(job, module, *more)
+
+    class Survey(Check):
+        outputs: Any = None
+
+        def _convert_and_run(self, *args: Any) -> Any:
+            self.outputs = super()._convert_and_run(*args)
+            return self.outputs
+
+        def _judge(self, job: Any, inputs: Any) -> Verdict:
+            verdict = self._one(first, "default", job, inputs)
+            result.cpu_seconds = time.process_time() - started
+            for reference, tolerance in others.items():
+                try:
+                    result.verdicts[reference] = self._one(reference, tolerance, job, inputs)
+                except _Unchanged:
+                    continue
+            return verdict
+
+        def _one(self, reference: str, tolerance: str, job: Any, inputs: Any) -> Verdict:
+            self.converter, self.settings = resolve(reference), Settings(tolerance=tolerance)
+            self.outputs, job.options = None, {}
+            try:
+                verdict = super()._judge(job, inputs)
+            except Exception as error:
+                verdict = self._verdict_on(error)
+            alarms = {ENVELOPE} if verdict.name in OF_THE_CONVERTER else set()
+            if self.outputs is not None:
+                alarms.update(_usual_alarms(self.outputs, self.oracle))
+            elif alarms:  # a crash, which any rule sees
+                alarms.update(RULES)
+            result.alarms[reference] = alarms
+            return verdict
+
+    with mock.patch.object(tvm_backend, "runner", run_if_new):
+        result.first = Survey(resolve(first), Settings(), stages).of_case(case)
+    result.cpu_seconds = result.cpu_seconds or time.process_time() - started
+    return result
+
+
+def _usual_alarms(outputs: Sequence[Sequence[Any]], oracle: Any) -> Iterator[str]:
+    """They are given only the inputs on which PyTorch's results are finite, as a test's are."""
+    for got, expected in zip(outputs, oracle.expected, strict=True):
+        if [(a.shape, a.dtype) for a in got] != [(b.shape, b.dtype) for b in expected]:
+            yield from RULES[1:]
+        elif all(np.isfinite(b).all() for b in expected):
+            for a, b, step in zip(got, expected, _steps(oracle), strict=True):
+                if not np.array_equal(a, b):
+                    a, b = a.astype(np.float64), b.astype(np.float64)
+                    yield "equal"
+                    if not (abs(a - b) <= 1.001 * (step or np.ptp(b) / 255)).all():
+                        yield "within one step"
+                    if not np.allclose(a, b, rtol=1e-2, atol=1e-3):
+                        yield "allclose"
+
+
+def _steps(oracle: Any) -> list[float | None]:
+    """Of each output, in its own units. A float one has none."""
+    readings = oracle._groups[0].readings if oracle._groups else {}
+    grids = [
+        (readings.get(at), readings.get(at) and readings[at].grid)
+        for at in range(len(oracle.expected[0]))
+    ]
+    return [grid and (max(grid.scales) if it.dequantized else 1) for it, grid in grids]
+
+
+def faults() -> dict[str, Any]:
+    """The seeded faults, by their references."""
+    from faults import FAULTS
+
+    return {f"{HERE / 'faults.py'}:{name}": fault for name, fault in FAULTS.items()}
+
+
+def fault_tolerances() -> dict[str, str]:
+    return {reference: fault.tolerance for reference, fault in faults().items()}
