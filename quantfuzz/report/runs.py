@@ -162,7 +162,7 @@ def read(paths: Sequence[Path]) -> tuple[list[Run], list[Problem]]:
     files: dict[Path, Path] = {}
     problems = []
     for path in paths:
-        found = sorted(path.rglob(SUMMARY_FILE)) if path.is_dir() else [path]
+        found = _summaries_in(path) if path.is_dir() else [path]
         if not found:
             problems.append(Problem(str(path), f"it holds no {SUMMARY_FILE}", serious=True))
         for file in found:
@@ -183,6 +183,11 @@ def read(paths: Sequence[Path]) -> tuple[list[Run], list[Problem]]:
             text = f"earlier runs left out: {len(earlier)}; to add one, name its summary.N.json"
             problems.append(Problem(run.name, text))
     return runs, problems
+
+
+def _summaries_in(folder: Path) -> list[Path]:
+    """A search at any depth follows no link, and a folder may be made of links to runs."""
+    return sorted({*folder.rglob(SUMMARY_FILE), *folder.glob(f"*/{SUMMARY_FILE}")})
 
 
 def _is_copy(run: Run, other: Run) -> bool:

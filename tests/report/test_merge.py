@@ -34,6 +34,12 @@ def test_a_run_counts_once_however_it_is_reached(make_run):
     assert problems(*paths) == [("copy: left out, as it is a copy of all/a", False)]
 
 
+def test_a_folder_of_links_to_runs(make_run):
+    Path("all").mkdir()
+    Path("all/link").symlink_to(make_run("a").resolve())
+    assert merged([Path("all")]).findings[0].folder == Path("a/findings", ID).resolve()
+
+
 @pytest.mark.parametrize("key", ["converter", "target", "tolerance", "model"])
 def test_set_ups_are_kept_apart(make_run, key):
     result = merged([make_run("a"), make_run("b", **{key: "other"})])
