@@ -22,7 +22,7 @@ from quantfuzz.oracle.violation import Violation, wrong_values
 Outputs = Sequence[Sequence[NDArray[Any]]]  # by input, then by output
 
 # From the narrowest. A difference from PyTorch is put down to the first that allows it.
-_ALLOWANCES = {
+ALLOWANCES = {
     "float32 error": STRICT,
     "tie": replace(STRICT, any_tie=True),
     "bias on the int32 grid": DEFAULT,
@@ -222,7 +222,7 @@ class _Check:
     def allowances(self) -> Counter[str]:
         used: Counter[str] = Counter()
         left = {at: self._differs(at) for at in self._seen}
-        for name, tolerance in _ALLOWANCES.items():
+        for name, tolerance in ALLOWANCES.items():
             if not any(bool(mask.any()) for mask in left.values()):
                 break
             envelope = self._envelope if tolerance == self._tolerance else self._walk(tolerance)
@@ -242,6 +242,6 @@ class _Check:
                 finite &= group.reference(ref).reshape(count, -1).isfinite().all(1)
         for at in group.final_outputs if finite.any() else ():
             reference = group.reference(group.readings[at].ref)
-            steps = (self._seen[at] - reference).abs() / step_sizes(reference)
+            steps = (self._seen[at] - reference.double()).abs() / step_sizes(reference)
             drifts.append(float(steps[finite].nan_to_num(0, 0, 0).max()))
         return max(drifts)

@@ -1,8 +1,12 @@
 """The private and version-dependent PyTorch APIs that the harness uses."""
 
+import importlib
 import pkgutil
+import typing
+from pathlib import Path
 from typing import Any
 
+from quantfuzz.generators._compat import DECOMPOSED_IMPORT
 from quantfuzz.generators._compat import jit as jit_name
 
 __all__ = ["jit", "jit_name", "tree_map"]
@@ -19,3 +23,64 @@ def tree_map(function: Any, tree: Any) -> Any:
     from torch.utils._pytree import tree_map
 
     return tree_map(function, tree)
+
+
+def tree_leaves(tree: Any) -> list[Any]:
+    from torch.utils._pytree import tree_leaves
+
+    return tree_leaves(tree)
+
+
+def register_decomposed_ops() -> None:
+    importlib.import_module(DECOMPOSED_IMPORT.removeprefix("import "))
+
+
+def quantized_like(codes: Any, like: Any) -> Any:
+    import torch
+
+    return torch._make_per_tensor_quantized_tensor(codes, like.q_scale(), like.q_zero_point())
+
+
+def graph_module(original: Any, graph: Any, outputs: int) -> Any:
+    """A module like `original` for an edited copy of its graph, which returns a flat tuple."""
+    import torch
+    from torch.utils._pytree import tree_structure
+
+    if info := getattr(graph._codegen, "pytree_info", None):  # an exported graph has its own
+        graph._codegen.pytree_info = info._replace(out_spec=tree_structure((0,) * outputs))
+    module = torch.fx.GraphModule(original, graph)
+    module.meta.update(original.meta)
+    return module
+
+
+def load_torchscript(path: Path) -> tuple[Any, tuple[Any, ...] | None]:
+    """The module, and the arguments that it was traced with if the file holds them."""
+    module = jit("load")(str(path), map_location="cpu", _restore_shapes=True)
+    traced = module._c._retrieve_traced_inputs()
+    return module, tuple(traced["forward"]) if "forward" in traced else None
+
+
+def script_module(original: Any, graph: Any) -> Any:
+    """A module that runs an edited copy of `original.forward.graph`, and can be saved.
+
+    A method's return type is fixed, so the graph goes into a new module around the original.
+    """
+    import torch
+
+    torch._C._jit_pass_inline(graph)
+    names = {**vars(typing), "Tensor": torch.Tensor}
+    names["body"] = torch._C._create_function_from_graph("body", graph)
+    shell = type("Instrumented", (torch.nn.Module,), {})()  # a class has only one forward
+    shell.model = original
+    module = jit("script")(shell.train(original.training))
+    arguments = original.forward.schema.arguments[1:]
+    declared = [
+        f"x{at}: {argument.type.annotation_str}"
+        + (f" = {argument.default_value!r}" if argument.has_default_value() else "")
+        for at, argument in enumerate(arguments)
+    ]
+    passed = ", ".join(f"x{at}" for at in range(len(arguments)))
+    source = f"def forward(self, {', '.join(declared)}):\n    return body(self.model, {passed})\n"
+    module._c._define(module._concrete_type, source, names.get)
+    torch._C._jit_pass_inline(module.forward.graph)
+    return module

@@ -1,20 +1,23 @@
 """Checking from Python. It runs in the caller's process."""
 
+import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from quantfuzz import _compat
 from quantfuzz.checking import Check
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import why_not_buildable
+from quantfuzz.layers.examination import Examination
+from quantfuzz.layers.subject import Subject
+from quantfuzz.layers.survey import survey
+from quantfuzz.layers.trial import Bench
 from quantfuzz.loading import Convert, resolve
 from quantfuzz.oracle.tolerance import Tolerance
 from quantfuzz.settings import DEFAULT_CONVERTER, Settings
 from quantfuzz.verdict import OF_THE_CONVERTER, Verdict
-
-_VARIATIONS = 7  # one input alone cannot show that an output depends on it
 
 
 def check(
@@ -28,10 +31,13 @@ def check(
 ) -> Verdict:
     """Convert a case or a quantized model, run it, and judge the outputs.
 
+    A model is converted as given, and with its layers returned too. A mismatch names the first
+    wrong layer.
+
     Args:
-        case_or_model: A `Case`, or a callable PyTorch model.
+        case_or_model: A `Case`, a callable PyTorch model or an ExportedProgram.
         converter: A converter function, or a reference as for `--converter`.
-        example_inputs: The model's arguments. Copies with shuffled elements are checked too.
+        example_inputs: The model's arguments. Shuffled and scaled copies are checked too.
         target: "cpu" or a TVM target string.
         tolerance: "default", "strict" or "steps=N".
         options: For `Job.options`.
@@ -50,9 +56,11 @@ def check(
         if reason := why_not_buildable(case_or_model):
             raise ValueError(f"this case cannot be built here: {reason}")
         return Check(loaded, settings).of_case(case_or_model)
-    if not callable(case_or_model) or not isinstance(example_inputs, tuple | list):
+    is_model = callable(case_or_model) or isinstance(case_or_model, torch.export.ExportedProgram)
+    if not is_model or not isinstance(example_inputs, tuple | list):
         raise ValueError("give a Case, or a model and a tuple of its arguments as example_inputs")
-    return Check(loaded, settings).of_model(case_or_model, _variations(tuple(example_inputs)))
+    subject = Subject.of(case_or_model, [tuple(example_inputs)])
+    return _check_model(Bench(subject, loaded, settings))
 
 
 def assert_conforms(
@@ -84,13 +92,12 @@ def assert_conforms(
     return verdict
 
 
-def _variations(example: tuple[Any, ...]) -> list[tuple[Any, ...]]:
-    generator = torch.Generator().manual_seed(0)
-
-    def shuffled(leaf: Any) -> Any:
-        if not isinstance(leaf, torch.Tensor):
-            return leaf
-        order = torch.randperm(leaf.numel(), generator=generator)
-        return leaf.detach().flatten().index_select(0, order).reshape(leaf.shape)
-
-    return [example, *(_compat.tree_map(shuffled, example) for _ in range(_VARIATIONS))]
+def _check_model(bench: Bench) -> Verdict:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # PyTorch has deprecated most of what runs here
+        found = survey(bench.subject.model, bench.subject.samples[0])
+        result = Examination(found, lambda title, work: work(bench)).result()
+    verdict = result.verdict
+    if not verdict.is_finding:  # as for a case
+        verdict = next((suspect.verdict for suspect in result.suspects), verdict)
+    return replace(verdict, explanation="\n".join([verdict.explanation, *result.notes]))

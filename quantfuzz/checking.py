@@ -32,11 +32,6 @@ from quantfuzz.verdict import ONE_STEP, Name, Verdict
 Inputs = Sequence[tuple[Any, ...]]
 
 
-class NotQuantizedError(ValueError):
-    def __init__(self) -> None:
-        super().__init__("the model ran no quantized op; convert it after calibrating it")
-
-
 class _Settled(Exception):
     """Ends a check early."""
 
@@ -57,21 +52,15 @@ class Check:
     def of_case(self, case: Case) -> Verdict:
         """Raises InvalidGraphError if the case describes no quantized model."""
         self._case = case
-        return self._guarded(lambda workdir: self._build_and_judge(case, workdir))
-
-    def of_model(self, model: Any, inputs: Inputs) -> Verdict:
-        """Raises NotQuantizedError, or what the model itself raises."""
-        self._oracle = oracle = Oracle([Recording(model, args) for args in inputs])
-        if not oracle.is_quantized:
-            raise NotQuantizedError
-        return self._guarded(lambda workdir: self._judge(self._job(model, inputs, workdir), inputs))
+        return self.guarded(lambda workdir: self._build_and_judge(case, workdir))
 
     @property
     def oracle(self) -> Oracle:
         assert self._oracle is not None
         return self._oracle
 
-    def _guarded(self, work: Callable[[Path], Verdict]) -> Verdict:
+    def guarded(self, work: Callable[[Path], Verdict]) -> Verdict:
+        """Do the work in a new folder. An exception becomes a verdict on whoever raised it."""
         try:
             with tempfile.TemporaryDirectory() as workdir, warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # PyTorch has deprecated most of what runs here
@@ -115,7 +104,7 @@ class Check:
             for name, section in build.script.roundtrips:
                 self._run_section(build, section, "roundtrip", name)
                 self._require_unchanged(build, name)
-            job = self._job(build.model, build.inputs, workdir)
+            job = self.job(build.model, build.inputs[0], workdir, self._oracle.is_native)
             job._program = build.program
             # Those on TVM's side are the converter's to make.
             trips = [name for name in case.roundtrips if ROUNDTRIPS[name].place == "tvm"]
@@ -148,21 +137,19 @@ class Check:
                 verdict = Verdict("roundtrip-changed", change, name, "values", sample=sample)
                 raise _Settled(self._reference_bug() or verdict)
 
-    def _job(self, model: Any, inputs: Inputs, workdir: Path) -> Job:
+    def job(self, model: Any, example: tuple[Any, ...], workdir: Path, is_native: bool) -> Job:
         batch = self._case.graph.batch if self._case else None
-        specs = tuple(_spec(tensor, batch) for tensor in flat_tensors(inputs[0]))
+        specs = tuple(_spec(tensor, batch) for tensor in flat_tensors(example))
         options = {**(self._case.options if self._case else {}), **self.settings.options}
         (workdir := workdir / "job").mkdir()
-        example, target = copied(inputs[0]), self.settings.target
-        return Job(
-            model, example, specs, target, options, workdir, self.stages, self.oracle.is_native
-        )
+        target = self.settings.target
+        return Job(model, copied(example), specs, target, options, workdir, self.stages, is_native)
 
     def _judge(self, job: Job, inputs: Inputs) -> Verdict:
         if self.converter is None:
             return self._reference_bug() or Verdict("inconclusive", "no converter was run")
         try:
-            outputs = self._convert_and_run(self.converter, job, inputs)
+            outputs = self.converted(job)(inputs)
         except OnlyCompiled as reason:
             return self._reference_bug() or Verdict("compiled", str(reason))
         except Unsupported as error:
@@ -183,16 +170,22 @@ class Check:
             drift=judgement.drift,
         )
 
-    def _convert_and_run(self, converter: Converter, job: Job, inputs: Inputs) -> list[list[Any]]:
-        arrays = [_arrays(flat_tensors(args)) for args in inputs]
+    def converted(self, job: Job) -> Callable[[Inputs], list[list[Any]]]:
+        """Convert. The result gives the converter's outputs on each of some inputs."""
+        assert self.converter is not None
         with self.stages.enter("converter", "convert"):
-            run = converter.function(job)
+            run = self.converter.function(job)
             if not callable(run):
                 raise TypeError(f"the converter must return a function, not {type(run).__name__}")
         if self.settings.compile_only:
             raise OnlyCompiled("not run, as --compile-only asks")
-        with self.stages.enter("converter", "run"):
-            return [_well_formed(run(*sample)) for sample in arrays]
+
+        def outputs(inputs: Inputs) -> list[list[Any]]:
+            arrays = [_arrays(flat_tensors(args)) for args in inputs]
+            with self.stages.enter("converter", "run"):
+                return [_well_formed(run(*sample)) for sample in arrays]
+
+        return outputs
 
     def _reference_bug(self) -> Verdict | None:
         bug = self.oracle.reference_bug

@@ -1,4 +1,4 @@
-"""Finds a converter by its reference."""
+"""Finds a converter, or another function of the user's, by its reference."""
 
 import importlib
 import importlib.util
@@ -82,18 +82,24 @@ def check_reference(reference: str) -> None:
 def _load(reference: str) -> Converter:
     check_reference(reference)
     built_in = BUILT_IN.get(reference)
-    place, _, attribute = (f"{built_in.module}:convert" if built_in else reference).rpartition(":")
+    place = f"{built_in.module}:convert" if built_in else reference
+    return _described(function_at(place, f"the converter {reference}"), name_of(reference))
+
+
+def function_at(reference: str, title: str) -> Any:
+    """The function that `module:name` or `file.py:name` refers to. Errors call it `title`."""
+    place, _, attribute = reference.rpartition(":")
     try:
         module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
     except ModuleNotFoundError as error:
-        raise SetupError(f"the converter {reference} needs {error.name}; install it") from error
+        raise SetupError(f"{title} needs {error.name}; install it") from error
     except (Exception, SystemExit) as error:
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
         raise SetupError(f"importing {place} failed ({cause}); mend it and run again") from error
     function = getattr(module, attribute, None)
     if not callable(function):
         raise SetupError(f"{place} has no function {attribute!r}; check the name after the colon")
-    return _described(function, name_of(reference))
+    return function
 
 
 def _described(function: Convert, name: str) -> Converter:
@@ -114,11 +120,17 @@ def _import_module(name: str) -> ModuleType:
 def _import_file(path: Path) -> ModuleType:
     _search(path.resolve().parent)  # for its neighbours
     name = f"quantfuzz_converter_{path.stem}"  # a user's onnx.py must not replace the package
+    if (known := sys.modules.get(name)) and Path(str(known.__file__)).resolve() == path.resolve():
+        return known  # one file may hold both a model and its converter
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None
     assert spec.loader is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
     return module
 
 

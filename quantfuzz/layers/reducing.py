@@ -1,0 +1,161 @@
+"""Makes a finding of a wrong layer, without the model's weights if the fault does not need them."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from quantfuzz.generators.arrays import Array
+from quantfuzz.generators.case import Case, Input, Node
+from quantfuzz.generators.evaluate import InvalidGraphError
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.values import Floats
+from quantfuzz.loading import Profile
+from quantfuzz.settings import Settings
+from quantfuzz.triage import edits, traits
+from quantfuzz.triage.failure import Failure
+from quantfuzz.triage.finding import Finding
+from quantfuzz.triage.investigate import Check, Investigation
+from quantfuzz.verdict import OF_THE_CONVERTER, Verdict
+
+_SIDE = 12  # of an image that holds any usual window twice
+_SAMPLES = 8  # a reduced case needs several inputs before its right result is a pass
+_MOST_ELEMENTS = 1 << 20  # in the inputs of a case that is padded, or stored unreduced
+_SEARCH_SECONDS = 120  # for the layer on which a converter crashes
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    finding: Finding | None = None
+    case: Case | None = None  # the finding's, or the layer's own if it does not fail alone
+    notes: tuple[str, ...] = ()
+    weights: int = 0  # how many of the model's the case holds
+
+
+@dataclass(frozen=True)
+class Reduction:
+    verdict: Verdict
+    settings: Settings
+    profile: Profile
+    check: Check
+    keep_weights: bool
+
+    def of(self, cut: Case | str) -> Reproducer:
+        if isinstance(cut, str):
+            return Reproducer(notes=(f"There is no reduced case, as {cut}.",))
+        failure = next(filter(None, map(self._failure, _forms(cut))), None)
+        if failure is None:
+            note = "There is no reduced case, as the layer does not fail when it is cut out."
+            kept = self.keep_weights and _elements(cut) <= _MOST_ELEMENTS
+            notes = (note, _on_data(_weights(cut), True)) if kept else (note,)
+            return Reproducer(None, cut if kept else None, notes, _weights(cut) * kept)
+        weightless = edits.on_graph(
+            nodes=tuple(map(_with_random_weights, failure.case.graph.nodes))
+        )
+        random_inputs = edits.on_inputs(lambda item: edits.map_samples(item, _random_like))
+        choices = (
+            (random_inputs(weightless(failure.case)), False, False),
+            (weightless(failure.case), False, True),
+        )
+        failure, has_weights, has_inputs = next(
+            ((alike, *holds) for case, *holds in choices if (alike := self._failure(case))),
+            (failure, True, True),
+        )
+        finding = Investigation(failure, self.settings, self.profile, self.check).finding()
+        case = finding.failure.case
+        weights = _weights(case) * has_weights
+        if weights and not self.keep_weights:
+            return Reproducer(notes=("There is no reduced case, as it needs the model's weights.",))
+        return Reproducer(finding, case, (_on_data(weights, has_inputs),), weights)
+
+    def first_failing(self, cuts: Mapping[int, Case | str]) -> int | None:
+        """Of the layers of a model that the converter crashes on."""
+        deadline, tried = time.monotonic() + _SEARCH_SECONDS, set()
+        for layer, cut in cuts.items():
+            if isinstance(cut, Case) and time.monotonic() < deadline:
+                shapes = [item.shape for item in cut.graph.inputs]
+                kind = repr(
+                    [shapes, *((x.op, x.relu, x.args, x.parameters) for x in cut.graph.nodes)]
+                )
+                if kind not in tried and self._failure(next(_forms(cut))):
+                    return layer
+                tried.add(kind)
+        return None
+
+    def _failure(self, case: Case) -> Failure | None:
+        with suppress(InvalidGraphError):
+            verdict = self.check(case, self.settings, self.verdict.name in OF_THE_CONVERTER)
+            same_crash = verdict.symptom == self.verdict.symptom or verdict.name != "crash"
+            if (verdict.name, verdict.stage) == (
+                self.verdict.name,
+                self.verdict.stage,
+            ) and same_crash:
+                return Failure(case, verdict)
+        return None
+
+
+def _forms(cut: Case) -> Iterator[Case]:
+    """Small before whole, and then the layouts and the flow that the model may really have."""
+    axes = max(
+        OPS[node.op].axes or 2 * (len(cut.graph.inputs[0].shape) == 4) for node in cut.graph.nodes
+    )
+    corner = (..., *[slice(_SIDE)] * axes)
+    small = edits.on_inputs(lambda item: edits.map_samples(item, lambda x: x[corner]))(cut)
+    if small != cut and edits.is_valid(small):
+        yield _padded(small)
+    yield (whole := _padded(cut))
+    others = [edits.on_inputs(_channels_last)(whole)]
+    if cut.flow != "dynamic":
+        others.append(
+            edits.with_flow("native" if cut.flow == "decomposed" else "decomposed")(whole)
+        )
+    yield from (case for case in others if case != whole)
+
+
+def _channels_last(item: Input) -> Input:
+    return item.replace(channels_last=len(item.shape) in (4, 5))
+
+
+def _elements(case: Case) -> int:
+    return sum(item.samples.values.size for item in case.graph.inputs)
+
+
+def _weights(case: Case) -> int:
+    return sum(math.prod(x.shape) for node in case.graph.nodes for x in node.parameters.values())
+
+
+def _padded(case: Case) -> Case:
+    times = min(_SAMPLES // case.graph.sample_count, _MOST_ELEMENTS // _elements(case))
+
+    def more(values: Floats) -> Floats:
+        return np.concatenate([np.roll(values, shift) for shift in range(max(times, 1))])
+
+    return edits.on_inputs(lambda item: edits.map_samples(item, more))(case)
+
+
+def _random_like(values: Floats) -> Floats:
+    """Nothing is kept but the mean, the spread and the range."""
+    finite = np.nan_to_num(values, posinf=0, neginf=0)
+    noise = np.random.default_rng(values.size).normal(finite.mean(), finite.std(), values.shape)
+    return noise.clip(finite.min(), finite.max())
+
+
+def _with_random_weights(node: Node) -> Node:
+    values = {key: _random_like(x.values.astype(np.float64)) for key, x in node.parameters.items()}
+    if grid := node.weight_quantization:
+        codes = np.rint(_random_like(traits.weight_codes(node)))
+        scales = tuple(_random_like(np.array(grid.scales)).tolist())
+        node = node.replace(weight_quantization=(grid := grid.replace(scales=scales)))
+        values["weight"] = traits.weight_values(codes, grid)
+    return node.replace(parameters={key: Array(x) for key, x in values.items()})
+
+
+def _on_data(weights: int, has_inputs: bool) -> str:
+    inputs = "values computed from your inputs"
+    if weights:
+        held = f"{weights} of the model's weights, and {inputs}"
+        return f"The case holds {held}. --no-weights leaves such a case out."
+    return f"The case holds none of the model's weights{f', but it holds {inputs}' * has_inputs}."

@@ -1,0 +1,198 @@
+"""Finds a model's layers: the tensors worth returning, with their names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from quantfuzz.errors import SetupError
+from quantfuzz.layers import fx_sites, samples
+from quantfuzz.layers.eager_sites import EagerSites
+from quantfuzz.layers.script_sites import ScriptSites
+from quantfuzz.layers.sites import Form, Sites
+from quantfuzz.oracle.readings import Dataflow
+from quantfuzz.oracle.recorder import Recording, codes, identical, merge, run_plainly
+from quantfuzz.oracle.rules.quantization import DECOMPOSED_QUANTIZE
+from quantfuzz.oracle.trace import CONSTANT, INPUT, VIEW, Ref, Step, Trace
+
+if TYPE_CHECKING:
+    from quantfuzz.layers.own_onnx import OwnOnnx
+
+_PRODUCTS = ("conv", "linear", "mm", "matmul")  # in the name of every op that sums products
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A tensor that can be returned, with the ops since the previous ones."""
+
+    name: str
+    op: str
+    sources: tuple[int, ...]  # the layers that it reads
+    output: int | None = None  # its place among the model's own outputs, if it is one
+    is_final: bool = False  # an output that varies, and feeds no other
+    site: int = -1  # where and how to return it, if it is no output
+    form: Form = None
+
+
+@dataclass(frozen=True)
+class Survey:
+    layers: tuple[Layer, ...]  # in the order of running
+    is_native: bool  # it has natively quantized tensors
+    remark: str | None = None  # on layers that cannot be returned
+    export: "OwnOnnx | None" = None
+
+    @property
+    def inner(self) -> tuple[int, ...]:
+        """The layers that can be returned, and that the model as given does not return."""
+        inner = [at for at, layer in enumerate(self.layers) if layer.output is None]
+        return tuple(at for at in inner if not self.export or at in self.export.tensors)
+
+    def returning(self, kept: Sequence[int], model: Any, args: Sequence[Any]) -> Any:
+        taps = {self.layers[at].site: self.layers[at].form for at in kept}
+        return sites_of(model, args).returning(taps) if taps else model
+
+    def hidden_behind(self, layer: int, kept: Sequence[int]) -> list[str]:
+        """The names of the layers between this one and the returned ones before it."""
+        found = {layer}
+        for at in range(layer, -1, -1):
+            sources = self.layers[at].sources if at in found else ()
+            found.update(x for x in sources if self.layers[x].output is None and x not in kept)
+        return [self.layers[at].name for at in sorted(found - {layer})]
+
+
+def sites_of(model: Any, args: Sequence[Any]) -> Sites:
+    if isinstance(model, torch.jit.ScriptModule):
+        return ScriptSites(model)
+    kind = fx_sites.FxSites if fx_sites.shows_every_op(model) else EagerSites
+    return kind(model if isinstance(model, torch.nn.Module) else _Function(model), args)
+
+
+class _Function(torch.nn.Module):
+    def __init__(self, function: Any) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, *args: Any) -> Any:
+        return self.function(*args)
+
+
+def survey(model: Any, args: Sequence[Any]) -> Survey:
+    """Raises SetupError for a model that there is no point in converting."""
+    own = run_plainly(model, args)
+    if not own:
+        raise SetupError("the model returns no tensor; return tensors, or tuples or dicts of them")
+    if not _same(own, run_plainly(model, args)):
+        raise SetupError("the model gives other results on each run; call model.eval() first")
+    scopes: Sequence[str] = ()
+    try:
+        sites = sites_of(model, args)
+        recording = Recording(
+            sites.returning(dict.fromkeys(range(len(sites.scopes)), "clone")), args
+        )
+        count = len(own) + len(sites.scopes)
+        if len(recording.results) != count or not _same(own, recording.results[: len(own)]):
+            raise ValueError("that changes PyTorch's own results")
+        scopes, remark = sites.scopes, None
+    except Exception as error:  # the model as given can still be checked
+        recording = Recording(model, args)
+        remark = f"This model's layers cannot be returned ({samples.cause(error)})."
+    steps = recording.steps
+    is_native = any(step.op.startswith("quantized::") or step.results[0].grid for step in steps)
+    if not (is_native or any("quantized_decomposed" in step.op for step in steps)):
+        raise SetupError("the model ran no quantized op; convert it after calibrating it")
+    [trace] = merge([recording])
+    return Survey(_Layering(trace, scopes).layers(), is_native, remark)
+
+
+def _same(ours: Sequence[torch.Tensor], theirs: Sequence[torch.Tensor]) -> bool:
+    pairs = zip(map(codes, ours), map(codes, theirs), strict=False)
+    return len(ours) == len(theirs) and all(identical(*pair) for pair in pairs)
+
+
+class _Layering:
+    """Of the trace of a model that returns its own outputs, and then a clone for every site."""
+
+    def __init__(self, trace: Trace, scopes: Sequence[str]) -> None:
+        self._trace, self._scopes, self._flow = trace, scopes, Dataflow(trace)
+        count = len(trace.outputs) - len(scopes)
+        self._own = [ref and self._flow.reading(ref).ref for ref in trace.outputs[:count]]
+        self._behind = {x.index for ref in self._own if ref for x in self._flow.upstream(ref)}
+        self._sites: dict[int, int] = {}  # a tensor's index, to the first site that has it
+        self._refs: dict[int, Ref] = {}
+        for site, clone in enumerate(trace.outputs[count:]):
+            for ref in self._flow.producers[clone.index].operands if clone else ():
+                if not ref.constant and 0 not in ref.shape and ref.index not in self._sites:
+                    self._sites[ref.index], self._refs[ref.index] = site, ref
+
+    def layers(self) -> tuple[Layer, ...]:
+        forms = self._forms()
+        returned = [(ref, at) for at, ref in enumerate(self._own) if ref]
+        found = sorted(
+            [*returned, *((self._refs[index], None) for index in forms)], key=lambda x: x[0].index
+        )
+        numbers = {ref.index: number for number, (ref, _) in enumerate(found)}
+        layers = []
+        for ref, output in found:
+            refs = [*self._flow.upstream(ref, frozenset(numbers)), ref]
+            steps = [self._flow.producers[item.index] for item in refs]
+            read = {numbers[x.index] for step in steps for x in step.operands if x.index in numbers}
+            place = (self._sites[ref.index], forms[ref.index]) if output is None else ()
+            is_final = not (ref.constant or ref.index in self._behind or output is None)
+            layers.append(Layer(*self._label(steps), tuple(sorted(read)), output, is_final, *place))
+        # The trace ends where the model's steps start to depend on its data.
+        lost = [at for at, ref in enumerate(self._own) if ref is None]
+        return (*layers, *(Layer(f"output {at}", "unknown", (), at, True) for at in lost))
+
+    def _forms(self) -> dict[int, Form]:
+        """Every quantized tensor, and enough floats that no layer has two sums in a row."""
+        own = {ref.index for ref in self._own if ref}
+        forms: dict[int, Form] = {}
+        summed: set[int] = set()  # tensors with a sum of products since the last returned ones
+        for step in self._trace.steps:
+            if is_product := _is_product(step):
+                for ref in filter(None, map(self._site_behind, step.operands)):
+                    if ref.index in summed:
+                        forms[ref.index] = "clone"
+                        summed.remove(ref.index)
+            for ref in step.results:
+                if ref.index in self._sites and ref.grid and ref.grid.code_error < 1 / 16:
+                    forms[ref.index] = "dequantize"
+                elif ref.index in self._sites and step.op in DECOMPOSED_QUANTIZE:
+                    forms[ref.index] = None
+                elif is_product or any(x.index in summed for x in step.operands):
+                    summed |= {ref.index} - own
+        # The converter need not compute what no output depends on.
+        used = set(forms) if None in self._own else self._behind
+        return {index: form for index, form in forms.items() if index in used - own}
+
+    def _site_behind(self, ref: Ref) -> Ref | None:
+        step = self._flow.producers[ref.index]
+        if ref.index in self._sites:
+            return ref
+        return self._site_behind(step.operands[0]) if step.op == VIEW else None
+
+    def _label(self, steps: Sequence[Step]) -> tuple[str, str]:
+        """A layer has the name of its main op's module."""
+        working = [s for s in steps if s.op not in (INPUT, CONSTANT) and "quantize_" not in s.op]
+        working = [step for step in working if step.name != "dequantize"] or [steps[-1]]
+        working = [s for s in working if s.op not in (VIEW, "aten::clone")] or working
+        main = next(filter(_is_product, reversed(working)), working[0])
+        later = [index for index in self._sites if index >= main.results[0].index]
+        scope = self._scopes[self._sites[min(later)]] if later else ""
+        if not scope or any(other.startswith(f"{scope}.") for other in self._scopes):
+            scope = f"{scope}.{_short(main)}".removeprefix(".")  # a function among modules
+        return scope, "+".join(dict.fromkeys(map(_short, working)))
+
+
+def _short(step: Step) -> str:
+    return step.name.rpartition("::")[2].removeprefix("_")
+
+
+def _is_product(step: Step) -> bool:
+    name = _short(step)
+    return (
+        not step.results[0].constant
+        and "upsample" not in name
+        and any(word in name for word in _PRODUCTS)
+    )

@@ -1,0 +1,155 @@
+"""The worker's side of `quantfuzz check`.
+
+It loads the model once. Each step then runs in a new sandbox, which inherits the model as it was
+loaded, and whose memory is gone before the next conversion starts.
+"""
+
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from quantfuzz.campaign import worker
+from quantfuzz.campaign.sandbox import Death
+from quantfuzz.errors import SetupError
+from quantfuzz.generators import jsonfile
+from quantfuzz.layers.outcome import LayerFinding, Outcome, Row
+from quantfuzz.layers.reducing import Reduction, Reproducer
+from quantfuzz.layers.request import Request
+from quantfuzz.loading import Profile, resolve
+from quantfuzz.settings import Settings
+from quantfuzz.stages import TIMEOUT, Stage, Stages
+from quantfuzz.verdict import OF_THE_CONVERTER, Verdict
+
+if TYPE_CHECKING:
+    from quantfuzz.layers.examination import Result
+    from quantfuzz.layers.subject import Subject
+    from quantfuzz.layers.survey import Survey
+    from quantfuzz.layers.trial import Bench, Suspect
+
+_LIMITS = {"memory": "--memory", TIMEOUT: "--timeout"}
+
+
+@dataclass
+class _State:
+    request: Request
+    settings: Settings
+    progress: Path  # holds one line on what is being done
+    profile: Profile
+    subject: "Subject"
+    survey: "Survey | None" = None
+    result: "Result | None" = None
+
+
+_state: _State
+
+
+def load(request: Request, settings: Settings, progress: Path) -> None:
+    global _state
+    profile = worker.profile(settings)
+    import torch
+
+    from quantfuzz.layers import examination, subject  # noqa: F401  Sandboxes inherit them.
+
+    jsonfile.write_text(progress, f"loading {request.model}")
+    _state = _State(request, settings, progress, profile, subject.load(request))
+    torch.set_num_threads(1)  # whatever a factory chose: thread pools do not survive a fork
+
+
+def examine() -> Outcome:
+    import torch
+
+    from quantfuzz.layers.examination import Examination
+
+    survey = _step("finding the model's layers", _survey)
+    if isinstance(survey, Verdict):
+        _state.result = None
+        verdict, rows, notes, conversions = survey, list[Row](), (), 0
+    else:
+        _state.survey, _state.result = survey, (result := Examination(survey, _step).result())
+        verdict, rows, notes, conversions = (
+            result.verdict,
+            result.rows(),
+            tuple(result.notes),
+            result.conversions,
+        )
+    engine, count = torch.backends.quantized.engine, len(_state.subject.samples)
+    return Outcome(verdict, rows, notes, _state.profile, engine, count, conversions)
+
+
+def findings() -> list[LayerFinding]:
+    return [_finding(suspect) for suspect in _state.result.suspects] if _state.result else []
+
+
+def _finding(suspect: "Suspect") -> LayerFinding:
+    from quantfuzz.layers import trial
+
+    survey, result, request = _state.survey, _state.result, _state.request
+    assert survey is not None
+    assert result is not None
+    layer, cut, verdict = suspect.layer, suspect.cut, suspect.verdict
+    reduction = Reduction(
+        verdict, _state.settings, _state.profile, worker.check, request.keep_weights
+    )
+    if layer is None and verdict.name == "crash":
+        work = partial(trial.cuts_of, survey, survey.inner, range(len(survey.layers)))
+        cuts = _step("cutting out each layer", work)
+        jsonfile.write_text(_state.progress, "looking for a layer that crashes alone")
+        layer = None if isinstance(cuts, Verdict) else reduction.first_failing(cuts)
+        cut = None if layer is None else cuts[layer]
+    row = None if layer is None else result.rows()[layer]
+    if cut is None or row is None:
+        note = "There is no reduced case, as no single layer is known to fail."
+        return LayerFinding(row, verdict, Reproducer(notes=(note,)))
+    jsonfile.write_text(_state.progress, f"reducing {row.name}")
+    worker.renew_sandbox()
+    reproducer = reduction.of(cut)
+    if request.onnx and not reproducer.finding and verdict.name in OF_THE_CONVERTER:
+        note = f"A case is exported afresh, so the fault may be in {request.onnx} itself."
+        reproducer = replace(reproducer, notes=(*reproducer.notes, note))
+    return LayerFinding(row, verdict, reproducer)
+
+
+def _survey(bench: "Bench") -> "Survey":
+    from quantfuzz.layers.survey import survey
+
+    found = survey(bench.subject.model, bench.subject.samples[0])
+    if path := _state.request.onnx:
+        from quantfuzz.layers import own_onnx
+
+        return own_onnx.matched(path, found, bench.subject)
+    return found
+
+
+def _step(title: str, work: Callable[["Bench"], Any]) -> Any:
+    settings = _state.settings
+    jsonfile.write_text(_state.progress, title)
+    worker.renew_sandbox()
+    worker.profile(settings)
+    try:
+        return worker.sandboxed(partial(_in_sandbox, title, work), settings)
+    except Death as death:
+        verdict = death.verdict
+        if verdict.symptom in _LIMITS and verdict.name not in OF_THE_CONVERTER:
+            cause = verdict.explanation.partition("\n")[0]
+            raise SetupError(
+                f"{title}: the check {cause}; raise {_LIMITS[verdict.symptom]}"
+            ) from None
+        return replace(verdict, target=settings.target)
+
+
+def _in_sandbox(title: str, work: Callable[["Bench"], Any], stages: Stages) -> Any:
+    from quantfuzz.layers.trial import Bench
+
+    def say(doing: str) -> None:
+        jsonfile.write_text(_state.progress, f"{title}: {doing}")
+
+    settings = _state.settings
+    try:
+        return work(Bench(_state.subject, resolve(settings.converter), settings, stages, say))
+    except SetupError:
+        raise
+    except Exception as error:
+        return Stage().failure(type(error).__name__, "".join(traceback.format_exception(error)))
