@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from quantfuzz.oracle.grid import Grid, dequantize, nearest_integers
+from quantfuzz.oracle.grid import Grid, nearest_integers
 from quantfuzz.oracle.interval import HUGE, Interval, U
 from quantfuzz.oracle.rules import activations
 from quantfuzz.oracle.rules.table import Context, NoRule, rule
@@ -19,24 +20,32 @@ from quantfuzz.oracle.trace import Packed
 # Outside the sum: each operand's scale and dequantization, the product, and requantization.
 _ROUNDINGS = 8
 _SMALLEST_DYNAMIC_SCALE = 6.1e-5  # PyTorch's floor, which keeps the scale a normal float16
+# From here on, float32 kernels are several times faster than those of float64.
+_MANY_PRODUCTS = 2**21
+_NO_UNDERFLOW = 2.0**-63  # its square is the least normal float32
+
+Contraction = Callable[[Tensor, Tensor], Tensor]
 
 
 def sum_of_products(
-    contract: Callable[[Tensor, Tensor], Tensor],
+    contract: Contraction,
     x: Interval,
     w: Interval,
     terms: int,
     per_result: Callable[[Tensor], Tensor],
 ) -> Interval:
     """`contract(x, w)`, summed in any order. `per_result` lays the weight's steps over it."""
-    x_mid, w_mid = x.mid, w.mid
+    is_point = w.constant and (w.lo is w.hi or torch.equal(w.lo, w.hi))
+    x_mid, w_mid = x.mid, w.lo if is_point else w.mid
     exact = contract(x_mid, w_mid)
-    # A term that may be tiny is not counted as a rounding below. Adding it errs by no more than
-    # its own size, so it counts twice here.
-    x_most, w_most = (v.magnitude * (1 + (mid == 0)) for v, mid in ((x, x_mid), (w, w_mid)))
-    total = contract(x_most, w_most)
-    radius = (total - contract(x_mid.abs(), w_mid.abs())).abs()
-    count = contract((x_mid != 0).double(), (w_mid != 0).double())
+    is_large = exact.numel() * terms >= _MANY_PRODUCTS
+    bound = partial(_bound_in_float32, contract, terms) if is_large else contract
+    x_size, w_size = x_mid.abs(), w_mid.abs()
+    x_most, w_most = _most(x, x_mid), w_size if is_point else _most(w, w_mid)
+    total, radius = bound(x_most, w_most), bound(x_most - x_size, w_most)
+    if not is_point:
+        radius = radius + bound(x_size, w_most - w_size)
+    count = bound(x_size.sign(), w_size.sign())
     # Each addition rounds a partial sum, which is at most all the terms of one sign. On constant
     # inputs these errors do not cancel, so the bound is linear in their count.
     error = U * (count * (total + exact.abs() + radius) / 2 + _ROUNDINGS * total)
@@ -45,6 +54,19 @@ def sum_of_products(
         return replace(result, terms=terms)
     step = w.step.reshape(()) if w.step.numel() == 1 else per_result(w.step.expand(w.shape))
     return replace(result, terms=terms, step=x.step.reshape(()) * step)
+
+
+def _most(x: Interval, mid: Tensor) -> Tensor:
+    """A term that may be tiny is not counted as a rounding. Adding it errs by no more than its
+    own size, so it counts twice."""
+    return x.magnitude * (1 + (mid == 0))
+
+
+def _bound_in_float32(contract: Contraction, terms: int, x: Tensor, w: Tensor) -> Tensor:
+    """At least `contract(x, w)`, for operands that are not negative, so that nothing cancels."""
+    x, w = (operand.float().clamp(min=_NO_UNDERFLOW) for operand in (x, w))
+    # The two casts, the product and each addition lose at most one rounding.
+    return contract(x, w).double() / (1 - U) ** (terms + 3)
 
 
 def add_bias(accumulator: Interval, bias: Interval | None, tolerance: Tolerance) -> Interval:
@@ -122,8 +144,12 @@ def _unpack(packed: Packed, axes: int = 0) -> tuple[Interval, Interval | None]:
         raise NoRule
     # A 1-D convolution is packed as a 2-D one of height 1, and unpacks as either.
     shape = (*weight.shape[:2], *weight.shape[weight.dim() - axes :])
-    real = dequantize(Interval.of(weight.int_repr().reshape(shape)), grid)
-    return real, None if bias is None else Interval.of(bias.detach())
+    scale, zero_point = grid.parameters(len(shape))
+    # The sum's own error covers the two roundings of dequantizing.
+    real = weight.int_repr().reshape(shape).double().sub_(zero_point).mul_(scale)
+    return replace(Interval.of(real), step=scale), None if bias is None else Interval.of(
+        bias.detach()
+    )
 
 
 def _conv_ops(suffix: str) -> list[str]:

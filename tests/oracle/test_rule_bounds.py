@@ -11,7 +11,7 @@ from rule_inputs import SAMPLES, SCALES, prepare, seeded_on
 
 from quantfuzz.oracle.envelope import Envelope
 from quantfuzz.oracle.recorder import Recording, codes, merge, run_plainly
-from quantfuzz.oracle.rules import RULES
+from quantfuzz.oracle.rules import RULES, products
 from quantfuzz.oracle.tolerance import DEFAULT
 from quantfuzz.oracle.trace import INPUT
 
@@ -53,6 +53,12 @@ def test_pytorch_is_inside_the_envelope(name):
         width = allowed.hi[0] - allowed.lo[0]
         size = value[0].abs() + value[0].abs().median()
         assert (width <= 1e-3 * size).double().mean() > 0.8, position
+
+
+@pytest.mark.parametrize("name", ["convolutions", "matrix products", "long products"])
+def test_so_it_is_with_the_bounds_for_large_layers(name, monkeypatch):
+    monkeypatch.setattr(products, "_MANY_PRODUCTS", 0)
+    test_pytorch_is_inside_the_envelope(name)
 
 
 def test_the_calls_reach_every_rule():

@@ -108,6 +108,9 @@ FLOAT = {
         F.scaled_dot_product_attention(x, y, z, MASK, scale=0.3),
         F.scaled_dot_product_attention(x, y[:, :2], z[:, :2], is_causal=True, enable_gqa=True),
     ),
+    "long attention": lambda x, y, z: (
+        F.scaled_dot_product_attention(*(each.view(1, 1, 60, 4) for each in (x, y, z))),
+    ),
     "multi-head attention": lambda x: (ATTENTION(*[x[0]] * 3, need_weights=False)[0],),
     "softmax": lambda x: (x.softmax(1), x[..., :5].masked_fill(~MASK, -1e9).softmax(-1)),
     "log softmax": lambda x: (x.log_softmax(-1),),
