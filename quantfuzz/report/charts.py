@@ -11,7 +11,7 @@ from quantfuzz.report.runs import Layer
 
 WIDTH, HEIGHT = 1000, 170  # of the plot, in pixels
 _TICKS_ACROSS, _TICKS_UP = 8, 4
-_WIDEST_BAR = 48
+_WIDEST_BAR = 120
 _HUGE = 1e6  # steps; such a bar is cut at the top, and does not flatten the rest
 
 
@@ -57,8 +57,12 @@ class Timeline:
     by_the_clock: bool  # or by each run's CPU time, which is all that older summaries have
 
 
-def timeline(merged: Merged) -> Timeline:
-    runs = merged.runs
+def timeline(merged: Merged) -> Timeline | None:
+    """Of the runs alone, since a check finds all at once."""
+    runs = [run for run in merged.runs if run.setup.model is None]
+    findings = [finding for finding in merged.findings if finding.setup.model is None]
+    if not findings:
+        return None
     by_the_clock = all(run.started for run in runs) and all(
         listed.first_seconds is not None for run in runs for listed in run.summary.findings
     )
@@ -70,7 +74,7 @@ def timeline(merged: Merged) -> Timeline:
             return run.started - start + (listed.first_seconds or 0)
         return listed.first_cpu_seconds
 
-    times = [min(map(seen, finding.sightings)) for finding in merged.findings]
+    times = [min(map(seen, finding.sightings)) for finding in findings]
     ends = [
         run.started - start + run.summary.seconds if by_the_clock else run.summary.cpu_seconds
         for run in runs
@@ -79,7 +83,7 @@ def timeline(merged: Merged) -> Timeline:
     size, unit = words.unit_of(end)
     across = Axis.up_to(end / size, _TICKS_ACROSS, smallest_step=0.1)
     up = Axis.up_to(len(times), _TICKS_UP)
-    in_order = sorted(zip(times, merged.findings, strict=True), key=lambda pair: pair[0])
+    in_order = sorted(zip(times, findings, strict=True), key=lambda pair: pair[0])
     points = [
         Point(across.x(time / size), up.y(count), finding, words.duration(time))
         for count, (time, finding) in enumerate(in_order, 1)

@@ -29,7 +29,8 @@ class Details:
 
     @cached_property
     def case(self) -> Case | None:
-        return self._read(CASE_FILE, Case.load, _LARGEST_CASE)
+        of_a_run = self._finding.setup.model is None  # not every layer of a model makes a case
+        return self._read(CASE_FILE, Case.load, _LARGEST_CASE, needed=of_a_run)
 
     @cached_property
     def reproducer(self) -> str | None:

@@ -91,6 +91,8 @@ class Summary(_Stored):
     declined: Counts = {}
     coverage: Covered | None = None
     layers: tuple[Layer, ...] = ()
+    explanation: str = ""  # of a check, as are its layers and notes
+    notes: tuple[str, ...] = ()
     versions: Mapping[str, str] = {}
     cpu: str = ""
 
@@ -146,6 +148,8 @@ class Run:
             yield "it is still running, or was killed; this is what it had saved"
         elif not any(summary.verdicts.get(name) for name in _TELLING):
             yield "no case was conclusive"
+        elif not summary.findings and any(map(summary.verdicts.get, OF_THE_CONVERTER)):
+            yield "cases failed, and it ended before they became findings"
 
 
 class Problem(NamedTuple):

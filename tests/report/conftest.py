@@ -47,6 +47,7 @@ def make_run(tmp_path, monkeypatch):
             if (entry_file := folder / "entry.json").exists():
                 entry_file.rename(folder / "finding.json")
             listed.append({**LISTED, "path": f"findings/{id}", **own})
+        changes.setdefault("verdicts", SUMMARY["verdicts"] if listed else {"pass": 8})
         summary = {**SUMMARY, "seed": next(seeds), "findings": listed, **changes}
         Path(name, "summary.json").write_text(json.dumps(summary))
         return Path(name)
@@ -67,7 +68,8 @@ def hostile_runs(make_run):
     run = make_run("runs/<b> 'a' `x` \udcff", [finding], **shared, **tables)
     (run / LISTED["path"] / "repro.py").write_text(text, errors="backslashreplace")
     layer = {"name": text, "op": text, "verdict": text, "outside": 1}
-    make_run("runs/check", [], command="check", model=text, layers=[layer], **shared)
+    said = {"layers": [layer], "explanation": text, "notes": [text]}
+    make_run("runs/check", [], command="check", model=text, **said, **shared)
     return Path("runs")
 
 

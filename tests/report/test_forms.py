@@ -95,6 +95,7 @@ def test_junit_fails_what_would_fail_a_run(make_run, report):
         ({}, "No new findings"),
         ({"cases": 0, "verdicts": {}}, "No new findings, but the results are incomplete"),
         ({"finished": False}, "No new findings, but the results are incomplete"),
+        ({"verdicts": {"crash": 1}}, "No new findings, but the results are incomplete"),
     ],
 )
 def test_the_all_clear_needs_whole_results(make_run, report, changes, headline):

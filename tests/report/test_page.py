@@ -174,6 +174,16 @@ def test_error_by_layer(make_run, report, browser):
     assert browser.each("#coverage") == []
 
 
+def test_a_layer_that_makes_no_case_lacks_nothing(make_run, report, browser):
+    finding = {"id": "x", "layer": "conv1", "stored": {"explanation": "wrong"}}
+    run = make_run("a", [finding], command="check", model="m.pt", explanation="conv1 is wrong")
+    (run / "findings/x/case.json").unlink()
+    (run / "findings/x/repro.py").write_text("pass")
+    browser.open(report(run).page)
+    assert browser.each(".explanation") == ["wrong", "conv1 is wrong"]
+    assert browser.each(".graph, .replay, .gaps, #time") == []
+
+
 def luminance(colour):
     channels = [float(x) / 255 for x in colour.removeprefix("rgb(").removesuffix(")").split(",")]
     return sum(w * x**2.2 for w, x in zip((0.2126, 0.7152, 0.0722), channels, strict=True))
