@@ -36,7 +36,9 @@ class Item:
         recorded = self.entry.converter if self.entry else None
         if recorded in BUILT_IN and not _flag(args, "converter"):
             return recorded
-        if recorded and not args.converter:
+        # A corpus tests the project's converter, but a finding is replayed to see its own bug.
+        ours = args.converter and (self.accepted or name_of(args.converter) == recorded)
+        if recorded and not (ours or _flag(args, "converter")):
             remedy = "give it with --converter"
             raise SetupError(f"{self.path} is about the converter {recorded}; {remedy}")
         return args.converter or DEFAULT_CONVERTER

@@ -26,7 +26,7 @@ def lines(config: pytest.Config, folders: Sequence[str]) -> list[str]:
 
 
 def _lines(result: Merged, project: Project) -> Iterator[str]:
-    yield from map(str, result.problems)
+    yield from (str(problem) for problem in result.problems if problem.serious)
     if not result.runs:
         return
     first = result.runs[0]

@@ -39,5 +39,6 @@ class UserProject:
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path[:])  # a command adds the project's folder
     return UserProject(tmp_path)

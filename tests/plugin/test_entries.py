@@ -108,6 +108,14 @@ def test_flags_come_before_the_entry_and_that_before_settings(
     assert (found.converter, found.target, found.tolerance, found.options) == expected
 
 
+def test_a_finding_of_another_converter_does_not_pass_on_ours(project, monkeypatch, capsys):
+    project.settings('converter = "mine.py:convert"')
+    store(project.folder / "bug", "tanh", "finding.json")
+    monkeypatch.chdir(project.folder)
+    assert main(["replay", "bug"]) == 2
+    assert f"is about the converter {MINE}; give it with" in capsys.readouterr().err
+
+
 def test_accept_makes_the_corpus_and_reopens_a_bug_that_came_back(project, monkeypatch, capsys):
     project.settings('corpus = "tests/bugs"')
     store(project.folder / "out/bug", "tanh", "finding.json")

@@ -1,0 +1,198 @@
+"""Settings in pyproject.toml."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from manual import write_files
+
+from quantfuzz import config
+from quantfuzz.cli import main
+from quantfuzz.flags import COMMANDS, parser_of
+from quantfuzz.settings import DEFAULT_MEMORY, DEFAULT_TIMEOUT
+
+FULL = """
+converter = "src/mine.py:convert"
+option = {build = "fused", fast = true, level = 3}
+time = "2m"
+seed = -5
+timeout = 5
+memory = 1000
+out = "results"
+ops = ["add", "relu"]
+tolerance = "steps=1"
+corpus = ["bugs", "to-come", "more"]
+fail-on-pytorch = true
+no-bundled-corpus = true
+"""
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    for folder in ("bugs", "more", "src"):
+        (tmp_path / folder).mkdir()
+    return lambda text: (tmp_path / "pyproject.toml").write_text(f"[tool.quantfuzz]\n{text}")
+
+
+def parse(line):
+    command, *argv = line.split()
+    return config.parse(command, argv)
+
+
+def test_settings_have_the_values_that_flags_would(project):
+    project(FULL)
+    flags = parse(
+        "run --no-config --converter src/mine.py:convert --option build=fused --option fast=true"
+        " --option level=3 --time 2m --seed -5 --timeout 5 --memory 1000 --out results"
+        " --ops add,relu --tolerance steps=1 --corpus bugs --corpus more --fail-on-pytorch"
+        " --no-bundled-corpus"
+    )
+    differing = {key for key, value in vars(parse("run")).items() if value != getattr(flags, key)}
+    assert differing == {"no_config", "config", "configured"}
+    assert parse("run --no-config").converter is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--time 5s", {"time": 5, "seed": -5}),
+        ("--cases=3", {"time": None, "cases": 3}),
+        ("--corpus other", {"corpus": [Path("other")]}),
+        ("--ops cat", {"ops": "cat"}),
+        (f"--memory {DEFAULT_MEMORY}", {"memory": DEFAULT_MEMORY}),
+        ("--no-fail-on-pytorch", {"fail_on_pytorch": False, "no_bundled_corpus": True}),
+        ("--bundled-corpus", {"fail_on_pytorch": True, "no_bundled_corpus": False}),
+        ("--converter qrelax", {"converter": "qrelax", "option": []}),
+    ],
+)
+def test_flags_override(project, flags, expected):
+    project(FULL)
+    args = vars(parse(f"run {flags}"))
+    assert {key: args[key] for key in expected} == expected
+
+
+def test_options_override_key_by_key(project):
+    project(FULL + '[tool.quantfuzz.run]\noption = ["fast=no"]')
+    args = parse("run --option level=4 --converter ./src/mine.py:convert")
+    assert dict(args.option) == {"build": "fused", "fast": "no", "level": "4"}
+
+
+def test_a_commands_table_overrides_the_top_one(project):
+    project(FULL + "[tool.quantfuzz.run]\ncases = 9\nfail-on-pytorch = false")
+    args = parse("run")
+    assert (args.time, args.cases, args.fail_on_pytorch, args.seed) == (None, 9, False, -5)
+    assert (parse("run --time 1s").time, parse("run --time 1s").cases) == (1, None)
+
+
+def test_other_commands_take_only_what_means_the_same_to_them(project):
+    project(FULL)
+    check, plain = parse("check model.pt"), parse("check model.pt --no-config")
+    assert (check.converter, check.tolerance) == ("src/mine.py:convert", "steps=1")
+    assert (check.timeout, check.memory, check.out) == (plain.timeout, plain.memory, plain.out)
+    assert (parse("replay").timeout, parse("replay").corpus) == (5, [Path("bugs"), Path("more")])
+    assert parse("accept x").corpus == Path("bugs")
+    project(FULL + '[tool.quantfuzz.check]\ntimeout = "1h"')
+    assert (parse("check model.pt").timeout, parse("run").timeout) == (3600, 5)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_switch_can_be_set_and_undone(project, command):
+    parser = parser_of(command)
+    for key, action in parser.by_key.items():
+        if action.nargs == 0:
+            project(f"[tool.quantfuzz.{command}]\n{key} = true")
+            found = config.load(Path.cwd())
+            assert found.flags(command, [])[key] == [f"--{key}"]
+            assert key not in found.flags(command, [config.opposite(f"--{key}")])
+
+
+def test_paths_start_at_the_file(project, monkeypatch):
+    project(FULL)
+    monkeypatch.chdir("src")
+    args = parse("run")
+    assert (args.converter, args.out) == ("../src/mine.py:convert", Path("../results"))
+    assert parse("run --out here").out == Path("here")
+    project("")
+    assert (parse("accept x").corpus, parse("run").corpus) == (Path("../corpus"), [])
+
+
+@pytest.mark.parametrize("boundary", [".git", "pyproject.toml"])
+def test_another_projects_settings_do_not_apply(project, monkeypatch, boundary):
+    project(FULL)
+    monkeypatch.chdir("src")
+    Path(boundary).write_text("[broken")
+    assert (parse("run").converter, parse("run").timeout) == (None, DEFAULT_TIMEOUT)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("max_nodes = 3", "tool.quantfuzz.max_nodes: unknown key; did you mean max-nodes?"),
+        ("options = {}", "did you mean option?"),
+        ("zzz = 1", "unknown key; choose from converter, "),
+        ('junit = "x"', "it belongs in [tool.quantfuzz.report]"),
+        ("[tool.quantfuzz.chek]", "did you mean check?"),
+        ("[tool.quantfuzz.pytest]\ncase = 1", "tool.quantfuzz.pytest.case: unknown key; did you"),
+        ("run = 1", "tool.quantfuzz.run: expected a table"),
+        ('time = "soon"', "tool.quantfuzz.time: 'soon' is no duration"),
+        ("cases = 1.5", "tool.quantfuzz.cases: '1.5' is not a whole number"),
+        ("cases = 1\ntime = 1", "tool.quantfuzz.time: not allowed with cases"),
+        ('seed = "x"', "tool.quantfuzz.seed: 'x' is no valid int"),
+        ('compile-only = "false"', "compile-only: expected true or false"),
+        ("out = true", "out: expected one string or number"),
+        ('out = "a\\u0000"', "out: expected one string or number"),
+        ('target = ["cpu", "cuda"]', "target: expected one string or number"),
+        ("ops = []", "ops: it is empty"),
+        ('option = "fast"', "option: 'fast' is not of the form KEY=VALUE"),
+        ("time = 2m", "is not valid TOML: "),
+        ('ops = ["add", "conv9d"]', "(the setting ops in pyproject.toml)"),
+        ('converter = "gone.py:f"', "check the path (the setting converter in pyproject.toml)"),
+    ],
+)
+def test_a_bad_setting_gets_one_line_with_its_file_and_key(project, capsys, text, message):
+    project(text)
+    assert main(["run"]) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert "pyproject.toml" in line
+
+
+def test_a_bad_flag_is_not_blamed_on_the_settings(project, capsys):
+    project('flows = "native"\nops = "add"')
+    assert main(["run", "--flows", "eagre"]) == 2
+    assert "pyproject.toml" not in capsys.readouterr().err
+
+
+def test_files_saved_on_windows(project, capsys):
+    text = f'# Zoë\n[tool.quantfuzz]{FULL}target = "é"'.replace("\n", "\r\n")
+    Path("pyproject.toml").write_bytes(text.encode("utf-8-sig"))
+    assert (parse("run").time, parse("run").target) == (120, "é")
+    Path("pyproject.toml").write_bytes(text.encode("utf-16"))
+    assert main(["run"]) == 2
+    assert "pyproject.toml is not in UTF-8" in capsys.readouterr().err
+
+
+def test_the_manuals_example(project, tmp_path):
+    write_files("ci.md", tmp_path)
+    assert (parse("run").time, parse("run").timeout) == (600, 10)
+    assert parse("check model.pt").memory == 16000
+    flags = config.load(tmp_path).flags(config.PYTEST, [])
+    assert (flags["cases"], "time" in flags) == (["--cases=100"], False)
+
+
+def test_help_needs_neither_torch_nor_good_settings(project):
+    project("nonsense = 1")
+    script = f"""
+import contextlib, sys
+from quantfuzz.cli import main
+for command in {list(COMMANDS)}:
+    with contextlib.suppress(SystemExit):
+        sys.stdout.write(f"status {{main([command, '--help'])}}")
+assert not {{"torch", "tvm", "numpy"}} & set(sys.modules)
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.count("usage: quantfuzz") == len(COMMANDS)
