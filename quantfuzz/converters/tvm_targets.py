@@ -10,12 +10,12 @@ import re
 from dataclasses import dataclass
 from functools import cache
 from itertools import count, takewhile
-from pathlib import Path
 from typing import Any
 
 import tvm
 from tvm import relax
 
+from quantfuzz.bundles.run import load_runtime
 from quantfuzz.converters import cuda_compilers, target_names
 from quantfuzz.converters.cuda_compilers import Compiler
 from quantfuzz.errors import SetupError
@@ -49,6 +49,8 @@ class Destination:
 @cache
 def resolve(name: str) -> Destination:
     """Raises SetupError for a target that nothing can be built for."""
+    if target_names.kind(name) == "cuda":
+        load_runtime("cuda")
     target = _parse(name)
     kind = target.kind.name
     if kind == "llvm":
@@ -126,13 +128,5 @@ def _why_no_cuda() -> str:
         ctypes.CDLL("libcuda.so.1")
     except OSError:
         return "there is no NVIDIA driver"
-    if tvm.get_global_func("device_api.cuda", True):
-        return "CUDA finds no GPU; check nvidia-smi, the driver's version and CUDA_VISIBLE_DEVICES"
-    # TVM says nothing when this library fails to load.
-    library = Path(tvm.__file__).parent / "lib" / "libtvm_runtime_cuda.so"
-    try:
-        if library.exists():
-            ctypes.CDLL(str(library))
-    except OSError as error:
-        return f"TVM's CUDA runtime does not load ({error}); add its folder to LD_LIBRARY_PATH"
-    return "this TVM has no CUDA runtime; install a build of it with USE_CUDA=ON"
+    advice = "check nvidia-smi, the driver's version and CUDA_VISIBLE_DEVICES"
+    return load_runtime("cuda") or f"CUDA finds no GPU; {advice}"

@@ -42,10 +42,11 @@ class Investigation:
         reducer = self._reducer
         on_cpu = self._prefer_cpu()
         original, hung = self._failure, reducer.verdict.symptom == TIMEOUT
-        if obstacle := self._why_not_reducible(hung):
-            return self._unreduced(on_cpu, *notes, obstacle)
         timeout = self._settings.timeout
         self._settings = replace(self._settings, timeout=timeout / (_HASTE if hung else 1))
+        if obstacle := self._why_not_reducible():
+            self._settings = replace(self._settings, timeout=timeout)
+            return self._unreduced(on_cpu, *notes, obstacle)
         reducer.reduce(self._drawn)
         reduced_on_cpu = self._prefer_cpu()
         component = blame.component(reducer.case, reducer.verdict, self._profile, self._ask)
@@ -81,11 +82,8 @@ class Investigation:
         self._settings = settings
         return verdict
 
-    def _why_not_reducible(self, hung: bool) -> str | None:
-        # To confirm a hang would cost as much as a step of reducing it. But one from a bundle
-        # may need a device that only another machine has.
-        if hung and self._reducer.verdict.target == CPU:
-            return None
+    def _why_not_reducible(self) -> str | None:
+        """A failure from a bundle may need a device that only another machine has."""
         for _ in range(_TRIES):
             verdict = self._judge(self._reducer.case)
             if verdict and self._reducer.is_alike(verdict):

@@ -1,0 +1,153 @@
+"""The commands run in this process, so that their workers share one start-up."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from quantfuzz.bundles import run
+from quantfuzz.cli import main
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "format-1" / "bundle"
+SMALL = "--seed 3 --jobs 1 --flows decomposed --roundtrips none --max-nodes 1 --no-config"
+
+
+def make(folder, flags):
+    assert main(["bundle", str(folder), *SMALL.split(), *flags.split()]) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, run_py):
+    bundle = make(tmp_path_factory.mktemp("cpu"), "--target cpu --cases 4 --ops tanh")
+    result = run_py(bundle)
+    assert result.returncode == 0, result.stderr
+    return bundle
+
+
+@pytest.fixture
+def bundle(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "moved")
+
+
+@pytest.fixture
+def judge(tmp_path, capsys):
+    def call(bundle):
+        capsys.readouterr()
+        status = main(["judge", str(bundle), "--jobs=1", f"--out={tmp_path}/out", "--no-config"])
+        summary = json.loads((tmp_path / "out" / "summary.json").read_text())
+        return status, summary, "".join(capsys.readouterr())
+
+    return call
+
+
+def edit_manifest(bundle, **changes):
+    manifest = json.loads((bundle / run.MANIFEST).read_text()) | changes
+    (bundle / run.MANIFEST).write_text(json.dumps(manifest))
+    return manifest
+
+
+def test_a_bundle_runs_on_the_runtime_alone_and_passes(bundle, judge):
+    status, summary, _ = judge(bundle)
+    assert (status, summary["cases"], summary["findings"]) == (0, 4, [])
+    assert summary["verdicts"]["pass"] >= 3
+
+
+def test_wrong_outputs_are_one_finding(bundle, judge, tmp_path):
+    for path in sorted((bundle / run.OUTPUTS).iterdir())[:2]:
+        outputs, facts = run.load(path)
+        run.save(path, [[np.zeros_like(array) for array in sample] for sample in outputs], **facts)
+    status, summary, _ = judge(bundle)
+    [finding] = summary["findings"]
+    assert (status, finding["verdict"], finding["hits"]) == (1, "mismatch", 2)
+    assert finding["notes"][0].startswith("A bundle ran it on")
+    assert (tmp_path / "out" / finding["path"] / "repro.py").exists()
+
+
+def test_missing_damaged_and_foreign_outputs_never_pass(bundle, judge, run_py):
+    first, second, third, fourth = sorted((bundle / run.OUTPUTS).iterdir())
+    first.unlink()
+    second.write_bytes(second.read_bytes()[:-100])
+    shutil.copy(fourth, third)
+    np.savez(fourth, header=np.array({"counts": []}, dtype=object))  # a pickle
+    status, summary, text = judge(bundle)
+    assert (status, summary["verdicts"]) == (2, {"compiled": 4})
+    for line in ("missing: 00000", "damaged: 00001, 00003", "another case or bundle: 00002"):
+        assert line in text
+    assert run_py(bundle).stdout.count(": ran") == 4
+
+
+def test_another_model_is_not_judged(bundle, judge):
+    cases = [{**case, "reference": "0"} for case in edit_manifest(bundle)["cases"]]
+    edit_manifest(bundle, cases=cases)
+    status, summary, text = judge(bundle)
+    assert (status, summary["verdicts"]) == (2, {"compiled": 4})
+    assert "PyTorch gives other results" in text
+
+
+def test_a_crash_a_hang_and_a_damaged_file_cost_one_case_each(bundle, judge, run_py):
+    cases = edit_manifest(bundle)["cases"]
+    for case, code in zip(cases, ["*(volatile int *)0 = 1;", "for (;;) pause();"], strict=False):
+        folder = bundle / run.CASES / case["name"]
+        source = f"#include <unistd.h>\n__attribute__((constructor)) void fail() {{ {code} }}"
+        command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", folder / run.LIBRARY]
+        subprocess.run(command, input=source, text=True, check=True)
+        case["digest"] = run.digest(folder)
+    edit_manifest(bundle, cases=cases, timeout=3)
+    shutil.rmtree(bundle / run.OUTPUTS)
+    (bundle / run.CASES / "00002" / run.LIBRARY).write_bytes(b"cut short")
+    result = run_py(bundle)
+    said = [line.split(": ")[1] for line in result.stdout.splitlines()[1:5]]
+    assert (result.returncode, said) == (2, ["SIGSEGV", "timeout", "not run", "ran"])
+    edit_manifest(bundle, timeout=60)
+    status, summary, _ = judge(bundle)
+    assert (status, [f["verdict"] for f in summary["findings"]]) == (1, ["crash", "timeout"])
+
+
+def test_a_cuda_bundle_needs_no_compiler_where_it_runs(tmp_path, run_py, stand_in, judge):
+    bundle = make(tmp_path / "cuda", "--cases 2 --ops tanh --converter tvm-export")
+    log = tmp_path / "log"
+    environment = {**stand_in, "STAND_IN_LOG": str(log)}
+    assert "finds no cuda device 2" in run_py(bundle, "--device=2", **environment).stderr
+    assert run_py(bundle, STAND_IN_FAULT="tanh", **environment).stdout.count("RuntimeError") == 2
+    run.output_file(bundle, "00001").unlink()
+    assert run_py(bundle, "--device=1", **environment).stdout.count(": ran") == 1
+    kind, _, device = log.read_text().splitlines()[-1].split()
+    assert (kind, device) == ("launch", "1")
+    status, summary, _ = judge(bundle)  # the stand-in's kernels do nothing
+    crash, mismatch = summary["findings"]
+    assert (status, crash["verdict"], mismatch["component"]) == (1, "crash", "tvm-compiler")
+    assert "A bundle ran it on Stand-in." in mismatch["notes"]
+    assert "It was seen on cuda. The CPU does not agree: its verdict is pass." in mismatch["notes"]
+
+
+def test_another_tvm_is_refused(bundle, run_py):
+    edit_manifest(bundle, tvm="0.1")
+    result = run_py(bundle)
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "it is for TVM 0.1" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("changes", "command", "message"),
+    [
+        ({}, "bundle {}", "is in use"),
+        ({}, "bundle {}/new --converter onnxruntime", "a bundle cannot hold"),
+        ({}, "judge {}/cases", "has no bundle.json"),
+        ({"converter": "evil.py:convert"}, "judge {}", "converter: expected one of"),
+        ({"cases": [{"name": "../x", "verdict": "compiled"}]}, "judge {}", "cases[0].name"),
+        ({"format": 2}, "judge {}", "upgrade quantfuzz"),
+    ],
+)
+def test_bad_input(bundle, changes, command, message, capsys):
+    edit_manifest(bundle, **changes)
+    assert main(command.format(bundle).split()) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_a_stored_bundle_is_still_judged(judge):
+    status, summary, _ = judge(SAMPLE)
+    assert (status, summary["verdicts"]) == (0, {"pass": 1})
