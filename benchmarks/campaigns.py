@@ -29,12 +29,18 @@ class WatchedPool(Pool):
     def __init__(self, jobs: int) -> None:
         super().__init__(jobs)
         self.batches: list[tuple[tasks.Batch, Future[tasks.BatchResult]]] = []
+        self._reductions: list[Future[Any]] = []
 
     def submit(self, function: Callable[..., Any], *args: Any) -> Future[Any]:
         future = super().submit(function, *args)
         if function is tasks.run_batch:
             self.batches.append((args[0], future))
+        elif function is tasks.triage:
+            self._reductions.append(future)
         return future
+
+    def reduction_cpu_seconds(self) -> float:
+        return sum(future.result()[2] for future in self._reductions)
 
 
 def campaign(

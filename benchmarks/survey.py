@@ -53,7 +53,9 @@ class Stream:
         for batch in count():
             if batch == review_at:
                 decks, review_at = self._decks(domain), math.ceil(1.5 * review_at)
-            yield from tasks.draw(decks.steer(domain, self._seed, batch), self._seed << 32 | batch)
+            drawing = (domain, decks, self._seed << 20, batch, tasks.BATCH_SIZE)
+            for case, _, _ in tasks.cases_of(tasks.Batch(Settings(), *drawing, math.inf, [])):
+                yield case
 
     def _decks(self, domain: Any) -> coverage.Decks:
         return self._coverage.decks(domain) if self._steered else coverage.Decks()

@@ -26,12 +26,9 @@ class Domain:
     dynamic_batch: bool
     always_roundtrip: bool  # round-trips were asked for by name
     options: Mapping[str, Sequence[str]] = field(default_factory=dict)  # values to draw from
-    # Where a campaign wants this batch to look. A name may repeat.
-    favoured_ops: tuple[str, ...] = ()
-    favoured_flows: tuple[str, ...] = ()
-
-    def favoured(self, ops: Sequence[str]) -> Sequence[str]:
-        return [op for op in self.favoured_ops if op in ops] or ops
+    # What a campaign wants one case to hold.
+    wanted_ops: tuple[str, ...] = ()
+    wanted_flow: str | None = None
 
     def ops_of(self, flow: Flow) -> list[str]:
         return [op for op in self.ops if flow.takes_op(op)]

@@ -43,19 +43,21 @@ class GraphDrawer:
         self.inputs: list[Input] = []
         self.nodes: list[Node] = []
         self.tensors: list[Tensor] = []
+        self.spent: set[str] = set()  # tensors that feed no further node
 
     def graph(self) -> Graph:
         d, domain = self.d, self.domain
-        count = d.integer(1, domain.max_nodes)
-        # Swarm testing: with a few ops at a time, each meets the others, and itself, more often.
         ops = domain.ops_of(self.flow)
-        swarm = [OPS[d.choice(domain.favoured(ops))] for _ in range(d.integer(2, 8))]
+        plan = [op for op in domain.wanted_ops if op in ops] or self._swarm(ops)
         if self.flow.anchors:
-            anchor = d.choice(domain.favoured(domain.anchors_of(self.flow, self.engine)))
+            anchors = domain.anchors_of(self.flow, self.engine)
+            anchor = d.choice([op for op in plan if op in anchors] or anchors)
             self._add_live_node(OPS[anchor], must_quantize=True)
-        while len(self.nodes) < count:
-            folds = self.nodes and OPS[self.nodes[-1].op].absorbs_batch_norm and "batch_norm" in ops
-            self._add_live_node(OPS["batch_norm"] if folds and d.chance(0.2) else d.choice(swarm))
+            if anchor in plan:
+                plan.remove(anchor)
+        for at, name in enumerate(plan):
+            if len(self.nodes) < domain.max_nodes:
+                self._add_with_extras(OPS[name], ops, domain.max_nodes - len(plan) + at + 1)
         used = {name for node in self.nodes for name in node.inputs}
         outputs = self._outputs(used)
         return Graph(
@@ -69,6 +71,31 @@ class GraphDrawer:
             branch=len(outputs) > 1 and not self.flow.scripts and d.chance(0.1),
             batch=self.batch,
         )
+
+    def _swarm(self, ops: Sequence[str]) -> list[str]:
+        """With a few ops at a time, each meets the others, and itself, more often."""
+        d = self.d
+        count = d.integer(1, self.domain.max_nodes)
+        swarm = [d.choice(ops) for _ in range(d.integer(1, 6))]
+        return [d.choice(swarm) for _ in range(count)]
+
+    def _add_with_extras(self, op: Op, ops: Sequence[str], room: int) -> None:
+        """Further nodes may follow it, while the graph has fewer than `room`."""
+        d = self.d
+        self._add_live_node(op)
+        folds = op.absorbs_batch_norm and "batch_norm" in ops
+        if len(self.nodes) < room and d.chance(0.15):
+            self._add_live_node(OPS["batch_norm"] if folds else op)
+        if len(self.nodes) < room and not self.flow.calibrates and d.chance(op.float_share):
+            self._add_float_node(op)
+
+    def _add_float_node(self, op: Op) -> None:
+        """The op on a float input, since only that can be huge or infinite. It is returned."""
+        first = self._new_operand(op, stays_float=True, wild=True)
+        node, operands = self._draw_call(op, first)
+        [result] = self._results(node, operands)
+        self.nodes.append(node.replace(outputs=(self._add_tensor(result, None).name,)))
+        self.spent |= {first.name, *self.nodes[-1].outputs}
 
     def _outputs(self, used: set[str]) -> tuple[str, ...]:
         """Returning every tensor is sharpest, but blocks fusion, so it varies."""
@@ -89,13 +116,12 @@ class GraphDrawer:
             self._add_node(op, must_quantize)
 
     def _add_node(self, op: Op, must_quantize: bool) -> None:
-        node, operands = self._draw_call(op)
+        node, operands = self._draw_call(op, self._first_operand(op))
         # The simplest call will do, and so will most others.
         while must_quantize and not self._is_plain(node, operands):
             self.inputs, self.tensors = [], []  # it is the first node
-            node, operands = self._draw_call(op)
-        results = run_node(node, [operand.values for operand in operands])
-        results = [np.nan_to_num(result, posinf=1e30, neginf=-1e30) for result in results]
+            node, operands = self._draw_call(op, self._first_operand(op))
+        results = self._results(node, operands)
         island = self.nodes and op.name not in ("quantize", "requantize") and self.d.chance(0.08)
         grids = [] if island else [self._output_grid(op, operands[0], item) for item in results]
         names = [
@@ -104,15 +130,19 @@ class GraphDrawer:
         ]
         self.nodes.append(node.replace(outputs=tuple(names), quantization=tuple(grids)))
 
+    @staticmethod
+    def _results(node: Node, operands: Sequence[Tensor]) -> list[Floats]:
+        results = run_node(node, [operand.values for operand in operands])
+        return [np.nan_to_num(result, posinf=1e30, neginf=-1e30) for result in results]
+
     def _is_plain(self, node: Node, operands: Sequence[Tensor]) -> bool:
         """Whether any flow that knows the op is sure to quantize this call of it."""
         setting = Setting([operand.shape for operand in operands], "uint8", self.engine)
         known = node.spelling in ("function", "positional", "module", "operator")
         return known and has_kernel(self.flow, node, setting)
 
-    def _draw_call(self, op: Op) -> tuple[Node, list[Tensor]]:
+    def _draw_call(self, op: Op, first: Tensor) -> tuple[Node, list[Tensor]]:
         d = self.d
-        first = self._first_operand(op)
         call = op.draw(d, first)
         operands = [first, *call.others]
         node = Node(
@@ -140,11 +170,15 @@ class GraphDrawer:
             fitting = [t for t in fitting if (t.quantization is None) == wants_float]
         if fitting:
             return d.choice(fitting) if d.chance(0.3) else fitting[0]
+        return self._new_operand(op, stays_float=op.name == "quantize")
+
+    def _new_operand(self, op: Op, stays_float: bool, wild: bool = False) -> Tensor:
+        d, free = self.d, self.d.first_free_axis
         ranks = [rank for rank in op.ranks if op.accepts(self._probe(rank), free)]
         shape = op.fit(d, self._draw_shape(d.choice([*ranks, *[r for r in ranks if r > 1]])))
         if self.batch:
             shape = (self.batch[2], *shape[1:])
-        return self._add_input(shape, stays_float=op.name == "quantize")
+        return self._add_input(shape, stays_float, wild=wild)
 
     @staticmethod
     def _probe(rank: int) -> Shape:
@@ -156,6 +190,7 @@ class GraphDrawer:
             tensor
             for tensor in reversed(self.tensors)
             if tensor.is_live
+            and tensor.name not in self.spent
             and math.prod(tensor.shape) <= MAX_OPERAND_ELEMENTS
             and tensor.magnitude <= MAX_OPERAND_MAGNITUDE
         ]
@@ -173,12 +208,16 @@ class GraphDrawer:
         shape = [d.integer(1, _LONGEST_AXIS[rank]) for _ in range(rank)]
         if rank > 2:
             shape[0] = d.integer(1, 3)
+            if d.chance(0.3):  # channels that split into groups of several
+                shape[1] = d.choice([4, 6])
         # Vectorized kernels take another path from 8, 16, 32 or 64 channels or columns.
         if rank and math.prod(shape) < 200 and d.chance(0.15):
             shape[d.choice([min(1, rank - 1), -1])] = d.choice([8, 16, 17, 32, 33, 64, 67])
         return tuple(shape)
 
-    def _add_input(self, shape: Shape, stays_float: bool = False, divisor: bool = False) -> Tensor:
+    def _add_input(
+        self, shape: Shape, stays_float: bool = False, divisor: bool = False, wild: bool = False
+    ) -> Tensor:
         d, rng = self.d, self.d.rng()
         values = DISTRIBUTIONS[d.choice(list(DISTRIBUTIONS))](rng, (SAMPLES, *shape))
         if divisor:
@@ -186,7 +225,7 @@ class GraphDrawer:
         values = (values * self.magnitude * d.real(0.5, 2)).astype(np.float32).astype(np.float64)
         seen = values[:CALIBRATION_SAMPLES]
         grid = self._grid(values)
-        samples = with_edge_cases(rng, values, grid, self.wild)
+        samples = with_edge_cases(rng, values, grid, wild or self.wild)
         if self.flow.scales_at_run_time:
             samples = np.nan_to_num(samples, posinf=1e4, neginf=-1e4)
         tensor = self._add_tensor(seen, None if stays_float else grid)

@@ -39,7 +39,7 @@ def graphs(
 def cases_in(draw: st.DrawFn, domain: Domain) -> Case:
     d = Draw(draw)
     by_share = [name for name in domain.flows for _ in range(FLOWS[name].share)]
-    flow = FLOWS[d.choice(domain.favoured_flows or by_share)]
+    flow = FLOWS[domain.wanted_flow or d.choice(by_share)]
     engine = d.choice([name for name in domain.engines if domain.anchors_of(flow, name)])
     roundtrips = _draw_roundtrips(d, domain, flow)
     d.scripted = flow.scripts or "jit_script" in roundtrips

@@ -9,9 +9,13 @@ from quantfuzz.generators.drawing import Call, Draw, Tensor
 from quantfuzz.generators.ops.base import REQUIRED, Int, Kernel, Op, Real, Setting
 from quantfuzz.generators.site import Site
 
+_FLOAT_SHARE = 0.6  # their tails differ most between implementations, and they compile quickly
+
 
 class Activation(Op):
     """`F.name` and `nn.Module`, each with `inplace=True` where it has it."""
+
+    float_share = _FLOAT_SHARE
 
     def __init__(self, name: str, module: str, inplace: bool = True, method: bool = False) -> None:
         self.name = name
@@ -122,6 +126,7 @@ class Hardtanh(Activation):
 
 class Clamp(Op):
     name = "clamp"
+    float_share = _FLOAT_SHARE
     keeps_range = True
     arguments = {"min": (Int | Real | None, None), "max": (Int | Real | None, None)}
     spellings = {

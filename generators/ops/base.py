@@ -54,6 +54,7 @@ class Op:
     broadcasts = False
     absorbs_batch_norm = False  # the flows fold a batch norm that follows into its weight
     keeps_range = False  # its results suit its operand's quantization
+    float_share = 0.0  # how often a call on a float input, with infinities, comes with it
     may_alias = False  # the result can be a view of the operand
     # On native quantized tensors: the same call works and derives its own output parameters,
     # or a special op takes them, or there is no kernel.

@@ -35,8 +35,8 @@ class Convolution(Weighted):
     def draw_channels(self, d: Draw, x: Tensor) -> tuple[int, int, int]:
         """Groups, and the input and output channels of each."""
         channels = x.shape[-self.axes - 1]
-        divisors = [n for n in range(1, channels + 1) if channels % n == 0]
-        groups = d.choice([1, d.choice(divisors), channels])
+        between = [n for n in range(2, channels) if channels % n == 0]
+        groups = d.choice([1, channels, *([d.choice(between)] * 2 if between else [1])])
         wide = groups == 1 and d.chance(0.1)
         outputs = d.integer(8, 20) if wide else d.integer(1, 4 if groups < 4 else 2)
         return groups, channels // groups, outputs

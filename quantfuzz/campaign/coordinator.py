@@ -107,8 +107,8 @@ class Campaign:
         else:
             return False
         assert schedule.decks is not None
-        domain = schedule.decks.steer(plan.domain, plan.stream, number)
-        batch = Batch(plan.settings, domain, plan.stream, number, size, seconds, schedule.frequent)
+        drawing = (plan.domain, schedule.decks, plan.stream, number, size)
+        batch = Batch(plan.settings, *drawing, seconds, schedule.frequent)
         self._start(_Task(tasks.run_batch, (batch,), partial(self._explored, number)))
         return True
 

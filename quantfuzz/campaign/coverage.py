@@ -1,11 +1,11 @@
 """What has been checked conclusively, and what to draw next."""
 
+import math
 import random
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import product
+from itertools import count, islice, product
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -27,7 +27,7 @@ Item = tuple[str, str]  # a kind and a name, such as ("pair", "conv2d relu")
 _DTYPES = ("uint8", "int8", "float32")
 _OF_WEIGHTS = ("per_channel", "weight_zero_point", "int32_bias")
 _MOST_CARDS = 6  # so that a hole which cannot be filled does not starve the rest
-_OPS_IN_A_BATCH, _FLOWS_IN_A_BATCH = 16, 8
+_HANDS = (4, 1, 6, 3, 5, 2, 7, 4)  # the ops of each case of a batch, in eighths of the most nodes
 
 
 def items_of(case: Case) -> frozenset[Item]:
@@ -79,22 +79,29 @@ def _within(domain: Domain) -> dict[str, list[str]]:
 class Decks:
     """Ops and flows, each as often as it deserves.
 
-    Batches are dealt their cards in turn, so none waits as long as chance alone can make it.
+    Cases are dealt their cards in turn, so none waits as long as chance alone can make it.
     """
 
     ops: tuple[str, ...] = ()
     flows: tuple[str, ...] = ()
 
-    def steer(self, domain: Domain, seed: int, batch: int) -> Domain:
-        deal = partial(_deal, seed=seed, batch=batch)
-        ops, flows = deal(self.ops, _OPS_IN_A_BATCH), deal(self.flows, _FLOWS_IN_A_BATCH)
-        return replace(domain, favoured_ops=ops, favoured_flows=flows)
+    def steer(self, domain: Domain, seed: int, batch: int) -> list[Domain]:
+        """One for each case of the batch."""
+        sizes = [math.ceil(hand * domain.max_nodes / 8) for hand in _HANDS]
+        ops = _deal(self.ops, seed, batch * sum(sizes))
+        flows = _deal(self.flows, seed, batch * len(sizes))
+        return [
+            replace(domain, wanted_ops=tuple(islice(ops, size)), wanted_flow=next(flows, None))
+            for size in sizes
+        ]
 
 
-def _deal(deck: tuple[str, ...], count: int, seed: int, batch: int) -> tuple[str, ...]:
-    places = [divmod(at, len(deck)) for at in range(batch * count, (batch + 1) * count) if deck]
-    turns = {turn: _shuffled(deck, random.Random(f"{seed} {turn}")) for turn in dict(places)}
-    return tuple(turns[turn][at] for turn, at in places)
+def _deal(deck: tuple[str, ...], seed: int, first: int) -> Iterator[str]:
+    """The cards from that place on, in a deck that is shuffled whenever it has run out."""
+    turns, place = divmod(first, len(deck) or 1)
+    for turn in count(turns) if deck else ():
+        yield from _shuffled(deck, random.Random(f"{seed} {turn} {len(deck)}"))[place:]
+        place = 0
 
 
 def _shuffled(deck: tuple[str, ...], rng: random.Random) -> list[str]:

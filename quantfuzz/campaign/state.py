@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
@@ -19,6 +19,7 @@ STATE_FILE = "state.json"
 PENDING_FOLDER = "pending"
 
 _FIRST_REVIEW = 4  # the batch before which the first results are looked at
+_Folder = Annotated[str, Field(pattern=r"^findings/\w[^/]*$")]  # it will be removed
 
 
 @dataclass
@@ -44,7 +45,7 @@ class State(BaseModel):
     earlier_coverage: Coverage = Coverage()  # from --coverage
     ledger: Records = Field(default_factory=Records)
     pending: dict[int, float] = {}  # a failed case's index, to the CPU time when it was seen
-    provisional: list[str] = []  # the folders that show those failures, unreduced
+    provisional: list[_Folder] = []  # the folders that show those failures, unreduced
 
     @staticmethod
     def load(out: Path) -> "State":

@@ -4,9 +4,11 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
+from random import Random
 from typing import Any
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
+from hypothesis import strategies as st
 
 from quantfuzz.campaign import coverage, worker
 from quantfuzz.errors import SetupError
@@ -25,7 +27,6 @@ from quantfuzz.triage.matcher import Matcher
 from quantfuzz.triage.traits import Features
 from quantfuzz.verdict import Verdict
 
-# Hypothesis draws its first ten examples afresh, and later ones mostly by copying parts of these.
 BATCH_SIZE = 8
 _KEEP_ONE_IN = 8  # of the cases that would only hit a frequent bug again
 
@@ -45,6 +46,7 @@ class Scope:
 class Batch:
     settings: Settings
     domain: Domain
+    decks: coverage.Decks
     seed: int
     number: int
     size: int
@@ -103,24 +105,25 @@ def _both(kind: str, asked: Sequence[str] | None, declared: Sequence[str] | None
     raise SetupError(f"the converter declares none of these {kind}; it has {', '.join(declared)}")
 
 
-def draw(domain: Domain, batch_seed: int) -> list[Case]:
-    drawn: list[Case] = []
+def draw(domain: Domain, batch_seed: int, size: int = BATCH_SIZE) -> list[Case]:
+    """Hypothesis draws its first ten examples afresh, and later ones mostly by copying these."""
+    drawn: list[Case | None] = []
 
     @seed(batch_seed)
     @settings(
-        max_examples=BATCH_SIZE + 1,
+        max_examples=size + 1,
         phases=[Phase.generate],
         database=None,
         deadline=None,
         suppress_health_check=list(HealthCheck),
         verbosity=Verbosity.quiet,
     )
-    @given(cases_in(domain))
-    def collect(case: Case) -> None:
+    @given(st.none() | cases_in(domain))  # the first example is always the simplest
+    def collect(case: Case | None) -> None:
         drawn.append(case)
 
     collect()
-    return drawn[1:] or drawn  # the first is always the simplest case
+    return [case for case in drawn if case]
 
 
 def run_batch(batch: Batch) -> BatchResult:
@@ -147,23 +150,22 @@ def run_batch(batch: Batch) -> BatchResult:
 
 def cases_of(batch: Batch) -> Iterator[tuple[Case, Features, int]]:
     """Each with the number of cases that were skipped before it."""
-    avoidable, skipped, left = batch.number, 0, batch.size  # each starts elsewhere in the cycle
-    for case in _endless(batch):
-        features = Features.of(case, target=batch.settings.target)
-        if any(matcher.expects(features) for matcher in batch.frequent):
-            avoidable += 1
-            if avoidable % _KEEP_ONE_IN:
-                skipped += 1
-                continue
-        yield case, features, skipped
-        skipped, left = 0, left - 1
-        if not left:
-            return
+    avoidable = batch.number  # each starts elsewhere in the cycle
+    domains = batch.decks.steer(batch.domain, batch.seed, batch.number)
+    for place, domain in enumerate(domains[: batch.size]):
+        for skipped, case in enumerate(_endless(domain, (batch.seed, batch.number, place))):
+            features = Features.of(case, target=batch.settings.target)
+            if any(matcher.expects(features) for matcher in batch.frequent):
+                avoidable += 1
+                if avoidable % _KEEP_ONE_IN:
+                    continue
+            yield case, features, skipped
+            break
 
 
-def _endless(batch: Batch) -> Iterator[Case]:
+def _endless(domain: Domain, place: tuple[int, ...]) -> Iterator[Case]:
     for attempt in count():
-        yield from draw(batch.domain, (batch.seed << 64) + (batch.number << 16) + attempt)
+        yield from draw(domain, Random(str((*place, attempt))).getrandbits(64), 1)
 
 
 def triage(settings: Settings, failure: Failure) -> tuple[Finding, float, float]:

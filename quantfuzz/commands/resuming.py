@@ -28,7 +28,9 @@ def restored(args: Namespace, earlier: dict[str, Any]) -> Namespace:
     run.add(parser := ArgumentParser())
     given, defaults = stored(args), stored(parser.parse_args([]))
     earlier = {**defaults, **earlier}
-    given = {name: value for name, value in given.items() if value != defaults[name]}
+    # A value from pyproject.toml was there when the run began, too.
+    typed = [name for name in given if name.replace("_", "-") not in args.configured]
+    given = {name: given[name] for name in typed if given[name] != defaults[name]}
     for name in set(_FIXED).intersection(given):
         if given[name] != earlier[name]:
             flag, before = f"--{name.replace('_', '-')}", json.dumps(earlier[name])

@@ -1,0 +1,129 @@
+"""How a campaign scales with workers, with its length and with the size of a graph.
+
+python benchmarks/scaling.py [jobs] [restart] [memory] [nodes]
+"""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+from statistics import fmean
+
+import psutil
+from campaigns import EVERYTHING, campaign
+
+from quantfuzz.campaign import tasks, worker
+from quantfuzz.campaign.pool import Pool
+from quantfuzz.campaign.record import Record
+from quantfuzz.settings import Settings
+
+_SEED = 1
+
+
+def jobs(cases: int = 600) -> None:
+    seconds = []
+    for workers in (1, 2):
+        with Pool(workers) as pool:
+            seconds.append(campaign(pool, Settings(), _SEED, cases)["seconds"])
+    one, two = seconds
+    print(f"{cases} cases: {one:.0f} s on 1 job, {two:.0f} s on 2, {one / two:.2f} times as fast")
+    print(f"two bare loops on this machine run {_bare_speed_up():.2f} times as fast as one")
+
+
+def _spin() -> None:
+    for _ in range(40):
+        sorted(map(str, range(500_000)))
+
+
+def _bare_speed_up() -> float:
+    seconds = []
+    with Pool(2) as pool:
+        for workers in (2, 1, 2):  # the first starts them
+            started = time.monotonic()
+            for future in [pool.submit(_spin) for _ in range(workers)]:
+                future.result()
+            seconds.append(time.monotonic() - started)
+    return 2 * seconds[1] / seconds[2]
+
+
+def restart() -> None:
+    with Pool(1) as pool:
+        imports = pool.submit(worker.start_up).result()
+        os.kill(pool.submit(os.getpid).result(), signal.SIGKILL)
+        started = time.monotonic()
+        with suppress(BrokenProcessPool):
+            pool.submit(os.getpid).result()
+        pool.submit(worker.profile, Settings()).result()
+        seconds = time.monotonic() - started
+    print(f"a killed worker is replaced in {seconds:.2f} s; its imports took {imports:.1f} s")
+
+
+def _mebibytes() -> float:
+    """Of this process and all beneath it. A shared page counts once."""
+    total, me = 0, psutil.Process()
+    for process in (me, *me.children(recursive=True)):
+        with suppress(psutil.Error):
+            total += process.memory_full_info().pss
+    return total / 2**20
+
+
+def memory(cases: int = 6000) -> None:
+    tenths: list[list[float]] = [[] for _ in range(10)]
+    sampled = 0.0
+
+    def sample(record: Record) -> bool:
+        nonlocal sampled
+        if time.monotonic() - sampled > 2:
+            sampled = time.monotonic()
+            tenths[min(10 * record.tally.cases // cases, 9)].append(_mebibytes())
+        return False
+
+    with Pool(2) as pool:
+        campaign(pool, Settings(), _SEED, cases, until=sample)
+    print("mean MiB in each tenth of the run:", *(f"{fmean(tenth):.0f}" for tenth in tenths))
+    first, whole = max(tenths[0]), max(map(max, tenths))
+    print(
+        f"the peak: {first:.0f} in the first tenth, {whole:.0f} in all, {whole / first:.2f} times"
+    )
+
+
+def _milliseconds_for_a_node(size: int, total: int) -> float:
+    """Drawing, recording and judging, on graphs within a fifth of that size."""
+    settings = Settings(options={"build": "quick"})
+    scope = replace(EVERYTHING, flows=["native", "decomposed"], roundtrips=["none"])
+    _, domain = tasks.prepare(settings, replace(scope, max_nodes=round(1.2 * size)))
+    nodes = drawn = drawing = checking = 0.0
+    for seed in count():
+        started = time.process_time()
+        cases = tasks.draw(domain, seed)
+        drawing += time.process_time() - started
+        drawn += sum(len(case.graph.nodes) for case in cases)
+        for case in (case for case in cases if len(case.graph.nodes) >= 0.8 * size):
+            before, spent = worker.cpu_seconds(), worker.spent()
+            if worker.check(case, settings).name in ("pass", "inconclusive"):
+                spent = worker.spent() - spent
+                others = (spent["converter"] + spent["pytorch"]) / 1000
+                checking += worker.cpu_seconds() - before - others
+                nodes += len(case.graph.nodes)
+        if nodes >= total:
+            break
+    return 1000 * (drawing / drawn + checking / nodes)
+
+
+def nodes() -> None:
+    with Pool(1) as pool:
+        pool.submit(_milliseconds_for_a_node, 5, 30).result()  # what is slow only once
+        for size in (5, 15, 50):
+            milliseconds = pool.submit(_milliseconds_for_a_node, size, 400).result()
+            print(f"about {size} nodes: {milliseconds:.1f} ms of quantfuzz's own for a node")
+
+
+if __name__ == "__main__":
+    parts: dict[str, Callable[[], None]] = {f.__name__: f for f in (jobs, restart, memory, nodes)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
