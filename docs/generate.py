@@ -95,6 +95,7 @@ A link is to a report of the same behaviour.
 def row(stored: corpus.Stored) -> list[str]:
     entry = stored.entry
     where = [f"{package}{wanted}" for package, wanted in entry.versions.items()]
+    where += [] if entry.target == "cpu" else [entry.target]
     where += [] if entry.vnni is None else [f"{'with' if entry.vnni else 'no'} VNNI"]
     return [
         entry.component,

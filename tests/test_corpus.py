@@ -10,7 +10,7 @@ import pytest
 import quantfuzz
 from quantfuzz import corpus
 from quantfuzz.campaign import tasks
-from quantfuzz.converters import via_qrelax
+from quantfuzz.converters import cuda_compilers, via_qrelax
 from quantfuzz.expectation import compare
 from quantfuzz.settings import Settings
 
@@ -21,10 +21,15 @@ OPEN = [name for name, stored in ENTRIES.items() if stored.entry.status == "open
 @pytest.mark.parametrize("name", ENTRIES)
 def test_entry(name, in_worker):
     case, entry = ENTRIES[name].case(), ENTRIES[name].entry
-    settings = Settings(entry.converter or "qrelax", tolerance=entry.tolerance, timeout=120)
+    settings = Settings(entry.converter or "qrelax", {}, entry.target, entry.tolerance, timeout=120)
+    if entry.target != "cpu" and not cuda_compilers.installed():
+        pytest.skip("there is neither nvcc nor NVRTC")
     if reason := in_worker(tasks.obstacle, settings, case):
         pytest.skip(reason)
-    result = compare(*in_worker(tasks.replay, settings, case), entry, settings.converter)
+    verdict, features = in_worker(tasks.replay, settings, case)
+    result = compare(verdict, features, entry, settings.converter)
+    if (result.kind, verdict.name) == ("inconclusive", "compiled"):
+        pytest.skip(f"it needs a GPU: {verdict.explanation}")
     if result.kind == "skipped":
         pytest.skip(result.text)
     assert result.kind == "as expected", f"{result.text}\n{result.details}"

@@ -3,6 +3,7 @@
 The reducer tries to remove each one, so those of a reduced case are what its bug needs.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -144,6 +145,8 @@ def node_traits(case: Case, node: Node, shapes: Mapping[str, Shape]) -> Iterator
 def _numbers(node: Node, shapes: Mapping[str, Shape]) -> Iterator[str]:
     """Exact values, for matchers that are edited by hand. No finding asks for these itself."""
     yield f"rank={len(shapes[node.inputs[0]])}"
+    if _terms(node, shapes) == 1:
+        yield "one_term"
     weight = node.parameters["weight"].shape[2:] if node.weight_quantization else ()
     for key, value in {
         **OPS[node.op].args(node),
@@ -154,6 +157,15 @@ def _numbers(node: Node, shapes: Mapping[str, Shape]) -> Iterator[str]:
             yield f"{key}={next(iter(values))}"
         if any(isinstance(number, int | float) and number < 0 for number in values):
             yield f"negative_{key}"
+
+
+def _terms(node: Node, shapes: Mapping[str, Shape]) -> int | None:
+    """How many products are summed for one element."""
+    if not node.weight_quantization:
+        return shapes[node.inputs[0]][-1] if node.op in ("matmul", "bmm") else None
+    weight = node.parameters["weight"].shape
+    channels = weight[0] // node.args.get("groups", 1) if "transpose" in node.op else weight[1]
+    return int(channels * math.prod(weight[2:]))
 
 
 def optional_args(node: Node) -> dict[str, Any]:

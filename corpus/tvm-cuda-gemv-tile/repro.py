@@ -1,0 +1,56 @@
+"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
+import os, sys, traceback
+sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import nn
+import torch.ao.quantization.fx._decomposed
+qd = torch.ops.quantized_decomposed
+from torch.utils._pytree import tree_leaves
+import tvm
+from tvm import relax
+from tvm.relax.frontend.torch import from_exported_program
+device = tvm.cuda()
+own_arch = 'sm_' + device.compute_version.replace('.', '') if device.exist else 'sm_75'
+target = tvm.target.Target({'arch': own_arch, **{'max_threads_per_block': 1024, 'max_shared_memory_per_block': 49152, 'kind': 'cuda'}})
+tvm.register_global_func('tvm_callback_cuda_compile', lambda source: b'none', override=True)
+torch.set_grad_enabled(False)
+
+
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer('conv1d_t1_weight', torch.ones((4, 1, 3), dtype=torch.int8))
+
+    def forward(self, t0):
+        t0 = qd.quantize_per_tensor(t0, 0.25, 128, 0, 255, torch.uint8)
+        t1 = F.conv1d(qd.dequantize_per_tensor(t0, 0.25, 128, 0, 255, torch.uint8), qd.dequantize_per_tensor(self.conv1d_t1_weight, 0.25, 0, -128, 127, torch.int8), None, groups=4)
+        t1 = qd.quantize_per_tensor(t1, 0.0625, 128, 0, 255, torch.uint8)
+        return t1
+
+
+def arrays(tree):
+    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
+    return [np.array(x.detach().numpy(), order='C') for x in tensors]
+
+
+t0 = torch.tensor([[[[0.75, -2.0, -0.5, 1.5, 0.25, -2.0, 1.25, 1.0], [1.5, -1.5, -1.75, 1.5, -2.0, 0.25, -1.75, -0.75], [0.0, -0.25, -0.5, -2.0, -2.0, -1.5, -2.0, 0.75], [0.0, 0.75, -1.0, 0.5, 1.0, -0.5, -0.25, 2.0]]]])
+inputs = [(x0.clone(),) for x0 in t0]
+torch.backends.quantized.engine = 'x86'
+model = Model().eval()
+model.conv1d_t1_weight = qd.quantize_per_tensor(torch.tensor([[[0.25, 1.0, 0.0]], [[0.25, 1.0, 0.5]], [[0.25, 0.0, 0.25]], [[1.0, -0.5, 0.75]]]), 0.25, 0, -128, 127, torch.int8)
+
+sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
+def convert_qdq(node, importer):
+    x, scale, zero_point, *axis, low, high, dtype = importer.retrieve_args(node)
+    cast, dtype = relax.op.astype if axis else relax.const, str(dtype).removeprefix("torch.")
+    grid = (cast(scale, "float32"), cast(zero_point, "int32"), *axis)
+    if "dequantize" in str(node.target):
+        return importer.block_builder.emit(relax.op.dequantize(x, *grid))
+    codes = relax.op.maximum(relax.op.quantize(x, *grid, out_dtype=dtype), relax.const(low, dtype))
+    return importer.block_builder.emit(relax.op.minimum(codes, relax.const(high, dtype)))
+
+qdq = dict.fromkeys(['quantize_per_tensor.default', 'quantize_per_channel.default', 'dequantize_per_tensor.default', 'dequantize_per_channel.default'], convert_qdq)
+module = from_exported_program(torch.export.export(model, inputs[0]), custom_convert_map=qdq)
+executable = tvm.compile(module, target, relax_pipeline=relax.get_default_pipeline(target))
