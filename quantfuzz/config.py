@@ -44,8 +44,9 @@ class Config:
             top = {key: words for key, words in top.items() if key in shared}
         own = self.tables.get(command, {})
         flags = _left_by(words_of(own), top, parser)
-        flags |= {key: flags.get(key, []) + words for key, words in own.items()}
-        return _left_by(argv, flags, parser)
+        if "option" in own:
+            own = {**own, "option": flags.get("option", []) + own["option"]}
+        return _left_by(argv, flags | own, parser)
 
 
 def parse(command: str, argv: Sequence[str]) -> Namespace:

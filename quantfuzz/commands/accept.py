@@ -24,7 +24,7 @@ def main(args: Namespace) -> Status:
         _accept_again(entry, folder)
     else:
         corpus.copy_files(source, entry, folder, ENTRY_FILE)
-        runs = "runs" if "corpus" in args.configured else f"runs with --corpus {args.corpus}"
+        runs = "runs" if args.configured.get("corpus") else f"runs with --corpus {args.corpus}"
         terminal.say(f"accepted as {folder}; {runs} now know it")
     return Status.OK
 

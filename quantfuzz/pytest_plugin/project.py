@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 import pytest
 
@@ -40,18 +41,27 @@ class Project:
             flags = {key: words for key, words in flags.items() if key not in _NOT_FOR_PYTEST}
             words = [*settings.words_of(flags), *given]
             if not (found.path or config.getoption("quantfuzz_corpus")):
-                words.append(
-                    f"--corpus={os.path.relpath(config.rootpath / settings.DEFAULT_CORPUS)}"
-                )
+                corpus = os.path.relpath(config.rootpath / settings.DEFAULT_CORPUS)
+                words.append(f"--corpus={corpus}")
             args = _parse(words)
+            args.config, args.configured = found.path, flags
+            if not args.converter:  # a pass of the bundled one would say nothing about theirs
+                where = f"[tool.quantfuzz] in {found.path or settings.FILE}"
+                raise SetupError(f"name the converter in {where}, or with --quantfuzz-converter")
             words = [word for word in words if not settings.is_corpus_to_come(word)]
-            folders = [*config.getini("pythonpath"), *([found.path.parent] if found.path else [])]
-            import_path = [os.path.relpath(folder) for folder in folders]
-        args.config, args.configured = found.path, flags
-        if not args.converter:  # a pass of the bundled converter would say nothing about theirs
-            where = f"[tool.quantfuzz] in {found.path or settings.FILE}"
-            raise SetupError(f"name the converter in {where}, or with --quantfuzz-converter")
-        return Project(words, args, [folder for folder in import_path if folder != "."])
+            return Project(words, args, _import_path(config, args))
+
+    @property
+    def python_path(self) -> str:
+        return os.pathsep.join(filter(None, [*self.import_path, os.environ.get("PYTHONPATH")]))
+
+
+def _import_path(config: pytest.Config, args: Namespace) -> list[str]:
+    place = args.converter.rpartition(":")[0]
+    folders = [*config.getini("pythonpath")] if place else []
+    if place and not place.endswith(".py") and args.config:
+        folders.append(args.config.parent)
+    return [path for path in map(os.path.relpath, folders) if path != "."]
 
 
 def _parse(words: list[str]) -> Namespace:
@@ -82,7 +92,7 @@ def working(config: pytest.Config) -> Iterator[None]:
         fail(f"quantfuzz: {problem}")
 
 
-def fail(text: str) -> None:
+def fail(text: str) -> NoReturn:
     from quantfuzz.terminal import printable
 
     pytest.fail(printable(text), pytrace=False)

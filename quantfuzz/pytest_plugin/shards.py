@@ -43,7 +43,7 @@ def run(item: pytest.Item, shard: str, fresh_seed: int) -> None:
     out = project.args.out / re.sub(r"[^\w.]+", "-", item.name).strip("-")
     words = [*project.words, "--jobs=1", f"--seed={seed}", f"--shard={shard}", f"--out={out}"]
     earlier = _stamp(out / SUMMARY_FILE)
-    status, errors = _quantfuzz(["run", NO_CONFIG, *words], project.import_path)
+    status, errors = _quantfuzz(["run", NO_CONFIG, *words], project.python_path)
     item.user_properties.append(("quantfuzz_seed", seed))
     # A run that was refused leaves the summary of an earlier one, or of one that is under way.
     ran = _stamp(out / SUMMARY_FILE) not in (None, earlier) and "another run" not in errors
@@ -63,14 +63,13 @@ def _stamp(file: Path) -> int | None:
     return file.stat().st_mtime_ns if file.exists() else None
 
 
-def _quantfuzz(words: list[str], import_path: list[str]) -> tuple[int, str]:
+def _quantfuzz(words: list[str], python_path: str) -> tuple[int, str]:
     """The status and the errors. The rest is the test's output, which `-s` shows as it comes."""
     from quantfuzz.campaign.sandbox import die_with_parent
 
-    path = [*import_path, os.environ.get("PYTHONPATH")]
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "quantfuzz", *words],
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, path))},
+        env={**os.environ, "PYTHONPATH": python_path},
         stderr=subprocess.PIPE,
         text=True,
         errors="replace",

@@ -1,6 +1,5 @@
 """The one summary of all shards. They have ended by now, so merging only reads."""
 
-import os
 import shlex
 import shutil
 import sys
@@ -32,10 +31,8 @@ def _lines(result: Merged, project: Project) -> Iterator[str]:
     first = result.runs[0]
     verdicts = ", ".join(f"{count} {name}" for name, count in result.verdicts.most_common())
     yield f"{first.setup}: {result.cases} cases: {verdicts}"
-    count = first.summary.shard[1]
-    yield f"the same cases again: --quantfuzz-seed {first.summary.seed}" + f" -n {count}" * (
-        count > 1
-    )
+    seed, shards = first.summary.seed, first.summary.shard[1]
+    yield f"the same cases again: --quantfuzz-seed {seed}" + f" -n {shards}" * (shards > 1)
     for finding in result.known:
         yield f"known  {_title(finding)}"
     for finding in result.new:
@@ -54,8 +51,7 @@ def _commands(folder: Path, project: Project) -> Iterator[str]:
     path = str(folder.relative_to(here) if here in folder.parents else folder)
     path = "./" * path.startswith("-") + path
     flags = [word for word in project.words if word.partition("=")[0] in _FOR_REPLAY]
-    search = shlex.quote(os.pathsep.join(project.import_path))
-    prefix = f"PYTHONPATH={search} " * bool(project.import_path)
+    prefix = f"PYTHONPATH={shlex.quote(project.python_path)} " * bool(project.import_path)
     yield prefix + shlex.join([*_program(), "replay", path, *flags])
     corpus = [f"--corpus={corpus}" for corpus in project.args.corpus[:1]]
     yield shlex.join([*_program(), "accept", path, *corpus])

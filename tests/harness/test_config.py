@@ -81,8 +81,9 @@ def test_options_override_key_by_key(project):
 
 
 def test_a_commands_table_overrides_the_top_one(project):
-    project(FULL + "[tool.quantfuzz.run]\ncases = 9\nfail-on-pytorch = false")
+    project(FULL + "[tool.quantfuzz.run]\ncases = 9\nfail-on-pytorch = false\ncorpus = []")
     args = parse("run")
+    assert args.corpus == []
     assert (args.time, args.cases, args.fail_on_pytorch, args.seed) == (None, 9, False, -5)
     assert (parse("run --time 1s").time, parse("run --time 1s").cases) == (1, None)
 

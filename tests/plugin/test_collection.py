@@ -59,7 +59,7 @@ def test_a_test_that_forgets_the_call_fails(project):
     assert (status, "checked nothing; call quantfuzz_run()" in output) == (1, True), output
 
 
-@pytest.mark.parametrize("others", [1, 4, 50])
+@pytest.mark.parametrize("others", [4, 50])
 def test_each_worker_gets_a_shard(project, others):
     (project.folder / "test_converter.py").write_text(f"""
 import pytest

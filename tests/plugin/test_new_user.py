@@ -14,12 +14,12 @@ import pytest
 from manual import ROOT, write_files
 
 SOURCES = ("quantfuzz", "qrelax", "oracle", "generators", "corpus")
+FUZZ = "python -m pytest -n 2 -v --quantfuzz-cases 16 --quantfuzz-seed 1"
 
 
-@pytest.fixture
-def scripts(tmp_path):
-    """Of an environment that has the wheel, and borrows the dependencies but not the checkout."""
-    source, home = tmp_path / "source", tmp_path / "venv"
+def install(folder):
+    """An environment that has the wheel, and borrows the dependencies but not the checkout."""
+    source, home = folder / "source", folder / "venv"
     for name in SOURCES:  # building writes to the folder that it builds
         caches = shutil.ignore_patterns("__pycache__")
         shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=caches)
@@ -37,44 +37,61 @@ def scripts(tmp_path):
     return home / "bin"
 
 
-def test_find_a_bug_accept_it_and_fix_it(scripts, tmp_path):
-    (project := tmp_path / "project").mkdir()
-    write_files("start.md", project)
-    environment = {key: x for key, x in os.environ.items() if not key.startswith("PYT")}
-    environment["PATH"] = f"{scripts}{os.pathsep}{os.environ['PATH']}"
+class User:
+    def __init__(self, folder):
+        self.scripts, self.project = install(folder), folder / "project"
+        self.project.mkdir()
+        write_files("start.md", self.project)
+        self.first = self.shell(FUZZ)
+        self.summary = re.split(r"=+ quantfuzz =+", self.first.stdout)[-1]
+        files = sorted(self.project.glob("quantfuzz-out/*/summary.json"))
+        self.shards = [json.loads(file.read_text()) for file in files]
 
-    def shell(command):
+    def shell(self, command):
+        environment = {key: x for key, x in os.environ.items() if not key.startswith("PYT")}
+        environment["PATH"] = f"{self.scripts}{os.pathsep}{os.environ['PATH']}"
         return subprocess.run(
-            command, shell=True, cwd=project, env=environment, capture_output=True, text=True
+            command, shell=True, cwd=self.project, env=environment, capture_output=True, text=True
         )
 
-    imported = shell("python -c 'import quantfuzz; print(quantfuzz.__file__)'").stdout
-    assert Path(imported).is_relative_to(scripts.parent)
 
-    fuzz = "python -m pytest -n 2 -v --quantfuzz-cases 16 --quantfuzz-seed 1"
-    found = shell(fuzz)
-    assert found.returncode == 1, found.stdout + found.stderr
-    assert "1 skipped" in found.stdout
-    assert len(set(re.findall(r"\[(gw\d)\].*test_fuzz", found.stdout))) == 2
-    one, two = (json.loads(x.read_text()) for x in project.glob("quantfuzz-out/*/summary.json"))
+@pytest.fixture
+def user(tmp_path):
+    return User(tmp_path)
+
+
+def test_two_workers_find_the_bug_once(user):
+    imported = user.shell("python -c 'import quantfuzz; print(quantfuzz.__file__)'").stdout
+    assert Path(imported).is_relative_to(user.scripts.parent)
+    assert user.first.returncode == 1, user.first.stdout + user.first.stderr
+    assert "1 skipped" in user.first.stdout
+    assert len(set(re.findall(r"\[(gw\d)\].*test_fuzz", user.first.stdout))) == 2
+    one, two = user.shards
     assert one["seed"] == two["seed"] == 1
     assert (one["ops"], one["pinned"]) != (two["ops"], two["pinned"])
-    [_, summary] = re.split(r"=+ quantfuzz =+", found.stdout)
-    assert "mine:convert on cpu: 32 cases" in summary
-    assert summary.count("NEW    mine:convert: add with alpha") == 1
-    assert re.search(r"quantfuzz replay quantfuzz-out/\S+ --converter=mine.py:convert\n", summary)
+    assert "mine:convert on cpu: 32 cases" in user.summary
+    assert re.findall("NEW +(.*) \\(", user.summary) == [
+        "mine:convert: add with alpha (decomposed): wrong values"
+    ]
+    assert re.search(r" quantfuzz replay quantfuzz-out/\S+ --converter=mine.py:", user.summary)
 
-    [accept] = re.findall("quantfuzz accept .*", summary)
-    assert shell(accept).returncode == 0
-    green = shell(f"{fuzz} -k 'corpus or {one['shard'][0] if one['findings'] else 2}of2'")
-    assert green.returncode == 0, green.stdout
-    assert "1 passed, 1 xfailed" in green.stdout
+
+@pytest.mark.slow
+def test_accept_the_bug_and_fix_it(user):
+    replay, accept = re.findall("quantfuzz (?:replay|accept) .*", user.summary)
+    assert user.shell(replay).returncode == 1
+    assert user.shell(accept).returncode == 0
+    green = user.shell(FUZZ)
+    assert (green.returncode, "2 passed, 1 xfailed" in green.stdout) == (0, True), green.stdout
     assert "known  mine:convert: add" in green.stdout
 
-    mine = project / "mine.py"
+    mine = user.project / "mine.py"
     mine.write_text(mine.read_text().replace("x + y", "x + alpha * y"))
-    fixed = shell("python -m pytest -k corpus")
-    assert fixed.returncode == 1
-    [entry] = (project / "corpus").iterdir()
+    fixed = user.shell("python -m pytest -k corpus")
+    [entry] = user.project.glob("corpus/*/entry.json")
     [promised] = re.findall("corpus/ID: .*", (ROOT / "docs/start.md").read_text())
-    assert promised.replace("ID", entry.name) in fixed.stdout
+    assert fixed.returncode == 1
+    assert promised.replace("ID", entry.parent.name) in fixed.stdout
+
+    entry.write_text(entry.read_text().replace('"open"', '"fixed"'))
+    assert "1 passed" in user.shell("python -m pytest -k corpus").stdout
