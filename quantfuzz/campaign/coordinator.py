@@ -136,10 +136,15 @@ class Campaign:
         del self._schedule.open[number]
 
     def _reduce(self) -> bool:
-        """Failures of one kind take turns, as the first finding often explains the rest."""
+        """Failures of one kind take turns, as the first finding often explains the rest.
+
+        The earliest goes first, whichever batch came back first.
+        """
+        under_way = self._schedule.open.keys() - self._left_open.keys()
+        before = min(under_way, default=math.inf) * BATCH_SIZE
         busy = {item.kind for item in self._reducing}
         for item in self.record.unexplained(but=self._reducing):
-            if item.kind not in busy:
+            if item.kind not in busy and item.outcome.index < before:
                 self._reducing.append(item)
                 self.record.save()  # a reduction is long, and this may be a new bug
                 arguments = (self._plan.settings, item.failure)

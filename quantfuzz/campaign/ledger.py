@@ -107,7 +107,8 @@ class Ledger:
         self.obsolete: set[str] = set()  # folders to remove, once no saved file names them
         self._out, self._converter, self._clock = out, converter, clock
         self._bugs = [Bug(stored.folder.name, stored.entry, stored) for stored in known]
-        self._tries: dict[Matcher, list[int]] = {}  # failures, and cases that had its conditions
+        # Failures, and cases that had its conditions.
+        self._tries = {matcher: [0, 0] for _, matcher in self._matchers()}
 
     @property
     def found(self) -> list[Bug]:
@@ -120,7 +121,7 @@ class Ledger:
 
     def restore(self, records: Records) -> None:
         """A finding that has been accepted since is now known."""
-        self._tries = dict(records.tries)
+        self._tries.update(records.tries)
         for counts in records.bugs:
             folder = self._out / FINDINGS_FOLDER / counts.id
             if not (folder / corpus.FINDING_FILE).exists():
@@ -166,13 +167,14 @@ class Ledger:
         bug.entry.save(self._out / bug.path / corpus.FINDING_FILE)
 
     def note_try(self, outcome: Outcome) -> None:
-        for _, matcher in self._matchers():
+        for matcher, tries in self._tries.items():
             if outcome.verdict.name != "unsupported" and matcher.expects(outcome.features):
-                tries = self._tries.setdefault(matcher, [0, 0])
                 tries[0] += outcome.verdict.name == matcher.verdict
                 tries[1] += 1
 
     def frequent(self) -> list[Matcher]:
+        """A new bug's tries count from here on, not from whenever its reduction happened to end."""
+        self._tries = {m: self._tries.get(m, [0, 0]) for _, m in self._matchers()}
         return [
             matcher
             for matcher, (failures, tries) in self._tries.items()
