@@ -1,5 +1,6 @@
 """Convolutions, plain and transposed, on floats and on codes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ import torch
 from tvm import relax
 from tvm.relax import op
 
-from qrelax.lowerings import _integer
+from qrelax.lowerings import _fusion, _integer
 from qrelax.lowerings._arguments import Ints, Scalar, per_axis
 from qrelax.qdq import dequantize, quantize_output, real
 from qrelax.registry import lowering
@@ -34,7 +35,8 @@ class _Geometry:
         options = {"dilation": dilation, "groups": self.groups, "out_dtype": dtype}
         if not self.transposed:
             conv = getattr(op.nn, f"conv{rank}d")
-            return Value(conv(input.expr, weight.expr, stride, before + after, **options))
+            result = conv(input.expr, weight.expr, stride, before + after, **options)
+            return Value(_fusion.reduction(result, math.prod(weight.shape[1:])))
         # TVM wants output_padding < stride, where PyTorch also allows it below the dilation.
         # It only undoes the cropping at the far end, so crop less, and pad what is left of it.
         extra = per_axis(self.output_padding, rank)
@@ -42,7 +44,8 @@ class _Geometry:
         rest = [max(more - pad, 0) for pad, more in zip(after, extra, strict=True)]
         conv = getattr(op.nn, f"conv{rank}d_transpose")
         result = conv(input.expr, weight.expr, stride, before + crop, [0] * rank, **options)
-        return Value(_pad_ends(result, rest))
+        terms = weight.shape[0] // self.groups * math.prod(weight.shape[2:])
+        return Value(_pad_ends(_fusion.reduction(result, terms), rest))
 
     def _padding(self, kernel: Sequence[int], dilation: list[int]) -> tuple[list[int], list[int]]:
         if self.padding == "same":
@@ -55,7 +58,9 @@ class _Geometry:
 def _pad_ends(expr: relax.Expr, widths: list[int]) -> relax.Expr:
     if not any(widths):
         return expr
-    return op.nn.pad(expr, [side for width in (0, 0, *widths) for side in (0, width)])
+    # dlight cannot schedule a convolution that has a pad fused behind it.
+    sides = [side for width in (0, 0, *widths) for side in (0, width)]
+    return op.nn.pad(_fusion.unfused(expr), sides)
 
 
 def _float_conv(input: Value, weight: Value, bias: Value | None, geometry: _Geometry) -> Value:

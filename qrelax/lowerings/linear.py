@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from tvm import relax
 from tvm.relax import op
 
 from qrelax.builder import const
-from qrelax.lowerings import _integer
+from qrelax.lowerings import _fusion, _integer
 from qrelax.lowerings._arguments import Scalar
 from qrelax.lowerings.arithmetic import add, mul
 from qrelax.lowerings.quantization import observed_range
@@ -21,9 +22,14 @@ from qrelax.value import Constant, Quantization, Value
 _SMALLEST_DYNAMIC_SCALE = 6.1e-5
 
 
+def _product(left: relax.Expr, right: relax.Expr, dtype: str | None = None) -> Value:
+    rows = Value(left)
+    return Value(_fusion.reduction(op.matmul(rows.expr, right, dtype), rows.shape[-1]))
+
+
 @lowering("aten::matmul")
 def matmul(input: Value, other: Value) -> Value:
-    return Value(op.matmul(real(input).expr, real(other).expr))
+    return _product(real(input).expr, real(other).expr)
 
 
 @lowering("aten::mm", "aten::bmm")
@@ -53,7 +59,7 @@ def einsum(equation: str, tensors: Sequence[Value], path: Any = None) -> Value:
 
 @lowering("quantized::matmul")
 def quantized_matmul(qa: Value, qb: Value, scale: Scalar, zero_point: Scalar) -> Value:
-    sums = Value(op.matmul(_integer.centered(qa), _integer.centered(qb), "int32"))
+    sums = _product(_integer.centered(qa), _integer.centered(qb), "int32")
     grid = Quantization(qa.per_tensor.scale * qb.per_tensor.scale, 0, "int32")
     return quantize_output(dequantize(sums, grid), qa, scale, zero_point)
 
@@ -61,7 +67,7 @@ def quantized_matmul(qa: Value, qb: Value, scale: Scalar, zero_point: Scalar) ->
 def _sum_products(input: Any, codes: torch.Tensor, quantization: Quantization) -> Value:
     # Transposing here leaves no op on a constant for a code generator to fold.
     by_column = quantization if quantization.axis is None else replace(quantization, axis=1)
-    return Value(op.matmul(input, _integer.centered_weight(codes.T, by_column), "int32"))
+    return _product(input, _integer.centered_weight(codes.T, by_column), "int32")
 
 
 def _integer_linear(input: Value, packed: Any) -> Value:

@@ -12,6 +12,7 @@ from tvm.relax import op
 
 from qrelax import _compat
 from qrelax.builder import Builder, const
+from qrelax.lowerings import _fusion
 from qrelax.lowerings._arguments import Ints, per_axis
 from qrelax.qdq import quantize_like, real
 from qrelax.registry import lowering
@@ -63,7 +64,7 @@ def _axes(
 
 
 def _pool(kind: str, input: relax.Expr, axes: list[_Axis], **options: Any) -> relax.Expr:
-    return getattr(op.nn, f"{kind}_pool{len(axes)}d")(
+    result = getattr(op.nn, f"{kind}_pool{len(axes)}d")(
         input,
         pool_size=[axis.kernel for axis in axes],
         strides=[axis.stride for axis in axes],
@@ -71,6 +72,7 @@ def _pool(kind: str, input: relax.Expr, axes: list[_Axis], **options: Any) -> re
         dilation=[axis.dilation for axis in axes],
         **options,
     )
+    return _fusion.reduction(result, math.prod(axis.kernel for axis in axes))
 
 
 def _batched(input: Value, rank: int, pool: Callable[[relax.Expr], relax.Expr]) -> Value:
@@ -152,7 +154,10 @@ def adaptive_avg_pool(input: Value, output_size: Any, *, rank: int) -> Value:
     if not _compat.HAS_SOUND_ADAPTIVE_POOL:
         return quantize_like(_window_means(real(input), sizes), input)
     pool = getattr(op.nn, f"adaptive_avg_pool{rank}d")
-    return quantize_like(_batched(real(input), rank, lambda x: pool(x, sizes)), input)
+    pairs = zip(input.shape[-rank:], sizes, strict=True)
+    terms = math.prod(max(end - start for start, end in _windows(*pair)) for pair in pairs)
+    result = _batched(real(input), rank, lambda x: _fusion.reduction(pool(x, sizes), terms))
+    return quantize_like(result, input)
 
 
 @lowering("aten::adaptive_max_pool1d", rank=1)
@@ -160,6 +165,10 @@ def adaptive_avg_pool(input: Value, output_size: Any, *, rank: int) -> Value:
 def adaptive_max_pool(input: Value, output_size: Any, *, rank: int) -> tuple[Value, Value]:
     sizes = [int(size) for size in per_axis(output_size, rank)]
     return _over_windows(input, sizes, op.max)[0], _INDICES
+
+
+def _windows(before: int, after: int) -> list[tuple[int, int]]:
+    return [(i * before // after, -(-(i + 1) * before // after)) for i in range(after)]
 
 
 def _window_means(input: Value, sizes: list[int]) -> Value:
@@ -171,8 +180,7 @@ def _over_windows(input: Value, sizes: list[int], reduce: Any) -> tuple[Value, A
     """An adaptive pool from slices, and the number of elements in each window."""
     counts = []
     for axis, after in enumerate(sizes, input.rank - len(sizes)):
-        before = input.shape[axis]
-        windows = [(i * before // after, -(-(i + 1) * before // after)) for i in range(after)]
+        windows = _windows(input.shape[axis], after)
         slices = (op.strided_slice(input.expr, [axis], [start], [end]) for start, end in windows)
         input = input.like(op.concat([reduce(part, [axis], True) for part in slices], axis))
         counts.append(np.array([end - start for start, end in windows]))

@@ -8,6 +8,7 @@ from tvm.relax import op
 
 from qrelax.builder import const
 from qrelax.errors import UnsupportedError
+from qrelax.lowerings import _fusion
 from qrelax.lowerings._arguments import Ints, per_axis, require_float32
 from qrelax.lowerings.arithmetic import pairwise
 from qrelax.lowerings.masks import not_equal
@@ -20,6 +21,14 @@ def _axes(input: Value, dim: Ints | None) -> list[int]:
     """No dimensions at all means every dimension."""
     axes = sorted(input.axis(each) for each in per_axis(() if dim is None else dim, 1))
     return axes or list(range(input.rank))
+
+
+def _reduced(function: Any, input: Value, dim: Ints | None, keepdim: bool) -> Value:
+    axes = _axes(input, dim)
+    if keepdim or len(axes) < input.rank:
+        terms = math.prod(input.shape[axis] for axis in axes)
+        return Value(_fusion.reduction(function(input.expr, axes, bool(keepdim)), terms))
+    return Value(function(input.expr, axes, True)).reshape()  # dlight fails on a result of no axes.
 
 
 @lowering("aten::mean", function=op.mean)
@@ -35,7 +44,7 @@ def reduce(
     require_float32(dtype)
     if input.rank == 0:
         return input
-    return quantize_like(Value(function(real(input).expr, _axes(input, dim), bool(keepdim))), input)
+    return quantize_like(_reduced(function, real(input), dim, keepdim), input)
 
 
 @lowering("aten::amax", function=op.max)
@@ -45,7 +54,7 @@ def extreme(
 ) -> Value:
     if input.rank == 0:
         return input
-    return input.like(function(input.expr, _axes(input, dim), bool(keepdim)))
+    return input.like(_reduced(function, input, dim, keepdim).expr)
 
 
 @lowering("aten::any", function=op.max)
@@ -98,7 +107,7 @@ def spread(
     squares = op.square(op.subtract(x, op.mean(x, axes, keepdims=True)))
     count = int(math.prod(input.shape[axis] for axis in axes))
     freedom = max(count - (unbiased if correction is None else correction), 0)
-    variance = op.divide(op.sum(squares, axes, bool(keepdim)), const(freedom))
+    variance = op.divide(_reduced(op.sum, Value(squares), dim, keepdim).expr, const(freedom))
     return quantize_like(Value(op.sqrt(variance) if root else variance), input)
 
 
