@@ -75,7 +75,10 @@ def add_bias(accumulator: Interval, bias: Interval | None, tolerance: Tolerance)
     if tolerance.bias_on_grid and bias.constant and accumulator.step is not None:
         step = accumulator.step
         units = bias.map(lambda value: value / step).rounded(4)  # two scales, product, quotient
-        bias = Interval(units.lo.floor() * step, units.hi.ceil() * step)
+        # No rounding changes a sign, so a bias of zero stays zero.
+        lo = units.lo.floor().masked_fill((bias.lo >= 0) & (units.lo < 0), 0)
+        hi = units.hi.ceil().masked_fill((bias.hi <= 0) & (units.hi > 0), 0)
+        bias = Interval(lo * step, hi * step)
     # A kernel may start from the bias, and round it along with every partial sum.
     return accumulator.rounded(1) + bias.rounded(accumulator.terms + _ROUNDINGS)
 

@@ -3,6 +3,7 @@ inputs are. A rule that is added needs a call in tests/support/rule_calls.py.
 """
 
 import inspect
+from dataclasses import replace
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ from rule_calls import CALLS
 from rule_inputs import SAMPLES, SCALES, prepare, seeded_on
 
 from quantfuzz.oracle.envelope import Envelope
+from quantfuzz.oracle.interval import Interval
 from quantfuzz.oracle.recorder import Recording, codes, merge, run_plainly
 from quantfuzz.oracle.rules import RULES, products
 from quantfuzz.oracle.tolerance import DEFAULT
@@ -74,3 +76,10 @@ def test_the_calls_reach_every_rule():
         varying = (step.op for step in steps if not step.results[0].constant)
         reached |= {registration(op) for op in varying if op in RULES}
     assert [op for op in RULES if registration(op) not in reached] == []
+
+
+@pytest.mark.parametrize(("bias", "allowed"), [(0, [0, 0]), (0.4, [0, 1]), (-1e-40, [-1, 0])])
+def test_a_bias_may_move_to_the_grid_but_not_past_zero(bias, allowed):
+    accumulator = replace(Interval.of(0), step=torch.tensor(1.0))
+    result = products.add_bias(accumulator, Interval.of(bias), DEFAULT)
+    assert [float(result.lo), float(result.hi)] == pytest.approx(allowed, abs=1e-6)
