@@ -15,8 +15,11 @@ from quantfuzz.campaign import worker
 from quantfuzz.campaign.coverage import items_of
 from quantfuzz.campaign.sandbox import Death
 from quantfuzz.campaign.tasks import Outcome
+from quantfuzz.errors import SetupError
 from quantfuzz.generators import jsonfile
 from quantfuzz.generators.case import Case, Frozen
+from quantfuzz.generators.domain import why_not_buildable
+from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.job import Job
 from quantfuzz.loading import resolve
 from quantfuzz.settings import Settings
@@ -53,13 +56,17 @@ def judge(settings: Settings, bundle: Path, packed: Packed) -> Judged:
     worker.profile(replace(settings, target="cpu"))
     case, device, problem = packed.case(bundle), "", None
     try:
-        if packed.digest is None:  # it failed to build, or was declined
-            verdict = worker.check(case, replace(settings, compile_only=True))
+        if reason := why_not_buildable(case):
+            raise _Unusable(f"cannot be judged here ({reason})")
+        if packed.digest is None:
+            verdict = _unbuilt(case, settings, packed)
         else:
             outputs, facts = _returned(bundle, packed, case)
             verdict, device = _verdict(case, settings, packed, outputs, facts), facts.device
     except _Unusable as error:
         verdict, problem = Verdict("compiled", f"its outputs {error}"), str(error)
+    except InvalidGraphError as error:
+        raise SetupError(f"{packed.folder(bundle)}: {str(error).splitlines()[0]}") from None
     verdict = replace(verdict, target=settings.target)
     failed = verdict.is_finding or verdict.name == "harness-error"
     features = Features.of(case, verdict)
@@ -74,6 +81,14 @@ def triage(settings: Settings, failure: Failure, device: str) -> tuple[Finding, 
     ran = bool(device) and failure.needs_converter
     finding = investigation.finding(*[f"A bundle ran it on {device}."] * ran)
     return finding, investigation.is_reduced, worker.new_cpu_seconds()
+
+
+def _unbuilt(case: Case, settings: Settings, packed: Packed) -> Verdict:
+    """It failed to build, or was declined, and does so again here."""
+    verdict = worker.check(case, replace(settings, compile_only=True))
+    if verdict.name == "compiled":
+        raise _Unusable(f"do not exist, after a {packed.verdict} in bundling that does not repeat")
+    return verdict
 
 
 def _returned(bundle: Path, packed: Packed, case: Case) -> tuple[run.Samples, _Facts]:

@@ -33,12 +33,15 @@ def empty_manifest(settings: Settings, seed: int) -> Manifest:
 
 def _empty_manifest(settings: Settings, seed: int, stages: Stages) -> Manifest:
     import tvm
+    from tvm.support import cc
 
     from quantfuzz.converters import cuda_compilers, tvm_targets
 
     to = tvm_targets.resolve(settings.target)
     if to.kind == "cuda" and not to.compiler:
         raise SetupError(f"a bundle for CUDA needs a compiler here; {cuda_compilers.REMEDY}")
+    if not cc.get_cc():
+        raise SetupError("a bundle's libraries need a C++ compiler to link them; install g++")
     if reason := tvm_targets.why_foreign(to.target.host if to.is_gpu else to.target):
         raise SetupError(f"the target cannot be linked here: {reason}; bundle on such a machine")
     return Manifest(

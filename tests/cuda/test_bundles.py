@@ -107,6 +107,7 @@ def test_a_crash_a_hang_and_a_damaged_file_cost_one_case_each(bundle, judge, run
     assert (status, [f["verdict"] for f in summary["findings"]]) == (1, ["crash", "timeout"])
 
 
+@pytest.mark.slow
 def test_a_cuda_bundle_needs_no_compiler_where_it_runs(tmp_path, run_py, stand_in, judge):
     bundle = make(tmp_path / "cuda", "--cases 2 --ops tanh --converter tvm-export")
     log = tmp_path / "log"

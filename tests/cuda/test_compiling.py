@@ -2,17 +2,15 @@
 
 import pytest
 import tvm
+import tvm_ffi
 from builders import chain, node, noise
 
 import quantfuzz
 from quantfuzz.converters import cuda_compilers, target_names, tvm_targets
 
-# No card is both of these, so one of them is never run.
-ABSENT = next(
-    name
-    for name in ("nvidia/nvidia-h100", "nvidia/nvidia-b100")
-    if not tvm.cuda().exist or tvm.cuda().compute_version != {"h": "9.0", "b": "10.0"}[name[-4]]
-)
+# Neither runs on a card of another architecture.
+HAS_H100 = tvm.cuda().exist and tvm.cuda().compute_version == "9.0"
+ABSENT = "nvidia/nvidia-b100" if HAS_H100 else "nvidia/nvidia-h100"
 TANH = chain(node("tanh"), samples=noise(3))
 
 
@@ -58,7 +56,7 @@ def test_source_that_is_refused_has_its_own_stage(compiler):
     try:
         verdict = quantfuzz.check(TANH, target="cuda")
     finally:
-        pytest.importorskip("tvm_ffi").remove_global_func(hook)
+        tvm_ffi.remove_global_func(hook)
     assert (verdict.name, verdict.stage) == ("crash", "cuda-compile")
     assert "no_such_type" in verdict.explanation
 

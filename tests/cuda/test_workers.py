@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from builders import chain, node, noise
 
 from quantfuzz.campaign import tasks
@@ -33,6 +34,7 @@ def test_a_poisoned_process_costs_one_case(in_worker):
     assert names == ["pass", "crash", "pass"]
 
 
+@pytest.mark.slow
 def test_an_illegal_access_costs_one_case_on_the_workers_own_card(stand_in, tmp_path):
     TANH.save(tmp_path / "tanh.json")
     RELU.save(tmp_path / "relu.json")
