@@ -19,6 +19,10 @@ from quantfuzz.oracle.tolerance import DEFAULT, STRICT, Tolerance
 from quantfuzz.oracle.trace import Ref, Trace
 from quantfuzz.oracle.violation import Violation, wrong_values
 
+# Telling the allowances apart takes further walks. Drift starts in the first layers that differ,
+# so it is done only until their tensors have had this many elements.
+_MOST_EXPLAINED = 1 << 21
+
 
 @dataclass(frozen=True)
 class Account:
@@ -33,7 +37,7 @@ class Account:
     mismatch: Violation | None = None
     reference_bug: Violation | None = None
     unruled: frozenset[str] = frozenset()
-    # Differences that arise here, and are not just carried in by the operands.
+    # Differences that are known to arise here, and are not just carried in by the operands.
     allowances: Mapping[str, int] = field(default_factory=dict)
 
     def __add__(self, later: "Account") -> "Account":
@@ -56,6 +60,7 @@ class Audit:
 
     def __init__(self, trace: Trace, outputs: Outputs, tolerance: Tolerance) -> None:
         self.trace, self.flow = trace, Dataflow(trace)
+        self._explained = 0  # elements
         self._outputs, self._tolerance = outputs, tolerance
         self._readings = {at: self.flow.reading(ref) for at, ref in enumerate(trace.outputs) if ref}
         self._shown_by = {r.ref.index: at for at, r in reversed(self._readings.items())}
@@ -69,8 +74,8 @@ class Audit:
         at = self._shown_by.get(ref.index)
         return self.trace.values[ref.index] if at is None else self._seen(at)[0]
 
-    def account(self, at: int, with_pytorch: bool) -> Account:
-        """PyTorch is checked where the converter is wrong, and on request on the first input."""
+    def account(self, at: int, with_pytorch: Sequence[int]) -> Account:
+        """PyTorch is checked where the converter is wrong, and on the given samples."""
         if at not in self._readings:
             return Account()
         try:
@@ -78,7 +83,7 @@ class Audit:
         except WrongShape as error:
             return Account(reference_bug=Violation("shape", str(error)))
 
-    def _account(self, at: int, with_pytorch: bool) -> Account:
+    def _account(self, at: int, with_pytorch: Sequence[int]) -> Account:
         reading, segment, (seen, off_grid) = self._readings[at], self.segment(at), self._seen(at)
         reference = self.trace.values[reading.ref.index].expand(seen.shape)
         given = {ref.index: self.value(ref) for ref in segment.sources}
@@ -91,13 +96,18 @@ class Audit:
             allowed = segment.allowed(self._all, given, self._tolerance, excused)
             wrong = ~allowed.contains(seen) | off_grid
             if reading.ref.index in excused:
-                wrong &= differs | ~excused[reading.ref.index]
+                # On other operands, it is not known what PyTorch's faulty kernel would give.
+                is_other = torch.zeros_like(differs)
+                same = self._unchanged(given)
+                is_other[same] = differs[same]
+                wrong &= is_other | ~excused[reading.ref.index]
         mismatch = None
         if wrong.any():
             samples = self.trace.samples
-            mismatch = wrong_values(reading, wrong, seen, allowed, reference, samples, at, ())
+            made_by = [str(step) for step in segment.steps if not step.results[0].constant]
+            mismatch = wrong_values(reading, wrong, seen, allowed, reference, samples, at, made_by)
         steps = ((seen - reference.double()) / step_sizes(reference)).nan_to_num(0, 0, 0).abs()
-        evidence = weigh(reading, allowed, reference)
+        evidence = weigh(reading, allowed, reference, self._tolerance.steps)
         arising = differs & ~wrong & (allowed.lo != allowed.hi)
         return Account(
             evidence,
@@ -117,23 +127,28 @@ class Audit:
         return self._readings[at].values(torch.from_numpy(stacked))
 
     def _walk(
-        self, segment: Segment, given: Mapping[int, Tensor], with_pytorch: bool
+        self, segment: Segment, given: Mapping[int, Tensor], with_pytorch: Sequence[int]
     ) -> tuple[Interval, bool]:
-        """The envelope, and whether PyTorch is inside its own on the first input."""
-        if not with_pytorch or segment.target.constant:
+        """The envelope, and whether PyTorch is inside its own as far as that was looked at."""
+        values, count = self.trace.values, len(self._all)
+        if segment.target.constant:
             return segment.allowed(self._all, given, self._tolerance), True
-        own = {index: self.trace.values[index][:1].double() for index in given}
-        result = self.trace.values[segment.target.index][0]
-        if self._tolerance != DEFAULT:
-            theirs = segment.allowed([0], own, DEFAULT).map(lambda end: end[0])
-            ours = segment.allowed(self._all, given, self._tolerance)
-        else:  # one walk reads the weights once, and equal operands need no row of their own
-            more = not all(torch.equal(own[index], given[index][:1].double()) for index in given)
-            rows = {index: torch.cat([given[index], own[index]][: 1 + more]) for index in given}
-            both = segment.allowed([*self._all, *[0] * more], rows, DEFAULT)
-            ours = both.map(lambda end: end[: len(self._all)])
-            theirs = both.map(lambda end: end[-1 if more else 0])
-        return ours, bool(theirs.contains(result).all())
+        if self._tolerance == DEFAULT:
+            # One walk reads the weights once, and PyTorch's own operands need no second row.
+            same = self._unchanged(given)
+            more = [at for at in with_pytorch if at not in same]
+            rows = {
+                at: torch.cat([x.double(), values[at][more].double()]) for at, x in given.items()
+            }
+            both = segment.allowed([*self._all, *more], rows, DEFAULT)
+            ours, samples = both.map(lambda end: end[:count]), [*same, *more]
+            theirs = both.map(lambda end: end[[*same, *range(count, len(end))]])
+        else:
+            ours, samples = segment.allowed(self._all, given, self._tolerance), list(with_pytorch)
+            if not samples:
+                return ours, True
+            theirs = segment.allowed(samples, {at: values[at][samples] for at in given}, DEFAULT)
+        return ours, bool(theirs.contains(values[segment.target.index][samples]).all())
 
     def _reference_bug(self, index: int, wrong: Tensor) -> Violation:
         step, values = self.flow.producers[index], self.trace.values
@@ -147,6 +162,9 @@ class Audit:
         self, segment: Segment, given: Mapping[int, Tensor], seen: Tensor, left: Tensor
     ) -> dict[str, int]:
         """Each element is put down to the narrowest allowance that leaves it this choice."""
+        if not left.any() or self._explained > _MOST_EXPLAINED:
+            return {}
+        self._explained += seen.numel()
         has_even_ties = any(step.op in DECOMPOSED_QUANTIZE for step in segment.steps)
         used: Counter[str] = Counter()
         for name, tolerance in {**ALLOWANCES, "further steps": self._tolerance}.items():
@@ -156,8 +174,16 @@ class Audit:
             if tolerance != self._tolerance:
                 allowed = segment.allowed(self._all, given, tolerance)
                 chosen = left & allowed.contains(seen) & (allowed.lo != allowed.hi)
-            used[name], left = int(chosen.sum()), left & ~chosen
+            left = left & ~chosen
+            # What strict rounding allows is a difference of its own only on PyTorch's operands.
+            rows = self._unchanged(given) if tolerance == STRICT else list(self._all)
+            used[name] = int(chosen[rows].sum())
         return dict(+used)
+
+    def _unchanged(self, given: Mapping[int, Tensor]) -> list[int]:
+        """The samples on which these tensors are PyTorch's own."""
+        pairs = [(ours, self.trace.values[index]) for index, ours in given.items()]
+        return [at for at in self._all if all((a[at] == b[at]).all() for a, b in pairs)]
 
     def extreme_differences(self, finals: Sequence[int]) -> list[float]:
         """Squared differences in `finals` of two legal conversions: one rounds down, one up."""

@@ -17,11 +17,15 @@ _FLOAT_STEPS = 255  # a float is pinned when it is known as well as an 8-bit cod
 class Evidence:
     checked: int = 0
     pinned: int = 0  # with exactly one allowed code
-    live: int = 0  # pinned, off the rails and the zero point, and not the same for every input
+    sharp: int = 0  # pinned, but for the further steps that the tolerance adds on each side
+    live: int = 0  # sharp, off the rails and the zero point, and not the same for every input
 
     def __add__(self, other: "Evidence") -> "Evidence":
         return Evidence(
-            self.checked + other.checked, self.pinned + other.pinned, self.live + other.live
+            self.checked + other.checked,
+            self.pinned + other.pinned,
+            self.sharp + other.sharp,
+            self.live + other.live,
         )
 
     @property
@@ -40,14 +44,16 @@ def step_sizes(reference: Tensor) -> Tensor:
     return spans.reshape(-1, *[1] * (reference.dim() - 1)) / _FLOAT_STEPS
 
 
-def weigh(reading: Reading, allowed: Interval, reference: Tensor) -> Evidence:
+def weigh(reading: Reading, allowed: Interval, reference: Tensor, steps: int) -> Evidence:
     lo, hi = allowed.lo, allowed.hi
     pinned = (hi - lo < step_sizes(reference)) | (lo == hi)
+    sharp = pinned | (hi - lo <= 2 * steps) if steps and reading.grid else pinned
     if reading.grid:
         zero_point = reading.grid.parameters(len(reading.ref.shape))[1]
         telling = (lo != reading.grid.low) & (lo != reading.grid.high) & (lo != zero_point)
     else:
         telling = ((lo > 0) | (hi < 0)) & lo.isfinite()
     # Two inputs differ where their intervals do not meet.
-    varies = lo.where(pinned, -torch.inf).amax(0) > hi.where(pinned, torch.inf).amin(0)
-    return Evidence(lo.numel(), int(pinned.sum()), int((pinned & telling & varies).sum()))
+    varies = lo.where(sharp, -torch.inf).amax(0) > hi.where(sharp, torch.inf).amin(0)
+    counts = (int(mask.sum()) for mask in (pinned, sharp, sharp & telling & varies))
+    return Evidence(lo.numel(), *counts)

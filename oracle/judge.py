@@ -175,7 +175,12 @@ class _Check:
             self._pins.setdefault(reading.ref.index, seen[0] if reading.ref.constant else seen)
         self._envelope = self._walk(tolerance)
         self.evidence = {
-            at: weigh(reading, self._allowed(self._envelope, at), group.reference(reading.ref))
+            at: weigh(
+                reading,
+                self._allowed(self._envelope, at),
+                group.reference(reading.ref),
+                tolerance.steps,
+            )
             for at, reading in group.readings.items()
         }
         self.mismatch = next(self._mismatches(), None)

@@ -53,11 +53,18 @@ def graph_module(original: Any, graph: Any, outputs: int) -> Any:
     return module
 
 
-def load_torchscript(path: Path) -> tuple[Any, tuple[Any, ...] | None]:
-    """The module, and the arguments that it was traced with if the file holds them."""
+def load_torchscript(path: Path) -> tuple[Any, list[tuple[int, ...] | None]]:
+    """The module, and the shape of each argument that was a float32 tensor when it was traced."""
+    import torch
+
     module = jit("load")(str(path), map_location="cpu", _restore_shapes=True)
-    traced = module._c._retrieve_traced_inputs()
-    return module, tuple(traced["forward"]) if "forward" in traced else None
+    kinds = [value.type() for value in module.forward.graph.inputs()][1:]
+    return module, [
+        tuple(kind.sizes())
+        if isinstance(kind, torch.TensorType) and kind.scalarType() == "Float"
+        else None
+        for kind in kinds
+    ]
 
 
 def script_module(original: Any, graph: Any) -> Any:
@@ -68,11 +75,12 @@ def script_module(original: Any, graph: Any) -> Any:
     import torch
 
     torch._C._jit_pass_inline(graph)
+    next(graph.inputs()).setType(original._c._type())  # a frozen module's graph has the old one
     names = {**vars(typing), "Tensor": torch.Tensor}
     names["body"] = torch._C._create_function_from_graph("body", graph)
     shell = type("Instrumented", (torch.nn.Module,), {})()  # a class has only one forward
-    shell.model = original
-    module = jit("script")(shell.train(original.training))
+    shell.eval().model = original
+    module = jit("script")(shell)
     arguments = original.forward.schema.arguments[1:]
     declared = [
         f"x{at}: {argument.type.annotation_str}"

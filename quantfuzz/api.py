@@ -95,7 +95,7 @@ def assert_conforms(
 def _check_model(bench: Bench) -> Verdict:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # PyTorch has deprecated most of what runs here
-        found = survey(bench.subject.model, bench.subject.samples[0])
+        found = survey(bench.subject)
         result = Examination(found, lambda title, work: work(bench)).result()
     verdict = result.verdict
     if not verdict.is_finding:  # as for a case

@@ -1,10 +1,7 @@
 """The ops of a trace, in the words of a case."""
 
-import math
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import permutations
 from typing import Any
 
 import torch
@@ -27,6 +24,10 @@ _NAMES = {
 _KEYS = {"mean": "running_mean", "var": "running_var", "b": "other"}  # of quantized ops' schemas
 _GEOMETRY = ("stride", "padding", "dilation", "output_padding", "groups")
 
+_Edits = list[
+    tuple[str, dict[str, Any], bool]
+]  # an op, its arguments, and whether it does anything
+
 
 class Inexpressible(Exception):
     """No case can hold this. The message says what."""
@@ -43,13 +44,13 @@ class Call:
     is_dynamic: bool = False
 
 
-def call_of(step: Step) -> Call | None:
-    """None for a step that only copies its operand."""
+def calls_of(step: Step) -> list[Call]:
+    """None for a step that only copies. Each after the first takes the result of the one before."""
     if step.op == VIEW:
         return _view(step)
     name = re.sub("^_|^quantized_", "", step.name.rpartition("::")[2])
     if name in ("clone", "dropout"):
-        return None
+        return []
     is_dynamic, name = name.endswith("_dynamic"), name.removesuffix("_dynamic")
     base = name if name == "leaky_relu" else name.removesuffix("_relu")
     named = dict(zip(step.names, step.args, strict=False)) | step.kwargs
@@ -76,7 +77,7 @@ def call_of(step: Step) -> Call | None:
         raise Inexpressible(f"cases have no {op} with a constant operand")
     # An empty list stands for the default.
     args = {key: named[key] for key in spec.arguments if named.get(key) not in (None, ())}
-    return Call(op, operands, args, parameters, base != name, transposed, is_dynamic)
+    return [Call(op, operands, args, parameters, base != name, transposed, is_dynamic)]
 
 
 def _plain(value: Any) -> Any:
@@ -105,20 +106,42 @@ def _interpolation(mode: str, named: dict[str, Any], step: Step) -> dict[str, An
     }
 
 
-def _view(step: Step) -> Call | None:
-    layout, writes = step.args
-    (source, written), *others = writes
-    if not others and math.prod(layout.shape) == math.prod(written.shape):
-        for dims, addresses in _orders(written):
-            if torch.equal(addresses.flatten(), layout.addresses().flatten()):
-                if dims != tuple(sorted(dims)):
-                    return Call("permute", [source], {"dims": dims, "shape": layout.shape})
-                if layout.shape == written.shape:
-                    return None
-                return Call("reshape", [source], {"shape": layout.shape})
-    raise Inexpressible(f"cases have no such {step.name}")
+def _view(step: Step) -> list[Call]:
+    """A trace knows only how a view lies in the storage that was last written."""
+    layout, [(source, written), *others] = step.args
+    calls = None if others else _rearranging(written, layout) or _slicing(written, layout)
+    if calls is None:
+        raise Inexpressible(f"cases have no such {step.name}")
+    return [Call(op, [source], args) for op, args, changes in calls if changes]
 
 
-def _orders(layout: Layout) -> Iterator[tuple[tuple[int, ...], torch.Tensor]]:
-    addresses = layout.addresses()
-    return ((dims, addresses.permute(dims)) for dims in permutations(range(len(layout.shape))))
+def _rearranging(old: Layout, new: Layout) -> _Edits | None:
+    """Into the order of the storage, to the new sizes, and into their order."""
+    before, after = (sorted(range(len(x.shape)), key=lambda at: -x.strides[at]) for x in (old, new))
+    if torch.equal(old.addresses().flatten(), new.addresses().flatten()):
+        return [("reshape", {"shape": new.shape}, old.shape != new.shape)]
+    stored, wanted = old.addresses().permute(before), new.addresses().permute(after)
+    if not torch.equal(stored.flatten(), wanted.flatten()):
+        return None
+    back = [after.index(at) for at in range(len(after))]
+    if stored.shape == wanted.shape:
+        return [("permute", {"dims": tuple(before[at] for at in back)}, True)]
+    return [
+        ("permute", {"dims": tuple(before)}, before != sorted(before)),
+        ("reshape", {"shape": tuple(wanted.shape)}, True),
+        ("permute", {"dims": tuple(back)}, back != sorted(back)),
+    ]
+
+
+def _slicing(old: Layout, new: Layout) -> _Edits | None:
+    whole, part = old.addresses(), new.addresses()
+    if whole.dim() != part.dim() or not len(corners := (whole == new.offset).nonzero()):
+        return None
+    edits: _Edits = []
+    for dim, (start, size) in enumerate(zip(corners[0].tolist(), new.shape, strict=True)):
+        step = max(new.strides[dim] // max(old.strides[dim], 1), 1) if size > 1 else 1
+        end = start + (size - 1) * step + 1
+        whole = whole[(*[slice(None)] * dim, slice(start, end, step))]
+        args = {"dim": dim, "start": start, "end": end, "step": step}
+        edits.append(("slice", args, size != old.shape[dim]))
+    return edits if torch.equal(whole, part) else None

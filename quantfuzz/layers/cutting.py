@@ -1,6 +1,7 @@
 """Cuts a layer out of a trace as a case, with the operands that it saw."""
 
 import math
+from dataclasses import replace
 
 import torch
 from pydantic import ValidationError
@@ -9,7 +10,7 @@ from torch import Tensor
 from quantfuzz.generators.arrays import MAX_ELEMENTS, Array
 from quantfuzz.generators.case import Case, Graph, Input, Node, Quantization, WeightQuantization
 from quantfuzz.generators.ops import OPS
-from quantfuzz.layers.cut_ops import Call, Inexpressible, call_of
+from quantfuzz.layers.cut_ops import Call, Inexpressible, calls_of
 from quantfuzz.oracle.audit import Audit
 from quantfuzz.oracle.grid import Grid
 from quantfuzz.oracle.rules.quantization import (
@@ -104,18 +105,15 @@ class _Cutter:
             else:
                 has_grid = self._flow.reading(source).grid is not None
                 self._append(Call("requantize" if has_grid else "quantize", [source]), result)
-        elif (call := call_of(step)) is None:
+        elif not (calls := calls_of(step)):
             self._names[result.index] = name
-        elif call.op == "relu" and last and is_open and OPS[last.op].fuses_relu:
+        elif calls[0].op == "relu" and last and is_open and OPS[last.op].fuses_relu:
             self._nodes[-1] = last.replace(relu=True)
             self._names[result.index] = name
-        elif call.op == "permute":
-            shape = call.args.pop("shape")
-            self._append(call, result)
-            if shape != tuple(source.shape[axis] for axis in call.args["dims"]):
-                self._append(Call("reshape", [result], {"shape": shape}), result)
         else:
-            self._append(call, result)
+            self._append(calls[0], result)
+            for call in calls[1:]:
+                self._append(replace(call, operands=[result]), result)
 
     def _append(self, call: Call, result: Ref) -> None:
         spec, grid = OPS[call.op], self._grid(result)

@@ -62,11 +62,16 @@ def show(outcome: Outcome) -> None:
 
 
 def _on_drift(outcome: Outcome) -> list[str]:
-    lines, drift = [], outcome.verdict.drift
-    if first := next((row for row in outcome.rows if row.allowances), None):
+    differ = f"The outputs differ from PyTorch's by up to {outcome.verdict.drift:.3g} steps."
+    lines = []
+    if faulty := next((row for row in outcome.rows if row.verdict == "reference-bug"), None):
         lines.append(
-            f"The outputs differ from PyTorch's by up to {drift:.3g} steps, and that is rounding."
-            f" It starts at {first.name} ({', '.join(first.allowances)}), and is carried on."
+            f"{differ} PyTorch itself is wrong at {faulty.name}, and the converter is not."
+        )
+    elif first := next((row for row in outcome.rows if row.allowances), None):
+        origin = f"{first.name} ({', '.join(first.allowances)})"
+        lines.append(
+            f"{differ} That is rounding: it starts at {origin}, and later layers carry it."
         )
     if blind := sum(row.verdict == "inconclusive" for row in outcome.rows):
         lines.append(f"{blind} layers have too few live elements to prove much; try other --input.")

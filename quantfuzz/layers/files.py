@@ -10,7 +10,7 @@ from typing import Any
 
 from quantfuzz import corpus
 from quantfuzz.campaign.ledger import FINDINGS_FOLDER
-from quantfuzz.corpus import CASE_FILE, REPORT_FILE, REPRO_FILE, Entry, Stored
+from quantfuzz.corpus import CASE_FILE, REPORT_FILE, REPRO_FILE, VERDICT_FILE, Entry, Stored
 from quantfuzz.generators import jsonfile
 from quantfuzz.generators.ops import OPS
 from quantfuzz.job import ONNX_EXPORT
@@ -18,6 +18,7 @@ from quantfuzz.layers.outcome import LayerFinding
 from quantfuzz.loading import Profile
 from quantfuzz.triage import blame, report
 from quantfuzz.triage.finding import Finding
+from quantfuzz.triage.stored_verdict import StoredVerdict
 from quantfuzz.verdict import Verdict
 
 _RERUN = '''"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken.
@@ -65,6 +66,7 @@ class Shelf:
             script = _RERUN.format(arguments=list(self.arguments), folder=str(Path.cwd()))
             jsonfile.write_text(folder / REPRO_FILE, script)
             jsonfile.write_text(folder / REPORT_FILE, report.write(entry, verdict, script))
+            StoredVerdict(explanation=verdict.explanation).save(folder / VERDICT_FILE)
             if case:
                 case.save(folder / CASE_FILE)
         traced = [op for op in re.split(r"\+|_(?=relu)", row.op) if op in OPS] if row else []

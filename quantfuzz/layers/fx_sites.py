@@ -26,7 +26,8 @@ def shows_every_op(model: Any) -> bool:
 
 class FxSites:
     def __init__(self, model: fx.GraphModule, args: Sequence[Any]) -> None:
-        self._model, finder = model, _TensorFinder(model)
+        self._model, self._graph = model, copy.deepcopy(model.graph)
+        finder = _TensorFinder(model)
         with plain_execution():
             finder.run(*copied(args))
         self._names = [node.name for node in finder.found]
@@ -35,7 +36,7 @@ class FxSites:
         self.scopes = [_scope(node, flat) for node in finder.found]
 
     def returning(self, taps: Taps) -> fx.GraphModule:
-        graph = copy.deepcopy(self._model.graph)
+        graph = copy.deepcopy(self._graph)
         nodes, more = {node.name: node for node in graph.nodes}, []
         for site, form in taps.items():
             node = nodes[self._names[site]]

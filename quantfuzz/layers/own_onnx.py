@@ -131,7 +131,7 @@ def matched(path: Path, survey: Survey, subject: Subject) -> Survey:
 
 def _tensors_of_model(survey: Survey, subject: Subject) -> Iterator[_Seen]:
     args = subject.samples[0]
-    [trace] = merge([Recording(survey.returning(survey.inner, subject.model, args), args)])
+    [trace] = merge([Recording(survey.returning(survey.inner, subject), args)])
     flow, further = Dataflow(trace), iter(trace.outputs[len(trace.outputs) - len(survey.inner) :])
     for at, layer in enumerate(survey.layers):
         ref = next(further) if layer.output is None else trace.outputs[layer.output]

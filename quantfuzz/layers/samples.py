@@ -19,7 +19,9 @@ Arguments = tuple[Any, ...]
 # One input alone cannot show that an output depends on it. More cost little on a small model.
 _FEWEST, _MOST = 2, 8
 _ELEMENTS = 1 << 16  # of the inputs that are judged together
-_GAINS = (0.6, 1.0, 1.4)  # shuffling alone changes nothing that a global pool can see
+# Shuffling alone changes nothing that a global pool can see. A gain above 1 would leave the range
+# that the model was calibrated for.
+_GAINS = (0.6, 1.0, 0.8)
 _LONGEST_CAUSE = 200
 
 
@@ -27,6 +29,10 @@ def group_size(example: Arguments) -> int:
     """How many samples are judged together, and so the least that a check uses."""
     elements = sum(tensor.numel() for tensor in flat_tensors(example))
     return min(max(_ELEMENTS // max(elements, 1), _FEWEST), _MOST)
+
+
+def is_large(example: Arguments) -> bool:
+    return group_size(example) == _FEWEST
 
 
 def with_variations(model: Any, given: Sequence[Arguments]) -> list[Arguments]:
@@ -43,7 +49,7 @@ def with_variations(model: Any, given: Sequence[Arguments]) -> list[Arguments]:
         if not leaf.is_floating_point():
             return values
         if leaf.numel() > 1 and values.min() == values.max():  # such as the zeros of an export
-            return torch.randn(leaf.shape, generator=generator, dtype=leaf.dtype)
+            return torch.randn(leaf.shape, generator=generator, dtype=leaf.dtype) * gain
         return values * gain
 
     def variation(args: Arguments, gain: float) -> Any:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Protocol
 
-# How a tensor is returned: the name of its method to call, or None for the tensor itself. Both
-# methods copy, so a later in-place op changes nothing. Exporters refuse natively quantized outputs.
-Form = Literal["dequantize", "clone"] | None
+# How a tensor is returned: the name of its method to call, or None for the tensor itself. Each
+# method copies, so a later in-place op changes nothing. ONNX has no natively quantized outputs.
+Form = Literal["dequantize", "int_repr", "clone"] | None
 Taps = Mapping[int, Form]  # by site
 
 

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from quantfuzz.errors import SetupError
-from quantfuzz.layers import fx_sites, samples
-from quantfuzz.layers.eager_sites import EagerSites
-from quantfuzz.layers.script_sites import ScriptSites
-from quantfuzz.layers.sites import Form, Sites
+from quantfuzz.layers import samples
+from quantfuzz.layers.sites import Form
+from quantfuzz.layers.subject import Subject
 from quantfuzz.oracle.readings import Dataflow
 from quantfuzz.oracle.recorder import Recording, codes, identical, merge, run_plainly
 from quantfuzz.oracle.rules.quantization import DECOMPOSED_QUANTIZE
@@ -48,9 +47,11 @@ class Survey:
         inner = [at for at, layer in enumerate(self.layers) if layer.output is None]
         return tuple(at for at in inner if not self.export or at in self.export.tensors)
 
-    def returning(self, kept: Sequence[int], model: Any, args: Sequence[Any]) -> Any:
-        taps = {self.layers[at].site: self.layers[at].form for at in kept}
-        return sites_of(model, args).returning(taps) if taps else model
+    def returning(self, kept: Sequence[int], subject: Subject, as_codes: bool = False) -> Any:
+        forms = {self.layers[at].site: self.layers[at].form for at in kept}
+        if as_codes:
+            forms |= {site: "int_repr" for site, form in forms.items() if form == "dequantize"}
+        return subject.sites.returning(forms) if forms else subject.model
 
     def hidden_behind(self, layer: int, kept: Sequence[int]) -> list[str]:
         """The names of the layers between this one and the returned ones before it."""
@@ -61,24 +62,9 @@ class Survey:
         return [self.layers[at].name for at in sorted(found - {layer})]
 
 
-def sites_of(model: Any, args: Sequence[Any]) -> Sites:
-    if isinstance(model, torch.jit.ScriptModule):
-        return ScriptSites(model)
-    kind = fx_sites.FxSites if fx_sites.shows_every_op(model) else EagerSites
-    return kind(model if isinstance(model, torch.nn.Module) else _Function(model), args)
-
-
-class _Function(torch.nn.Module):
-    def __init__(self, function: Any) -> None:
-        super().__init__()
-        self.function = function
-
-    def forward(self, *args: Any) -> Any:
-        return self.function(*args)
-
-
-def survey(model: Any, args: Sequence[Any]) -> Survey:
+def survey(subject: Subject) -> Survey:
     """Raises SetupError for a model that there is no point in converting."""
+    model, args = subject.model, subject.samples[0]
     own = run_plainly(model, args)
     if not own:
         raise SetupError("the model returns no tensor; return tensors, or tuples or dicts of them")
@@ -86,7 +72,7 @@ def survey(model: Any, args: Sequence[Any]) -> Survey:
         raise SetupError("the model gives other results on each run; call model.eval() first")
     scopes: Sequence[str] = ()
     try:
-        sites = sites_of(model, args)
+        sites = subject.sites
         recording = Recording(
             sites.returning(dict.fromkeys(range(len(sites.scopes)), "clone")), args
         )

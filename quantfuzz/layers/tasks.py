@@ -15,7 +15,7 @@ from quantfuzz.campaign import worker
 from quantfuzz.campaign.sandbox import Death
 from quantfuzz.errors import SetupError
 from quantfuzz.generators import jsonfile
-from quantfuzz.layers.outcome import LayerFinding, Outcome, Row
+from quantfuzz.layers.outcome import LayerFinding, Outcome
 from quantfuzz.layers.reducing import Reduction, Reproducer
 from quantfuzz.layers.request import Request
 from quantfuzz.loading import Profile, resolve
@@ -24,10 +24,11 @@ from quantfuzz.stages import TIMEOUT, Stage, Stages
 from quantfuzz.verdict import OF_THE_CONVERTER, Verdict
 
 if TYPE_CHECKING:
-    from quantfuzz.layers.examination import Result
+    from quantfuzz.layers.books import Suspect
+    from quantfuzz.layers.result import Result
     from quantfuzz.layers.subject import Subject
     from quantfuzz.layers.survey import Survey
-    from quantfuzz.layers.trial import Bench, Suspect
+    from quantfuzz.layers.trial import Bench
 
 _LIMITS = {"memory": "--memory", TIMEOUT: "--timeout"}
 
@@ -51,10 +52,10 @@ def load(request: Request, settings: Settings, progress: Path) -> None:
     profile = worker.profile(settings)
     import torch
 
-    from quantfuzz.layers import examination, subject  # noqa: F401  Sandboxes inherit them.
+    from quantfuzz.layers import examination, opening  # noqa: F401  Sandboxes inherit them.
 
     jsonfile.write_text(progress, f"loading {request.model}")
-    _state = _State(request, settings, progress, profile, subject.load(request))
+    _state = _State(request, settings, progress, profile, opening.load(request))
     torch.set_num_threads(1)  # whatever a factory chose: thread pools do not survive a fork
 
 
@@ -62,21 +63,16 @@ def examine() -> Outcome:
     import torch
 
     from quantfuzz.layers.examination import Examination
+    from quantfuzz.layers.result import Result
 
     survey = _step("finding the model's layers", _survey)
     if isinstance(survey, Verdict):
-        _state.result = None
-        verdict, rows, notes, conversions = survey, list[Row](), (), 0
+        _state.survey, _state.result = None, Result((), survey)
     else:
-        _state.survey, _state.result = survey, (result := Examination(survey, _step).result())
-        verdict, rows, notes, conversions = (
-            result.verdict,
-            result.rows(),
-            tuple(result.notes),
-            result.conversions,
-        )
-    engine, count = torch.backends.quantized.engine, len(_state.subject.samples)
-    return Outcome(verdict, rows, notes, _state.profile, engine, count, conversions)
+        _state.survey, _state.result = survey, Examination(survey, _step).result()
+    result, engine = _state.result, torch.backends.quantized.engine
+    counts = len(_state.subject.samples), result.conversions
+    return Outcome(result.verdict, result.rows(), result.notes, _state.profile, engine, *counts)
 
 
 def findings() -> list[LayerFinding]:
@@ -115,7 +111,7 @@ def _finding(suspect: "Suspect") -> LayerFinding:
 def _survey(bench: "Bench") -> "Survey":
     from quantfuzz.layers.survey import survey
 
-    found = survey(bench.subject.model, bench.subject.samples[0])
+    found = survey(bench.subject)
     if path := _state.request.onnx:
         from quantfuzz.layers import own_onnx
 

@@ -205,6 +205,17 @@ def test_nothing_passes_vacuously(model, doubt):
     assert doubt in "; ".join(judgement.doubts)
 
 
+def test_further_steps_leave_a_pass_possible_until_they_hide_the_input():
+    oracle = oracle_of(q, noise(3, 4))
+    assert judge(oracle, tolerance="steps=2").doubts == ()
+    assert judge(oracle, tolerance="steps=2").evidence.pinned == 0
+    assert "live" in judge(oracle, tolerance="steps=100").doubts[0]
+
+
+def test_a_bool_output_has_a_drift():
+    assert judge(oracle_of(lambda x: q(x).dequantize() > 0, noise(3, 4))).drift == 0
+
+
 def test_checking_goes_on_after_an_op_with_no_rule():
     oracle = oracle_of(lambda x: (y := torch.cumsum(x, 0), q(y, 0.1)), noise(3, 4))
     assert judge(oracle, nudged(oracle, 1, output=1)).mismatch.output == 1

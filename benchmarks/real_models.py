@@ -1,0 +1,118 @@
+"""What `quantfuzz check` costs on real models, and whether it names one planted fault.
+
+    python benchmarks/real_models.py [time] [memory] [planted]
+
+It needs torchvision, and exits 1 if a target is missed.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+import psutil
+import torch
+
+import quantfuzz
+from qrelax.registry import LOWERINGS
+from quantfuzz.checking import Check
+from quantfuzz.converters import via_qrelax
+from quantfuzz.loading import resolve
+from quantfuzz.settings import Settings
+
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
+import zoo
+
+MOST_TIMES = 3
+MOST_GIGABYTES = {"resnet18": 2, "ssd_vgg": 4}
+PLANTED, ITS_WEIGHT = "features.11.conv.2", (96, 384, 1, 1)  # no other layer has that shape
+
+# Its weights do not change the cost, so this needs no download.
+resnet18 = partial(zoo.build, partial(zoo.vision, "resnet18"), zoo.fx, (1, 3, 224, 224))
+ssd_vgg, mobilenet_v2 = zoo.ssd_vgg, zoo.mobilenet_v2
+
+
+def floors_one_convolution(job):
+    right = LOWERINGS["quantized::conv2d"]
+
+    def convolution(x, packed, scale, zero_point):
+        weight, bias = packed.unpack()
+        if weight.shape == ITS_WEIGHT:  # half a step less, rounded, is the floor
+            geometry = packed.stride(), packed.padding(), packed.dilation(), packed.groups()
+            packed = torch.ops.quantized.conv2d_prepack(weight, bias - scale / 2, *geometry)
+        return right.function(x, packed, scale, zero_point)
+
+    with mock.patch.dict(LOWERINGS, {"quantized::conv2d": replace(right, function=convolution)}):
+        return via_qrelax.convert(job)
+
+
+def cpu_seconds(work):
+    started = time.process_time()
+    result = work()
+    return time.process_time() - started, result
+
+
+def measure_time():
+    def convert_and_run(model, inputs):
+        check = Check(resolve("qrelax"), Settings())
+        with tempfile.TemporaryDirectory() as folder:
+            check.converted(check.job(model, inputs, Path(folder), True))([inputs])
+
+    small, small_inputs = zoo.small_resnet()
+    quantfuzz.check(small, "qrelax", small_inputs, options={"build": "quick"})  # start-up
+    model, inputs = resnet18()
+    # Before and after, since a machine's speed drifts.
+    before, _ = cpu_seconds(lambda: convert_and_run(model, inputs))
+    seconds, verdict = cpu_seconds(lambda: quantfuzz.check(model, "qrelax", inputs))
+    once = (before + cpu_seconds(lambda: convert_and_run(model, inputs))[0]) / 2
+    print(f"resnet18: {verdict.name} in {seconds:.1f} CPU-seconds, which is {seconds / once:.2f}")
+    print(f"  times the {once:.1f} of converting and running it once (at most {MOST_TIMES})")
+    return verdict.name == "pass" and seconds <= MOST_TIMES * once
+
+
+def command(name, *flags):
+    """The summary, and the most memory that all its processes had, with shared pages once."""
+    with tempfile.TemporaryDirectory() as out:
+        words = ["-m", "quantfuzz", "check", f"{__file__}:{name}", "--out", out, *flags]
+        process, peak = psutil.Popen([sys.executable, *words], stdout=subprocess.DEVNULL), 0
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_full_info().pss for member in family))
+            time.sleep(0.1)
+        return json.loads((Path(out) / "summary.json").read_text()), peak / 1e9
+
+
+def measure_memory():
+    met = True
+    for name, most in MOST_GIGABYTES.items():
+        summary, gigabytes = command(name)
+        print(f"{name}: {summary['verdicts']}, in {gigabytes:.2f} GB (under {most})")
+        print(f"  {summary['pinned']:.1%} pinned, {summary['cpu_seconds']:.0f} CPU-seconds")
+        met &= "pass" in summary["verdicts"] and gigabytes < most
+    return met
+
+
+def find_planted():
+    summary, _ = command("mobilenet_v2", "--converter", f"{__file__}:floors_one_convolution")
+    layers = summary["layers"]
+    wrong = [layer["name"] for layer in layers if layer["outside"]]
+    found = [(x["layer"], x["ops"]) for x in summary["findings"] if x["verdict"] == "mismatch"]
+    print(f"mobilenet_v2: {PLANTED} floors; of {len(layers)} layers, wrong are {wrong}")
+    print(f"  findings {found}, drift {summary['drift']} steps")
+    return wrong == [PLANTED] and found == [(PLANTED, ["conv2d"])]
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    parts = {"time": measure_time, "memory": measure_memory, "planted": find_planted}
+    results = [parts[name]() for name in sys.argv[1:] or parts]
+    sys.exit(not all(results))

@@ -1,0 +1,92 @@
+"""Layers as cases, and their reduction."""
+
+import numpy as np
+import planted
+import pytest
+from examined import built, examine
+
+from quantfuzz.checking import Check
+from quantfuzz.generators import evaluate
+from quantfuzz.generators.case import Case
+from quantfuzz.layers import trial
+from quantfuzz.layers.reducing import Reduction
+from quantfuzz.layers.subject import Subject
+from quantfuzz.layers.survey import survey
+from quantfuzz.loading import resolve
+from quantfuzz.oracle.recorder import run_plainly
+from quantfuzz.settings import Settings
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("small_resnet", "small_resnet_pt2e", "small_mobilenet", "small_deeplab", "dynamic"),
+        *(
+            pytest.param(f"small_{name}", marks=pytest.mark.slow)
+            for name in ("yolo", "inception_loaded", "encoder", "mobilenet_pt2e", "encoder_pt2e")
+        ),
+    ],
+)
+def test_a_cut_layer_computes_what_the_layer_did(name, tmp_path):
+    model, inputs = built(name)
+    subject = Subject.of(model, [inputs])
+    found, bench = survey(subject), trial.Bench(subject, resolve(planted.right), Settings())
+    results = run_plainly(found.returning(found.inner, subject), inputs)
+    further = iter(results[len(results) - len(found.inner) :])
+    cuts = trial.cuts_of(found, found.inner, range(len(found.layers)), bench)
+    for layer, cut in zip(found.layers, cuts.values(), strict=True):
+        result = next(further) if layer.output is None else results[layer.output]
+        if isinstance(cut, Case):
+            cut.save(tmp_path / "case.json")
+            graph = Case.load(tmp_path / "case.json").graph
+            first = {item.name: item.samples.values[:1] for item in graph.inputs}
+            got = evaluate.run_graph(graph, first, quantized=True)[graph.outputs[0]][0]
+            grid, expected = graph.quantization(graph.outputs[0]), result.double().numpy()
+            if not result.is_floating_point():
+                expected = (expected - grid.zero_point) * grid.scale
+            step = grid.scale if grid else 0.05  # a dynamic layer also quantizes its input
+            assert np.abs(got - expected).max() < 1.01 * step, layer
+    reasons = [cut for cut in cuts.values() if isinstance(cut, str)]
+    assert len(reasons) <= len(cuts) // 3, reasons
+
+
+def reduced(convert, keep_weights=True):
+    [suspect, *_] = examine(*built("small_resnet"), convert).suspects
+    converter = resolve(convert)
+
+    def check(case, settings, converts):
+        return Check(converter if converts else None, settings).of_case(case)
+
+    settings = Settings("planted:floors_3x3")
+    reduction = Reduction(suspect.verdict, settings, converter.profile, check, keep_weights)
+    return suspect.cut, reduction.of(suspect.cut)
+
+
+def test_a_reproducer_holds_no_weights_unless_it_needs_them():
+    cut, reproducer = reduced(planted.floors_3x3)
+    ours, theirs = (x.graph.nodes[0].parameters["weight"].values for x in (reproducer.case, cut))
+    assert (reproducer.weights, reproducer.case.graph.ops) == (0, ["conv2d"])
+    assert ours.size <= 36
+    assert not np.allclose(ours, theirs[tuple(map(slice, ours.shape))], atol=0.01)
+
+
+def test_a_reproducer_that_needs_the_weights_says_so_or_is_left_out():
+    weight = built("small_resnet")[0].get_submodule("2.body.1.0").weight().int_repr()
+    convert = planted.shifting(lambda names, other: np.array_equal(other.int_repr(), weight))
+    reproducer = reduced(convert)[1]
+    assert reproducer.weights >= weight.numel()
+    assert "--no-weights" in reproducer.notes[0]
+    assert reduced(convert, keep_weights=False)[1].case is None
+
+
+def test_a_layer_that_is_right_alone_is_not_reduced():
+    reproducer = reduced(planted.floors_third)[1]
+    assert (reproducer.finding, reproducer.case.graph.ops) == (None, ["conv2d"])
+    assert "does not fail when it is cut out" in reproducer.notes[0]
+
+
+def test_a_layer_that_no_case_can_hold_says_why():
+    model, inputs = built("unruled")
+    subject = Subject.of(model, [inputs])
+    found, bench = survey(subject), trial.Bench(subject, resolve(planted.right), Settings())
+    assert trial.cuts_of(found, found.inner, [2], bench) == {2: "cases have no op cumsum"}

@@ -1,0 +1,131 @@
+"""Checks of whole models in this process, and small models with one feature each."""
+
+from functools import cache
+
+import torch
+import torch.ao.quantization as tq
+import torch.nn.functional as F
+import zoo
+from torch import nn
+
+from quantfuzz.layers.examination import Examination
+from quantfuzz.layers.subject import Subject
+from quantfuzz.layers.survey import survey
+from quantfuzz.layers.trial import Bench
+from quantfuzz.loading import resolve
+from quantfuzz.settings import Settings
+
+
+def examine(model, inputs, converter, onnx=None, **settings):
+    subject = Subject.of(model, [inputs])
+    found = survey(subject)
+    if onnx:
+        from quantfuzz.layers import own_onnx
+
+        found = own_onnx.matched(onnx, found, subject)
+    bench = Bench(subject, resolve(converter), Settings(**settings))
+    return Examination(found, lambda title, work: work(bench)).result()
+
+
+def layers_of(name):
+    model, inputs = built(name)
+    return survey(Subject.of(model, [inputs])).layers
+
+
+def wrong(result):
+    return [row.name for row in result.rows() if row.verdict == "mismatch"]
+
+
+@cache
+def built(name):
+    return (globals().get(name) or getattr(zoo, name))()
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.skip = (
+            nn.Conv2d(4, 4, 3, padding=1),
+            torch.ao.nn.quantized.FloatFunctional(),
+        )
+
+    def forward(self, x):
+        return F.relu(self.skip.add(self.conv(x), x), inplace=True)
+
+
+class Eager(nn.Module):
+    """Nested modules, an in-place op, a branch on a size, two inputs and a dict of outputs."""
+
+    def __init__(self):
+        super().__init__()
+        self.quant, self.other, self.dequant = tq.QuantStub(), tq.QuantStub(), tq.DeQuantStub()
+        self.stem, self.side = nn.Conv2d(3, 4, 1), nn.Conv2d(2, 4, 1)
+        self.blocks = nn.Sequential(Block(), Block())
+
+    def forward(self, image, extra):
+        y = self.blocks(self.stem(self.quant(image)))
+        if y.shape[-1] > 2:
+            y = F.max_pool2d(y, 2)
+        return {"main": self.dequant(y), "side": self.dequant(self.side(self.other(extra)))}
+
+
+def eager():
+    torch.manual_seed(0)
+    model, inputs = Eager().eval(), (torch.randn(1, 3, 8, 8), torch.randn(1, 2, 5, 5))
+    activation = tq.MinMaxObserver.with_args(reduce_range=True)
+    model.qconfig = tq.QConfig(activation, tq.default_weight_observer)
+    tq.prepare(model, inplace=True)(*inputs)
+    return tq.convert(model), inputs
+
+
+def scripted():
+    model, inputs = eager()
+    return torch.jit._script.script(model), inputs
+
+
+def frozen():
+    model, inputs = scripted()
+    return torch.jit._freeze.freeze(model), inputs
+
+
+def takes_codes():
+    model, inputs = eager()
+    return model.blocks, (model.stem(model.quant(inputs[0])),)
+
+
+def exported():
+    model, inputs = built("small_resnet_pt2e")
+    return torch.export.export(model, inputs), inputs
+
+
+def _chain(*layers, shape=(1, 3, 8, 8)):
+    return zoo.build(lambda shape: nn.Sequential(*layers), zoo.fx, shape)
+
+
+def deep(count=5):
+    """Its last tensor alone pins nothing."""
+    torch.manual_seed(0)
+    blocks = [zoo.networks.conv(8, 8, 3) for _ in range(count)]
+    skip = zoo.networks.Residual(zoo.networks.conv(8, 8, 3, activation=None))
+    return _chain(zoo.networks.conv(3, 8), *blocks[:2], skip, nn.ReLU(), *blocks[2:])
+
+
+def deeper():
+    """Its last tensor alone allows any code."""
+    return deep(10)
+
+
+class Cumulative(nn.Module):
+    def forward(self, x):
+        return torch.cumsum(x, 1)
+
+
+def unruled():
+    torch.manual_seed(0)
+    return _chain(nn.Conv2d(3, 4, 1), Cumulative(), nn.Conv2d(4, 4, 3))
+
+
+def dynamic():
+    torch.manual_seed(0)
+    layers = [layer for _ in range(4) for layer in (nn.Linear(16, 16), nn.Tanh())]
+    return tq.quantize_dynamic(nn.Sequential(*layers)), (torch.randn(4, 16),)
