@@ -1,6 +1,6 @@
-"""How a campaign scales with workers, with its length and with the size of a graph.
+"""How a campaign scales with workers, and with the size of a graph.
 
-python benchmarks/scaling.py [jobs] [restart] [memory] [nodes]
+python benchmarks/scaling.py [jobs] [restart] [nodes]
 """
 
 import os
@@ -12,14 +12,11 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
-from statistics import fmean
 
-import psutil
 from campaigns import EVERYTHING, campaign
 
 from quantfuzz.campaign import tasks, worker
 from quantfuzz.campaign.pool import Pool
-from quantfuzz.campaign.record import Record
 from quantfuzz.settings import Settings
 
 _SEED = 1
@@ -63,35 +60,6 @@ def restart() -> None:
     print(f"a killed worker is replaced in {seconds:.2f} s; its imports took {imports:.1f} s")
 
 
-def _mebibytes() -> float:
-    """Of this process and all beneath it. A shared page counts once."""
-    total, me = 0, psutil.Process()
-    for process in (me, *me.children(recursive=True)):
-        with suppress(psutil.Error):
-            total += process.memory_full_info().pss
-    return total / 2**20
-
-
-def memory(cases: int = 6000) -> None:
-    tenths: list[list[float]] = [[] for _ in range(10)]
-    sampled = 0.0
-
-    def sample(record: Record) -> bool:
-        nonlocal sampled
-        if time.monotonic() - sampled > 2:
-            sampled = time.monotonic()
-            tenths[min(10 * record.tally.cases // cases, 9)].append(_mebibytes())
-        return False
-
-    with Pool(2) as pool:
-        campaign(pool, Settings(), _SEED, cases, until=sample)
-    print("mean MiB in each tenth of the run:", *(f"{fmean(tenth):.0f}" for tenth in tenths))
-    first, whole = max(tenths[0]), max(map(max, tenths))
-    print(
-        f"the peak: {first:.0f} in the first tenth, {whole:.0f} in all, {whole / first:.2f} times"
-    )
-
-
 def _milliseconds_for_a_node(size: int, total: int) -> float:
     """Drawing, recording and judging, on graphs within a fifth of that size."""
     settings = Settings(options={"build": "quick"})
@@ -124,6 +92,6 @@ def nodes() -> None:
 
 
 if __name__ == "__main__":
-    parts: dict[str, Callable[[], None]] = {f.__name__: f for f in (jobs, restart, memory, nodes)}
+    parts: dict[str, Callable[[], None]] = {f.__name__: f for f in (jobs, restart, nodes)}
     for name in sys.argv[1:] or parts:
         parts[name]()

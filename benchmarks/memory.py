@@ -1,0 +1,40 @@
+"""The memory of a run in its first tenth, and in all. Arguments are those of `quantfuzz run`.
+
+python benchmarks/memory.py --time 30m --jobs 2
+"""
+
+import sys
+import time
+from contextlib import suppress
+from statistics import fmean
+
+import psutil
+
+_SAMPLE_SECONDS = 3
+
+
+def mebibytes(run: psutil.Process) -> float:
+    """Of it and all beneath it. A page that several processes share counts once."""
+    total = 0
+    with suppress(psutil.Error):
+        for process in (run, *run.children(recursive=True)):
+            with suppress(psutil.Error):
+                total += process.memory_full_info().pss
+    return total / 2**20
+
+
+def main() -> int:
+    run, samples = psutil.Popen([sys.executable, "-m", "quantfuzz", "run", *sys.argv[1:]]), []
+    while run.poll() is None:
+        samples.append(mebibytes(run))
+        time.sleep(_SAMPLE_SECONDS)
+    size = len(samples) // 10
+    tenths = [samples[at * size : (at + 1) * size] for at in range(10)]
+    print("mean MiB in each tenth of the run:", *(f"{fmean(tenth):.0f}" for tenth in tenths))
+    print("peak MiB in each tenth of the run:", *(f"{max(tenth):.0f}" for tenth in tenths))
+    print(f"the whole run's peak is {max(samples) / max(tenths[0]):.2f} times the first tenth's")
+    return run.returncode
+
+
+if __name__ == "__main__":
+    sys.exit(main())
