@@ -20,7 +20,7 @@ def compile_for_gpu(job: Job, module: Any, to: Destination, build: str) -> tuple
     @cache
     def binary(source: str) -> bytes | None:
         with job.stage(CUDA_COMPILE):
-            return to.compiler and to.compiler.compile(source, to.arch, to.needs_ptx)
+            return to.compiler.compile(source, to.arch, to.needs_ptx) if to.compiler else None
 
     def callback(source: str) -> bytes:
         """TVM calls this only where its CUDA runtime is loaded. An error is raised again below."""

@@ -42,19 +42,23 @@ class Investigation:
         reducer = self._reducer
         on_cpu = self._prefer_cpu()
         original, hung = self._failure, reducer.verdict.symptom == TIMEOUT
-        timeout = self._settings.timeout
-        self._settings = replace(self._settings, timeout=timeout / (_HASTE if hung else 1))
+        settings = self._settings
+        self._settings = replace(settings, timeout=settings.timeout / (_HASTE if hung else 1))
         if obstacle := self._why_not_reducible():
-            self._settings = replace(self._settings, timeout=timeout)
+            self._settings = settings
             return self._unreduced(on_cpu, *notes, obstacle)
         reducer.reduce(self._drawn)
         reduced_on_cpu = self._prefer_cpu()
         component = blame.component(reducer.case, reducer.verdict, self._profile, self._ask)
         flows, engines = self._flows(), self._engines()
         self._restore_default_options()
-        self._settings = replace(self._settings, timeout=timeout)
+        self._settings = replace(self._settings, timeout=settings.timeout)
         if hung and not reducer.fails_alike(reducer.case):
-            reducer.case, reducer.verdict = original.case, original.verdict
+            reducer.case, reducer.verdict, self._settings = (
+                original.case,
+                original.verdict,
+                settings,
+            )
             return self._unreduced(on_cpu, *notes, "No smaller case is slow enough.")
         stock_shows_it = self._shows_under_stock()
         if stock_shows_it is False:
@@ -93,7 +97,8 @@ class Investigation:
         return f"It did not repeat in {_TRIES} tries, and is not reduced."
 
     def _unreduced(self, on_cpu: Verdict | None, *notes: str) -> Finding:
-        notes += tuple(self._where(on_cpu, self._shows_under_stock()))
+        # If its own build does not show it again, the stock build's silence says nothing.
+        notes += tuple(self._where(on_cpu, self._shows_under_stock() or None))
         differs = on_cpu is not None and not on_cpu.is_finding
         return _as_it_is(self._failure, self._settings, self._profile, notes, differs)
 
@@ -104,10 +109,7 @@ class Investigation:
         if rechecks.build_of(reducer.case, settings) == STOCK:
             return True
         stock = replace(settings, options={**settings.options, "build": STOCK})
-        verdict = self._check(reducer.case, stock, True)
-        if verdict.name == "compiled" and reducer.verdict.stage in RUNNING:
-            return None
-        return reducer.is_alike(verdict, any_size=True)
+        return reducer.is_alike(self._check(reducer.case, stock, True), any_size=True)
 
     def _where(self, on_cpu: Verdict | None, stock_shows_it: bool | None) -> Iterator[str]:
         if self._converts and self._seen_on != CPU:

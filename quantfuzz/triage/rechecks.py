@@ -13,11 +13,11 @@ def build_of(case: Case, settings: Settings) -> str:
 
 
 def build_note(seen: str, stock_shows_it: bool | None) -> str:
-    """None is for a failure that could not be checked again."""
+    """None is for a failure that could not be shown again."""
     outcome = {
         True: ", and the stock build shows it too",
         False: ", and the stock build does not show it",
-        None: ", and could not be checked under the stock one",
+        None: ", and could not be confirmed under the stock one",
     }
     return f"It was seen under the {seen} build{outcome[stock_shows_it] * (seen != STOCK)}."
 

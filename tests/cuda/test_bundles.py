@@ -59,7 +59,7 @@ def test_a_bundle_runs_on_the_runtime_alone_and_passes(bundle, judge):
 def test_wrong_outputs_are_one_finding(bundle, judge, tmp_path):
     for path in sorted((bundle / run.OUTPUTS).iterdir())[:2]:
         outputs, facts = run.load(path)
-        run.save(path, [[np.zeros_like(array) for array in sample] for sample in outputs], **facts)
+        run.save(path, [[*rest, np.zeros_like(last)] for *rest, last in outputs], **facts)
     status, summary, _ = judge(bundle)
     [finding] = summary["findings"]
     assert (status, finding["verdict"], finding["hits"]) == (1, "mismatch", 2)
