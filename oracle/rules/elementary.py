@@ -80,11 +80,11 @@ def periodic(x: Interval, *, wave: Callable[[Tensor], Tensor]) -> Interval:
     return Interval(middle, middle).widen(x.radius + U * (4 * x.magnitude + _LIBRARY_ROUNDINGS))
 
 
-@rule("aten::floor", stairs=torch.floor)
-@rule("aten::ceil", stairs=torch.ceil)
-@rule("aten::trunc", stairs=torch.trunc)
-@rule("aten::round", stairs=torch.round)
-@rule("aten::sign", stairs=torch.sign)
+@rule("aten::floor", jumps=True, stairs=torch.floor)
+@rule("aten::ceil", jumps=True, stairs=torch.ceil)
+@rule("aten::trunc", jumps=True, stairs=torch.trunc)
+@rule("aten::round", jumps=True, stairs=torch.round)
+@rule("aten::sign", jumps=True, stairs=torch.sign)
 def stepped(x: Interval, *, stairs: Callable[[Tensor], Tensor], decimals: int = 0) -> Interval:
     if decimals:
         raise NoRule

@@ -19,33 +19,33 @@ def _truth(surely: Tensor, surely_not: Tensor) -> Interval:
     return Interval(surely.double(), (~surely_not).double())
 
 
-@rule("aten::gt")
+@rule("aten::gt", jumps=True)
 def greater(x: Operand, y: Operand) -> Interval:
     x, y = _operand(x), _operand(y)
     return _truth(x.lo > y.hi, x.hi <= y.lo)
 
 
-@rule("aten::lt")
+@rule("aten::lt", jumps=True)
 def less(x: Operand, y: Operand) -> Interval:
     return greater(y, x)
 
 
-@rule("aten::ge")
+@rule("aten::ge", jumps=True)
 def at_least(x: Operand, y: Operand) -> Interval:
     return Interval.of(1) - greater(y, x)
 
 
-@rule("aten::le")
+@rule("aten::le", jumps=True)
 def at_most(x: Operand, y: Operand) -> Interval:
     return Interval.of(1) - greater(x, y)
 
 
-@rule("aten::eq")
+@rule("aten::eq", jumps=True)
 def equal(x: Operand, y: Operand) -> Interval:
     return at_least(x, y) * at_most(x, y)
 
 
-@rule("aten::ne")
+@rule("aten::ne", jumps=True)
 def unequal(x: Operand, y: Operand) -> Interval:
     return Interval.of(1) - equal(x, y)
 

@@ -45,6 +45,8 @@ def cast(x: Interval, *, context: Context, **_: Any) -> Interval:
     dtype = context.result.dtype
     if dtype == torch.float32:
         return x.move(lambda values: values.float().double())
+    if context.result.constant and not (dtype.is_floating_point or context.result.grid):
+        raise NoRule  # as for any op that jumps
     if dtype == torch.bool:
         return unequal(x, 0)
     return x if dtype == torch.float64 or context.result.grid else x.map(torch.trunc)

@@ -58,14 +58,14 @@ def extreme(x: Interval, dim: Dims = None, keepdim: bool = False, *, sign: int =
     return Interval(result.lo, result.hi.clamp(min=-HUGE))
 
 
-@rule("aten::any", sign=1)
-@rule("aten::all", sign=-1)
+@rule("aten::any", jumps=True, sign=1)
+@rule("aten::all", jumps=True, sign=-1)
 def quantifier(x: Interval, dim: Dims = None, keepdim: bool = False, *, sign: int) -> Interval:
     return extreme(unequal(x, 0), dim, keepdim, sign=sign)
 
 
-@rule("aten::argmax", sign=1)
-@rule("aten::argmin", sign=-1)
+@rule("aten::argmax", jumps=True, sign=1)
+@rule("aten::argmin", jumps=True, sign=-1)
 def position(x: Interval, dim: int | None = None, keepdim: bool = False, *, sign: int) -> Interval:
     """From the first element that may be the extreme to the last."""
     if not x.shape or (dim is None and keepdim):

@@ -32,8 +32,11 @@ class Rule:
     takes_context: bool
     on_codes: bool
     then: Callable[[Tensor], Tensor] | None
+    jumps: bool = False
 
     def __call__(self, context: Context, args: Sequence[Any], kwargs: dict[str, Any]) -> Interval:
+        if self.jumps and context.result.constant:
+            raise NoRule
         keywords = {**kwargs, "context": context} if self.takes_context else kwargs
         result = self.function(*args, **keywords)
         return result.map(self.then) if self.then else result
@@ -46,6 +49,7 @@ def rule(
     *ops: str,
     on_codes: bool = False,
     then: Callable[[Tensor], Tensor] | None = None,
+    jumps: bool = False,
     **fixed: Any,
 ) -> Callable[[Function], Function]:
     """Register a function for these ops, in all their overloads, in place or not.
@@ -53,13 +57,15 @@ def rule(
     It takes the op's arguments, with an Interval for each tensor, and `context` if it names it.
     Natively quantized operands arrive dequantized and such a result is quantized for it, unless
     `on_codes`. `then` is an exact, rising function that is fused in, and `fixed` are keywords.
+    An op that `jumps` keeps PyTorch's result on constants. Models build masks and indices from
+    exact numbers, and any error term before the jump would put all of them in doubt.
     """
 
     def register(function: Function) -> Function:
         takes_context = "context" in inspect.signature(function).parameters
         for op in ops:
             assert op not in RULES, f"{op} has two rules"
-            RULES[op] = Rule(partial(function, **fixed), takes_context, on_codes, then)
+            RULES[op] = Rule(partial(function, **fixed), takes_context, on_codes, then, jumps)
         return function
 
     return register

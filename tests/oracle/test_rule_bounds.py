@@ -83,3 +83,15 @@ def test_a_bias_may_move_to_the_grid_but_not_past_zero(bias, allowed):
     accumulator = replace(Interval.of(0), step=torch.tensor(1.0))
     result = products.add_bias(accumulator, Interval.of(bias), DEFAULT)
     assert [float(result.lo), float(result.hi)] == pytest.approx(allowed, abs=1e-6)
+
+
+def test_masks_and_indices_made_from_constants_are_exact():
+    def model(x):
+        regions = torch.arange(6.0).div(2).floor()
+        apart = (regions[:, None] - regions) != 0
+        return x.masked_fill(apart, -100).index_select(0, (regions * 2).long())
+
+    [trace] = merge([Recording(model, (torch.ones(6, 6),))])
+    [result] = trace.outputs
+    allowed = Envelope(trace, DEFAULT, {result.index: trace.values[result.index]}).allowed
+    assert torch.equal(allowed[result.index].lo, allowed[result.index].hi)
