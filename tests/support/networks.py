@@ -138,21 +138,24 @@ class PyramidPool(nn.Module):
 
 
 class Detect(nn.Module):
-    """Decodes one feature map into boxes, as YOLOv5 does."""
+    """Decodes one feature map into boxes, as YOLOv5 does.
+
+    They are shares of the image. In pixels, their scale would round every score to zero.
+    """
 
     def __init__(self, channels, size, stride, classes):
         super().__init__()
-        self.size, self.stride, self.values = size // stride, stride, classes + 5
+        self.size, self.values = size // stride, classes + 5
         self.conv = nn.Conv2d(channels, 3 * self.values, 1)
         cells = torch.arange(float(self.size))
         self.register_buffer("grid", torch.stack(torch.meshgrid(cells, cells, indexing="xy"), 2))
-        self.register_buffer("anchors", stride * (1 + 3 * torch.rand(3, 1, 1, 2)))
+        self.register_buffer("anchors", (1 + torch.rand(3, 1, 1, 2)) / self.size)
 
     def forward(self, x):
         x = self.conv(x).view(-1, 3, self.values, self.size, self.size)
         x = x.permute(0, 1, 3, 4, 2).contiguous().sigmoid()
         centre, extent, scores = x.split((2, 2, self.values - 4), 4)
-        centre = (centre * 2 + self.grid) * self.stride
+        centre = (centre * 2 + self.grid) / self.size
         extent = (extent * 2) ** 2 * self.anchors
         return torch.cat((centre, extent, scores), 4).flatten(1, 3)
 

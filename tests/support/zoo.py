@@ -113,15 +113,16 @@ def loaded(model, inputs):
 def pt2e(model, inputs):
     from torchao.quantization.pt2e import MinMaxObserver, PerChannelMinMaxObserver, quantize_pt2e
     from torchao.quantization.pt2e.quantizer import QuantizationConfig, QuantizationSpec
-    from torchao.quantization.pt2e.quantizer.x86_inductor_quantizer import X86InductorQuantizer
+    from torchao.testing.pt2e._xnnpack_quantizer import XNNPACKQuantizer
 
-    activation = QuantizationSpec(torch.uint8, MinMaxObserver, 0, 255, torch.per_tensor_affine)
+    activation = QuantizationSpec(torch.int8, MinMaxObserver, -128, 127, torch.per_tensor_affine)
     weight = QuantizationSpec(
         torch.int8, PerChannelMinMaxObserver, -127, 127, torch.per_channel_symmetric, 0
     )
     config = QuantizationConfig(activation, activation, weight, None)
     graph = torch.export.export(model, inputs).module()
-    prepared = quantize_pt2e.prepare_pt2e(graph, X86InductorQuantizer().set_global(config))
+    # The x86 quantizer refuses ResNet, whose blocks call one ReLU module twice.
+    prepared = quantize_pt2e.prepare_pt2e(graph, XNNPACKQuantizer().set_global(config))
     return quantize_pt2e.convert_pt2e(_calibrated(prepared, inputs))
 
 

@@ -1,0 +1,54 @@
+"""`check` passes on real networks through qrelax, layer by layer."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+import zoo
+
+import quantfuzz
+
+# Enough to show that a pass is not vacuous. What is left lies beside a tie.
+LEAST_PINNED = 0.9
+# Past the calibrated range, codes take 8 bits, and PyTorch's kernels overflow on some CPUs.
+SATURATES = "torch-x86-saturates-without-vnni"
+PT2E = ("resnet18", "mobilenet_v2", "mobilenet_v3", "yolo_v5", "encoder")
+# These take longer to compile than to run, so their further forms use the unoptimized build.
+LIGHT = ("mobilenet_v2", "mobilenet_v3", "googlenet", "inception_v3", "yolo_v5")
+SMALL_PT2E = ("small_mobilenet", "small_ssd", "small_encoder")
+
+
+def factories(names, under_pt2e):
+    return [*names, *(f"{x}_loaded" for x in names), *(f"{x}_pt2e" for x in under_pt2e)]
+
+
+@pytest.mark.parametrize("factory", factories(zoo.SMALL, SMALL_PT2E))
+def test_small(factory):
+    model, inputs = getattr(zoo, factory)()
+    verdict = quantfuzz.check(model, "qrelax", inputs, options={"build": "quick"})
+    assert verdict.name == "pass", verdict
+    assert verdict.pinned > LEAST_PINNED
+
+
+def arguments(factory, folder):
+    """A loaded model comes as files, as it would from a user."""
+    if not factory.endswith("_loaded"):
+        return [f"{zoo.__file__}:{factory}"]
+    model, (example,) = getattr(zoo, factory)()
+    torch.jit.save(model, folder / "model.pt")
+    np.save(folder / "input.npy", example.numpy())
+    return ["model.pt", "--input", "input.npy"]
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize("factory", factories(zoo.REAL, PT2E))
+def test_real(factory, cli):
+    build = "quick" if factory.rpartition("_")[0] in LIGHT else "stock"
+    result = cli("check", *arguments(factory, cli.folder), f"--option=build={build}", "--out=out")
+    assert result.returncode == 0, result.stdout + result.stderr
+    summary = json.loads((cli.folder / "out" / "summary.json").read_text())
+    assert summary["verdicts"] == {"pass": 1}
+    assert [x for x in summary["findings"] if SATURATES not in " ".join(x["notes"])] == []
+    assert summary["pinned"] > LEAST_PINNED
+    assert [row for row in summary["layers"] if row["no_rule"] or not row["elements"]] == []
