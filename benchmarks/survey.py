@@ -95,9 +95,14 @@ def _survey(case: Case, first: str, others: Tolerances, stages: Stages) -> Resul
     class Survey(Check):
         outputs: Any = None
 
-        def _convert_and_run(self, *args: Any) -> Any:
-            self.outputs = super()._convert_and_run(*args)
-            return self.outputs
+        def converted(self, job: Any) -> Any:
+            run = super().converted(job)
+
+            def remembered(inputs: Any) -> Any:
+                self.outputs = run(inputs)
+                return self.outputs
+
+            return remembered
 
         def _judge(self, job: Any, inputs: Any) -> Verdict:
             verdict = self._one(first, "default", job, inputs)
