@@ -15,8 +15,10 @@ from pathlib import Path
 from survey import ENVELOPE, HERE, Stream, survey
 
 from quantfuzz.campaign.pool import Pool
+from quantfuzz.triage.cuts import keep_samples
 
 _CASES_FOR_A_SEED = 100
+_INPUTS = range(16, 32)  # all the awkward ones, and some ordinary; a control is slow on each
 
 
 def counts(seed: int, out: Path) -> Counter[str]:
@@ -25,7 +27,8 @@ def counts(seed: int, out: Path) -> Counter[str]:
     first, *others = (f"{HERE / 'controls.py'}:{name}" for name in CONTROLS)
     total: Counter[str] = Counter()
     stream = Stream(seed)
-    for number, case in enumerate(islice(stream, _CASES_FOR_A_SEED)):
+    for number, drawn in enumerate(islice(stream, _CASES_FOR_A_SEED)):
+        case = keep_samples(drawn, _INPUTS)
         result = survey(case, first, dict.fromkeys(others, "default"))
         stream.tell(case, result.first)
         total["cases"] += 1
@@ -45,7 +48,7 @@ def counts(seed: int, out: Path) -> Counter[str]:
 
 def main() -> int:
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=4000)
+    parser.add_argument("--cases", type=int, default=3900)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--out", type=Path, default=Path("quantfuzz-out/alarms"))

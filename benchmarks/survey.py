@@ -5,7 +5,7 @@ The stream is a campaign's, steered in the same way, except that it skips no cas
 
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -105,6 +105,7 @@ def _survey(case: Case, first: str, others: Tolerances, stages: Stages) -> Resul
             return remembered
 
         def _judge(self, job: Any, inputs: Any) -> Verdict:
+            self.oracle.judge = _once_for_equal_outputs(self.oracle.judge)
             verdict = self._one(first, "default", job, inputs)
             result.cpu_seconds = time.process_time() - started
             for reference, tolerance in others.items():
@@ -135,13 +136,26 @@ def _survey(case: Case, first: str, others: Tolerances, stages: Stages) -> Resul
     return result
 
 
+def _once_for_equal_outputs(judge: Callable[..., Any]) -> Callable[..., Any]:
+    judgements: dict[Any, Any] = {}
+
+    def cached(outputs: Sequence[Sequence[Any]], tolerance: Any) -> Any:
+        key = tolerance, *((a.shape, a.dtype, a.tobytes()) for arrays in outputs for a in arrays)
+        if key not in judgements:
+            judgements[key] = judge(outputs, tolerance)
+        return judgements[key]
+
+    return cached
+
+
 def _usual_alarms(outputs: Sequence[Sequence[Any]], oracle: Any) -> Iterator[str]:
     """They are given only the inputs on which PyTorch's results are finite, as a test's are."""
+    steps = _steps(oracle)
     for got, expected in zip(outputs, oracle.expected, strict=True):
         if [(a.shape, a.dtype) for a in got] != [(b.shape, b.dtype) for b in expected]:
             yield from RULES[1:]
         elif all(np.isfinite(b).all() for b in expected):
-            for a, b, step in zip(got, expected, _steps(oracle), strict=True):
+            for a, b, step in zip(got, expected, steps, strict=True):
                 if not np.array_equal(a, b):
                     a, b = a.astype(np.float64), b.astype(np.float64)
                     yield "equal"

@@ -15,7 +15,7 @@ _FLOAT32_MAX = torch.finfo(torch.float32).max
 
 
 @fault("executorch#18462", ["relu"])
-@lowers("quantized::.*_relu")
+@lowers("quantized::.*(?<!leaky)_relu")
 def fused_relu_clamps_at_code_0(call: Call) -> Value:
     """The ReLU fused into a quantized op clamps at the code 0, not the zero point."""
     result = lower(call.name.removesuffix("_relu"), *call.bound.args)
