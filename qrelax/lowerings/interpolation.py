@@ -75,6 +75,8 @@ def _axes(input: Value, output_size: Any, scales: Sequence[Any]) -> list[_Axis]:
 def nearest(input: Value, output_size: Any, *scales: Any) -> Value:
     axes = _axes(input, output_size, scales)
     shortcuts = len(axes) == 2 and sum(axis.new_size for axis in axes) <= _SMALL_IMAGE
+    if input.quantization:  # Its kernel has one shortcut: it copies an image that keeps its size.
+        shortcuts = len(axes) == 2 and all(axis.new_size == axis.size for axis in axes)
     for axis in axes:
         if shortcuts and axis.new_size in (axis.size, 2 * axis.size):
             input = axis.gather(input, axis.targets // (axis.new_size // axis.size))

@@ -292,3 +292,9 @@ def test_per_channel_activation(kit):
     kit.check(lambda x: (model(x), model(x).dequantize()), x)
     with pytest.raises(qrelax.UnsupportedError, match=r"aten::select.*per channel"):
         kit.convert(lambda x: model(x).select(0, 1), x)
+
+
+@pytest.mark.parametrize("factors", [(2.33, 2.33), (1.4, 2.33), (1.4, 1.4)])
+def test_nearest_where_a_size_stays_or_doubles(kit, factors):
+    x = torch.quantize_per_tensor(torch.arange(4.0).reshape(1, 1, 2, 2), 1, 0, torch.quint8)
+    kit.check(lambda x: F.interpolate(x, scale_factor=factors), x)
