@@ -32,6 +32,7 @@ import zoo
 
 MOST_TIMES = 3
 MOST_GIGABYTES = {"resnet18": 2, "ssd_vgg": 4}
+NEAR_PEAK = 0.95
 PLANTED, ITS_WEIGHT = "features.11.conv.2", (96, 384, 1, 1)  # no other layer has that shape
 
 # Its weights do not change the cost, so this needs no download.
@@ -81,11 +82,15 @@ def command(name, *flags):
     """The summary, and the most memory that all its processes had, with shared pages once."""
     with tempfile.TemporaryDirectory() as out:
         words = ["-m", "quantfuzz", "check", f"{__file__}:{name}", "--out", out, *flags]
-        process, peak = psutil.Popen([sys.executable, *words], stdout=subprocess.DEVNULL), 0
+        process = psutil.Popen([sys.executable, *words], stdout=subprocess.DEVNULL)
+        peak = resident = 0
         while process.poll() is None:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_full_info().pss for member in family))
+                # The share of each page is slow to read, so that is done only near a peak.
+                resident = max(resident, now := sum(x.memory_info().rss for x in family))
+                if now > NEAR_PEAK * resident:
+                    peak = max(peak, sum(x.memory_full_info().pss for x in family))
             time.sleep(0.1)
         return json.loads((Path(out) / "summary.json").read_text()), peak / 1e9
 

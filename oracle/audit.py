@@ -76,7 +76,7 @@ class Audit:
 
     def account(self, at: int, with_pytorch: Sequence[int]) -> Account:
         """PyTorch is checked where the converter is wrong, and on the given samples."""
-        if at not in self._readings:
+        if at not in self._readings or 0 in self._readings[at].ref.shape:
             return Account()
         try:
             return self._account(at, with_pytorch)
@@ -93,8 +93,9 @@ class Audit:
         wrong, bug = ~allowed.contains(seen) | off_grid, None
         if (wrong.any() or not pytorch_is_inside) and (excused := segment.outside_in_pytorch()):
             bug = self._reference_bug(*next(iter(excused.items())))
-            allowed = segment.allowed(self._all, given, self._tolerance, excused)
-            wrong = ~allowed.contains(seen) | off_grid
+            if excused.keys() - {reading.ref.index}:
+                allowed = segment.allowed(self._all, given, self._tolerance, excused)
+                wrong = ~allowed.contains(seen) | off_grid
             if reading.ref.index in excused:
                 # On other operands, it is not known what PyTorch's faulty kernel would give.
                 is_other = torch.zeros_like(differs)

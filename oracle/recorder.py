@@ -5,6 +5,7 @@ layout makes a VIEW step, so neither in-place ops nor views need a rule.
 """
 
 import copy
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -41,6 +42,9 @@ _BLIND = {
     *("aten::zeros_like", "aten::ones_like", "aten::full_like"),
     *("aten::new_zeros", "aten::new_ones", "aten::new_full"),
 }
+# linear and matmul flatten their operands, and reshape the product.
+_FLAT_PRODUCTS = ("aten::addmm", "aten::mm", "aten::bmm")
+_RESHAPES = ("aten::view", "aten::_unsafe_view")
 
 
 @contextmanager
@@ -135,6 +139,8 @@ class Recording(_compat.DispatchMode):
         if aliases and not writes and op not in RULES:
             for tensor in results:
                 self._read(tensor, label=op)
+            if op in _RESHAPES and len(self.steps) > 1 and self.steps[-2].op in _FLAT_PRODUCTS:
+                self._start_from(results[0], self.steps[-2].results[0])
         elif results:
             constant = constant and "empty" not in op
             # Ops on constants keep their rules, as a weight can lie on a tie.
@@ -176,6 +182,13 @@ class Recording(_compat.DispatchMode):
             storage.writes.pop(layout, None)
             storage.writes[layout] = ref
             storage.reads = {layout: ref}
+
+    def _start_from(self, view: Tensor, product: Ref) -> None:
+        """A model can return only this view of the product, so later views are made from it."""
+        storage, layout = self._storages.get(_address(view)), _layout(view)
+        is_whole = view.numel() == math.prod(product.shape) and view.is_contiguous()
+        if storage and is_whole and list(storage.writes.values()) == [product]:
+            storage.writes = {layout: storage.reads[layout]}
 
     def _track(self, tensor: Tensor) -> None:
         """Keep the whole of a constant that is about to be overwritten, perhaps in part."""

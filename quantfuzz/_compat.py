@@ -60,7 +60,7 @@ def load_torchscript(path: Path) -> tuple[Any, list[tuple[int, ...] | None]]:
     module = jit("load")(str(path), map_location="cpu", _restore_shapes=True)
     kinds = [value.type() for value in module.forward.graph.inputs()][1:]
     return module, [
-        tuple(kind.sizes())
+        tuple(kind.sizes() or ())
         if isinstance(kind, torch.TensorType) and kind.scalarType() == "Float"
         else None
         for kind in kinds
@@ -75,11 +75,10 @@ def script_module(original: Any, graph: Any) -> Any:
     import torch
 
     torch._C._jit_pass_inline(graph)
-    next(graph.inputs()).setType(original._c._type())  # a frozen module's graph has the old one
     names = {**vars(typing), "Tensor": torch.Tensor}
     names["body"] = torch._C._create_function_from_graph("body", graph)
     shell = type("Instrumented", (torch.nn.Module,), {})()  # a class has only one forward
-    shell.eval().model = original
+    shell.eval().model = torch.jit._recursive.wrap_cpp_module(original._c)  # a frozen one too
     module = jit("script")(shell)
     arguments = original.forward.schema.arguments[1:]
     declared = [

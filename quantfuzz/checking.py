@@ -188,8 +188,9 @@ class Check:
         return outputs
 
     def _reference_bug(self) -> Verdict | None:
-        bug = self.oracle.reference_bug
-        return bug and self._violated("reference-bug", "reference", bug, self.oracle.expected)
+        if (bug := self.oracle.reference_bug) is None:
+            return None
+        return self._violated("reference-bug", "reference", bug, self.oracle.expected)
 
     def _violated(self, name: Name, stage: str, violation: Violation, outputs: Outputs) -> Verdict:
         at = violation.output if violation.bounds else None

@@ -21,7 +21,7 @@ from quantfuzz.generators import jsonfile
 from quantfuzz.generators.domain import known
 from quantfuzz.generators.flows import ENGINES
 from quantfuzz.layers import display, tasks
-from quantfuzz.layers.files import Shelf
+from quantfuzz.layers.files import Shelf, id_of
 from quantfuzz.layers.outcome import LayerFinding, Outcome
 from quantfuzz.layers.request import Request
 from quantfuzz.loading import name_of
@@ -42,6 +42,7 @@ def main(args: Namespace) -> Status:
     settings = _settings(args)
     name = name_of(settings.converter)
     bugs = [stored for path in args.corpus for stored in corpus.open_bugs(path, name)]
+    bundled = [] if args.no_bundled_corpus else corpus.open_bugs(corpus.BUNDLED, name)
 
     with folder.claimed(args.out), tempfile.TemporaryDirectory() as scratch, Pool(1) as pool:
         started, clock = datetime.now().astimezone(), time.monotonic()
@@ -57,11 +58,11 @@ def main(args: Namespace) -> Status:
         outcome = progress.result(pool.submit(tasks.examine))
         display.show(outcome)
         folder.set_aside_earlier_summary(args.out)
-        summary = {"started": started.isoformat(timespec="seconds"), "findings": []}
-        summary |= _summary(request, settings, outcome)
+        summary = _summary(request, settings, outcome)
+        summary |= {"started": started.isoformat(timespec="seconds"), "findings": []}
         try:
-            found = progress.result(pool.submit(tasks.findings))
-            shelf = Shelf(args.out, outcome.profile, bugs, _arguments(request, settings))
+            found = progress.result(pool.submit(tasks.findings, bundled))
+            shelf = Shelf(args.out, outcome.profile, bugs, bundled, _arguments(request, settings))
             summary["findings"] = _stored(found, shelf)
             summary["cpu_seconds"] = round(pool.submit(worker.cpu_seconds).result(), 2)
             summary |= {"finished": True, "interrupted": False}
@@ -128,8 +129,7 @@ def _stored(found: Sequence[LayerFinding], shelf: Shelf) -> list[dict[str, Any]]
     """Layers that reduce to the same case are one finding, under the first one's name."""
     entries: dict[str, dict[str, Any]] = {}
     for item in sorted(found, key=lambda item: item.verdict.name not in OF_THE_CONVERTER):
-        finding = item.reproducer.finding
-        if earlier := finding and entries.get(finding.entry.matchers[0].id):
+        if earlier := entries.get(id_of(item)):
             earlier["hits"] += 1
             continue
         entry = shelf.store(item)

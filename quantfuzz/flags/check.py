@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from quantfuzz.flags.checking import add_shared
+from quantfuzz.flags.run import add_findings
 
 _TIMEOUT = 1800.0  # seconds; TVM's unscheduled kernels take a minute per input of a large model
 _MEMORY = 16384  # MiB; SSD at 300x300 takes under a quarter of it
@@ -27,20 +28,5 @@ def add(parser: ArgumentParser) -> None:
     add_shared(parser, "qrelax, or tvm-onnx with --onnx")
     add("--engine", metavar="NAME", help="the PyTorch engine that MODEL was quantized for")
     add("--no-weights", action="store_true", help="write no case that holds the model's weights")
-    add(
-        "--out",
-        type=Path,
-        default=Path("quantfuzz-out"),
-        metavar="DIR",
-        help="default: %(default)s",
-    )
-    add(
-        "--corpus",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="your known bugs; repeatable",
-    )
-    add("--fail-on-pytorch", action="store_true", help="exit 1 on a new bug in PyTorch too")
+    add_findings(parser)
     parser.set_defaults(timeout=_TIMEOUT, memory=_MEMORY)

@@ -95,7 +95,7 @@ class Books:
         doubts = [f"{op} in {x.name} has no rule" for x, y in pairs for op in sorted(y.unruled)]
         if self.doubts:
             return [*doubts, *self.doubts]
-        if len(self.references) == 1:
+        if len(self.references) == 1 or not any(layer.is_final for layer, _ in pairs):
             return [*doubts, _IGNORES_INPUT]
         share = f"under {MIN_LIVE_SHARE:.0%} of the elements of"
         ruled = [(layer, account) for layer, account in pairs if not account.unruled]

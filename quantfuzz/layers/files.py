@@ -10,14 +10,22 @@ from typing import Any
 
 from quantfuzz import corpus
 from quantfuzz.campaign.ledger import FINDINGS_FOLDER
-from quantfuzz.corpus import CASE_FILE, REPORT_FILE, REPRO_FILE, VERDICT_FILE, Entry, Stored
+from quantfuzz.corpus import (
+    CASE_FILE,
+    FINDING_FILE,
+    REPORT_FILE,
+    REPRO_FILE,
+    VERDICT_FILE,
+    Entry,
+    Stored,
+)
 from quantfuzz.generators import jsonfile
 from quantfuzz.generators.ops import OPS
 from quantfuzz.job import ONNX_EXPORT
 from quantfuzz.layers.outcome import LayerFinding
+from quantfuzz.layers.reducing import matching
 from quantfuzz.loading import Profile
 from quantfuzz.triage import blame, report
-from quantfuzz.triage.finding import Finding
 from quantfuzz.triage.stored_verdict import StoredVerdict
 from quantfuzz.verdict import Verdict
 
@@ -39,39 +47,32 @@ class Shelf:
     out: Path
     profile: Profile
     known: Sequence[Stored]  # the user's own corpus
+    bundled: Sequence[Stored]
     arguments: Sequence[str]  # that repeat the check
 
     def store(self, found: LayerFinding) -> dict[str, Any]:
         """Writes the folder, and gives the entry."""
         reproducer, verdict, row = found.reproducer, found.verdict, found.row
-        finding, case, notes = reproducer.finding, reproducer.case, list(reproducer.notes)
-        if finding:
-            entry, name = finding.entry, finding.entry.matchers[0].id
-            notes = [*entry.notes, *notes]
-            # It is known to us, but the user's model is wrong all the same.
-            for stored in _matching(finding, corpus.open_bugs(corpus.BUNDLED, self.profile.name)):
-                link = f", {stored.entry.link}" if stored.entry.link else ""
-                notes.append(f"It matches the bundled entry {stored.folder.name}{link}.")
-        else:
-            title = f"{f'{row.name} ({row.op})' if row else 'the model'}: {verdict.name}"
-            entry = Entry(title=title, component=self._component(verdict), notes=reproducer.notes)
-            digest = hashlib.sha256(f"{title} {verdict.symptom}".encode()).hexdigest()[:6]
-            name = f"{'layer' if row else 'model'}-{verdict.name}-{digest}"
-        folder = self.out / FINDINGS_FOLDER / name
+        finding, stored, case = reproducer.finding, reproducer.stored, reproducer.case
+        folder = self.out / FINDINGS_FOLDER / id_of(found)
         shutil.rmtree(folder, ignore_errors=True)  # an earlier run's case may hold weights
-        if finding:
+        notes, is_known = list(reproducer.notes), stored is not None
+        if stored:
+            entry, case = stored.entry, stored.case()
+            corpus.copy_files(stored.folder, entry, folder, FINDING_FILE)
+        elif finding:
             finding.write(folder)
+            entry, failure = finding.entry, (finding.features, finding.failure.verdict)
+            notes, is_known = [*entry.notes, *notes], bool(matching(*failure, self.known))
+            # It is known to us, but the user's model is wrong all the same.
+            for bug in matching(*failure, self.bundled):
+                link = f", {bug.entry.link}" if bug.entry.link else ""
+                notes.append(f"It matches the bundled entry {bug.folder.name}{link}.")
         else:
-            folder.mkdir(parents=True)
-            script = _RERUN.format(arguments=list(self.arguments), folder=str(Path.cwd()))
-            jsonfile.write_text(folder / REPRO_FILE, script)
-            jsonfile.write_text(folder / REPORT_FILE, report.write(entry, verdict, script))
-            StoredVerdict(explanation=verdict.explanation).save(folder / VERDICT_FILE)
-            if case:
-                case.save(folder / CASE_FILE)
+            entry = self._write_unreduced(found, folder)
         traced = [op for op in re.split(r"\+|_(?=relu)", row.op) if op in OPS] if row else []
         return {
-            "id": name,
+            "id": folder.name,
             "title": entry.title,
             "verdict": verdict.name,
             "component": entry.component,
@@ -81,12 +82,26 @@ class Shelf:
             "nodes": sum(node.op != "quantize" for node in case.graph.nodes) if case else 0,
             "first_case": 0,
             "hits": 1,
-            "known": bool(finding and _matching(finding, self.known)),
-            "path": f"{FINDINGS_FOLDER}/{name}",
+            "known": is_known,
+            "path": f"{FINDINGS_FOLDER}/{folder.name}",
             "notes": notes,
-            "reduced": finding is not None,
+            "reduced": bool(finding or stored),
             "weights": reproducer.weights,
         }
+
+    def _write_unreduced(self, found: LayerFinding, folder: Path) -> Entry:
+        verdict, reproducer = found.verdict, found.reproducer
+        entry = Entry(
+            title=_title(found), component=self._component(verdict), notes=reproducer.notes
+        )
+        script = _RERUN.format(arguments=list(self.arguments), folder=str(Path.cwd()))
+        folder.mkdir(parents=True)
+        jsonfile.write_text(folder / REPRO_FILE, script)
+        jsonfile.write_text(folder / REPORT_FILE, report.write(entry, verdict, script))
+        StoredVerdict(explanation=verdict.explanation).save(folder / VERDICT_FILE)
+        if reproducer.case:
+            reproducer.case.save(folder / CASE_FILE)
+        return entry
 
     def _component(self, verdict: Verdict) -> str:
         """With no case to try on other converters, the stage alone decides."""
@@ -97,6 +112,15 @@ class Shelf:
         return of_pytorch.get(verdict.name, built_in.component if built_in else self.profile.name)
 
 
-def _matching(finding: Finding, entries: Sequence[Stored]) -> list[Stored]:
-    features, verdict = finding.features, finding.failure.verdict
-    return [x for x in entries if any(m.matches(features, verdict) for m in x.entry.matchers)]
+def id_of(found: LayerFinding) -> str:
+    if stored := found.reproducer.stored:
+        return stored.folder.name
+    if finding := found.reproducer.finding:
+        return finding.entry.matchers[0].id
+    digest = hashlib.sha256(f"{_title(found)} {found.verdict.symptom}".encode()).hexdigest()[:6]
+    return f"{'layer' if found.row else 'model'}-{found.verdict.name}-{digest}"
+
+
+def _title(found: LayerFinding) -> str:
+    place = f"{found.row.name} ({found.row.op})" if found.row else "the model"
+    return f"{place}: {found.verdict.name}"

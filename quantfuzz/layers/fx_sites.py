@@ -35,7 +35,7 @@ class FxSites:
         flat = {path.replace(".", "_"): path for path in paths}
         self.scopes = [_scope(node, flat) for node in finder.found]
 
-    def returning(self, taps: Taps) -> fx.GraphModule:
+    def returning(self, taps: Taps) -> Any:
         graph = copy.deepcopy(self._graph)
         nodes, more = {node.name: node for node in graph.nodes}, []
         for site, form in taps.items():

@@ -103,7 +103,7 @@ def _read(path: Path) -> tuple[Any, Arguments | None]:
 def _positional(program: Any) -> tuple[Any, Arguments | None]:
     """A converter gets only positional arguments."""
     args, kwargs = program.example_inputs or (None, {})
-    if not kwargs:
+    if args is None or not kwargs:
         return program, args
     example = (*args, *kwargs.values())
     return torch.export.export(_Positional(program.module(), list(kwargs)), example), example
@@ -121,7 +121,8 @@ class _Positional(torch.nn.Module):
 
 def _argument_names(model: Any) -> list[str]:
     if isinstance(model, torch.jit.ScriptModule):
-        return [argument.name for argument in model.forward.schema.arguments[1:]]
+        forward: Any = model.forward
+        return [argument.name for argument in forward.schema.arguments[1:]]
     return list(inspect.signature(getattr(model, "forward", model)).parameters)
 
 

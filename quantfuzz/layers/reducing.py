@@ -2,15 +2,17 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from quantfuzz.corpus import Stored
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.case import Case, Input, Node
 from quantfuzz.generators.evaluate import InvalidGraphError
+from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.values import Floats
 from quantfuzz.loading import Profile
@@ -33,6 +35,7 @@ class Reproducer:
     case: Case | None = None  # the finding's, or the layer's own if it does not fail alone
     notes: tuple[str, ...] = ()
     weights: int = 0  # how many of the model's the case holds
+    stored: Stored | None = None  # the bug of PyTorch's that it is, which needs no further case
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Reduction:
     profile: Profile
     check: Check
     keep_weights: bool
+    known: Sequence[Stored] = ()
 
     def of(self, cut: Case | str) -> Reproducer:
         if isinstance(cut, str):
@@ -52,24 +56,32 @@ class Reduction:
             kept = self.keep_weights and _elements(cut) <= _MOST_ELEMENTS
             notes = (note, _on_data(_weights(cut), True)) if kept else (note,)
             return Reproducer(None, cut if kept else None, notes, _weights(cut) * kept)
-        weightless = edits.on_graph(
-            nodes=tuple(map(_with_random_weights, failure.case.graph.nodes))
-        )
-        random_inputs = edits.on_inputs(lambda item: edits.map_samples(item, _random_like))
-        choices = (
-            (random_inputs(weightless(failure.case)), False, False),
-            (weightless(failure.case), False, True),
-        )
-        failure, has_weights, has_inputs = next(
-            ((alike, *holds) for case, *holds in choices if (alike := self._failure(case))),
-            (failure, True, True),
-        )
-        finding = Investigation(failure, self.settings, self.profile, self.check).finding()
+        features = traits.Features.of(failure.case, failure.verdict)
+        if not failure.needs_converter and (
+            stored := matching(features, failure.verdict, self.known)
+        ):
+            note = f"It matches the bundled entry {stored[0].folder.name}, whose case this is."
+            return Reproducer(notes=(note,), stored=stored[0])
+        failure, has_weights, has_inputs = self._with_noise(failure)
+        profile = self.profile
+        if not profile.covers(failure.case):  # it has just taken what it does not declare
+            profile = replace(profile, declared=replace(profile.declared, ops=None, flows=None))
+        finding = Investigation(failure, self.settings, profile, self.check).finding()
         case = finding.failure.case
         weights = _weights(case) * has_weights
         if weights and not self.keep_weights:
             return Reproducer(notes=("There is no reduced case, as it needs the model's weights.",))
         return Reproducer(finding, case, (_on_data(weights, has_inputs),), weights)
+
+    def _with_noise(self, failure: Failure) -> tuple[Failure, bool, bool]:
+        """Noise for what the failure does not need, and whether weights and inputs are left."""
+        nodes = tuple(map(_with_random_weights, failure.case.graph.nodes))
+        weightless = edits.on_graph(nodes=nodes)(failure.case)
+        anonymous = edits.on_inputs(lambda item: edits.map_samples(item, _random_like))(weightless)
+        for case, has_inputs in ((anonymous, False), (weightless, True)):
+            if alike := self._failure(case):
+                return alike, False, has_inputs
+        return failure, True, True
 
     def first_failing(self, cuts: Mapping[int, Case | str]) -> int | None:
         """Of the layers of a model that the converter crashes on."""
@@ -97,6 +109,10 @@ class Reduction:
         return None
 
 
+def matching(features: traits.Features, verdict: Verdict, bugs: Sequence[Stored]) -> list[Stored]:
+    return [x for x in bugs if any(m.matches(features, verdict) for m in x.entry.matchers)]
+
+
 def _forms(cut: Case) -> Iterator[Case]:
     """Small before whole, and then the layouts and the flow that the model may really have."""
     axes = max(
@@ -113,6 +129,15 @@ def _forms(cut: Case) -> Iterator[Case]:
             edits.with_flow("native" if cut.flow == "decomposed" else "decomposed")(whole)
         )
     yield from (case for case in others if case != whole)
+    # For a converter that takes only graphs. Observers then choose the scales.
+    flow = {"native": "fx", "decomposed": "pt2e"}.get(cut.flow)
+    if (
+        flow
+        and not FLOWS[flow].why_unavailable()
+        and set(cut.graph.ops) & set(FLOWS[flow].anchors or ())
+    ):
+        nodes = (x.replace(spelling=FLOWS[flow].plain_spelling(OPS[x.op])) for x in cut.graph.nodes)
+        yield edits.on_graph(nodes=tuple(nodes))(whole).replace(flow=flow)
 
 
 def _channels_last(item: Input) -> Input:

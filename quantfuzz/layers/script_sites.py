@@ -33,8 +33,7 @@ class ScriptSites:
                 body = _inline(self._graph, node, method.graph)
                 pending += [(inner, owner) for inner in reversed(body)]
                 continue
-            # A frozen module is inlined already.
-            scope = scope or re.sub(r"\(.*?\)", "", node.getModuleHierarchy())
+            scope = scope or _inlined_scope(node, paths)
             scopes.update((value.unique(), scope) for value in node.outputs())
         return scopes
 
@@ -63,6 +62,13 @@ def _owner(node: Any, paths: Mapping[int, str]) -> str | None:
     return paths.get(node.inputsAt(0).unique()) if is_use else None
 
 
+def _inlined_scope(node: Any, paths: Mapping[int, str]) -> str:
+    """Freezing and the ONNX exporter inline a module. Its weights may still have their path."""
+    last = re.sub(r"\(.*?\)", "", node.getModuleHierarchy())
+    owners = (paths.get(value.unique(), "").partition("._packed_params") for value in node.inputs())
+    return next((path for path, is_packed, _ in owners if is_packed and last), last)
+
+
 def _inline(graph: Any, call: Any, body: Any) -> list[Any]:
     """Replace the call with a copy of `body`. Returns the new nodes."""
     values = {old.unique(): new for old, new in zip(body.inputs(), call.inputs(), strict=True)}
@@ -83,7 +89,8 @@ def _tensors(graph: Any) -> list[tuple[Any, Any]]:
         for node, following in pairwise([*graph.nodes(), graph.return_node()])
         if node.kind() not in ("prim::Constant", "prim::GetAttr", "prim::Uninitialized")
         for value in node.outputs()
-        if isinstance(value.type(), torch.TensorType)
+        # A further result that nothing reads may be undefined, which crashes the interpreter.
+        if isinstance(value.type(), torch.TensorType) and (value.uses() or node.outputsSize() == 1)
     ]
 
 

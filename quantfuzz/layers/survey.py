@@ -1,5 +1,6 @@
 """Finds a model's layers: the tensors worth returning, with their names."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,8 @@ from quantfuzz.oracle.trace import CONSTANT, INPUT, VIEW, Ref, Step, Trace
 if TYPE_CHECKING:
     from quantfuzz.layers.own_onnx import OwnOnnx
 
-_PRODUCTS = ("conv", "linear", "mm", "matmul")  # in the name of every op that sums products
+_COPIES = (VIEW, "aten::clone")
+_PRODUCTS = ("conv", "linear", "mm", "matmul", "attention")  # in the names of such sums
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,7 @@ class _Layering:
         self._behind = {x.index for ref in self._own if ref for x in self._flow.upstream(ref)}
         self._sites: dict[int, int] = {}  # a tensor's index, to the first site that has it
         self._refs: dict[int, Ref] = {}
+        self._named: Counter[str] = Counter()
         for site, clone in enumerate(trace.outputs[count:]):
             for ref in self._flow.producers[clone.index].operands if clone else ():
                 if not ref.constant and 0 not in ref.shape and ref.index not in self._sites:
@@ -124,50 +127,60 @@ class _Layering:
             steps = [self._flow.producers[item.index] for item in refs]
             read = {numbers[x.index] for step in steps for x in step.operands if x.index in numbers}
             place = (self._sites[ref.index], forms[ref.index]) if output is None else ()
-            is_final = not (ref.constant or ref.index in self._behind or output is None)
+            is_final = not (ref.constant or 0 in ref.shape or ref.index in self._behind)
+            is_final &= output is not None
             layers.append(Layer(*self._label(steps), tuple(sorted(read)), output, is_final, *place))
         # The trace ends where the model's steps start to depend on its data.
         lost = [at for at, ref in enumerate(self._own) if ref is None]
         return (*layers, *(Layer(f"output {at}", "unknown", (), at, True) for at in lost))
 
     def _forms(self) -> dict[int, Form]:
-        """Every quantized tensor, and enough floats that no layer has two sums in a row."""
+        """Every quantized tensor, and enough floats that each sum of products has its own layer."""
         own = {ref.index for ref in self._own if ref}
+        # The converter need not compute what no output depends on.
+        used = set(self._trace.values) if None in self._own else self._behind | own
+        steps = [step for step in self._trace.steps if step.results[0].index in used]
+        readers = Counter(x.index for s in steps if s.op not in _COPIES for x in set(s.operands))
         forms: dict[int, Form] = {}
         summed: set[int] = set()  # tensors with a sum of products since the last returned ones
-        for step in self._trace.steps:
-            if is_product := _is_product(step):
-                for ref in filter(None, map(self._site_behind, step.operands)):
-                    if ref.index in summed:
-                        forms[ref.index] = "clone"
-                        summed.remove(ref.index)
+        for step in steps:
+            for operand in step.operands if _is_product(step) else ():
+                copies = [x for x in self._originals(operand) if self._is_float_site(x)]
+                if copies and copies[-1].index in summed:
+                    forms[copies[-1].index] = "clone"
+                    summed.remove(copies[-1].index)
             for ref in step.results:
                 if ref.index in self._sites and ref.grid and ref.grid.code_error < 1 / 16:
                     forms[ref.index] = "dequantize"
                 elif ref.index in self._sites and step.op in DECOMPOSED_QUANTIZE:
                     forms[ref.index] = None
-                elif is_product or any(x.index in summed for x in step.operands):
-                    summed |= {ref.index} - own
-        # The converter need not compute what no output depends on.
-        used = set(forms) if None in self._own else self._behind
+                elif _is_product(step) or any(x.index in summed for x in step.operands):
+                    if readers[ref.index] > 1 and self._is_float_site(ref):  # a residual stream
+                        forms[ref.index] = "clone"
+                    else:
+                        summed |= {ref.index} - own
         return {index: form for index, form in forms.items() if index in used - own}
 
-    def _site_behind(self, ref: Ref) -> Ref | None:
+    def _is_float_site(self, ref: Ref) -> bool:
+        return ref.index in self._sites and ref.dtype == torch.float32
+
+    def _originals(self, ref: Ref) -> list[Ref]:
+        """The tensor, and those that it is a view or a copy of."""
         step = self._flow.producers[ref.index]
-        if ref.index in self._sites:
-            return ref
-        return self._site_behind(step.operands[0]) if step.op == VIEW else None
+        return [ref, *(self._originals(step.operands[0]) if step.op in _COPIES else ())]
 
     def _label(self, steps: Sequence[Step]) -> tuple[str, str]:
         """A layer has the name of its main op's module."""
         working = [s for s in steps if s.op not in (INPUT, CONSTANT) and "quantize_" not in s.op]
         working = [step for step in working if step.name != "dequantize"] or [steps[-1]]
-        working = [s for s in working if s.op not in (VIEW, "aten::clone")] or working
+        working = [s for s in working if s.op not in _COPIES] or working
         main = next(filter(_is_product, reversed(working)), working[0])
         later = [index for index in self._sites if index >= main.results[0].index]
         scope = self._scopes[self._sites[min(later)]] if later else ""
         if not scope or any(other.startswith(f"{scope}.") for other in self._scopes):
             scope = f"{scope}.{_short(main)}".removeprefix(".")  # a function among modules
+            self._named[scope] += 1
+            scope += f"_{self._named[scope] - 1}" * (self._named[scope] > 1)
         return scope, "+".join(dict.fromkeys(map(_short, working)))
 
 

@@ -5,7 +5,7 @@ loaded, and whose memory is gone before the next conversion starts.
 """
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from quantfuzz.campaign import worker
 from quantfuzz.campaign.sandbox import Death
+from quantfuzz.corpus import Stored
 from quantfuzz.errors import SetupError
 from quantfuzz.generators import jsonfile
 from quantfuzz.layers.outcome import LayerFinding, Outcome
@@ -75,11 +76,11 @@ def examine() -> Outcome:
     return Outcome(result.verdict, result.rows(), result.notes, _state.profile, engine, *counts)
 
 
-def findings() -> list[LayerFinding]:
-    return [_finding(suspect) for suspect in _state.result.suspects] if _state.result else []
+def findings(bundled: Sequence[Stored]) -> list[LayerFinding]:
+    return [_finding(x, bundled) for x in _state.result.suspects] if _state.result else []
 
 
-def _finding(suspect: "Suspect") -> LayerFinding:
+def _finding(suspect: "Suspect", bundled: Sequence[Stored]) -> LayerFinding:
     from quantfuzz.layers import trial
 
     survey, result, request = _state.survey, _state.result, _state.request
@@ -87,7 +88,7 @@ def _finding(suspect: "Suspect") -> LayerFinding:
     assert result is not None
     layer, cut, verdict = suspect.layer, suspect.cut, suspect.verdict
     reduction = Reduction(
-        verdict, _state.settings, _state.profile, worker.check, request.keep_weights
+        verdict, _state.settings, _state.profile, worker.check, request.keep_weights, bundled
     )
     if layer is None and verdict.name == "crash":
         work = partial(trial.cuts_of, survey, survey.inner, range(len(survey.layers)))

@@ -3,8 +3,11 @@
 import numpy as np
 import planted
 import pytest
+import torch
 from examined import built, examine
 
+import quantfuzz
+from quantfuzz import corpus
 from quantfuzz.checking import Check
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.case import Case
@@ -50,15 +53,16 @@ def test_a_cut_layer_computes_what_the_layer_did(name, tmp_path):
     assert len(reasons) <= len(cuts) // 3, reasons
 
 
-def reduced(convert, keep_weights=True):
-    [suspect, *_] = examine(*built("small_resnet"), convert).suspects
+def reduced(convert, keep_weights=True, subject=None):
+    [suspect, *_] = examine(*subject or built("small_resnet"), convert).suspects
     converter = resolve(convert)
 
     def check(case, settings, converts):
         return Check(converter if converts else None, settings).of_case(case)
 
+    known = corpus.open_bugs(corpus.BUNDLED, "qrelax")
     settings = Settings("planted:floors_3x3")
-    reduction = Reduction(suspect.verdict, settings, converter.profile, check, keep_weights)
+    reduction = Reduction(suspect.verdict, settings, converter.profile, check, keep_weights, known)
     return suspect.cut, reduction.of(suspect.cut)
 
 
@@ -83,6 +87,24 @@ def test_a_layer_that_is_right_alone_is_not_reduced():
     reproducer = reduced(planted.floors_third)[1]
     assert (reproducer.finding, reproducer.case.graph.ops) == (None, ["conv2d"])
     assert "does not fail when it is cut out" in reproducer.notes[0]
+
+
+def test_a_converter_of_graphs_gets_its_layer_as_a_graph():
+    def convert(job):
+        if not isinstance(job.model, torch.fx.GraphModule):
+            raise quantfuzz.Unsupported("it has no graph")
+        return planted.floors_3x3(job)
+
+    assert reduced(convert)[1].finding.failure.case.flow == "fx"
+
+
+def test_a_known_bug_of_pytorch_is_not_reduced_again():
+    def model(x):
+        x = torch.quantize_per_tensor(x, 0.02, 128, torch.quint8)
+        return torch.nn.functional.interpolate(x, scale_factor=(1, 1.25), mode="bilinear")
+
+    reproducer = reduced(planted.right, subject=(model, (torch.randn(1, 1, 8, 3),)))[1]
+    assert reproducer.stored.folder.name == "torch-bilinear-same-size"
 
 
 def test_a_layer_that_no_case_can_hold_says_why():

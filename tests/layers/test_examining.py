@@ -29,7 +29,9 @@ def test_one_flooring_convolution_is_named_exactly(name):
     assert f"layer {THIRD[name]} (" in result.verdict.explanation
 
 
-@pytest.mark.parametrize("name", [*THIRD, "frozen", "takes_codes", "dynamic", "small_ssd", "deep"])
+@pytest.mark.parametrize(
+    "name", [*THIRD, "frozen", "takes_codes", "dynamic", "float_attention", "small_ssd", "deep"]
+)
 def test_other_legal_rounding_passes_on_every_layer(name):
     result = examine(*built(name), CONTROLS["all_at_once"])
     assert result.verdict.name == "pass", result.verdict
@@ -49,6 +51,12 @@ def test_returning_layers_changes_neither_the_results_nor_the_model(name):
     assert all(map(torch.equal, before, after))
     kinds = (torch.fx.GraphModule, torch.jit.ScriptModule)
     assert [isinstance(returning, x) for x in kinds] == [isinstance(model, x) for x in kinds]
+
+
+def test_a_float_stretch_is_cut_between_its_sums():
+    assert [layer.op for layer in layers_of("float_attention")] == [
+        *("quantize_per_tensor", "addmm", "bmm+softmax", "bmm", "addmm")
+    ]
 
 
 def test_the_layers_of_an_eager_model():
@@ -211,6 +219,16 @@ def test_pytorchs_own_fault_is_not_the_converters():
     assert result.verdict.name == "pass"
     assert [(x.layer, x.verdict.name) for x in result.suspects] == [(1, "reference-bug")]
     assert result.suspects[0].cut.graph.ops == ["interpolate"]
+
+
+def test_empty_constant_and_repeated_outputs_are_judged_with_the_rest():
+    model, inputs = built("deep")
+
+    def odd(x):
+        y = model(x)
+        return y[:0], torch.ones(2), y, y, x, y.sum()
+
+    assert quantfuzz.check(odd, planted.right, inputs).name == "pass"
 
 
 def test_a_model_in_training_mode_is_refused():

@@ -102,17 +102,17 @@ def _chain(*layers, shape=(1, 3, 8, 8)):
     return zoo.build(lambda shape: nn.Sequential(*layers), zoo.fx, shape)
 
 
-def deep(count=5):
+def deep(count=5, *last):
     """Its last tensor alone pins nothing."""
     torch.manual_seed(0)
     blocks = [zoo.networks.conv(8, 8, 3) for _ in range(count)]
     skip = zoo.networks.Residual(zoo.networks.conv(8, 8, 3, activation=None))
-    return _chain(zoo.networks.conv(3, 8), *blocks[:2], skip, nn.ReLU(), *blocks[2:])
+    return _chain(zoo.networks.conv(3, 8), *blocks[:2], skip, nn.ReLU(), *blocks[2:], *last)
 
 
 def deeper():
     """Its last tensor alone allows any code."""
-    return deep(10)
+    return deep(8, nn.AvgPool2d(4))
 
 
 class Cumulative(nn.Module):
@@ -123,6 +123,23 @@ class Cumulative(nn.Module):
 def unruled():
     torch.manual_seed(0)
     return _chain(nn.Conv2d(3, 4, 1), Cumulative(), nn.Conv2d(4, 4, 3))
+
+
+class FloatAttention(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.qkv, self.out = nn.Linear(16, 48), nn.Linear(16, 16)
+
+    def forward(self, x):
+        x = torch.quantize_per_tensor(x, 0.05, 128, torch.quint8).dequantize()
+        q, k, v = self.qkv(x).reshape(2, 6, 3, 2, 8).permute(2, 0, 3, 1, 4)
+        y = (q @ k.transpose(-1, -2)).softmax(-1) @ v
+        return self.out(y.transpose(1, 2).flatten(2))
+
+
+def float_attention():
+    torch.manual_seed(0)
+    return FloatAttention().eval(), (torch.randn(2, 6, 16),)
 
 
 def dynamic():
