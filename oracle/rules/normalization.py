@@ -61,7 +61,8 @@ def batch_norm(
 @rule("aten::_native_batch_norm_legit")
 def exported_batch_norm(x: Interval, weight: Parameter, bias: Parameter, *rest: Any) -> Interval:
     """One overload has no running statistics."""
-    mean, variance, training, momentum, eps = (None, None, *rest)[-5:]
+    *statistics, training, momentum, eps = rest
+    mean, variance = statistics or (None, None)
     return batch_norm(x, weight, bias, mean, variance, training, momentum, eps)
 
 

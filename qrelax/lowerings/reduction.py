@@ -102,7 +102,7 @@ def spread(
     root: bool = False,
 ) -> Value:
     if isinstance(dim, bool):  # The overload without dimensions.
-        dim, unbiased = None, dim
+        return spread(input, None, dim, root=root)
     x, axes = real(input).expr, _axes(input, dim)
     squares = op.square(op.subtract(x, op.mean(x, axes, keepdims=True)))
     count = int(math.prod(input.shape[axis] for axis in axes))

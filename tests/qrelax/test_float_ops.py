@@ -60,6 +60,7 @@ CALLS = {
     "indexing": lambda x: (x[-1, None, ..., 1::2], x[:, -9:2, 3], torch.stack([x, x], -1)),
     "reshaping": lambda x: (x.flatten(1, -2), x[:1].squeeze(), x[:, :1].expand(3, -1, 2, -1, -1)),
     "methods with a Python wrapper": lambda x: (x.unflatten(1, (2, -1)), x.norm(dim=1)),
+    "spreads": lambda x: (x.var(False), x.std(1, False, True), x.std()),
     "copies": lambda x: (x.repeat(2, 1, 1, 2, 1), x.tile(2), x.movedim((0, 1), (-1, 0)), x.roll(7)),
     "einsum": lambda x: torch.einsum("b h i d, b h j d -> b h i j", x, x),
     "extremes with indices": lambda x: (*x.max(1), x.min(-1, keepdim=True).indices),
