@@ -105,17 +105,18 @@ class Audit:
         mismatch = None
         if wrong.any():
             samples = self.trace.samples
-            made_by = [str(step) for step in segment.steps if not step.results[0].constant]
+            steps = [str(step) for step in segment.steps if not step.results[0].constant]
+            made_by = [step for step in steps if "quantize_per" not in step] or steps
             mismatch = wrong_values(reading, wrong, seen, allowed, reference, samples, at, made_by)
-        steps = ((seen - reference.double()) / step_sizes(reference)).nan_to_num(0, 0, 0).abs()
+        distance = ((seen - reference.double()) / step_sizes(reference)).nan_to_num(0, 0, 0).abs()
         evidence = weigh(reading, allowed, reference, self._tolerance.steps)
         arising = differs & ~wrong & (allowed.lo != allowed.hi)
         return Account(
             evidence,
             evidence.proves_something,
             int(differs.sum()),
-            float(steps.max()),
-            float(steps.square().sum()),
+            float(distance.max()),
+            float(distance.square().sum()),
             int(wrong.sum()),
             mismatch,
             bug,

@@ -21,6 +21,7 @@ from quantfuzz.oracle.rules.quantization import (
 from quantfuzz.oracle.trace import VIEW, Ref, Step
 
 _MOST_STEPS = 24  # more is a model, and would not be reduced in time
+_FLOAT_KERNELS = ("aten::convolution", "aten::_convolution", "aten::addmm", "aten::mm")
 _DTYPES = {torch.uint8: "uint8", torch.quint8: "uint8", torch.int8: "int8", torch.qint8: "int8"}
 
 
@@ -61,7 +62,9 @@ class _Cutter:
             raise Inexpressible("it only copies a tensor")
         outputs = (self._names[segment.target.index],)
         graph = Graph(inputs=tuple(self._inputs), nodes=tuple(self._nodes), outputs=outputs)
-        flow = "native" if any(ref.grid for ref in refs) else "decomposed"
+        # A reference model has native tensors around float kernels, as no native case does.
+        in_float = any(step.op in _FLOAT_KERNELS for step in self._steps)
+        flow = "native" if any(ref.grid for ref in refs) and not in_float else "decomposed"
         if any(step.op.endswith("_dynamic") for step in self._steps):
             flow = "dynamic"
         return Case.model_validate(

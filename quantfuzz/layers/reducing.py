@@ -63,9 +63,11 @@ class Reduction:
             note = f"It matches the bundled entry {stored[0].folder.name}, whose case this is."
             return Reproducer(notes=(note,), stored=stored[0])
         failure, has_weights, has_inputs = self._with_noise(failure)
-        profile = self.profile
-        if not profile.covers(failure.case):  # it has just taken what it does not declare
-            profile = replace(profile, declared=replace(profile.declared, ops=None, flows=None))
+        # It has just taken these ops, declared or not. Another flow could fail for another reason.
+        flows = tuple(FLOWS[failure.case.flow].kin)
+        profile = replace(
+            self.profile, declared=replace(self.profile.declared, ops=None, flows=flows)
+        )
         finding = Investigation(failure, self.settings, profile, self.check).finding()
         case = finding.failure.case
         weights = _weights(case) * has_weights
@@ -114,7 +116,7 @@ def matching(features: traits.Features, verdict: Verdict, bugs: Sequence[Stored]
 
 
 def _forms(cut: Case) -> Iterator[Case]:
-    """Small before whole, and then the layouts and the flow that the model may really have."""
+    """Small before whole, and then the layout and the flow that the model may really have."""
     axes = max(
         OPS[node.op].axes or 2 * (len(cut.graph.inputs[0].shape) == 4) for node in cut.graph.nodes
     )
@@ -123,12 +125,8 @@ def _forms(cut: Case) -> Iterator[Case]:
     if small != cut and edits.is_valid(small):
         yield _padded(small)
     yield (whole := _padded(cut))
-    others = [edits.on_inputs(_channels_last)(whole)]
-    if cut.flow != "dynamic":
-        others.append(
-            edits.with_flow("native" if cut.flow == "decomposed" else "decomposed")(whole)
-        )
-    yield from (case for case in others if case != whole)
+    if (other := edits.on_inputs(_channels_last)(whole)) != whole:
+        yield other
     # For a converter that takes only graphs. Observers then choose the scales.
     flow = {"native": "fx", "decomposed": "pt2e"}.get(cut.flow)
     if (
