@@ -32,6 +32,9 @@ def draw_quantization(d: Draw, values: Floats, dtype: str, narrow_ranges: bool) 
     policy = d.choice(_POLICIES)
     if policy == "symmetric":
         least, most = -max(most, -least), max(most, -least)
+    # A zero point of 0 hides any confusion of a code with its value, and a ReLU's result gets one.
+    elif policy == "fitted" and least == 0 and d.chance(0.5):
+        least = -most * d.real(0.05, 0.5)
     # A rail is only chosen on the side that leaves some of the signal.
     elif policy == "low_rail" and most > -least / 2:
         least = 0.0
