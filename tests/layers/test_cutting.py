@@ -89,6 +89,11 @@ def test_a_layer_that_is_right_alone_is_not_reduced():
     assert "does not fail when it is cut out" in reproducer.notes[0]
 
 
+def test_a_layer_is_reduced_in_its_own_flow():
+    reproducer = reduced(planted.floors_3x3, subject=built("small_resnet_pt2e"))[1]
+    assert reproducer.finding.failure.case.flow == "decomposed"
+
+
 def test_a_converter_of_graphs_gets_its_layer_as_a_graph():
     def convert(job):
         if not isinstance(job.model, torch.fx.GraphModule):
