@@ -37,8 +37,10 @@ class Pool:
 
     lost: tuple[type[Exception], ...] = (BrokenProcessPool,)
 
-    def __init__(self, jobs: int) -> None:
+    def __init__(self, jobs: int, forks: bool = True) -> None:
+        """Without `forks`, each worker imports for itself, and there is one process fewer."""
         self.jobs = jobs
+        self._forks = forks and len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_PATH
         self._scratch = tempfile.TemporaryDirectory(prefix="quantfuzz-", ignore_cleanup_errors=True)
         self._processes: list[Any] = []
         self._lock = threading.Lock()
@@ -60,8 +62,7 @@ class Pool:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def _new_executor(self) -> ProcessPoolExecutor:
-        forks = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_PATH
-        standard: Any = multiprocessing.get_context("forkserver" if forks else "spawn")
+        standard: Any = multiprocessing.get_context("forkserver" if self._forks else "spawn")
         standard.set_forkserver_preload(["quantfuzz.campaign.preloaded"])
 
         def remembered(**keywords: Any) -> Any:  # an executor does not tell which are its own

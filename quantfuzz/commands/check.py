@@ -44,7 +44,11 @@ def main(args: Namespace) -> Status:
     bugs = [stored for path in args.corpus for stored in corpus.open_bugs(path, name)]
     bundled = [] if args.no_bundled_corpus else corpus.open_bugs(corpus.BUNDLED, name)
 
-    with folder.claimed(args.out), tempfile.TemporaryDirectory() as scratch, Pool(1) as pool:
+    with (
+        folder.claimed(args.out),
+        tempfile.TemporaryDirectory() as scratch,
+        Pool(1, forks=False) as pool,
+    ):
         started, clock = datetime.now().astimezone(), time.monotonic()
         terminal.say(f"checking {request.model} with {name} on {settings.target}")
         progress = display.Progress(Path(scratch) / "progress")
