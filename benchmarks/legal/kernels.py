@@ -208,6 +208,11 @@ class Kernels(_compat.DispatchMode):
         y = func(reals, *args, **kwargs)
         return self._quantized(y, x.q_scale(), x.q_zero_point(), x.dtype) if x.is_quantized else y
 
+    @_kernel("aten::(clamp|hardtanh)")
+    def _clamp(self, func: Any, x: Tensor, *args: Any, **kwargs: Any) -> Tensor | None:
+        """On qnnpack, PyTorch's own scrambles a channels-last input."""
+        return func(x.contiguous(), *args, **kwargs) if x.is_quantized else None
+
     @_kernel("|".join(_FIXED_RANGE))
     def _on_a_fixed_grid(self, func: Any, x: Tensor) -> Tensor | None:
         if not x.is_quantized:
