@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from quantfuzz.generators import jsonfile
 from quantfuzz.generators.case import Case, Node
 from quantfuzz.generators.domain import Domain
-from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.flows import FLOWS, Flow
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import REQUIRED, Op
 from quantfuzz.triage.traits import optional_args
@@ -27,7 +27,11 @@ Item = tuple[str, str]  # a kind and a name, such as ("pair", "conv2d relu")
 _DTYPES = ("uint8", "int8", "float32")
 _OF_WEIGHTS = ("per_channel", "weight_zero_point", "int32_bias")
 _MOST_CARDS = 6  # so that a hole which cannot be filled does not starve the rest
-_HANDS = (4, 1, 6, 3, 5, 2, 7, 4)  # the ops of each case of a batch, in eighths of the most nodes
+# The cases of a batch: a family of flows, and how many ops, in eighths of the most nodes.
+_HANDS = (
+    *(("native", 6), ("other", 3), ("decomposed", 7), ("native", 2)),
+    *(("other", 4), ("native", 7), ("decomposed", 1), ("other", 2)),
+)
 
 
 def items_of(case: Case) -> frozenset[Item]:
@@ -87,20 +91,32 @@ class Decks:
 
     def steer(self, domain: Domain, seed: int, batch: int) -> list[Domain]:
         """One for each case of the batch."""
-        sizes = [math.ceil(hand * domain.max_nodes / 8) for hand in _HANDS]
-        ops = _deal(self.ops, seed, batch * sum(sizes))
-        flows = _deal(self.flows, seed, batch * len(sizes))
+        hands = [(family, math.ceil(size * domain.max_nodes / 8)) for family, size in _HANDS]
+        ops, flows = {}, {}
+        # A converter lowers an op in one way for each family, so each goes through all the ops.
+        for family in dict(hands):
+            sizes, key = [size for name, size in hands if name == family], f"{seed} {family}"
+            own = tuple(name for name in self.flows if _family(FLOWS[name]) == family)
+            ops[family] = _deal(self.ops, key, batch * sum(sizes))
+            flows[family] = _deal(own or self.flows, f"{key} flows", batch * len(sizes))
         return [
-            replace(domain, wanted_ops=tuple(islice(ops, size)), wanted_flow=next(flows, None))
-            for size in sizes
+            replace(
+                domain, wanted_ops=tuple(islice(ops[x], size)), wanted_flow=next(flows[x], None)
+            )
+            for x, size in hands
         ]
 
 
-def _deal(deck: tuple[str, ...], seed: int, first: int) -> Iterator[str]:
+def _family(flow: Flow) -> str:
+    """The other flows choose for themselves which ops they quantize."""
+    return "other" if flow.anchors else "native" if flow.native_kernels else "decomposed"
+
+
+def _deal(deck: tuple[str, ...], seed: str, first: int) -> Iterator[str]:
     """The cards from that place on, in a deck that is shuffled whenever it has run out."""
     turns, place = divmod(first, len(deck) or 1)
     for turn in count(turns) if deck else ():
-        yield from _shuffled(deck, random.Random(f"{seed} {turn} {len(deck)}"))[place:]
+        yield from _shuffled(deck, random.Random(f"{seed} {turn}"))[place:]
         place = 0
 
 

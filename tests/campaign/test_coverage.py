@@ -42,8 +42,10 @@ def test_holes_are_favoured_unless_they_cannot_be_filled():
 def test_every_op_is_dealt_early_and_drawn_from():
     domain = make_domain()
     decks = Coverage().decks(domain)
-    hands = [hand for batch in range(3) for hand in decks.steer(domain, 3, batch)]
-    assert {op for hand in hands for op in hand.wanted_ops} == set(domain.ops)
+    hands = [hand for batch in range(11) for hand in decks.steer(domain, 3, batch)]
+    for flows in (("native", "eager", "eager_qat"), ("decomposed",)):
+        dealt = {op for hand in hands if hand.wanted_flow in flows for op in hand.wanted_ops}
+        assert dealt == set(domain.ops)
     for hand in hands[:8]:
         [case] = tasks.draw(hand, 0, 1)
         assert case.flow == hand.wanted_flow
