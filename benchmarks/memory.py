@@ -3,24 +3,27 @@
 python benchmarks/memory.py --time 30m --jobs 2
 """
 
+import re
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 from statistics import fmean
 
 import psutil
 
-_SAMPLE_SECONDS = 3
+_SAMPLE_SECONDS = 1
 
 
 def mebibytes(run: psutil.Process) -> float:
-    """Of it and all beneath it. A page that several processes share counts once."""
+    """Of it and all beneath it. A page that they share counts once, and mapped files do not."""
     total = 0
     with suppress(psutil.Error):
         for process in (run, *run.children(recursive=True)):
-            with suppress(psutil.Error):
-                total += process.memory_full_info().pss
-    return total / 2**20
+            with suppress(OSError):
+                text = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+                total += sum(map(int, re.findall(r"Pss_Anon: *([0-9]+) kB", text)))
+    return total / 1024
 
 
 def main() -> int:

@@ -154,8 +154,8 @@ class Record:
         for path in self.ledger.obsolete - {bug.path for bug in self.ledger.found}:
             shutil.rmtree(out / path, ignore_errors=True)
         self.ledger.obsolete.clear()
-        if file := self._plan.coverage_file:
-            (state.earlier_coverage + state.coverage).save(file)
+        if self._plan.coverage_file:
+            (state.earlier_coverage + state.coverage).save(self._plan.coverage_file)
         self._saved = time.monotonic()
 
     def _write_summary(self) -> None:
