@@ -81,6 +81,9 @@ class Pool:
         for process in started:
             process.join(_GRACE_SECONDS)
             process.kill()
+        # The executor would wait for ever for the rest of a result that a worker was sending.
+        if results := getattr(self._executor, "_result_queue", None):
+            results._writer.close()
         self._executor.shutdown(cancel_futures=True)
         self._scratch.cleanup()
 

@@ -77,6 +77,16 @@ def only_quantize(case: Case) -> Case:
     )
 
 
+def only_requantize(case: Case) -> Case:
+    """The last node's change of grid alone, for a bug in that which any op would show."""
+    last = case.graph.nodes[-1]
+    if not (last.quantization and case.graph.quantization(last.inputs[0])) or last.parameters:
+        return case
+    source, result, grid = last.inputs[:1], last.outputs[:1], last.quantization[:1]
+    node = Node(op="requantize", inputs=source, outputs=result, quantization=grid)
+    return keep_nodes(case, [node])
+
+
 def stand_in(case: Case, op: str) -> Case:
     """One plain "linear" or "conv2d" in place of the graph, for flows that need something to do."""
     graph, rng = case.graph, np.random.default_rng(0)

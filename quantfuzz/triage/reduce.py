@@ -101,6 +101,8 @@ class Reducer:
         if not FLOWS[self.case.flow].calibrates:
             if self.attempt(cuts.only_quantize(self.case), at_any_cost=True):
                 self._cut_to_few_nodes()
+            else:
+                self.attempt(cuts.only_requantize(self.case), at_any_cost=True)
         # Wrong values in both stand-ins would more likely be a bug in what the two share.
         elif self.verdict.bounds is None and self.fails_alike(cuts.stand_in(self.case, "conv2d")):
             self.needs_no_op = self.attempt(cuts.stand_in(self.case, "linear"), at_any_cost=True)

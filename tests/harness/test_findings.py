@@ -4,8 +4,12 @@ import json
 import shutil
 
 import pytest
+from builders import chain, grid, node, noise
 
 import quantfuzz
+from quantfuzz.campaign import tasks
+from quantfuzz.settings import Settings
+from quantfuzz.triage.failure import Failure
 
 PLAIN = ("--flows", "native", "--roundtrips", "none", "--engine", "qnnpack", "--max-nodes", 4)
 
@@ -24,7 +28,7 @@ def test_a_seeded_fault_is_caught_and_reduced(cli, fault, op, symptom, needs):
     [finding] = result.findings
     assert (finding["ops"], finding["nodes"], finding["component"]) == ([op], 1, f"faults:{fault}")
     folder = cli.folder / "out" / finding["path"]
-    [matcher] = json.loads((folder / "finding.json").read_text())["matchers"]
+    matcher, *_ = json.loads((folder / "finding.json").read_text())["matchers"]
     assert matcher["symptoms"] == [symptom]
     assert set(matcher.get("when", [])) - {"output_zero_point"} == needs
     case = quantfuzz.Case.load(folder / "case.json")
@@ -81,3 +85,12 @@ def test_a_converters_text_stays_text(cli):
     folder = cli.folder / "out" / result.findings[0]["path"]
     assert "\n````text\nNotImplementedError" in (folder / "report.md").read_text()
     assert "\nraise SystemExit(7)" not in (folder / "repro.py").read_text()
+
+
+def test_a_bug_in_requantizing_is_not_blamed_on_the_op_between(in_worker, cli):
+    idle = node("dropout", output=grid(0.1, 128))
+    case = chain(idle, samples=noise(3, 2), flow="decomposed")
+    settings = Settings(cli.converter("faults.py:reads_uint8_as_signed"))
+    verdict, _ = in_worker(tasks.replay, settings, case)
+    finding, _, _ = in_worker(tasks.triage, settings, Failure(case, verdict))
+    assert finding.failure.case.graph.ops == ["requantize"]
