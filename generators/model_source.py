@@ -148,10 +148,13 @@ class ModelSource:
 
     def _writable(self, node: Node, operand: str) -> str:
         """An in-place op gets a copy, unless nothing else can see what it overwrites."""
-        if not node.spelling.endswith("inplace") or operand != node.inputs[0]:
+        # A stub that will dequantize is no copy while the model is calibrated.
+        is_copy = operand != node.inputs[0] and not self._flow.calibrates
+        if not node.spelling.endswith("inplace") or is_copy:
             return operand
-        producer = self._graph.producer(operand)
-        private = producer and not OPS[producer.op].may_alias and self._graph.uses(operand) == 1
+        source = node.inputs[0]
+        producer = self._graph.producer(source)
+        private = producer and not OPS[producer.op].may_alias and self._graph.uses(source) == 1
         return operand if private else f"{operand}.clone()"
 
     def _note_fusion(self, node: Node, modules: list[str]) -> None:

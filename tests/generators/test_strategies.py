@@ -100,3 +100,10 @@ def test_each_flow_is_quantized_and_survives_its_roundtrips(flow, trip):
 def test_a_flow_that_quantizes_nothing_is_noticed():
     with pytest.raises(ValueError, match="quantizes nothing"):
         quantfuzz.check(chain(node("silu"), samples=noise(3), flow="dynamic"))
+
+
+def test_an_in_place_op_does_not_write_to_an_expanded_tensor_while_it_is_calibrated():
+    nodes = node("expand", size=(2, 3)), node("silu", 1, spelling="inplace")
+    case = chain(*nodes, samples=noise(1, 3), flow="eager", engine="qnnpack")
+    case = case.replace(graph=case.graph.replace(returns_codes=False))
+    assert quantfuzz.check(case, options={"build": "quick"}).name == "pass"
