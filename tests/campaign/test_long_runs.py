@@ -20,7 +20,7 @@ from quantfuzz.campaign.pool import Pool
 from quantfuzz.campaign.state import State
 from quantfuzz.corpus import Entry
 
-SAMPLE = Path(__file__).parents[1] / "samples" / "state-1"
+SAMPLE = Path(__file__).parents[1] / "samples" / "format-1" / "resumable"
 
 
 def assert_whole(out):
@@ -143,7 +143,7 @@ def test_a_released_state_resumes(runs):
 
 
 def test_a_folder_without_a_state_is_not_overwritten(runs, capsys):
-    shutil.copytree(SAMPLE.parent / "format-1" / "run", runs.folder / "out")
+    shutil.copytree(SAMPLE.parent / "run", runs.folder / "out")
     assert runs.here("--resume") == 2
     assert "cannot be resumed" in capsys.readouterr().err
 
