@@ -22,7 +22,7 @@ from quantfuzz.settings import Settings
 _SEED = 1
 
 
-def jobs(cases: int = 600) -> None:
+def jobs(cases: int = 400) -> None:
     seconds = []
     for workers in (1, 2):
         with Pool(workers) as pool:
