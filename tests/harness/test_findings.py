@@ -28,9 +28,12 @@ def test_a_seeded_fault_is_caught_and_reduced(cli, fault, op, symptom, needs):
     [finding] = result.findings
     assert (finding["ops"], finding["nodes"], finding["component"]) == ([op], 1, f"faults:{fault}")
     folder = cli.folder / "out" / finding["path"]
-    matcher, *_ = json.loads((folder / "finding.json").read_text())["matchers"]
+    matcher, *forms = json.loads((folder / "finding.json").read_text())["matchers"]
     assert matcher["symptoms"] == [symptom]
     assert set(matcher.get("when", [])) - {"output_zero_point"} == needs
+    for form in forms:  # a failure that reduced less well must not widen the finding
+        assert {**form, "when": None} == {**matcher, "when": None}
+        assert set(form.get("when", [])) >= needs
     case = quantfuzz.Case.load(folder / "case.json")
     assert quantfuzz.check(case, converter).name == "mismatch"
     assert quantfuzz.check(case, "qrelax").name == "pass"
