@@ -6,6 +6,7 @@ import pty
 import signal
 import subprocess
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -78,45 +79,31 @@ def test_a_clean_run_is_quiet_and_repeats_on_any_number_of_workers(cli):
 
 
 def test_a_run_that_checks_nothing_fails_and_shows_progress_on_a_terminal(cli):
-    ours, theirs = pty.openpty()
     converter = ("--converter", cli.converter("unruly.py:convert"), "--option", "how=decline")
-    command = [
-        *cli.command,
-        "run",
-        *converter,
-        "--cases",
-        "3",
-        "--jobs",
-        "1",
-        "--ops",
-        "relu",
-        *PLAIN,
-    ]
-    environment = {**os.environ, "TERM": "xterm"}
-    result = subprocess.run(
-        command, cwd=cli.folder, stdout=theirs, stderr=subprocess.PIPE, env=environment
-    )
-    shown = os.read(ours, 1 << 16).decode()
-    assert result.returncode == 2
-    assert b"no case was conclusive" in result.stderr
-    assert "━" in shown
-    assert "declined, by op: relu 3/3" in shown
+    flags = ("--cases", "3", "--jobs", "1", "--seed", "1", "--ops", "tanh", *PLAIN)
+    command = [*cli.command, "run", *converter, *flags]
+    ours, theirs = pty.openpty()
+    keywords = {"stdout": theirs, "stderr": subprocess.PIPE, "env": {**os.environ, "TERM": "xterm"}}
+    with subprocess.Popen(command, cwd=cli.folder, **keywords) as run:
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):  # which is how a terminal ends
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+        assert b"no case was conclusive" in run.communicate()[1]
+    assert run.returncode == 2
+    assert "━" in shown.decode()
+    # A bug of PyTorch's outranks declining, and which cases have one depends on the CPU.
+    summary = json.loads((cli.folder / "quantfuzz-out/summary.json").read_text())
+    assert f"declined, by op: tanh {summary['verdicts']['unsupported']}/3" in shown.decode()
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_stopping_leaves_a_summary_and_no_process(cli, stop):
     note = cli.folder / "pids"
     converter = ("--converter", cli.converter("unruly.py:convert"), "--option", "how=hang")
-    command = [
-        *cli.command,
-        "run",
-        *converter,
-        "--option",
-        f"note={note}",
-        "--ops",
-        "tanh",
-        *PLAIN,
-    ]
+    flags = ("--option", f"note={note}", "--seed", "1", "--ops", "tanh", *PLAIN)
+    command = [*cli.command, "run", *converter, *flags]
     with subprocess.Popen(
         [*command, "--jobs", "1"], cwd=cli.folder, start_new_session=True, stderr=subprocess.PIPE
     ) as run:
