@@ -1,15 +1,19 @@
 """The local worker processes."""
 
-import copy
 import multiprocessing
 import os
+import pickle
 import signal
 import tempfile
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from multiprocessing import forkserver, resource_tracker
+from multiprocessing.connection import Connection
 from pathlib import Path
+from queue import LifoQueue
 from typing import Any, Protocol, Self, TypeVar
 
 from quantfuzz.campaign import worker
@@ -33,58 +37,45 @@ class Workers(Protocol):
 
 
 class Pool:
-    """An executor that is replaced when it breaks, and leaves no process or file behind."""
+    """An executor that leaves no process or file behind.
+
+    Unlike in ProcessPoolExecutor, each worker has a pipe of its own. So its death costs only its
+    own task, even in the middle of a result, and it can be replaced when it has grown.
+    """
 
     lost: tuple[type[Exception], ...] = (BrokenProcessPool,)
 
     def __init__(self, jobs: int, forks: bool = True) -> None:
-        """Without `forks`, each worker imports for itself, and there is one process fewer."""
+        """Without `forks`, each worker imports for itself, and keeps its state to the end."""
         self.jobs = jobs
         self._forks = forks and len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_PATH
         self._scratch = tempfile.TemporaryDirectory(prefix="quantfuzz-", ignore_cleanup_errors=True)
-        self._processes: list[Any] = []
-        self._lock = threading.Lock()
-        self._executor = self._new_executor()
+        self._places = [_Place(Path(self._scratch.name, str(n)), self._forks) for n in range(jobs)]
+        self._idle: LifoQueue[_Place] = LifoQueue()
+        for place in reversed(self._places):
+            self._idle.put(place)
+        self._threads = ThreadPoolExecutor(jobs)
+        resource_tracker.ensure_running()  # starting it later would unblock Ctrl-C
 
     def submit(self, function: Callable[..., T], *args: Any) -> Future[T]:
-        # A worker inherits the mask, so Ctrl-C cannot hit it while it starts.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        with _without_ctrl_c():
+            if self._forks:  # here, since it dies with the thread that starts it
+                forkserver.set_forkserver_preload(["quantfuzz.campaign.preloaded"])
+                forkserver.ensure_running()
+            return self._threads.submit(self._call, pickle.dumps((function, args)))
+
+    def _call(self, task: bytes) -> Any:
+        place = self._idle.get()
         try:
-            with self._lock:
-                try:
-                    return self._executor.submit(function, *args)
-                except BrokenProcessPool:
-                    self._executor = self._new_executor()
-                    return self._executor.submit(function, *args)
-        except (EOFError, ConnectionError):
-            raise SetupError("the process that imports torch and TVM was ended") from None
+            return place.call(task)
         finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-
-    def _new_executor(self) -> ProcessPoolExecutor:
-        standard: Any = multiprocessing.get_context("forkserver" if self._forks else "spawn")
-        standard.set_forkserver_preload(["quantfuzz.campaign.preloaded"])
-
-        def remembered(**keywords: Any) -> Any:  # an executor does not tell which are its own
-            self._processes.append(standard.Process(**keywords))
-            return self._processes[-1]
-
-        context = copy.copy(standard)
-        context.Process = remembered
-        arguments = (Path(self._scratch.name), dict(os.environ))
-        return ProcessPoolExecutor(self.jobs, context, worker.start, arguments)
+            self._idle.put(place)
 
     def close(self) -> None:
-        started = [process for process in self._processes if process.pid]
-        for process in started:
-            process.terminate()
-        for process in started:
-            process.join(_GRACE_SECONDS)
-            process.kill()
-        # The executor would wait for ever for the rest of a result that a worker was sending.
-        if results := getattr(self._executor, "_result_queue", None):
-            results._writer.close()
-        self._executor.shutdown(cancel_futures=True)
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for place in self._places:
+            place.close()
+        self._threads.shutdown()
         self._scratch.cleanup()
 
     def __enter__(self) -> Self:
@@ -92,3 +83,68 @@ class Pool:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class _Place:
+    """One worker at a time, each started when there is a task for it. `worker.serve` answers."""
+
+    def __init__(self, folder: Path, forks: bool) -> None:
+        self._folder, self._forks = folder, forks
+        self._process: Any = None
+        self._connection: Connection[Any, Any]
+        self._lock, self._closed = threading.Lock(), False
+
+    def call(self, task: bytes) -> Any:
+        with self._lock:
+            if self._closed:
+                raise BrokenProcessPool("the pool is closed")
+            if not (self._process and self._process.is_alive()):
+                self._start()
+            process = self._process
+        try:
+            self._connection.send_bytes(task)
+            reply = self._connection.recv_bytes()
+        except (EOFError, OSError):
+            self._end()
+            raise BrokenProcessPool("a worker died") from None
+        result, error, has_retired = pickle.loads(reply)
+        if has_retired:
+            process.join(_GRACE_SECONDS)
+            self._end()
+        if error:
+            raise error
+        return result
+
+    def close(self) -> None:
+        self._closed = True
+        self._end()
+
+    def _start(self) -> None:
+        context: Any = multiprocessing.get_context("forkserver" if self._forks else "spawn")
+        self._connection, theirs = context.Pipe()
+        arguments = (theirs, self._folder, dict(os.environ), self._forks)
+        process = context.Process(target=worker.serve, args=arguments, daemon=True)
+        try:
+            with theirs:
+                process.start()
+        except (EOFError, ConnectionError):
+            raise SetupError("the process that imports torch and TVM was ended") from None
+        self._process = process
+
+    def _end(self) -> None:
+        with self._lock:
+            if process := self._process:
+                process.terminate()
+                process.join(_GRACE_SECONDS)
+                process.kill()
+            self._process = None
+
+
+@contextmanager
+def _without_ctrl_c() -> Iterator[None]:
+    """Threads and processes inherit the mask, so Ctrl-C cannot hit a worker while it starts."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)

@@ -29,8 +29,7 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.05  # a process fills about 100 MiB in this time
 _CENSUS_SECONDS = 1.0  # looking for a process's children reads all of /proc
-# Two for a case. TorchScript and torch.export keep about a megabyte of every model.
-_CALLS_PER_PROCESS = 200
+_CALLS_PER_PROCESS = 400  # two for a case; this bounds what leaks under a worker that stays
 _PYTORCH_SECONDS = 120  # a tight limit for the converter must not make PyTorch look hung
 _LOG_TAIL_BYTES = 4096
 # Warnings, and the interpreter's own frames in TVM's report of a segfault.

@@ -5,18 +5,20 @@ import gc
 import importlib
 import multiprocessing
 import os
+import pickle
 import shutil
 import signal
 import tempfile
 import time
+import traceback
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from itertools import count
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from quantfuzz.campaign.sandbox import Death, Sandbox, die_with_parent, send_output_to
 from quantfuzz.converters import BUILT_IN
@@ -45,14 +47,48 @@ _PRELOADED = (
 
 _ENOUGH_DISK = 8 << 20  # below this, a failure to save or compile is not the converter's
 
+# TorchScript and torch.export keep about a megabyte of every model, and a worker's own heap grows
+# too. A new worker and its sandbox take the time of about five cases to warm up.
+_CASES_PER_WORKER = 120
+
 _sandbox: Sandbox
+_cases = 0
 _start_up_seconds = _reported_cpu_seconds = 0.0
 
 
-def start(scratch: Path, environment: Mapping[str, str]) -> None:
+def serve(
+    pool: "Connection[Any, Any]", folder: Path, environment: Mapping[str, str], retires: bool
+) -> None:
+    """Answer each task with its result, its exception, and whether this process now ends."""
+    os.register_at_fork(after_in_child=pool.close)  # or a sandbox would hide this one's death
+    _start(folder, environment)
+    is_last = False
+    try:
+        while not is_last:
+            result, error = _outcome(pool.recv_bytes())
+            is_last = retires and _cases >= _CASES_PER_WORKER
+            pool.send_bytes(pickle.dumps((result, error, is_last)))
+    except (EOFError, OSError):
+        _leave(folder)
+    _sandbox.close()
+    os._exit(0)
+
+
+def _outcome(task: bytes) -> tuple[Any, Exception | None]:
+    try:
+        function, args = pickle.loads(task)
+        return function(*args), None
+    except Exception as error:
+        if not isinstance(error, SetupError):
+            error.add_note("".join(["In the worker:\n", *traceback.format_exception(error)]))
+        return None, error
+
+
+def _start(folder: Path, environment: Mapping[str, str]) -> None:
     global _sandbox
+    multiprocessing.current_process().daemon = False  # or a converter may start no process
     os.environ.update({**environment, **_ONE_THREAD})
-    folder = _numbered_folder(scratch)
+    folder.mkdir(parents=True, exist_ok=True)
     os.environ["QUANTFUZZ_WORKER"] = folder.name  # by which workers share out the GPUs
     os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = str(folder / "hypothesis")
     _sandbox = Sandbox(folder)
@@ -61,14 +97,6 @@ def start(scratch: Path, environment: Mapping[str, str]) -> None:
     signal.signal(signal.SIGTERM, lambda *_: _leave(folder))
     die_with_parent(signal.SIGTERM)
     import_packages()
-
-
-def _numbered_folder(scratch: Path) -> Path:
-    for number in count():
-        with contextlib.suppress(FileExistsError):
-            (folder := scratch / str(number)).mkdir(parents=True)
-            break
-    return folder
 
 
 def _leave(folder: Path) -> NoReturn:
@@ -152,6 +180,8 @@ def _check_once(case: Case, settings: Settings, convert: bool) -> Verdict:
 
 def sandboxed(work: Callable[[Stages], T], settings: Settings) -> T:
     """Run `work`, which must pickle, under the limits. Raises its ValueError, or Death."""
+    global _cases
+    _cases += 1
     return _sandbox.call(work, settings.timeout, settings.memory)
 
 

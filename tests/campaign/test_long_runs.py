@@ -6,17 +6,14 @@ import random
 import shutil
 import signal
 import subprocess
-import threading
 import time
 from pathlib import Path
 
-import half_result
 import psutil
 import pytest
 
 from quantfuzz import Case
 from quantfuzz.campaign import folder
-from quantfuzz.campaign.pool import Pool
 from quantfuzz.campaign.state import State
 from quantfuzz.corpus import Entry
 
@@ -152,13 +149,3 @@ def test_half_written_files_are_cleared(tmp_path):
     (partial := tmp_path / ".summary.json.1.partial").touch()
     with folder.claimed(tmp_path):
         assert not partial.exists()
-
-
-def test_a_pool_closes_while_a_result_is_half_sent(runs):
-    pool, mark = Pool(1), runs.folder / "sent"
-    future = pool.submit(half_result.send, mark)
-    runs.wait_for(lambda: mark.exists() or future.done())
-    assert mark.exists(), future.exception()
-    (closing := threading.Thread(target=pool.close, daemon=True)).start()
-    closing.join(60)
-    assert not closing.is_alive()

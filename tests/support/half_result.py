@@ -1,14 +1,16 @@
 """A task that leaves its worker in the middle of sending a result."""
 
-import gc
 import os
 import struct
+import sys
 import time
-from multiprocessing.queues import SimpleQueue
+from multiprocessing.connection import Connection
 
 
 def send(mark):
-    [results] = (item for item in gc.get_objects() if type(item) is SimpleQueue)
-    os.write(results._writer.fileno(), struct.pack("!i", 1000) + b"half")
-    mark.touch()
+    frame = sys._getframe()
+    while not isinstance(pool := frame.f_locals.get("pool"), Connection):
+        frame = frame.f_back
+    os.write(pool.fileno(), struct.pack("!i", 1000) + b"half")
+    mark.write_text(f"{os.getpid()}\n")
     time.sleep(600)

@@ -1,0 +1,61 @@
+"""Workers that die, or grow."""
+
+import os
+import signal
+import threading
+import time
+from concurrent.futures.process import BrokenProcessPool
+
+import half_result
+import psutil
+import pytest
+
+from quantfuzz.campaign import worker
+from quantfuzz.campaign.pool import Pool
+from quantfuzz.settings import Settings
+
+
+def half_sent(pool, runs):
+    """A task whose worker has sent half of its result, and that worker's pid."""
+    mark = runs.folder / "sent"
+    future = pool.submit(half_result.send, mark)
+    runs.wait_for(lambda: future.done() or (mark.exists() and mark.read_text().endswith("\n")))
+    assert not future.done(), future.exception()
+    return future, int(mark.read_text())
+
+
+def test_a_pool_closes_while_a_result_is_half_sent(runs):
+    half_sent(pool := Pool(1), runs)
+    (closing := threading.Thread(target=pool.close, daemon=True)).start()
+    closing.join(60)
+    assert not closing.is_alive()
+
+
+def test_a_death_in_the_middle_of_a_result_costs_only_that_task(runs):
+    with Pool(2) as pool:
+        doomed, pid = half_sent(pool, runs)
+        other = pool.submit(time.sleep, 1)
+        os.kill(pid, signal.SIGKILL)
+        with pytest.raises(BrokenProcessPool):
+            doomed.result(60)
+        assert other.result(60) is None
+
+
+def test_a_worker_retires_with_its_sandbox():
+    with Pool(1) as pool:
+        pool.submit(worker.sandboxed, bool, Settings()).result()
+        first = psutil.Process(pool.submit(os.getpid).result())
+        [sandbox] = first.children()
+        cases = [pool.submit(worker.sandboxed, bool, Settings()) for _ in range(130)]
+        assert all(case.result() for case in cases)
+        assert not any(process.is_running() for process in (first, sandbox))
+
+
+def test_a_converter_may_start_processes(in_worker):
+    assert not in_worker(eval, "__import__('multiprocessing').current_process().daemon")
+
+
+def test_an_exception_shows_where_in_the_worker_it_was_raised(in_worker):
+    with pytest.raises(FileNotFoundError) as raised:
+        in_worker(os.path.getsize, "")
+    assert "in getsize" in raised.value.__notes__[0]
