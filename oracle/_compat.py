@@ -27,20 +27,23 @@ def op_name(op: Any) -> str:
 
 
 @cache
+def is_mutable(op: Any) -> bool:
+    return bool(op._schema.is_mutable)
+
+
+@cache
 def writes_elements(op: Any) -> bool:
-    return bool(op._schema.is_mutable) and torch.Tag.inplace_view not in op.tags
+    return is_mutable(op) and torch.Tag.inplace_view not in op.tags
 
 
-def call(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def callable_args(op: Any, args: Sequence[Any]) -> Sequence[Any]:
     """A mode sees some scalar tensors as numbers, which only aten's own ops take back."""
-    if op.namespace != "aten":
-        args = [
-            torch.tensor(arg, dtype=torch.float64)
-            if wanted and isinstance(arg, int | float)
-            else arg
-            for arg, wanted in zip(args, _takes_tensor(op), strict=False)
-        ]
-    return op(*args, **kwargs)
+    if op.namespace == "aten":
+        return args
+    return [
+        torch.tensor(arg, dtype=torch.float64) if wanted and isinstance(arg, int | float) else arg
+        for arg, wanted in zip(args, _takes_tensor(op), strict=False)
+    ]
 
 
 @cache

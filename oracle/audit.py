@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -11,9 +11,8 @@ from torch import Tensor
 from quantfuzz.oracle.envelope import WrongShape
 from quantfuzz.oracle.evidence import Evidence, step_sizes, weigh
 from quantfuzz.oracle.interval import Interval
-from quantfuzz.oracle.judge import ALLOWANCES, Outputs
+from quantfuzz.oracle.judge import Outputs, allowances_in
 from quantfuzz.oracle.readings import Dataflow, Reading
-from quantfuzz.oracle.rules.quantization import DECOMPOSED_QUANTIZE
 from quantfuzz.oracle.segment import Segment
 from quantfuzz.oracle.tolerance import DEFAULT, STRICT, Tolerance
 from quantfuzz.oracle.trace import Ref, Trace
@@ -167,11 +166,11 @@ class Audit:
         if not left.any() or self._explained > _MOST_EXPLAINED:
             return {}
         self._explained += seen.numel()
-        has_even_ties = any(step.op in DECOMPOSED_QUANTIZE for step in segment.steps)
+        allowances = {**allowances_in(segment.steps), "further steps": self._tolerance}
         used: Counter[str] = Counter()
-        for name, tolerance in {**ALLOWANCES, "further steps": self._tolerance}.items():
-            if not left.any() or (tolerance == replace(STRICT, any_tie=True) and not has_even_ties):
-                continue
+        for name, tolerance in allowances.items():
+            if not left.any():
+                break
             chosen = left
             if tolerance != self._tolerance:
                 allowed = segment.allowed(self._all, given, tolerance)

@@ -51,14 +51,19 @@ class Grid:
         """
         return 4 * U * (self.high - self.low)
 
+    @property
+    def fits_float32(self) -> bool:
+        """Whether a dequantized value still shows its code, which one of 32 bits does not."""
+        return self.code_error < 1 / 16
+
 
 def dequantize(codes: Interval, grid: Grid) -> Interval:
     scale, zero_point = grid.parameters(len(codes.shape))
-    # A constant feeds only ops whose own error covers its two roundings.
-    error = 0 if codes.constant else grid.code_error
-    if error > 1 / 16:  # codes of 32 bits, which no kernel subtracts after scaling
+    if not (codes.constant or grid.fits_float32):  # no kernel subtracts these after scaling
         real = codes.map(lambda code: (code - zero_point) * scale).rounded(4)
         return Interval(real.lo, real.hi, step=scale)
+    # A constant feeds only ops whose own error covers its two roundings.
+    error = 0 if codes.constant else grid.code_error
     lo, hi = (codes.lo - zero_point - error) * scale, (codes.hi - zero_point + error) * scale
     return Interval(lo, hi, codes.constant, step=scale)
 

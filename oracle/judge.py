@@ -15,18 +15,19 @@ from quantfuzz.oracle.evidence import MIN_LIVE_SHARE, Evidence, step_sizes, weig
 from quantfuzz.oracle.interval import Interval
 from quantfuzz.oracle.readings import Dataflow, Reading
 from quantfuzz.oracle.recorder import Recording, codes, merge
+from quantfuzz.oracle.rules.quantization import DECOMPOSED_QUANTIZE
 from quantfuzz.oracle.tolerance import DEFAULT, STRICT, Tolerance
-from quantfuzz.oracle.trace import CONSTANT, INPUT, Ref, Trace
-from quantfuzz.oracle.violation import Violation, wrong_values
+from quantfuzz.oracle.trace import CONSTANT, INPUT, Ref, Step, Trace
+from quantfuzz.oracle.violation import Violation, wrong_form, wrong_values
 
 Outputs = Sequence[Sequence[NDArray[Any]]]  # by input, then by output
 
-# From the narrowest. A difference from PyTorch is put down to the first that allows it.
-ALLOWANCES = {
-    "float32 error": STRICT,
-    "tie": replace(STRICT, any_tie=True),
-    "bias on the int32 grid": DEFAULT,
-}
+
+def allowances_in(steps: Sequence[Step]) -> dict[str, Tolerance]:
+    """From the narrowest. A difference from PyTorch is put down to the first that allows it."""
+    has_even_ties = any(step.op in DECOMPOSED_QUANTIZE for step in steps)
+    tie = {"tie": replace(STRICT, any_tie=True)} if has_even_ties else {}
+    return {"float32 error": STRICT, **tie, "bias on the int32 grid": DEFAULT}
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,7 @@ class Oracle:
     def __init__(self, recordings: Sequence[Recording]) -> None:
         self.expected = [[codes(t).numpy() for t in recording.results] for recording in recordings]
         traces = merge(recordings)
-        ops = {step.op for step in recordings[0].steps}
-        self.is_native = any(op.startswith("quantized::") for op in ops) or any(
-            step.results[0].grid for step in recordings[0].steps
-        )
-        self.is_quantized = self.is_native or any("quantized_decomposed" in op for op in ops)
+        self.is_native, self.is_quantized = recordings[0].is_native, recordings[0].is_quantized
         self._groups: list[_Group] = []
         self.reference_bug: Violation | None = None
         try:
@@ -99,14 +96,8 @@ class Oracle:
             if len(got) != len(expected):
                 text = f"got {len(got)} outputs, PyTorch gives {len(expected)}"
                 yield Violation("count", text, sample=sample)
-            for position, (a, b) in enumerate(zip(got, expected, strict=False)):
-                for symptom, ours, theirs in (
-                    ("shape", a.shape, b.shape),
-                    ("dtype", a.dtype, b.dtype),
-                ):
-                    if ours != theirs:
-                        text = f"got the {symptom} {ours}, PyTorch gives {theirs}"
-                        yield Violation(symptom, text, position, sample)
+            for position, (ours, theirs) in enumerate(zip(got, expected, strict=False)):
+                yield from wrong_form(ours, theirs, position, sample)
 
 
 class _Group:
@@ -227,7 +218,7 @@ class _Check:
     def allowances(self) -> Counter[str]:
         used: Counter[str] = Counter()
         left = {at: self._differs(at) for at in self._seen}
-        for name, tolerance in ALLOWANCES.items():
+        for name, tolerance in allowances_in(self._group.trace.steps).items():
             if not any(bool(mask.any()) for mask in left.values()):
                 break
             envelope = self._envelope if tolerance == self._tolerance else self._walk(tolerance)

@@ -57,8 +57,7 @@ class Dataflow:
             grid = step.operands[0].grid
         else:
             grid = self._decomposed_grid(step) if step.op in DECOMPOSED_DEQUANTIZE else None
-        # A float32 cannot show a code of 32 bits.
-        if grid and grid.code_error < 1 / 16:
+        if grid and grid.fits_float32:
             return Reading(step.operands[0], grid, dequantized=True)
         return Reading(ref, self.grid(ref))
 
@@ -79,7 +78,7 @@ class Dataflow:
     def upstream(self, ref: Ref, stop_at: frozenset[int] = frozenset()) -> list[Ref]:
         """The tensors that `ref` is computed from, in the order in which they were made."""
         found: dict[int, Ref] = {}
-        pending = self.producers[ref.index].operands
+        pending = list(self.producers[ref.index].operands)
         while pending:
             operand = pending.pop()
             if operand.index not in found and operand.index not in stop_at and not operand.constant:

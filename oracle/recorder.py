@@ -114,6 +114,15 @@ class Recording(_compat.DispatchMode):
         self.outputs = [self._read(tensor) for tensor in self.results]
         self._storages.clear()
 
+    @property
+    def is_native(self) -> bool:
+        """Whether the model has natively quantized tensors."""
+        return any(step.op.startswith("quantized::") or step.results[0].grid for step in self.steps)
+
+    @property
+    def is_quantized(self) -> bool:
+        return self.is_native or any("quantized_decomposed" in step.op for step in self.steps)
+
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
@@ -155,7 +164,7 @@ class Recording(_compat.DispatchMode):
         return result
 
     def _call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        return _compat.call(func, args, kwargs)
+        return func(*_compat.callable_args(func, args), **kwargs)
 
     def _operand(self, value: Any) -> Ref | Packed:
         return self._read(value) if isinstance(value, Tensor) else Packed(value)

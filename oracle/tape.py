@@ -5,7 +5,6 @@ Only for models whose steps do not depend on their data, as generated ones never
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -26,26 +25,23 @@ from quantfuzz.oracle.trace import INPUT, Ref, leaves, substitute
 Tensors = dict[int, Tensor]  # those of a playback, by the id of the recorded tensor
 
 
-@dataclass(frozen=True)
 class _Call:
-    function: Any
-    args: Any
-    kwargs: dict[str, Any]
-    results: list[Tensor]
+    def __init__(self, function: Any, args: Any, kwargs: Any, results: list[Tensor]) -> None:
+        self._function, self._kwargs, self._results = function, kwargs, results
+        self._args = _compat.callable_args(function, args)
+        self._places = [at for at, arg in enumerate(args) if list(leaves(Tensor, arg))]
 
     def __call__(self, tensors: Tensors, values: list[Tensor]) -> None:
         def current(tensor: Tensor) -> Tensor:
             return tensors.get(id(tensor), tensor)
 
-        args = substitute(Tensor, current, self.args)
-        kwargs = self.kwargs and substitute(Tensor, current, self.kwargs)
-        result = _compat.call(self.function, args, kwargs)
-        for recorded, played in zip(self.results, leaves(Tensor, result), strict=True):
-            tensors[id(recorded)] = played
-
-
-def _keep(index: int, tensor: Tensor, tensors: Tensors, values: list[Tensor]) -> None:
-    values[index] = snapshot(tensors[id(tensor)])
+        args = list(self._args)
+        for at in self._places:
+            args[at] = substitute(Tensor, current, args[at])
+        kwargs = self._kwargs and substitute(Tensor, current, self._kwargs)
+        result = self._function(*args, **kwargs)
+        results = [result] if type(result) is Tensor else leaves(Tensor, result)
+        tensors.update(zip(map(id, self._results), results, strict=True))
 
 
 def record_alike(model: Model, inputs: Sequence[Arguments]) -> list[Recording]:
@@ -68,7 +64,7 @@ class _Tape(Recording):
         self._events: list[Callable[[Tensors, list[Tensor]], None]] = []
         self._inputs: list[Tensor] = []
         self._varying: set[int] = set()
-        self._playable = True
+        self._playable, self._writes = True, False
         super().__init__(model, args)
         self._playable &= self.escape is None
 
@@ -76,7 +72,8 @@ class _Tape(Recording):
         """The recording of the same model on other inputs."""
         if not self._playable:
             return Recording(self._model, args)
-        tensors = dict(zip(map(id, self._inputs), flat_tensors(copied(args)), strict=True))
+        inputs = flat_tensors(copied(args) if self._writes else args)
+        tensors = dict(zip(map(id, self._inputs), inputs, strict=True))
         other = copy.copy(self)
         other.values = list(self.values)
         with plain_execution():
@@ -88,9 +85,11 @@ class _Tape(Recording):
     def _call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         result = super()._call(func, args, kwargs)
         operands = list(leaves(Tensor, (args, tuple(kwargs.values()))))
+        self._writes |= _compat.is_mutable(func)
         if _compat.writes_elements(func) and id(kwargs.get("out", args[0])) not in self._varying:
             self._playable = False  # it writes to a constant, which playbacks would share
-        if any(id(tensor) in self._varying for tensor in operands):
+        # Uninitialized memory is no constant, and each playback needs its own.
+        if "empty" in _compat.op_name(func) or any(id(x) in self._varying for x in operands):
             results = list(leaves(Tensor, result))
             self._events.append(_Call(func, args, kwargs, results))
             self._varying.update(map(id, results))
@@ -104,9 +103,13 @@ class _Tape(Recording):
             self._varying.update(map(id, results))
         for ref, tensor in zip(refs, results, strict=True):
             if not ref.constant:
-                self._events.append(partial(_keep, ref.index, tensor))
+                self._events.append(partial(self._keep, ref.index, tensor))
                 self._playable &= id(tensor) in self._varying
         return refs
+
+    def _keep(self, index: int, tensor: Tensor, tensors: Tensors, values: list[Tensor]) -> None:
+        played = tensors[id(tensor)]
+        values[index] = snapshot(played) if self._writes or played.is_quantized else played
 
     def _read(self, tensor: Tensor, label: str = "") -> Ref:
         ref = super()._read(tensor, label)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -59,7 +60,7 @@ class Step:
     names: Sequence[str] = field(default=(), compare=False)  # of the args
     label: str = ""  # for a VIEW, the op that made it
 
-    @property
+    @cached_property
     def operands(self) -> list[Ref]:
         return list(leaves(Ref, (self.args, tuple(self.kwargs.values()))))
 

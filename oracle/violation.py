@@ -1,6 +1,6 @@
-"""Values outside the envelope, and their explanation."""
+"""Outputs of the wrong form, or outside the envelope, and their explanation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,15 @@ class Violation:
     # For wrong values: what that output may hold on that input. NaN allows anything.
     bounds: tuple[NDArray[Any], NDArray[Any]] | None = None
     one_step: bool = False  # no code is further than that outside the envelope
+
+
+def wrong_form(
+    got: NDArray[Any], expected: NDArray[Any], output: int, sample: int
+) -> Iterator[Violation]:
+    for symptom in ("shape", "dtype"):
+        if (ours := getattr(got, symptom)) != (theirs := getattr(expected, symptom)):
+            text = f"got the {symptom} {ours}, PyTorch gives {theirs}"
+            yield Violation(symptom, text, output, sample)
 
 
 def wrong_values(

@@ -2,7 +2,7 @@
 
 Three quarters of a quantized graph's calls are elementwise, and differ from those of earlier
 graphs only in their shape and their scalars. TVM's own definitions are compiled for flat tensors
-of any length, with the scalars as arguments.
+of any length, with the scalars as arguments. A reshape needs no kernel at all.
 """
 
 import math
@@ -55,10 +55,13 @@ class _Rewriter(relax.PyExprMutator):  # type: ignore[misc]
         self._compile_kernel = compile_kernel
 
     def visit_call_(self, call: Any) -> Any:
-        if getattr(call.op, "name", None) not in _ELEMENTWISE:
+        op = getattr(call.op, "name", None)
+        if op == "relax.reshape" and (shape := _shape(call)) is not None:
+            return _viewed(call.args[0], shape)
+        if op not in _ELEMENTWISE:
             return call
         shape, shapes = _shape(call), [_shape(arg) for arg in call.args]
-        per_channel = "quantize" in call.op.name and shapes[1:] != [(), ()]
+        per_channel = "quantize" in op and shapes[1:] != [(), ()]
         if not shape or per_channel or not all(item in (shape, ()) for item in shapes):
             return call
         flat, emit = (math.prod(shape),), self.builder_.emit

@@ -85,12 +85,10 @@ def survey(subject: Subject) -> Survey:
     except Exception as error:  # the model as given can still be checked
         recording = Recording(model, args)
         remark = f"This model's layers cannot be returned ({samples.cause(error)})."
-    steps = recording.steps
-    is_native = any(step.op.startswith("quantized::") or step.results[0].grid for step in steps)
-    if not (is_native or any("quantized_decomposed" in step.op for step in steps)):
+    if not recording.is_quantized:
         raise SetupError("the model ran no quantized op; convert it after calibrating it")
     [trace] = merge([recording])
-    return Survey(_Layering(trace, scopes).layers(), is_native, remark)
+    return Survey(_Layering(trace, scopes).layers(), recording.is_native, remark)
 
 
 def _same(ours: Sequence[torch.Tensor], theirs: Sequence[torch.Tensor]) -> bool:
@@ -150,7 +148,7 @@ class _Layering:
                     forms[copies[-1].index] = "clone"
                     summed.remove(copies[-1].index)
             for ref in step.results:
-                if ref.index in self._sites and ref.grid and ref.grid.code_error < 1 / 16:
+                if ref.index in self._sites and ref.grid and ref.grid.fits_float32:
                     forms[ref.index] = "dequantize"
                 elif ref.index in self._sites and step.op in DECOMPOSED_QUANTIZE:
                     forms[ref.index] = None

@@ -23,7 +23,7 @@ from quantfuzz.oracle.judge import Outputs
 from quantfuzz.oracle.recorder import Recording, codes, merge
 from quantfuzz.oracle.tolerance import Tolerance
 from quantfuzz.oracle.trace import Trace
-from quantfuzz.oracle.violation import Violation
+from quantfuzz.oracle.violation import wrong_form
 from quantfuzz.protocol import OnlyCompiled
 from quantfuzz.settings import Settings
 from quantfuzz.stages import Stages
@@ -152,7 +152,9 @@ class _Attempt:
         inputs = f"inputs {group[0] + 1} to {group[-1] + 1} of {len(self._inputs)}"
         for number, (layer, place) in enumerate(self.places.items(), 1):
             self._bench.say(f"judging layer {number} of {len(self.places)} on {inputs}")
-            if trace.outputs[place] and (wrong := _malformed(outputs, expected, place, group)):
+            rows = zip(outputs, expected, group, strict=True)
+            forms = (x for a, b, at in rows for x in wrong_form(a[place], b[place], place, at))
+            if trace.outputs[place] and (wrong := next(forms, None)):
                 books.add(layer, Account(mismatch=wrong), partial(cut, place, False))
                 return books.verdict()  # what follows has nothing to start from
             books.add(layer, ours.account(place, compared), partial(cut, place, True))
@@ -165,14 +167,3 @@ def _digest(arrays: Sequence[Any]) -> bytes:
         digest.update(f"{array.shape}{array.dtype}".encode())
         digest.update((array + 0 if array.dtype.kind == "f" else array).tobytes())  # -0.0 is 0.0
     return digest.digest()
-
-
-def _malformed(
-    outputs: Outputs, expected: Outputs, place: int, group: Sequence[int]
-) -> Violation | None:
-    for sample, got, right in zip(group, outputs, expected, strict=True):
-        for symptom in ("shape", "dtype"):
-            if (ours := getattr(got[place], symptom)) != (theirs := getattr(right[place], symptom)):
-                text = f"got the {symptom} {ours}, PyTorch gives {theirs}"
-                return Violation(symptom, text, place, sample)
-    return None

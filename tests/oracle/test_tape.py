@@ -55,6 +55,7 @@ def into_a_constant(x):
     ("model", "count"),
     [
         (in_place_on_a_view, 2),
+        (lambda x: torch.nn.functional.batch_norm(x, torch.zeros(2), torch.ones(2)), 2),
         (into_a_constant, 0),
         (lambda x: x * x.max().item(), 0),
         (lambda x: x.as_subclass(torch.Tensor).data + 1, None),
