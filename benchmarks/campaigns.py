@@ -19,10 +19,7 @@ from quantfuzz.campaign.plan import Plan
 from quantfuzz.campaign.pool import Pool
 from quantfuzz.campaign.record import Record
 from quantfuzz.campaign.state import State
-from quantfuzz.generators import DEFAULT_MAX_NODES
 from quantfuzz.settings import Settings
-
-EVERYTHING = tasks.Scope(None, None, None, None, DEFAULT_MAX_NODES)
 
 
 class WatchedPool(Pool):
@@ -52,7 +49,7 @@ def campaign(
 ) -> dict[str, Any]:
     """The summary of what `quantfuzz run` would do."""
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        profile, domain = pool.submit(tasks.prepare, settings, EVERYTHING).result()
+        profile, domain = pool.submit(tasks.prepare, settings, tasks.Scope()).result()
         plan = Plan(settings, profile, domain, seed, cases, math.inf, Path(folder))
         known = corpus.open_bugs(corpus.BUNDLED, profile.name)
         run = Campaign(plan, State(), known, pool, Display())

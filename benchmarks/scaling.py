@@ -10,10 +10,9 @@ import time
 from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from dataclasses import replace
 from itertools import count
 
-from campaigns import EVERYTHING, campaign
+from campaigns import campaign
 
 from quantfuzz.campaign import tasks, worker
 from quantfuzz.campaign.pool import Pool
@@ -63,8 +62,8 @@ def restart() -> None:
 def _milliseconds_for_a_node(size: int, total: int) -> float:
     """Drawing, recording and judging, on graphs within a fifth of that size."""
     settings = Settings(options={"build": "quick"})
-    scope = replace(EVERYTHING, flows=["native", "decomposed"], roundtrips=["none"])
-    _, domain = tasks.prepare(settings, replace(scope, max_nodes=round(1.2 * size)))
+    flows, most = ["native", "decomposed"], round(1.2 * size)
+    _, domain = tasks.prepare(settings, tasks.Scope(None, flows, ["none"], max_nodes=most))
     nodes = drawn = drawing = checking = 0.0
     for seed in count():
         started = time.process_time()

@@ -36,6 +36,10 @@ def writes_elements(op: Any) -> bool:
     return is_mutable(op) and torch.Tag.inplace_view not in op.tags
 
 
+def call(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    return op(*callable_args(op, args), **kwargs)
+
+
 def callable_args(op: Any, args: Sequence[Any]) -> Sequence[Any]:
     """A mode sees some scalar tensors as numbers, which only aten's own ops take back."""
     if op.namespace == "aten":

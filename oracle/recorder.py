@@ -164,7 +164,7 @@ class Recording(_compat.DispatchMode):
         return result
 
     def _call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        return func(*_compat.callable_args(func, args), **kwargs)
+        return _compat.call(func, args, kwargs)
 
     def _operand(self, value: Any) -> Ref | Packed:
         return self._read(value) if isinstance(value, Tensor) else Packed(value)

@@ -108,5 +108,9 @@ def change(before: Sequence[NDArray[Any]], after: Sequence[NDArray[Any]]) -> str
     return None
 
 
+def first_few(names: Sequence[str], count: int) -> str:
+    return ", ".join(names[:count]) + ", ..." * (len(names) > count)
+
+
 def indented(text: str) -> str:
     return textwrap.indent(text, "  ")

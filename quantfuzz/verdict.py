@@ -58,6 +58,10 @@ class Verdict:
     def is_finding(self) -> bool:
         return self.name in OF_THE_CONVERTER + OF_PYTORCH
 
+    @property
+    def is_failure(self) -> bool:
+        return self.is_finding or self.name == "harness-error"
+
     def __str__(self) -> str:
         stage = f" in stage {self.stage}" if self.stage else ""
         return f"{self.name}{stage}: {self.explanation}"

@@ -70,6 +70,13 @@ def test_controls_put_the_bias_on_the_accumulators_grid(flow, op, rank):
         assert outputs_of(CONTROLS[name], case).tolist() == [code]
 
 
+def test_controls_do_not_share_pytorchs_bug_in_max_pools():
+    column = np.arange(8.0).reshape(1, 2, 4, 1)
+    pool = node("max_pool1d", kernel_size=4, stride=1, padding=2)
+    case = chain(pool, samples=column, input_grid=grid(), engine="fbgemm")
+    assert outputs_of(CONTROLS["float_sums"], case).tolist() == np.repeat(range(8), 2).tolist()
+
+
 def test_an_adaptive_pool_that_tvm_0_26_gets_wrong():
     case = chain(node("adaptive_avg_pool2d", output_size=(2, 1)), samples=noise(1, 1, 1, 4))
     assert quantfuzz.check(case).name == "pass"

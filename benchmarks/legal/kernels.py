@@ -213,6 +213,13 @@ class Kernels(_compat.DispatchMode):
         """On qnnpack, PyTorch's own scrambles a channels-last input."""
         return func(x.contiguous(), *args, **kwargs) if x.is_quantized else None
 
+    @_kernel("(aten::quantized_|quantized::)max_pool.d")
+    def _max_pool(self, func: Any, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        """PyTorch's own misreads several layouts."""
+        pool = getattr(torch, f"max_{_compat.op_name(func).rpartition('_')[2]}")
+        y = pool(self._floats(x), *args, **kwargs)
+        return self._quantized(y, x.q_scale(), x.q_zero_point(), x.dtype)
+
     @_kernel("|".join(_FIXED_RANGE))
     def _on_a_fixed_grid(self, func: Any, x: Tensor) -> Tensor | None:
         if not x.is_quantized:

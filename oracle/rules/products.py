@@ -150,9 +150,8 @@ def _unpack(packed: Packed, axes: int = 0) -> tuple[Interval, Interval | None]:
     scale, zero_point = grid.parameters(len(shape))
     # The sum's own error covers the two roundings of dequantizing.
     real = weight.int_repr().reshape(shape).double().sub_(zero_point).mul_(scale)
-    return replace(Interval.of(real), step=scale), None if bias is None else Interval.of(
-        bias.detach()
-    )
+    offsets = None if bias is None else Interval.of(bias.detach())
+    return replace(Interval.of(real), step=scale), offsets
 
 
 def _conv_ops(suffix: str) -> list[str]:

@@ -32,6 +32,11 @@ def require_float32(dtype: Any) -> None:
         raise UnsupportedError(f"the argument dtype={dtype}")
 
 
+def scaled(expr: relax.Expr, factor: float) -> relax.Expr:
+    """With an argument such as `alpha`, which is mostly 1."""
+    return expr if factor == 1 else relax.op.multiply(expr, const(factor))
+
+
 def in_common_dtype(*operands: Scalar) -> list[relax.Expr]:
     """Two plain tensors or numbers, in the dtype to which PyTorch promotes them."""
     if any(isinstance(each, Value) and each.quantization for each in operands):

@@ -8,7 +8,7 @@ from tvm.relax import op
 
 from qrelax.builder import const
 from qrelax.errors import UnsupportedError
-from qrelax.lowerings._arguments import Scalar
+from qrelax.lowerings._arguments import Scalar, scaled
 from qrelax.qdq import quantize, quantize_like, quantize_output, real
 from qrelax.registry import lowering
 from qrelax.value import Constant, Quantization, Value
@@ -108,12 +108,8 @@ def quantized_prelu(
 @lowering("aten::elu")
 def elu(input: Value, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Value:
     x = real(input).expr
-    decay = op.subtract(op.exp(_times(x, input_scale)), const(1))
-    return Value(op.where(op.greater(x, const(0)), _times(x, scale), _times(decay, alpha * scale)))
-
-
-def _times(expr: relax.Expr, factor: float) -> relax.Expr:
-    return expr if factor == 1 else op.multiply(expr, const(factor))
+    decay = op.subtract(op.exp(scaled(x, input_scale)), const(1))
+    return Value(op.where(op.greater(x, const(0)), scaled(x, scale), scaled(decay, alpha * scale)))
 
 
 @lowering("quantized::elu")

@@ -12,7 +12,7 @@ from tvm.relax import op
 from qrelax.builder import const
 from qrelax.errors import UnsupportedError
 from qrelax.lowerings import activation
-from qrelax.lowerings._arguments import Scalar, in_common_dtype
+from qrelax.lowerings._arguments import Scalar, in_common_dtype, scaled
 from qrelax.qdq import quantize, quantize_output, real
 from qrelax.registry import lowering
 from qrelax.value import Constant, Value
@@ -42,20 +42,16 @@ def _float32(operand: Scalar) -> relax.Expr:
     return operand.expr if operand.dtype == "float32" else op.astype(operand.expr, "float32")
 
 
-def _scaled(expr: relax.Expr, alpha: float) -> relax.Expr:
-    return expr if alpha == 1 else op.multiply(expr, const(alpha))
-
-
 @lowering("aten::add")
 def add(input: Scalar, other: Scalar, alpha: float = 1) -> Value:
     left, right = _operands(input, other)
-    return Value(op.add(left, _scaled(right, alpha)))
+    return Value(op.add(left, scaled(right, alpha)))
 
 
 @lowering("aten::sub", "aten::subtract")
 def sub(input: Scalar, other: Scalar, alpha: float = 1) -> Value:
     left, right = _operands(input, other)
-    return Value(op.subtract(left, _scaled(right, alpha)))
+    return Value(op.subtract(left, scaled(right, alpha)))
 
 
 @lowering("aten::rsub")
@@ -109,8 +105,8 @@ def reciprocal(input: Value) -> Value:
 @lowering("aten::rsqrt", function=op.rsqrt)
 @lowering("aten::square", function=op.square)
 @lowering("aten::log", function=op.log)
-@lowering("aten::log2", function=lambda x: _scaled(op.log(x), 1 / math.log(2)))
-@lowering("aten::log10", function=lambda x: _scaled(op.log(x), 1 / math.log(10)))
+@lowering("aten::log2", function=lambda x: scaled(op.log(x), 1 / math.log(2)))
+@lowering("aten::log10", function=lambda x: scaled(op.log(x), 1 / math.log(10)))
 @lowering("aten::log1p", function=lambda x: op.log(op.add(x, const(1))))
 @lowering("aten::erf", function=op.erf)
 @lowering("aten::sin", function=op.sin)
@@ -148,13 +144,13 @@ def quantized_add_scalar(qa: Value, b: Scalar, *, relu: bool = False) -> Value:
 def quantized_mul_scalar(qa: Value, b: Scalar, *, relu: bool = False) -> Value:
     """Multiply the scale. A negative factor also mirrors the codes."""
     grid, factor = qa.per_tensor, float(b)
-    scaled = replace(grid, scale=grid.scale * abs(factor))
+    rescaled = replace(grid, scale=grid.scale * abs(factor))
     if factor > 0:
-        result = Value(qa.expr, scaled)
+        result = Value(qa.expr, rescaled)
     elif factor < 0:
         mirror = sum(grid.limits)
         codes = op.subtract(const(mirror, grid.dtype), qa.expr)
-        result = Value(codes, replace(scaled, zero_point=mirror - grid.zero_point))
+        result = Value(codes, replace(rescaled, zero_point=mirror - grid.zero_point))
     else:
         result = Value(op.zeros_like(qa.expr), replace(grid, scale=1.0, zero_point=0))
     return activation.relu(result) if relu else result

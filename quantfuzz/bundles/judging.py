@@ -12,7 +12,6 @@ from quantfuzz import explain
 from quantfuzz.bundles import run
 from quantfuzz.bundles.manifest import Packed, fingerprint
 from quantfuzz.campaign import worker
-from quantfuzz.campaign.coverage import items_of
 from quantfuzz.campaign.sandbox import Death
 from quantfuzz.campaign.tasks import Outcome
 from quantfuzz.errors import SetupError
@@ -68,9 +67,7 @@ def judge(settings: Settings, bundle: Path, packed: Packed) -> Judged:
     except InvalidGraphError as error:
         raise SetupError(f"{packed.folder(bundle)}: {str(error).splitlines()[0]}") from None
     verdict = replace(verdict, target=settings.target)
-    failed = verdict.is_finding or verdict.name == "harness-error"
-    features = Features.of(case, verdict)
-    outcome = Outcome(int(packed.name), verdict, features, case if failed else None, items_of(case))
+    outcome = Outcome.of(int(packed.name), verdict, Features.of(case, verdict), case)
     return Judged(outcome, device, problem, worker.new_cpu_seconds())
 
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from types import TracebackType
 from typing import Any, Self
 
 from rich.console import Group
@@ -38,12 +37,7 @@ class Display:
             self._live.start(refresh=True)
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self._live.stop()
 
     def progress(self, tally: Tally, bugs: Sequence[Bug], done: float, reducing: int) -> None:
@@ -85,7 +79,7 @@ def show_coverage(coverage: Mapping[str, Any]) -> None:
     ]
     terminal.say(f"passes cover {', '.join(shares)}")
     if ops := holes["op"]:
-        terminal.say(f"  no pass yet: {', '.join(ops[:_LISTED])}" + ", ..." * (len(ops) > _LISTED))
+        terminal.say(f"  no pass yet: {explain.first_few(ops, _LISTED)}")
 
 
 def show_results(tally: Tally, bugs: Sequence[Bug], out: Path) -> None:
@@ -103,7 +97,7 @@ def show_results(tally: Tally, bugs: Sequence[Bug], out: Path) -> None:
             tally.ops.items(), key=lambda item: -item[1]["unsupported"] / item[1].total()
         )
         ops = [f"{op} {n['unsupported']}/{n.total()}" for op, n in shares if n["unsupported"]]
-        say(f"declined, by op: {', '.join(ops[:_LISTED])}" + ", ..." * (len(ops) > _LISTED))
+        say(f"declined, by op: {explain.first_few(ops, _LISTED)}")
         for reason, count in tally.declined.most_common(_LISTED // 2):
             say(f"  {count} times: {reason}")
     for bug in sorted(bugs, key=lambda bug: bug.stored is not None):

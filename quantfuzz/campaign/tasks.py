@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from quantfuzz.campaign import coverage, worker
 from quantfuzz.errors import SetupError
+from quantfuzz.generators import DEFAULT_MAX_NODES
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import Domain, make_domain, why_not_buildable
 from quantfuzz.generators.evaluate import InvalidGraphError, check_sizes
@@ -35,11 +36,11 @@ _KEEP_ONE_IN = 8  # of the cases that would only hit a frequent bug again
 class Scope:
     """What the user asked to draw from. None is all that the converter and this torch have."""
 
-    ops: Sequence[str] | None
-    flows: Sequence[str] | None
-    roundtrips: Sequence[str] | None
-    engine: str | None
-    max_nodes: int
+    ops: Sequence[str] | None = None
+    flows: Sequence[str] | None = None
+    roundtrips: Sequence[str] | None = None
+    engine: str | None = None
+    max_nodes: int = DEFAULT_MAX_NODES
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,11 @@ class Outcome:
     features: Features
     case: Case | None  # kept only if it failed
     covered: frozenset[coverage.Item] = frozenset()
+
+    @staticmethod
+    def of(index: int, verdict: Verdict, features: Features, case: Case) -> "Outcome":
+        kept = case if verdict.is_failure else None
+        return Outcome(index, verdict, features, kept, coverage.items_of(case))
 
 
 @dataclass(frozen=True)
@@ -137,12 +143,9 @@ def run_batch(batch: Batch) -> BatchResult:
             verdict = worker.check(case, batch.settings)
         except InvalidGraphError as error:
             verdict = Stage().failure("InvalidGraphError", f"an invalid case was drawn: {error}")
-        failed = verdict.is_finding or verdict.name == "harness-error"
         index = batch.number * BATCH_SIZE + len(outcomes)
-        features = Features.of(case, verdict) if failed else features
-        outcomes.append(
-            Outcome(index, verdict, features, case if failed else None, coverage.items_of(case))
-        )
+        features = Features.of(case, verdict) if verdict.is_failure else features
+        outcomes.append(Outcome.of(index, verdict, features, case))
         if time.monotonic() > deadline:
             break
     return BatchResult(outcomes, skipped, worker.new_cpu_seconds(), worker.spent() - spent)

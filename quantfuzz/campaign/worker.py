@@ -154,7 +154,7 @@ def check(case: Case, settings: Settings, convert: bool = True) -> Verdict:
     """Raises InvalidGraphError if the case describes no quantized model."""
     suspect, verdict = _sandbox.suspect, _check_once(case, settings, convert)
     wrong_values = verdict.name == "reference-bug" and verdict.bounds is not None
-    failed = verdict.is_finding or verdict.name == "harness-error"
+    failed = verdict.is_failure
     if failed and shutil.disk_usage(tempfile.gettempdir()).free < _ENOUGH_DISK:
         raise SetupError(f"{tempfile.gettempdir()} is full; make room, or set TMPDIR")
     # An exception in PyTorch is common, and does not come from a damaged heap.

@@ -10,11 +10,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from quantfuzz import corpus, environment, explain, terminal
+from quantfuzz import environment, explain, terminal
 from quantfuzz.campaign import folder, worker
 from quantfuzz.campaign.pool import Pool
 from quantfuzz.commands import Status
-from quantfuzz.commands.options import settings_from
+from quantfuzz.commands.options import known_bugs, settings_from
 from quantfuzz.converters import BUILT_IN
 from quantfuzz.errors import SetupError
 from quantfuzz.generators import jsonfile
@@ -41,8 +41,7 @@ def main(args: Namespace) -> Status:
     known("engine", [args.engine] if args.engine else [], list(ENGINES))
     settings = _settings(args)
     name = name_of(settings.converter)
-    bugs = [stored for path in args.corpus for stored in corpus.open_bugs(path, name)]
-    bundled = [] if args.no_bundled_corpus else corpus.open_bugs(corpus.BUNDLED, name)
+    bugs, bundled = known_bugs(args, settings.converter)
 
     with (
         folder.claimed(args.out),

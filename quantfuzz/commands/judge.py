@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from quantfuzz import corpus, terminal
+from quantfuzz import explain, terminal
 from quantfuzz.bundles import judging
 from quantfuzz.bundles.manifest import Manifest
 from quantfuzz.bundles.run import OUTPUTS
@@ -18,12 +18,13 @@ from quantfuzz.campaign.record import Pending, Record
 from quantfuzz.campaign.state import STATE_FILE, State
 from quantfuzz.commands import Status
 from quantfuzz.commands.fuzzing import status
+from quantfuzz.commands.options import known_bugs
 from quantfuzz.errors import SetupError
 from quantfuzz.loading import check_reference
 from quantfuzz.settings import Settings
 from quantfuzz.triage.finding import Finding
 
-_EVERYTHING = tasks.Scope(None, None, None, None, max_nodes=1)  # what coverage is measured against
+_EVERYTHING = tasks.Scope(max_nodes=1)  # what coverage is measured against
 _NAMED = 5  # cases, for each problem
 
 
@@ -32,14 +33,13 @@ def main(args: Namespace) -> Status:
     check_reference(manifest.converter)
     limits = (args.tolerance or "default", manifest.timeout, manifest.memory)
     settings = Settings(manifest.converter, manifest.options, manifest.target, *limits)
-    corpora = [*args.corpus, *[corpus.BUNDLED] * (not args.no_bundled_corpus)]
-    known = [stored for path in corpora for stored in corpus.open_bugs(path, settings.converter)]
+    own, bundled = known_bugs(args, settings.converter)
     with folder.claimed(args.out), Pool(args.jobs) as pool, Display() as display:
         prepared = pool.submit(tasks.prepare, replace(settings, target="cpu"), _EVERYTHING).result()
         plan = Plan(settings, *prepared, manifest.seed, len(manifest.cases), math.inf, args.out)
         terminal.say(f"judging {settings.converter} on {settings.target}")
         folder.set_aside_earlier_summary(args.out)
-        record = Record(plan, State(), known, display)
+        record = Record(plan, State(), [*own, *bundled], display)
         try:
             problems = _judge(args.bundle, manifest, settings, record, pool, display)
             record.finished = True
@@ -52,7 +52,7 @@ def main(args: Namespace) -> Status:
             (args.out / STATE_FILE).unlink()
     show_results(record.tally, record.ledger.found, args.out)
     for problem, names in problems.items():
-        listed = ", ".join(names[:_NAMED]) + ", ..." * (len(names) > _NAMED)
+        listed = explain.first_few(names, _NAMED)
         terminal.say(f"the outputs of {len(names)} cases {problem}: {listed}", "yellow")
     terminal.say(f"wrote {args.out / folder.SUMMARY_FILE}")
     return _status(record, sum(map(len, problems.values())), args)

@@ -20,7 +20,7 @@ from quantfuzz.campaign.record import Record
 from quantfuzz.campaign.state import PENDING_FOLDER, STATE_FILE, State
 from quantfuzz.commands import Status, resuming
 from quantfuzz.commands.fuzzing import scope_from, status, stop_requests
-from quantfuzz.commands.options import settings_from
+from quantfuzz.commands.options import known_bugs, settings_from
 from quantfuzz.corpus import Stored
 from quantfuzz.errors import SetupError
 from quantfuzz.generators.domain import Domain
@@ -40,8 +40,7 @@ def main(args: Namespace) -> Status:
         args.seed = secrets.randbelow(10**9)
     settings, scope = settings_from(args, args.converter or DEFAULT_CONVERTER), scope_from(args)
     name = name_of(settings.converter)
-    own = [stored for path in args.corpus for stored in corpus.open_bugs(path, name)]
-    bundled = [] if args.no_bundled_corpus else corpus.open_bugs(corpus.BUNDLED, name)
+    own, bundled = known_bugs(args, settings.converter)
 
     with folder.claimed(args.out), stop_requests() as stop_requested:
         state = State.load(args.out) if resumes else _new_state(args)

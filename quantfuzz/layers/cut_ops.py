@@ -24,9 +24,8 @@ _NAMES = {
 _KEYS = {"mean": "running_mean", "var": "running_var", "b": "other"}  # of quantized ops' schemas
 _GEOMETRY = ("stride", "padding", "dilation", "output_padding", "groups")
 
-_Edits = list[
-    tuple[str, dict[str, Any], bool]
-]  # an op, its arguments, and whether it does anything
+# Each is an op, its arguments, and whether it does anything.
+_Edits = list[tuple[str, dict[str, Any], bool]]
 
 
 class Inexpressible(Exception):

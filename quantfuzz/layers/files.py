@@ -21,13 +21,11 @@ from quantfuzz.corpus import (
 )
 from quantfuzz.generators import jsonfile
 from quantfuzz.generators.ops import OPS
-from quantfuzz.job import ONNX_EXPORT
 from quantfuzz.layers.outcome import LayerFinding
 from quantfuzz.layers.reducing import matching
 from quantfuzz.loading import Profile
 from quantfuzz.triage import blame, report
 from quantfuzz.triage.stored_verdict import StoredVerdict
-from quantfuzz.verdict import Verdict
 
 _RERUN = '''"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken.
 
@@ -91,9 +89,8 @@ class Shelf:
 
     def _write_unreduced(self, found: LayerFinding, folder: Path) -> Entry:
         verdict, reproducer = found.verdict, found.reproducer
-        entry = Entry(
-            title=_title(found), component=self._component(verdict), notes=reproducer.notes
-        )
+        component = blame.by_stage(verdict, self.profile)
+        entry = Entry(title=_title(found), component=component, notes=reproducer.notes)
         script = _RERUN.format(arguments=list(self.arguments), folder=str(Path.cwd()))
         folder.mkdir(parents=True)
         jsonfile.write_text(folder / REPRO_FILE, script)
@@ -102,14 +99,6 @@ class Shelf:
         if reproducer.case:
             reproducer.case.save(folder / CASE_FILE)
         return entry
-
-    def _component(self, verdict: Verdict) -> str:
-        """With no case to try on other converters, the stage alone decides."""
-        of_pytorch = {"reference-bug": "pytorch-kernel", "roundtrip-changed": "pytorch-serializer"}
-        if verdict.stage == ONNX_EXPORT:
-            return blame.ONNX_EXPORTER
-        built_in = self.profile.built_in
-        return of_pytorch.get(verdict.name, built_in.component if built_in else self.profile.name)
 
 
 def id_of(found: LayerFinding) -> str:

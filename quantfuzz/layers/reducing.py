@@ -103,10 +103,8 @@ class Reduction:
         with suppress(InvalidGraphError):
             verdict = self.check(case, self.settings, self.verdict.name in OF_THE_CONVERTER)
             same_crash = verdict.symptom == self.verdict.symptom or verdict.name != "crash"
-            if (verdict.name, verdict.stage) == (
-                self.verdict.name,
-                self.verdict.stage,
-            ) and same_crash:
+            same = (verdict.name, verdict.stage) == (self.verdict.name, self.verdict.stage)
+            if same and same_crash:
                 return Failure(case, verdict)
         return None
 

@@ -30,8 +30,8 @@ PACKAGES = {
 SecondOpinion = Callable[[str, dict[str, str]], Verdict]
 
 
-def component(case: Case, verdict: Verdict, profile: Profile, ask: SecondOpinion | None) -> str:
-    """Without `ask`, the stage alone decides."""
+def by_stage(verdict: Verdict, profile: Profile) -> str:
+    """For a failure that cannot be tried on other converters or builds."""
     if verdict.name == "roundtrip-changed":
         return "pytorch-serializer"
     if verdict.name == "reference-bug":
@@ -40,20 +40,26 @@ def component(case: Case, verdict: Verdict, profile: Profile, ask: SecondOpinion
         return ONNX_EXPORTER
     if (built_in := profile.built_in) is None:
         return profile.name
+    failed_after_import = verdict.name != "mismatch" and verdict.stage in _AFTER_IMPORT
+    return TVM_COMPILER if built_in.uses_tvm and failed_after_import else built_in.component
+
+
+def component(case: Case, verdict: Verdict, profile: Profile, ask: SecondOpinion) -> str:
+    suspect, built_in = by_stage(verdict, profile), profile.built_in
+    if built_in is None or suspect not in (built_in.component, TVM_COMPILER):
+        return suspect
     # A failure that the CPU shares has been moved there, so the file and its import are right.
     on_cpu = verdict.target == CPU
-    if ask and on_cpu and built_in.uses_onnx and _is_the_exporters(verdict, profile, ask):
+    if on_cpu and built_in.uses_onnx and _is_the_exporters(verdict, profile, ask):
         return ONNX_EXPORTER
-    if built_in.uses_tvm:
-        if ask and any(ROUNDTRIPS[name].place == "tvm" for name in case.roundtrips):
-            return "tvm-serializer"
-        failed_after_import = verdict.name != "mismatch" and verdict.stage in _AFTER_IMPORT
-        if failed_after_import or (ask and not on_cpu):
-            return TVM_COMPILER
-        cheapest = ask(profile.name, {**case.options, "build": "quick"}) if ask else verdict
-        if cheapest.name != verdict.name:
-            return TVM_COMPILER
-    return built_in.component
+    if not built_in.uses_tvm:
+        return suspect
+    if any(ROUNDTRIPS[name].place == "tvm" for name in case.roundtrips):
+        return "tvm-serializer"
+    if suspect == TVM_COMPILER or not on_cpu:
+        return TVM_COMPILER
+    cheapest = ask(profile.name, {**case.options, "build": "quick"})
+    return suspect if cheapest.name == verdict.name else TVM_COMPILER
 
 
 def of_one_build(component: str, profile: Profile) -> str:

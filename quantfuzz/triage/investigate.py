@@ -194,7 +194,7 @@ def _as_it_is(
     notes: tuple[str, ...],
     cpu_is_right: bool,
 ) -> Finding:
-    component = blame.component(failure.case, failure.verdict, profile, None)
+    component = blame.by_stage(failure.verdict, profile)
     if cpu_is_right:
         component = blame.of_one_build(component, profile)
     matcher = _matcher(failure, component, settings, profile).replace(flows=(failure.case.flow,))

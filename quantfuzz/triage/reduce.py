@@ -35,10 +35,8 @@ class Reducer:
         self._size_counts = True
         self._simplify([*edits.of_calls(self.case), *scale_edits.of_scales(self.case)])
         for floor in (2, 4, 1):
-            if (
-                sum(math.prod(x.shape) for x in self.case.graph.inputs) > _FEW_ELEMENTS
-                or floor == 2
-            ):
+            elements = sum(math.prod(item.shape) for item in self.case.graph.inputs)
+            if floor == 2 or elements > _FEW_ELEMENTS:
                 self._simplify(size_edits.of_sizes(self.case, floor))
         # What was needed only by the larger case can go now.
         remaining = edits.of_wrapping(self.case, variants), edits.of_calls(self.case)
