@@ -20,9 +20,23 @@ def tensor_values(case: Case, calibration: bool = False) -> dict[str, Floats]:
         return evaluate.run_graph(case.graph, inputs, quantized=not FLOWS[case.flow].calibrates)
 
 
-def keep_nodes(case: Case, kept: Sequence[Node], channels_last: bool = False) -> Case:
-    """With `channels_last`, new inputs get the layout that many kernels give their results."""
-    graph, values = case.graph, tensor_values(case)
+def _before_rounding(case: Case) -> dict[str, Floats]:
+    """The results of every node, before they are put on their grids."""
+    values, results = tensor_values(case), {}
+    for node in case.graph.nodes:
+        floats = evaluate.run_node(node, [values[name] for name in node.inputs])
+        results.update(zip(node.outputs, floats, strict=True))
+    return results
+
+
+def keep_nodes(
+    case: Case, kept: Sequence[Node], channels_last: bool = False, unrounded: bool = False
+) -> Case:
+    """New inputs may get the layout that many kernels give their results, or be `unrounded`.
+
+    That is for a bug which skips a rounding, and so never shows on values that lie on their grid.
+    """
+    graph, values = case.graph, _before_rounding(case) if unrounded else tensor_values(case)
     seen = tensor_values(case, calibration=True) if FLOWS[case.flow].calibrates else None
     made = [name for node in kept for name in node.outputs]
     used = list(dict.fromkeys(name for node in kept for name in node.inputs))
@@ -56,10 +70,9 @@ def return_everything(case: Case) -> Case:
 def only_quantize(case: Case) -> Case:
     """Nothing but the quantization of each input and last result, for a bug that needs no op."""
     graph, last = case.graph, case.graph.nodes[-1]
-    values = tensor_values(case)
-    results = evaluate.run_node(last, [values[name] for name in last.inputs])
+    results = _before_rounding(case)
     floats = {item.name: item.samples for item in graph.inputs}
-    floats |= {name: Array(result) for name, result in zip(last.outputs, results, strict=True)}
+    floats |= {name: Array(results[name]) for name in last.outputs}
     inputs: list[Input] = []
     nodes: list[Node] = []
     for name, samples in floats.items():

@@ -84,7 +84,7 @@ class Reducer:
             if flow == self.case.flow or self.attempt(case):
                 return
             loses_observers = FLOWS[self.case.flow].calibrates and not FLOWS[case.flow].calibrates
-            if loses_observers and self.attempt(scale_edits.with_observed_weights(case)):
+            if loses_observers and self.attempt(scale_edits.as_observed(case, self.case.observers)):
                 return
 
     def _cut(self) -> None:
@@ -118,8 +118,11 @@ class Reducer:
             if len(self.case.graph.nodes) == 1:
                 return
         for node in self.case.graph.nodes[::-1]:
-            if rest := [other for other in self.case.graph.nodes if other != node]:
-                self.attempt(cuts.keep_nodes(self.case, rest), at_any_cost=True)
+            rest = [other for other in self.case.graph.nodes if other != node]
+            for unrounded in (False, True) if rest else ():
+                smaller = cuts.keep_nodes(self.case, rest, unrounded=unrounded)
+                if self.attempt(smaller, at_any_cost=True):
+                    break
 
     def _find_cause(self) -> None:
         """A node that is wrong on its own, say in shape, is the bug that later ones crash on."""

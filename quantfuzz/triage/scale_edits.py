@@ -7,7 +7,15 @@ import numpy as np
 
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.arrays import Array
-from quantfuzz.generators.case import Case, Input, Node, Quantization, WeightQuantization
+from quantfuzz.generators.case import (
+    CODE_RANGES,
+    Case,
+    Input,
+    Node,
+    Observers,
+    Quantization,
+    WeightQuantization,
+)
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.values import Floats
@@ -223,16 +231,24 @@ def _with_round_scales(codes: Floats, grid: WeightQuantization) -> Weights:
     return codes, grid.replace(scales=tuple(map(_round, grid.scales)))
 
 
-def _as_observed(codes: Floats, grid: WeightQuantization) -> Weights:
+def _over_all_codes(codes: Floats, grid: WeightQuantization) -> Weights:
     real = weight_values(codes, grid)
     scale = float(f"{max(float(abs(real).max()), 1e-9) / 127:.6g}")
     return np.rint(real / scale), WeightQuantization(scales=(scale,), zero_points=(0,))
 
 
-def with_observed_weights(case: Case) -> Case:
-    """Explicit weights as observers would have quantized them: symmetric, and over all codes."""
+def _reduced_range(grid: Quantization) -> Quantization:
+    low, high = (end // 2 for end in CODE_RANGES[grid.dtype])
+    halved = {"scale": 2 * grid.scale, "zero_point": grid.zero_point // 2}
+    return grid.replace(**halved, quant_min=low or None, quant_max=high)
+
+
+def as_observed(case: Case, observers: Observers) -> Case:
+    """With explicit grids like those of the observers. Weights are symmetric, and use all codes."""
+    if observers.reduce_range and not FLOWS[case.flow].native_kernels:
+        case = _everywhere(_reduced_range)(case)
     for index, node in enumerate(case.graph.nodes):
-        case = _reweighted(_as_observed, index, case) if node.weight_quantization else case
+        case = _reweighted(_over_all_codes, index, case) if node.weight_quantization else case
     return case
 
 

@@ -8,6 +8,9 @@ from builders import chain, grid, node, noise
 
 import quantfuzz
 from quantfuzz.campaign import tasks
+from quantfuzz.generators.arrays import Array
+from quantfuzz.generators.case import Observers
+from quantfuzz.generators.domain import why_not_buildable
 from quantfuzz.settings import Settings
 from quantfuzz.triage.failure import Failure
 
@@ -90,10 +93,30 @@ def test_a_converters_text_stays_text(cli):
     assert "\nraise SystemExit(7)" not in (folder / "repro.py").read_text()
 
 
-def test_a_bug_in_requantizing_is_not_blamed_on_the_op_between(in_worker, cli):
-    idle = node("dropout", output=grid(0.1, 128))
-    case = chain(idle, samples=noise(3, 2), flow="decomposed")
-    settings = Settings(cli.converter("faults.py:reads_uint8_as_signed"))
+def two_roundings():
+    idle = node("dropout", 1, output=grid(0.013, 128))
+    return chain(node("tanh"), idle, samples=noise(3, 2), flow="decomposed")
+
+
+def observed_in_seven_bits():
+    linear = node("linear", weight=noise(2, samples=3), weight_scale=0.04, spelling="module")
+    case = chain(linear, samples=noise(4, 2), flow="pt2e", observers=Observers(reduce_range=True))
+    narrow = case.graph.inputs[0].replace(calibration=Array(noise(4, 2) / 2))
+    return case.replace(graph=case.graph.replace(inputs=(narrow,)))
+
+
+@pytest.mark.parametrize(
+    ("fault", "case", "op"),
+    [
+        ("reads_uint8_as_signed", two_roundings(), "requantize"),
+        ("merges_two_qdq_pairs", two_roundings(), "requantize"),
+        ("ignores_quant_max", observed_in_seven_bits(), "quantize"),
+    ],
+)
+def test_a_bug_in_quantizing_is_not_blamed_on_an_op_beside_it(in_worker, cli, fault, case, op):
+    if reason := why_not_buildable(case):
+        pytest.skip(reason)
+    settings = Settings(cli.converter(f"faults.py:{fault}"))
     verdict, _ = in_worker(tasks.replay, settings, case)
     finding, _, _ = in_worker(tasks.triage, settings, Failure(case, verdict))
-    assert finding.failure.case.graph.ops == ["requantize"]
+    assert finding.failure.case.graph.ops == [op]
