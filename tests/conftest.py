@@ -12,6 +12,7 @@ from quantfuzz.campaign.pool import Pool
 SUPPORT = Path(__file__).parent / "support"
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # on shared cores, idle threads slow tests tenfold
 # Converters in support/ import from benchmarks/, also in the processes that tests start.
 os.environ["PYTHONPATH"] = os.pathsep.join(
     filter(None, [os.environ.get("PYTHONPATH"), str(BENCHMARKS)])

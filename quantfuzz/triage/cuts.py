@@ -1,6 +1,7 @@
 """Smaller graphs that keep some nodes, and feed them the values that they saw."""
 
 from collections.abc import Sequence
+from itertools import count
 
 import numpy as np
 
@@ -53,12 +54,18 @@ def keep_nodes(
 
     returned = [name for name in graph.outputs if name in made or name in used]
     outputs = tuple(dict.fromkeys([*returned, *(name for name in made if name not in used)]))
-    smaller = graph.replace(
-        inputs=tuple(as_input(name) for name in used if name not in made),
-        nodes=tuple(kept),
-        outputs=outputs,
-    )
+    inputs = [as_input(name) for name in used if name not in made]
+    if not (seen or any(item.quantization for item in (*inputs, *kept))):
+        inputs.append(_bystander(inputs[0], [*used, *made]))
+    smaller = graph.replace(inputs=tuple(inputs), nodes=tuple(kept), outputs=outputs)
     return case.replace(graph=smaller)
+
+
+def _bystander(like: Input, taken: Sequence[str]) -> Input:
+    """A case has to quantize something, even if its bug lies in a float op."""
+    name = next(name for number in count() if (name := f"t{number}") not in taken)
+    zeros = Array(np.zeros_like(like.samples.values))
+    return Input(name=name, samples=zeros, quantization=Quantization(scale=1.0))
 
 
 def return_everything(case: Case) -> Case:

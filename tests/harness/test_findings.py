@@ -3,13 +3,14 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from builders import chain, grid, node, noise
 
 import quantfuzz
 from quantfuzz.campaign import tasks
 from quantfuzz.generators.arrays import Array
-from quantfuzz.generators.case import Observers
+from quantfuzz.generators.case import Input, Observers
 from quantfuzz.generators.domain import why_not_buildable
 from quantfuzz.settings import Settings
 from quantfuzz.triage.failure import Failure
@@ -98,6 +99,15 @@ def two_roundings():
     return chain(node("tanh"), idle, samples=noise(3, 2), flow="decomposed")
 
 
+def beside_a_float_clamp():
+    case = chain(node("tanh"), samples=noise(3), flow="decomposed")
+    samples = noise(3)
+    samples[-1, 0] = -np.inf
+    inputs = (*case.graph.inputs, Input(name="t2", samples=Array(samples)))
+    nodes = (*case.graph.nodes, node("clamp", 2, max=1.0).replace(quantization=()))
+    return case.replace(graph=case.graph.replace(inputs=inputs, nodes=nodes, outputs=("t1", "t3")))
+
+
 def observed_in_seven_bits():
     linear = node("linear", weight=noise(2, samples=3), weight_scale=0.04, spelling="module")
     case = chain(linear, samples=noise(4, 2), flow="pt2e", observers=Observers(reduce_range=True))
@@ -111,12 +121,14 @@ def observed_in_seven_bits():
         ("reads_uint8_as_signed", two_roundings(), "requantize"),
         ("merges_two_qdq_pairs", two_roundings(), "requantize"),
         ("ignores_quant_max", observed_in_seven_bits(), "quantize"),
+        ("clamp_makes_infinity_finite", beside_a_float_clamp(), "clamp"),
     ],
 )
-def test_a_bug_in_quantizing_is_not_blamed_on_an_op_beside_it(in_worker, cli, fault, case, op):
+def test_a_bug_is_not_blamed_on_an_op_beside_it(in_worker, cli, fault, case, op):
     if reason := why_not_buildable(case):
         pytest.skip(reason)
     settings = Settings(cli.converter(f"faults.py:{fault}"))
     verdict, _ = in_worker(tasks.replay, settings, case)
     finding, _, _ = in_worker(tasks.triage, settings, Failure(case, verdict))
     assert finding.failure.case.graph.ops == [op]
+    assert in_worker(tasks.replay, Settings(), finding.failure.case)[0].name == "pass"
