@@ -3,7 +3,8 @@
     python benchmarks/speed.py
 
 The plain loop builds the model, converts it, calls `tvm.compile`, runs one input and calls
-`allclose`. It is given its cases. The imports, which both need, are left out of both.
+`allclose`. It is given its cases, with their round-trips and the converter's options. The imports,
+which both need, are left out of both.
 """
 
 import tempfile
@@ -22,15 +23,17 @@ from quantfuzz.generators.case import Case
 from quantfuzz.settings import Settings
 from quantfuzz.stages import Stages
 
+_STOCK = Settings(options={"build": "stock"})
+
 
 def _plain_check(case: Case, stages: Stages) -> float:
     import numpy as np
     import torch
-    import tvm
 
-    import qrelax
+    from quantfuzz.checking import Check
     from quantfuzz.generators.build import building
-    from quantfuzz.oracle.recorder import codes, flat_tensors, run_plainly
+    from quantfuzz.loading import resolve
+    from quantfuzz.oracle.recorder import codes, run_plainly
 
     warnings.simplefilter("ignore")
     started = time.process_time()
@@ -39,14 +42,10 @@ def _plain_check(case: Case, stages: Stages) -> float:
             with torch.no_grad():
                 for section in (build.script.build, *dict(build.script.roundtrips).values()):
                     build.run(section)
-            args = build.inputs[0]
-            expected = run_plainly(build.model, args)
-            executable = tvm.compile(qrelax.from_pytorch(build.model, args), "llvm")
-            main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
-            arrays = (np.array(codes(x).numpy(), order="C") for x in flat_tensors(args))
-            got = main(*map(tvm.runtime.tensor, arrays))
-            for a, b in zip([got] if hasattr(got, "numpy") else got, expected, strict=True):
-                np.allclose(a.numpy(), codes(b).numpy(), rtol=1e-2, atol=1e-3)
+            args, check = build.inputs[0], Check(resolve("qrelax"), _STOCK, stages, case)
+            [got] = check.converted(check.job(build.model, args, Path(folder), False))([args])
+            for a, b in zip(got, run_plainly(build.model, args), strict=True):
+                np.allclose(a, codes(b).numpy(), rtol=1e-2, atol=1e-3)
     except Exception:  # one of PyTorch's bugs, which ends the campaign's check just as early
         pass
     return time.process_time() - started
@@ -77,7 +76,7 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=320)
     args = parser.parse_args()
     default, batches = measured(Settings(), args.seed, args.cases)
-    stock, _ = measured(Settings(options={"build": "stock"}), args.seed, args.cases)
+    stock, _ = measured(_STOCK, args.seed, args.cases)
     with WatchedPool(1) as pool:
         plain = sum(pool.submit(plain_loop, batch).result() for batch in batches)
     print("| | Graphs a CPU-second | Ratio | Converter | Building models | quantfuzz |")

@@ -106,9 +106,6 @@ class Check:
                 self._require_unchanged(build, name)
             job = self.job(build.model, build.inputs[0], workdir, self._oracle.is_native)
             job._program = build.program
-            # Those on TVM's side are the converter's to make.
-            trips = [name for name in case.roundtrips if ROUNDTRIPS[name].place == "tvm"]
-            job.options = {**job.options, **dict.fromkeys(trips, "true")}
             return self._judge(job, build.inputs)
 
     def _run_section(self, build: Build, section: str, owner: Owner, name: str) -> None:
@@ -141,6 +138,9 @@ class Check:
         batch = self._case.graph.batch if self._case else None
         specs = tuple(_spec(tensor, batch) for tensor in flat_tensors(example))
         options = {**(self._case.options if self._case else {}), **self.settings.options}
+        # Round-trips on TVM's side are the converter's to make.
+        trips = self._case.roundtrips if self._case else ()
+        options |= {name: "true" for name in trips if ROUNDTRIPS[name].place == "tvm"}
         (workdir := workdir / "job").mkdir()
         target = self.settings.target
         return Job(model, copied(example), specs, target, options, workdir, self.stages, is_native)

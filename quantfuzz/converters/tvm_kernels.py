@@ -1,13 +1,14 @@
 """Elementwise kernels that are compiled once in a process, and then serve every graph.
 
 Three quarters of a quantized graph's calls are elementwise, and differ from those of earlier
-graphs only in their shape and their scalars. TVM's own definitions are compiled for flat tensors
-of any length, with the scalars as arguments. A reshape needs no kernel at all.
+graphs only in their shape and their scalars. TVM's own definitions are compiled for tensors of
+three axes of any size, with the scalars as arguments. An operand may run along the middle axis
+alone, as a bias or a scale for each channel does. A reshape needs no kernel at all.
 """
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import tvm
 from tvm import relax
@@ -23,6 +24,9 @@ _ELEMENTWISE = {
 
 Compile = Callable[[Any], Any]  # from a module of one PrimFunc to an executable
 
+Shape = tuple[int, ...]
+Kind = Literal["whole", "channels", "scalar"]  # how much of the result an operand spans
+
 _names: dict[tuple[Any, ...], str] = {}
 
 
@@ -35,7 +39,7 @@ def with_shared_kernels(module: Any, compile_kernel: Compile) -> Any:
     return module
 
 
-def _shape(value: Any) -> tuple[int, ...] | None:
+def _shape(value: Any) -> Shape | None:
     shape = getattr(value.ty, "shape", None)
     if not isinstance(shape, relax.ShapeExpr):
         return None
@@ -43,9 +47,33 @@ def _shape(value: Any) -> tuple[int, ...] | None:
     return tuple(int(size) for size in shape.values) if static else None
 
 
-def _viewed(value: Any, shape: tuple[int, ...]) -> Any:
+def _viewed(value: Any, shape: Shape) -> Any:
     ty = relax.TensorType(shape, value.ty.dtype)
     return relax.call_pure_packed("vm.builtin.reshape", value, relax.ShapeExpr(shape), ty_args=ty)
+
+
+def _spans(call: Any, shape: Shape, shapes: list[Any]) -> tuple[list[Kind], int, int] | None:
+    """Each operand's kind, and the result's axes that are channels. None if it does not fit."""
+    if "quantize" in call.op.name:
+        axis = call.attrs.axis % len(shape)
+        kinds: list[Kind] = ["whole", *("channels" if own else "scalar" for own in shapes[1:])]
+        return (kinds, axis, axis + 1) if {*shapes[1:]} <= {(), (shape[axis],)} else None
+    kinds = ["whole" if own == shape else "channels" if own else "scalar" for own in shapes]
+    if "channels" not in kinds:
+        return kinds, 0, 0
+    own = shapes[kinds.index("channels")]
+    own = (1,) * (len(shape) - len(own)) + own
+    axes = [axis for axis, size in enumerate(own) if size != 1]
+    start, stop = (axes[0], axes[-1] + 1) if axes else (0, 0)
+    return (
+        (kinds, start, stop) if "whole" in kinds and own[start:stop] == shape[start:stop] else None
+    )
+
+
+def _view(op: str, kind: Kind, outer: Any, channels: Any, inner: Any) -> tuple[Any, ...]:
+    if kind == "channels":
+        return (channels,) if "quantize" in op else (channels, 1)
+    return (outer, channels, inner) if kind == "whole" else ()
 
 
 @relax.expr_functor.mutator
@@ -61,34 +89,35 @@ class _Rewriter(relax.PyExprMutator):  # type: ignore[misc]
         if op not in _ELEMENTWISE:
             return call
         shape, shapes = _shape(call), [_shape(arg) for arg in call.args]
-        per_channel = "quantize" in op and shapes[1:] != [(), ()]
-        if not shape or per_channel or not all(item in (shape, ()) for item in shapes):
+        if not shape or None in shapes or not (spans := _spans(call, shape, shapes)):
             return call
-        flat, emit = (math.prod(shape),), self.builder_.emit
+        kinds, start, stop = spans
+        sizes = [math.prod(part) for part in (shape[:start], shape[start:stop], shape[stop:])]
         args = [
-            emit(_viewed(arg, flat)) if len(own) > 1 else arg  # type: ignore[arg-type]
-            for arg, own in zip(call.args, shapes, strict=True)
+            arg if kind == "scalar" else self.builder_.emit(_viewed(arg, _view(op, kind, *sizes)))
+            for arg, kind in zip(call.args, kinds, strict=True)
         ]
-        name = self._kernel(call, [bool(item) for item in shapes])
-        result = relax.call_dps_packed(name, args, relax.TensorType(flat, call.ty.dtype))
-        return _viewed(emit(result), shape) if len(shape) > 1 else result
+        ty = relax.TensorType(sizes, call.ty.dtype)
+        result = relax.call_dps_packed(self._kernel(call, kinds), args, ty)
+        return _viewed(self.builder_.emit(result), shape)
 
-    def _kernel(self, call: Any, are_flat: list[bool]) -> str:
-        dtypes = [str(value.ty.dtype) for value in (*call.args, call)]
-        key = (call.op.name, *dtypes, *are_flat)
+    def _kernel(self, call: Any, kinds: list[Kind]) -> str:
+        op, dtypes = call.op.name, [str(value.ty.dtype) for value in (*call.args, call)]
+        key = (op, *dtypes, *kinds)
         if key not in _names:
-            length, builder = tvm.tirx.Var("length", "int64"), relax.BlockBuilder()
+            sizes = [tvm.tirx.Var(name, "int64") for name in ("outer", "channels", "inner")]
             params = [
-                relax.Var(f"x{at}", relax.TensorType((length,) * is_flat, dtypes[at]))
-                for at, is_flat in enumerate(are_flat)
+                relax.Var(f"x{at}", relax.TensorType(_view(op, kind, *sizes), dtypes[at]))
+                for at, kind in enumerate(kinds)
             ]
-            if "quantize" in call.op.name:  # the axis has to exist, though it is not used
-                op = getattr(relax.op, call.op.name.removeprefix("relax."))
-                flat_call = op(*params, axis=0, out_dtype=dtypes[-1])
+            if "quantize" in op:
+                function = getattr(relax.op, op.removeprefix("relax."))
+                general = function(*params, axis=1, out_dtype=dtypes[-1])
             else:
-                flat_call = relax.Call(call.op, params, call.attrs)
+                general = relax.Call(call.op, params, call.attrs)
+            builder = relax.BlockBuilder()
             with builder.function("main", params):
-                builder.emit_func_output(builder.emit(flat_call))
+                builder.emit_func_output(builder.emit(general))
             functions = relax.transform.LegalizeOps()(builder.get()).functions.values()
             [kernel] = (item for item in functions if isinstance(item, tvm.tirx.PrimFunc))
             built = self._compile_kernel(kernel.with_attr("global_symbol", "kernel"))
