@@ -7,6 +7,7 @@ own arithmetic. Where it is not told otherwise, that divides by the scale, round
 and sums in float32. `CONTROLS` lists them.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -26,19 +27,25 @@ def _control(name: str, **choices: Any) -> Convert:
     @quantfuzz.converter(dynamic_batch=True)
     def convert(job: Job) -> Any:
         kernels = Kernels(Arithmetic(**choices))
-        examples, structure = tree_flatten(job.example_inputs)
-
-        def run(*arrays: Any) -> list[Any]:
-            tensors = [_like(*pair) for pair in zip(examples, arrays, strict=True)]
-            with plain_execution(), kernels:
-                result = job.model(*tree_unflatten(tensors, structure))
-            return [codes(tensor).numpy() for tensor in flat_tensors(result)]
-
-        return run
+        return run_under(lambda: kernels, job)
 
     convert.__name__ = name
     CONTROLS[name] = convert
     return convert
+
+
+def run_under(mode: Callable[[], Any], job: Job) -> Callable[..., list[Any]]:
+    """A converter's `run` that calls the model itself, under a dispatch mode."""
+    examples, structure = tree_flatten(job.example_inputs)
+
+    def run(*arrays: Any) -> list[Any]:
+        remaining = iter(arrays)
+        leaves = [_like(x, next(remaining)) if torch.is_tensor(x) else x for x in examples]
+        with plain_execution(), mode():
+            result = job.model(*tree_unflatten(leaves, structure))
+        return [codes(tensor).numpy() for tensor in flat_tensors(result)]
+
+    return run
 
 
 def _like(example: torch.Tensor, array: Any) -> torch.Tensor:

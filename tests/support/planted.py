@@ -3,11 +3,11 @@
 import ctypes
 
 import torch
-from torch.utils._pytree import tree_flatten, tree_unflatten
+from controls import run_under
 
 import quantfuzz
 from quantfuzz.oracle import _compat
-from quantfuzz.oracle.recorder import codes, flat_tensors, plain_execution, run_plainly
+from quantfuzz.oracle.recorder import codes, flat_tensors, run_plainly
 
 
 class Calls(_compat.DispatchMode):
@@ -25,28 +25,7 @@ class Calls(_compat.DispatchMode):
 
 
 def changing(change):
-    def convert(job):
-        examples, structure = tree_flatten(job.example_inputs)
-
-        def run(*arrays):
-            remaining = iter(arrays)
-            leaves = [_like(x, next(remaining)) if torch.is_tensor(x) else x for x in examples]
-            with plain_execution(), Calls(change):
-                result = job.model(*tree_unflatten(leaves, structure))
-            return [codes(tensor).numpy() for tensor in flat_tensors(result)]
-
-        return run
-
-    return convert
-
-
-def _like(example, array):
-    tensor = torch.from_numpy(array)
-    if not example.is_quantized:
-        return tensor
-    return torch._make_per_tensor_quantized_tensor(
-        tensor, example.q_scale(), example.q_zero_point()
-    )
+    return lambda job: run_under(lambda: Calls(change), job)
 
 
 def shifting(is_chosen, steps=-0.5):
