@@ -43,6 +43,7 @@ def exception(error: BaseException) -> str:
         "" if "quantfuzz_case_" in place else f"\nraised in {raiser(error)}, {place}:{frame.lineno}"
     )
     text = "".join(traceback.format_exception_only(error))
+    text = re.sub(r'"[^"]*/quantfuzz_case_\d+\.py"', '"<the case>"', text)  # that file is gone
     # TorchScript adds the whole Python stack under which a model was traced.
     return excerpt(re.sub(r"(?m)^\S+\(\d+\): \S+$", "", text)) + where
 

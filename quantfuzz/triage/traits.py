@@ -145,6 +145,8 @@ def node_traits(case: Case, node: Node, shapes: Mapping[str, Shape]) -> Iterator
 def _numbers(node: Node, shapes: Mapping[str, Shape]) -> Iterator[str]:
     """Exact values, for matchers that are edited by hand. No finding asks for these itself."""
     yield f"rank={len(shapes[node.inputs[0]])}"
+    if node.op == "interpolate" and set(shapes[node.inputs[0]][2:]) == {1}:
+        yield "one_pixel"  # its axes are not fixed, so the reducer cannot remove this
     if _terms(node, shapes) == 1:
         yield "one_term"
     weight = node.parameters["weight"].shape[2:] if node.weight_quantization else ()
