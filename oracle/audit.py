@@ -92,15 +92,14 @@ class Audit:
         wrong, bug = ~allowed.contains(seen) | off_grid, None
         if (wrong.any() or not pytorch_is_inside) and (excused := segment.outside_in_pytorch()):
             bug = self._reference_bug(*next(iter(excused.items())))
+            # On other operands, it is not known what PyTorch's faulty kernel would give.
+            same = torch.zeros_like(differs)
+            same[self._unchanged(given)] = True
             if excused.keys() - {reading.ref.index}:
                 allowed = segment.allowed(self._all, given, self._tolerance, excused)
-                wrong = ~allowed.contains(seen) | off_grid
+                wrong = (~allowed.contains(seen) & same) | off_grid
             if reading.ref.index in excused:
-                # On other operands, it is not known what PyTorch's faulty kernel would give.
-                is_other = torch.zeros_like(differs)
-                same = self._unchanged(given)
-                is_other[same] = differs[same]
-                wrong &= is_other | ~excused[reading.ref.index]
+                wrong &= (differs & same) | ~excused[reading.ref.index].any(0)
         mismatch = None
         if wrong.any():
             samples = self.trace.samples

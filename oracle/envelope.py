@@ -39,6 +39,7 @@ class Envelope:
     """The intervals of the tensors in `pins`, each of which then collapses to its pinned value.
 
     `excused` marks elements where PyTorch left its own envelope. Its value is allowed there too.
+    What its faulty kernel would give on other operands is not known, so that allows anything.
     """
 
     def __init__(
@@ -55,6 +56,11 @@ class Envelope:
         last_use = {ref.index: step for step in trace.steps for ref in step.operands}
         for step in trace.steps:
             for ref, interval in zip(step.results, self._results(step), strict=True):
+                if excused and ref.index in excused:
+                    # A wrong element can be right by chance on one input, so all inputs count.
+                    places = excused[ref.index].any(0)
+                    changed = self._may_have_other_operands(step).view(-1, *[1] * places.dim())
+                    interval = interval.unless(places & changed)
                 if ref.index in pins:
                     self.allowed[ref.index] = interval
                     interval = _collapsed(interval, pins[ref.index])
@@ -65,6 +71,14 @@ class Envelope:
             for ref in step.operands:
                 if last_use[ref.index] is step:
                     self._intervals.pop(ref.index, None)
+
+    def _may_have_other_operands(self, step: Step) -> Tensor:
+        """Than PyTorch's, on each input."""
+        other = torch.zeros(len(self._trace.samples), dtype=torch.bool)
+        for ref in (ref for ref in step.operands if not ref.constant):
+            ours, theirs = self._intervals[ref.index], self._trace.values[ref.index]
+            other |= ((ours.lo != theirs) | (ours.hi != theirs)).reshape(len(other), -1).any(1)
+        return other
 
     def _results(self, step: Step) -> list[Interval]:
         # Only an op's first result has a rule. The others are indices and statistics.

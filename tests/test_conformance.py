@@ -77,6 +77,14 @@ def test_controls_do_not_share_pytorchs_bug_in_max_pools():
     assert outputs_of(CONTROLS["float_sums"], case).tolist() == np.repeat(range(8), 2).tolist()
 
 
+def test_sharing_a_quirk_of_pytorch_after_other_rounding_raises_no_alarm():
+    """Its float kernel copies an axis that keeps its size, whatever the scale factor."""
+    ties = (np.arange(6.0) * 10 + 0.5).reshape(1, 1, 1, 1, 6)
+    nearest = node("interpolate", output=grid(), scale_factor=(1.0, 1.09))
+    case = chain(nearest, samples=ties, input_grid=grid(), flow="decomposed")
+    assert quantfuzz.check(case, CONTROLS["ties_away_from_zero"]).name == "reference-bug"
+
+
 def test_an_adaptive_pool_that_tvm_0_26_gets_wrong():
     case = chain(node("adaptive_avg_pool2d", output_size=(2, 1)), samples=noise(1, 1, 1, 4))
     assert quantfuzz.check(case).name == "pass"

@@ -232,6 +232,22 @@ def test_where_pytorch_is_wrong_either_answer_stands():
     assert not allows(model, x, [[[[0, 85, 200]]]])
 
 
+@pytest.mark.parametrize("returns_operand", [False, True])
+def test_pytorchs_faulty_kernel_may_be_copied_on_operands_that_round_otherwise(returns_operand):
+    def model(x):
+        y = F.interpolate(x := q(x, 1.0, 0), scale_factor=(1, 1.25), mode="bilinear")
+        return (x, y) if returns_operand else y
+
+    def is_allowed(operand, result):
+        outputs = [np.array([[[row]]], np.uint8) for row in (operand, result)]
+        return judge(oracle, [outputs[not returns_operand :]]).mismatch is None
+
+    oracle = oracle_of(model, [[[[[0.0, 100.0, 200.5]]]]])
+    assert is_allowed([0, 100, 201], [0, 100, 201])  # PyTorch's copy, of the other neighbour
+    assert not is_allowed([0, 100, 201], [1, 100, 201])  # its kernel is right at that element
+    assert is_allowed([0, 100, 200], [0, 100, 201]) != returns_operand
+
+
 @pytest.mark.parametrize(
     ("spoil", "symptom"),
     [
