@@ -242,10 +242,11 @@ def test_pytorchs_faulty_kernel_may_be_copied_on_operands_that_round_otherwise(r
         outputs = [np.array([[[row]]], np.uint8) for row in (operand, result)]
         return judge(oracle, [outputs[not returns_operand :]]).mismatch is None
 
-    oracle = oracle_of(model, [[[[[0.0, 100.0, 200.5]]]]])
-    assert is_allowed([0, 100, 201], [0, 100, 201])  # PyTorch's copy, of the other neighbour
-    assert not is_allowed([0, 100, 201], [1, 100, 201])  # its kernel is right at that element
-    assert is_allowed([0, 100, 200], [0, 100, 201]) != returns_operand
+    # PyTorch rounds the tie to 210, and resamples that to [0, 70, 155] where it should copy.
+    oracle = oracle_of(model, [[[[[0.0, 100.0, 210.5]]]]])
+    assert is_allowed([0, 100, 211], [0, 70, 156])
+    assert not is_allowed([0, 100, 211], [1, 70, 156])  # its kernel is right at the first element
+    assert is_allowed([0, 100, 210], [0, 70, 156]) != returns_operand
 
 
 @pytest.mark.parametrize(
