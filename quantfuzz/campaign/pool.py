@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -55,7 +56,7 @@ class Pool:
         for place in reversed(self._places):
             self._idle.put(place)
         self._threads = ThreadPoolExecutor(jobs)
-        resource_tracker.ensure_running()  # starting it later would unblock Ctrl-C
+        _start_resource_tracker()  # now, as that unblocks Ctrl-C
 
     def submit(self, function: Callable[..., T], *args: Any) -> Future[T]:
         with _without_ctrl_c():
@@ -138,6 +139,15 @@ class _Place:
                 process.join(_GRACE_SECONDS)
                 process.kill()
             self._process = None
+
+
+def _start_resource_tracker() -> None:
+    """Workers are killed, so it is meant to free their semaphores, and need not warn of that."""
+    sys.warnoptions.append("ignore:resource_tracker")
+    try:
+        resource_tracker.ensure_running()
+    finally:
+        sys.warnoptions.pop()
 
 
 @contextmanager

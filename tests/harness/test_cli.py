@@ -50,7 +50,12 @@ def test_bad_input_gets_one_line(args, cause, tmp_path, monkeypatch, capsys):
 
 
 def test_a_missing_package_is_named(cli):
-    (cli.folder / "mine.py").write_text("import vendor_sdk\n")
+    (cli.folder / "mine.py").write_text(
+        "import multiprocessing\n"
+        "lock = multiprocessing.Lock()  # as tqdm makes, and never frees in a killed process\n"
+        "__import__('builtins').kept = lock\n"
+        "import vendor_sdk\n"
+    )
     result = cli("run", "--converter", "mine:convert", "--jobs", 1)
     assert result.returncode == 2
     assert result.stderr == "quantfuzz: the converter mine:convert needs vendor_sdk; install it\n"
