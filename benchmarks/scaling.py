@@ -11,6 +11,7 @@ from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from itertools import count
+from statistics import fmean, median
 
 from campaigns import campaign
 
@@ -59,12 +60,13 @@ def restart() -> None:
     print(f"a killed worker is replaced in {seconds:.2f} s; its imports took {imports:.1f} s")
 
 
-def _milliseconds_for_a_node(size: int, total: int) -> float:
-    """Drawing, recording and judging, on graphs within a fifth of that size."""
+def _milliseconds_for_a_node(size: int, total: int) -> list[float]:
+    """Drawing, recording and judging, in each of some graphs within a fifth of that size."""
     settings = Settings(options={"build": "quick"})
     flows, most = ["native", "decomposed"], round(1.2 * size)
     _, domain = tasks.prepare(settings, tasks.Scope(None, flows, ["none"], max_nodes=most))
-    nodes = drawn = drawing = checking = 0.0
+    nodes = drawn = drawing = 0.0
+    checking = []
     for seed in count():
         started = time.process_time()
         cases = tasks.draw(domain, seed)
@@ -75,19 +77,20 @@ def _milliseconds_for_a_node(size: int, total: int) -> float:
             if worker.check(case, settings).name in ("pass", "inconclusive"):
                 spent = worker.spent() - spent
                 others = (spent["converter"] + spent["pytorch"]) / 1000
-                checking += worker.cpu_seconds() - before - others
+                checking.append((worker.cpu_seconds() - before - others) / len(case.graph.nodes))
                 nodes += len(case.graph.nodes)
         if nodes >= total:
             break
-    return 1000 * (drawing / drawn + checking / nodes)
+    return [1000 * (drawing / drawn + seconds) for seconds in checking]
 
 
 def nodes() -> None:
     with Pool(1) as pool:
         pool.submit(_milliseconds_for_a_node, 5, 30).result()  # what is slow only once
         for size in (5, 15, 50):
-            milliseconds = pool.submit(_milliseconds_for_a_node, size, 400).result()
-            print(f"about {size} nodes: {milliseconds:.1f} ms of quantfuzz's own for a node")
+            each = pool.submit(_milliseconds_for_a_node, size, 400).result()
+            figures = f"median {median(each):.1f} ms, mean {fmean(each):.1f}"
+            print(f"{len(each)} graphs of about {size} nodes: for a node, {figures}")
 
 
 if __name__ == "__main__":
