@@ -23,7 +23,7 @@ def tensor_values(case: Case, calibration: bool = False) -> dict[str, Floats]:
 
 def _before_rounding(case: Case) -> dict[str, Floats]:
     """The results of every node, before they are put on their grids."""
-    values, results = tensor_values(case), {}
+    values, results = tensor_values(case), dict[str, Floats]()
     for node in case.graph.nodes:
         floats = evaluate.run_node(node, [values[name] for name in node.inputs])
         results.update(zip(node.outputs, floats, strict=True))
@@ -55,7 +55,8 @@ def keep_nodes(
     returned = [name for name in graph.outputs if name in made or name in used]
     outputs = tuple(dict.fromkeys([*returned, *(name for name in made if name not in used)]))
     inputs = [as_input(name) for name in used if name not in made]
-    if not (seen or any(item.quantization for item in (*inputs, *kept))):
+    grids = [*(item.quantization for item in inputs), *(node.quantization for node in kept)]
+    if not (seen or any(grids)):
         inputs.append(_bystander(inputs[0], [*used, *made]))
     smaller = graph.replace(inputs=tuple(inputs), nodes=tuple(kept), outputs=outputs)
     return case.replace(graph=smaller)
