@@ -13,6 +13,8 @@ _OPTIONAL = [
     *("s_tir.HoistIfThenElse", "s_tir.RenormalizeSplitPattern", "KillAfterLastUse"),
     *("tirx.RemoveNoOp", "tirx.CommonSubexprElim"),
 ]
+if tvm.__version__.startswith("0.26"):  # it reuses the memory behind a shared kernel's views
+    _OPTIONAL.append("StaticPlanBlockMemory")
 
 
 def compile_for_cpu(module: Any, target: Any, build: str, stays_here: bool = False) -> Any:
