@@ -167,7 +167,7 @@ def _usual_alarms(outputs: Sequence[Sequence[Any]], oracle: Any) -> Iterator[str
 
 def _steps(oracle: Any) -> list[float | None]:
     """Of each output, in its own units. A float one has none."""
-    readings = oracle._groups[0].readings if oracle._groups else {}
+    readings = oracle.references[0].readings
     grids = [
         (readings.get(at), readings.get(at) and readings[at].grid)
         for at in range(len(oracle.expected[0]))

@@ -1,12 +1,14 @@
 """Walks a trace with an interval for every element."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from quantfuzz.oracle.evidence import step_sizes
 from quantfuzz.oracle.grid import dequantize, quantize
 from quantfuzz.oracle.interval import HUGE, Interval
 from quantfuzz.oracle.rules import RULES
@@ -24,6 +26,8 @@ _POINTWISE = {
     *(NATIVE_DEQUANTIZE, "aten::quantize_per_tensor"),
     *(DECOMPOSED_QUANTIZE[0], DECOMPOSED_DEQUANTIZE[0]),
 }
+# A rule holds dozens of float64 copies of its tensors, so larger batches are taken in parts.
+_ELEMENTS_AT_ONCE = 1 << 21
 
 
 class WrongShape(Exception):
@@ -35,49 +39,79 @@ class WrongShape(Exception):
         self.defined = defined
 
 
-class Envelope:
-    """The intervals of the tensors in `pins`, each of which then collapses to its pinned value.
+@dataclass(frozen=True)
+class Fault:
+    """A tensor in which PyTorch left its own envelope."""
 
-    `excused` marks elements where PyTorch left its own envelope. Its value is allowed there too.
-    What its faulty kernel would give on other operands is not known, so that allows anything.
-    """
+    wrong: Tensor  # which elements, on each input
+    largest_error: float  # in the tensor's own units
+
+
+# Is given each tensor with its interval. A value that it returns takes that interval's place.
+Pin = Callable[[Ref, Interval], Tensor | None]
+
+
+class Envelope:
+    """One walk, which goes only as far as it is asked, and keeps only what later steps read."""
 
     def __init__(
-        self,
-        trace: Trace,
-        tolerance: Tolerance,
-        pins: Mapping[int, Tensor],
-        excused: Mapping[int, Tensor] | None = None,
+        self, trace: Trace, tolerance: Tolerance, pin: Pin, faults: Mapping[int, Fault] = {}
     ) -> None:
-        self.allowed: dict[int, Interval] = {}
         self.unruled: dict[int, str] = {}  # tensors about which nothing is known, and their ops
-        self._trace, self._tolerance = trace, tolerance
+        self._trace, self._tolerance, self._pin, self._faults = trace, tolerance, pin, faults
         self._intervals: dict[int, Interval] = {}
-        last_use = {ref.index: step for step in trace.steps for ref in step.operands}
-        for step in trace.steps:
+        self._walk = self._each_tensor()
+        self._latest = -1, Interval.of(0)
+
+    def of(self, ref: Ref) -> Interval:
+        """The tensor's interval. Ask in the order of the trace. Raises WrongShape."""
+        while self._latest[0] < ref.index:
+            self._latest = next(self._walk)
+        assert self._latest[0] == ref.index
+        return self._latest[1]
+
+    def _each_tensor(self) -> Iterator[tuple[int, Interval]]:
+        last_use = {ref.index: step for step in self._trace.steps for ref in step.operands}
+        for step in self._trace.steps:
             for ref, interval in zip(step.results, self._results(step), strict=True):
-                if excused and ref.index in excused:
-                    # A wrong element can be right by chance on one input, so all inputs count.
-                    places = excused[ref.index].any(0)
-                    changed = self._may_have_other_operands(step).view(-1, *[1] * places.dim())
-                    interval = interval.unless(places & changed)
-                if ref.index in pins:
-                    self.allowed[ref.index] = interval
-                    interval = _collapsed(interval, pins[ref.index])
-                elif excused and ref.index in excused:
-                    interval = _including(interval, trace.values[ref.index], excused[ref.index])
+                value = self._pin(ref, interval)
+                if ref.index in self._faults:
+                    interval = self._excused(step, ref, interval, is_hidden=value is None)
+                yield ref.index, interval
                 if ref.index in last_use:
-                    self._intervals[ref.index] = interval
+                    self._intervals[ref.index] = _collapsed(interval, value)
             for ref in step.operands:
                 if last_use[ref.index] is step:
                     self._intervals.pop(ref.index, None)
 
-    def _may_have_other_operands(self, step: Step) -> Tensor:
-        """Than PyTorch's, on each input."""
+    def _excused(self, step: Step, ref: Ref, right: Interval, is_hidden: bool) -> Interval:
+        """What a converter that shares PyTorch's faulty kernel may give, beside the right value.
+
+        On PyTorch's operands that is PyTorch's value. On others it is not known, so the kernel is
+        taken to err in the same places, by no more than its largest error and one step.
+        """
+        fault, theirs = self._faults[ref.index], self._trace.values[ref.index]
+        lo, hi = right.lo, right.hi
+        if is_hidden:
+            noise = (hi - lo) * theirs.is_floating_point()
+            lo = lo.where(~fault.wrong, lo.fmin(theirs - noise))
+            hi = hi.where(~fault.wrong, hi.fmax(theirs + noise))
+        # A wrong element can be right by chance on one input, so all inputs count.
+        places = fault.wrong.any(0)
+        places = places & self._has_other_operands(step).view(-1, *[1] * places.dim())
+        reach = torch.where(places, fault.largest_error + step_sizes(theirs), 0)
+        return replace(right, lo=lo - reach, hi=hi + reach)
+
+    def _has_other_operands(self, step: Step) -> Tensor:
+        """Than PyTorch's, on each input. A sixteenth of a step is far more than float32 error."""
         other = torch.zeros(len(self._trace.samples), dtype=torch.bool)
         for ref in (ref for ref in step.operands if not ref.constant):
             ours, theirs = self._intervals[ref.index], self._trace.values[ref.index]
-            other |= ((ours.lo != theirs) | (ours.hi != theirs)).reshape(len(other), -1).any(1)
+            for end in (ours.lo, ours.hi):
+                is_near = (end == theirs) | (
+                    (end - theirs.double()).abs() < step_sizes(theirs) / 16
+                )
+                other |= ~is_near.reshape(len(other), -1).all(1)
         return other
 
     def _results(self, step: Step) -> list[Interval]:
@@ -122,7 +156,11 @@ class Envelope:
 
         try:
             operands = [self._intervals[ref.index] for ref in refs]
-            interval = per_sample(operands) if pointwise else _over_samples(per_sample, operands)
+            size = max(math.prod(x.shape) for x in (result, *refs) if x is result or not x.constant)
+            batch = max(_ELEMENTS_AT_ONCE // (size or 1), 1)
+            interval = (
+                per_sample(operands) if pointwise else _over_samples(per_sample, operands, batch)
+            )
         except NoRule:
             return None
         shape = self._trace.values[result.index].shape
@@ -132,9 +170,9 @@ class Envelope:
 
 
 def _over_samples(
-    function: Callable[[Sequence[Interval]], Interval], operands: Sequence[Interval]
+    function: Callable[[Sequence[Interval]], Interval], operands: Sequence[Interval], batch: int
 ) -> Interval:
-    """Apply a rule, which is written for one sample, to all of them at once."""
+    """Apply a rule, which is written for one sample, to `batch` of them at a time."""
     if all(operand.constant for operand in operands):
         return function(operands)
     results: list[Interval] = []
@@ -148,7 +186,8 @@ def _over_samples(
         results.append(function(one_sample))
         return results[0].lo, results[0].hi
 
-    lo, hi = torch.vmap(on_ends)(*(e for x in operands if not x.constant for e in (x.lo, x.hi)))
+    ends = [end for x in operands if not x.constant for end in (x.lo, x.hi)]
+    lo, hi = torch.vmap(on_ends, chunk_size=batch if batch < len(ends[0]) else None)(*ends)
     return replace(results[0], lo=lo, hi=hi)
 
 
@@ -171,11 +210,8 @@ def _within_dtype(x: Interval, dtype: torch.dtype) -> Interval:
     return replace(x, lo=lo, hi=hi).unless(unknown)
 
 
-def _collapsed(interval: Interval, value: Tensor) -> Interval:
+def _collapsed(interval: Interval, value: Tensor | None) -> Interval:
+    if value is None:
+        return interval
     value = value.double()
     return replace(interval, lo=value, hi=value)
-
-
-def _including(interval: Interval, value: Tensor, where: Tensor) -> Interval:
-    hull = Interval.hull(interval.lo, interval.hi, torch.where(where, value.double(), interval.lo))
-    return replace(interval, lo=hull.lo, hi=hull.hi)

@@ -32,6 +32,10 @@ class Evidence:
     def proves_something(self) -> bool:
         return self.live > 0 and self.live >= MIN_LIVE_SHARE * self.checked
 
+    @property
+    def is_loose(self) -> bool:
+        return self.sharp < MIN_LIVE_SHARE * self.checked
+
 
 def step_sizes(reference: Tensor) -> Tensor:
     """One step of the tensor on each input, in the units of its values."""

@@ -46,10 +46,11 @@ class Grid:
     def code_error(self) -> float:
         """How far from its code, in steps, a dequantized value may be.
 
-        `code * scale - zero_point * scale` is a legal order, and its error follows the largest
-        code, not the result. The scale, two products and the difference make four roundings.
+        A fake-quantize op computes `code / levels * (top - bottom) + bottom`, whose error follows
+        the whole range, not the result. The scale, the two ends, their difference, the quotient,
+        the product and the sum make seven roundings.
         """
-        return 4 * U * (self.high - self.low)
+        return 8 * U * (self.high - self.low)
 
     @property
     def fits_float32(self) -> bool:

@@ -56,6 +56,10 @@ class Interval:
     def contains(self, value: Tensor) -> Tensor:
         return ((self.lo <= value) & (value <= self.hi)) | self.lo.isnan()
 
+    def distance(self, value: Tensor) -> Tensor:
+        """How far outside the value is. NaN is infinitely far."""
+        return torch.maximum(self.lo - value, value - self.hi).nan_to_num(torch.inf).clamp(min=0)
+
     def map(self, rising: Callable[[Tensor], Tensor]) -> "Interval":
         """The image under a function that never falls."""
         return Interval(rising(self.lo), rising(self.hi))

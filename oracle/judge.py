@@ -1,8 +1,9 @@
-"""Checks PyTorch against its own envelope, and then a converter's outputs."""
+"""The judge: gives an account of each output of a converter, for a model of any size."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,234 +11,223 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from quantfuzz.oracle.envelope import Envelope, WrongShape
-from quantfuzz.oracle.evidence import MIN_LIVE_SHARE, Evidence, step_sizes, weigh
+from quantfuzz.oracle.account import Account, Judgement
+from quantfuzz.oracle.envelope import Envelope, Fault
+from quantfuzz.oracle.evidence import step_sizes, weigh
 from quantfuzz.oracle.interval import Interval
-from quantfuzz.oracle.readings import Dataflow, Reading
 from quantfuzz.oracle.recorder import Recording, codes, merge
+from quantfuzz.oracle.reference import Reference
 from quantfuzz.oracle.rules.quantization import DECOMPOSED_QUANTIZE
 from quantfuzz.oracle.tolerance import DEFAULT, STRICT, Tolerance
-from quantfuzz.oracle.trace import CONSTANT, INPUT, Ref, Step, Trace
+from quantfuzz.oracle.trace import CONSTANT, INPUT, Ref
 from quantfuzz.oracle.violation import Violation, wrong_form, wrong_values
 
 Outputs = Sequence[Sequence[NDArray[Any]]]  # by input, then by output
 
-
-def allowances_in(steps: Sequence[Step]) -> dict[str, Tolerance]:
-    """From the narrowest. A difference from PyTorch is put down to the first that allows it."""
-    has_even_ties = any(step.op in DECOMPOSED_QUANTIZE for step in steps)
-    tie = {"tie": replace(STRICT, any_tie=True)} if has_even_ties else {}
-    return {"float32 error": STRICT, **tie, "bias on the int32 grid": DEFAULT}
-
-
-@dataclass(frozen=True)
-class Judgement:
-    mismatch: Violation | None = None
-    evidence: Evidence = field(default_factory=Evidence)
-    doubts: tuple[str, ...] = ()  # why finding no mismatch proves nothing
-    allowances: Mapping[str, int] = field(default_factory=dict)  # elements that used each
-    drift: float = 0.0  # the most that a final output differs from PyTorch's, in steps
+# Telling the allowances apart takes further walks. Drift starts in the first layers that differ,
+# so it is done only until their tensors have had this many elements.
+_MOST_EXPLAINED = 1 << 21
+_MOST_CACHED = 1 << 16  # elements of an output; float64 copies of all larger ones would not fit
 
 
 class Oracle:
     """Knows what a model allows on some inputs, from a recording of each."""
 
-    def __init__(self, recordings: Sequence[Recording]) -> None:
+    def __init__(self, recordings: Sequence[Recording], first_sample: int = 0) -> None:
+        """Explanations number the inputs from `first_sample`."""
         self.expected = [[codes(t).numpy() for t in recording.results] for recording in recordings]
-        traces = merge(recordings)
         self.is_native, self.is_quantized = recordings[0].is_native, recordings[0].is_quantized
-        self._groups: list[_Group] = []
-        self.reference_bug: Violation | None = None
-        try:
-            self._groups = [_Group(trace) for trace in traces]
-        except WrongShape as error:
-            anything = np.full(error.defined, np.nan)
-            self.reference_bug = Violation("shape", str(error), bounds=(anything, anything))
-        for group in self._groups:
-            self.reference_bug = self.reference_bug or self._shown_by_an_output(group)
-
-    def _shown_by_an_output(self, group: "_Group") -> Violation | None:
-        """PyTorch's bug, with the output that it spoils if the wrong tensor is not returned."""
-        bug = group.reference_bug
-        if bug is None or bug.output is not None:
-            return bug
-        if shown := _Check(group, self.expected, DEFAULT, excused={}).mismatch:
-            return replace(bug, output=shown.output, sample=shown.sample, bounds=shown.bounds)
-        return bug
+        self.references = [
+            Reference(replace(trace, samples=[first_sample + at for at in trace.samples]))
+            for trace in merge(recordings)
+        ]
+        self._first = first_sample
 
     def judge(self, outputs: Outputs, tolerance: Tolerance) -> Judgement:
-        if not self._groups:
-            return Judgement(doubts=("PyTorch's own result has the wrong shape",))
-        if malformed := next(self._malformed(outputs), None):
-            return Judgement(malformed)
-        checks = [_Check(group, outputs, tolerance, group.excused) for group in self._groups]
-        evidence: dict[int, Evidence] = {}
-        for check in checks:
-            for position, weight in check.evidence.items():
-                evidence[position] = evidence.get(position, Evidence()) + weight
-        total = sum(evidence.values(), Evidence())
-        if mismatch := next((check.mismatch for check in checks if check.mismatch), None):
-            return Judgement(mismatch, total)
-        doubts = [doubt for check in checks for doubt in check.blind_spots()]
-        doubts += [
-            f"under {MIN_LIVE_SHARE:.0%} of the elements of output {position} are live"
-            for position in self._groups[0].final_outputs
-            if not evidence[position].proves_something
-        ]
-        return Judgement(
-            evidence=total,
-            doubts=tuple(dict.fromkeys(doubts)) if evidence or doubts else ("nothing is returned",),
-            allowances=dict(sum((check.allowances() for check in checks), Counter())),
-            drift=max(check.drift() for check in checks),
-        )
-
-    def _malformed(self, outputs: Outputs) -> Iterator[Violation]:
-        for sample, (got, expected) in enumerate(zip(outputs, self.expected, strict=True)):
+        pairs = enumerate(zip(outputs, self.expected, strict=True), self._first)
+        for sample, (got, expected) in pairs:
             if len(got) != len(expected):
                 text = f"got {len(got)} outputs, PyTorch gives {len(expected)}"
-                yield Violation("count", text, sample=sample)
-            for position, (ours, theirs) in enumerate(zip(got, expected, strict=False)):
-                yield from wrong_form(ours, theirs, position, sample)
+                return Judgement(miscount=Violation("count", text, sample=sample))
+        parts = (self.compare(x, outputs, tolerance).judgement() for x in self.references)
+        return sum(parts, Judgement())
+
+    def compare(self, reference: Reference, outputs: Outputs, tolerance: Tolerance) -> "Comparison":
+        rows = [at - self._first for at in reference.trace.samples]
+        got, expected = ([each[row] for row in rows] for each in (outputs, self.expected))
+        return Comparison(reference, got, expected, tolerance, reference.faults)
+
+    @cached_property
+    def reference_bug(self) -> Violation | None:
+        """PyTorch's first bug, with the output that it spoils if its own tensor is hidden."""
+        for reference in self.references:
+            for bug in reference.bugs.values():
+                if bug.output is None and bug.symptom == "values":
+                    rows = [self.expected[at - self._first] for at in reference.trace.samples]
+                    if seen := Comparison(reference, rows, rows, DEFAULT, {}).judgement().mismatch:
+                        return replace(
+                            bug, output=seen.output, sample=seen.sample, bounds=seen.bounds
+                        )
+                return bug
+        return None
 
 
-class _Group:
-    """The inputs of one shape, with PyTorch checked on every tensor of their trace."""
-
-    def __init__(self, trace: Trace) -> None:
-        self.trace, self.dataflow = trace, Dataflow(trace)
-        readings = {at: self.dataflow.reading(ref) for at, ref in enumerate(trace.outputs) if ref}
-        # In the order of computing, so that the first failure is the cause of the rest.
-        self.readings = dict(sorted(readings.items(), key=lambda item: item[1].ref.index))
-        self.returned = frozenset(reading.ref.index for reading in readings.values())
-        self.behind = {
-            ref.index for r in readings.values() for ref in self.dataflow.upstream(r.ref)
-        }
-        self.final_outputs = [
-            at
-            for at, r in readings.items()
-            if r.ref.index not in self.behind and not r.ref.constant
-        ]
-        self.excused: dict[int, Tensor] = {}
-        self.reference_bug: Violation | None = None
-        self._check_reference()
-
-    def reference(self, ref: Ref) -> Tensor:
-        value = self.trace.values[ref.index]
-        return value.expand(len(self.trace.samples), *ref.shape) if ref.constant else value
-
-    def _check_reference(self) -> None:
-        trace = self.trace
-        refs = [ref for step in trace.steps for ref in step.results if not ref.constant]
-        envelope = Envelope(trace, DEFAULT, {ref.index: trace.values[ref.index] for ref in refs})
-        for ref in refs:
-            allowed, value = envelope.allowed[ref.index], trace.values[ref.index].double()
-            wrong = ~allowed.contains(value)
-            if bool(wrong.any()):
-                self.excused[ref.index] = wrong
-                shown = [(at, r) for at, r in self.readings.items() if r.ref.index == ref.index]
-                output, reading = (
-                    shown[0] if shown else (None, Reading(ref, self.dataflow.grid(ref)))
-                )
-                steps = [str(self.dataflow.producers[ref.index])]
-                self.reference_bug = self.reference_bug or wrong_values(
-                    reading, wrong, value, allowed, None, trace.samples, output, steps
-                )
-
-    def steps_behind(self, ref: Ref) -> list[str]:
-        refs = [*self.dataflow.upstream(ref, stop_at=self.returned), ref]
-        steps = (self.dataflow.producers[item.index] for item in refs)
-        return [str(step) for step in steps if step.op not in (INPUT, CONSTANT)]
-
-
-class _Check:
-    """A converter's outputs on one group of inputs."""
+class Comparison:
+    """A converter's outputs on the inputs of one trace, beside PyTorch's."""
 
     def __init__(
-        self, group: _Group, outputs: Outputs, tolerance: Tolerance, excused: Mapping[int, Tensor]
+        self,
+        reference: Reference,
+        outputs: Outputs,
+        expected: Outputs,
+        tolerance: Tolerance,
+        faults: Mapping[int, Fault],
     ) -> None:
-        self._group, self._tolerance, self._excused = group, tolerance, excused
-        self._seen: dict[int, Tensor] = {}
-        self._off_grid: dict[int, Tensor] = {}
-        self._pins: dict[int, Tensor] = {}
-        for at, reading in group.readings.items():
-            stacked = np.stack([outputs[sample][at] for sample in group.trace.samples])
-            self._seen[at], self._off_grid[at] = reading.values(torch.from_numpy(stacked))
-            seen = self._seen[at]
-            self._pins.setdefault(reading.ref.index, seen[0] if reading.ref.constant else seen)
-        self._envelope = self._walk(tolerance)
-        self.evidence = {
-            at: weigh(
-                reading,
-                self._allowed(self._envelope, at),
-                group.reference(reading.ref),
-                tolerance.steps,
-            )
-            for at, reading in group.readings.items()
-        }
-        self.mismatch = next(self._mismatches(), None)
+        self.reference, self._outputs, self._expected = reference, outputs, expected
+        self._tolerance, self._faults = tolerance, faults
+        self._envelopes: dict[tuple[Tolerance, bool], Envelope] = {}
+        self._cached: dict[int, tuple[Tensor, Tensor]] = {}
+        self._as_pytorch: dict[int, Tensor] = {}  # a returned tensor, to where it is PyTorch's
+        self._explained = 0  # elements
 
-    def _walk(self, tolerance: Tolerance) -> Envelope:
-        return Envelope(self._group.trace, tolerance, self._pins, self._excused)
+    def judgement(self) -> Judgement:
+        reference, accounts = self.reference, dict[int, Account]()
+        untraced = [at for at, ref in enumerate(reference.trace.outputs) if ref is None]
+        for at, reading in reference.readings.items():
+            if reading.ref.index >= reference.first_misshapen:
+                accounts[at] = Account(reference_bug=reference.bugs[reference.first_misshapen])
+                return Judgement(accounts, gaps=("PyTorch's own result has the wrong shape",))
+            if wrong := next(self._malformed(at), None):  # what follows has nothing to start from
+                return Judgement({**accounts, at: Account(mismatch=wrong)})
+            accounts[at] = Account() if 0 in reading.ref.shape else self._account(at)
+        accounts |= {at: Account(mismatch=next(self._malformed(at), None)) for at in untraced}
+        cause = reference.trace.cut_short_by or "a choice of outputs"
+        gap = f"the model's steps depend on its data from {cause} on"
+        return Judgement(accounts, gaps=(gap,) * bool(untraced))
 
-    def _allowed(self, envelope: Envelope, at: int) -> Interval:
-        allowed = envelope.allowed[self._group.readings[at].ref.index]
-        return allowed.map(lambda end: end.expand(self._seen[at].shape))
+    def value(self, ref: Ref) -> Tensor:
+        """The converter's, if it returned that tensor."""
+        at = self.reference.shown_by.get(ref.index)
+        return self.reference.trace.values[ref.index] if at is None else self._seen(at)[0]
 
-    def _outside(self, envelope: Envelope, at: int) -> Tensor:
-        group, seen = self._group, self._seen[at]
-        ref = group.readings[at].ref
-        inside = self._allowed(envelope, at).contains(seen) & ~self._off_grid[at]
-        if ref.index in self._excused:
-            inside |= self._excused[ref.index] & ~self._differs(at)
-        return ~inside
+    def _malformed(self, at: int) -> Iterator[Violation]:
+        rows = zip(self._outputs, self._expected, self.reference.trace.samples, strict=True)
+        return (x for got, right, row in rows for x in wrong_form(got[at], right[at], at, row))
 
-    def _differs(self, at: int) -> Tensor:
-        seen, reference = self._seen[at], self._group.reference(self._group.readings[at].ref)
-        return (seen != reference) & ~(seen.isnan() & reference.isnan())
+    def _seen(self, at: int) -> tuple[Tensor, Tensor]:
+        """The values of the tensor that an output shows, and which of them are off its grid."""
+        if at in self._cached:
+            return self._cached[at]
+        stacked = np.stack([outputs[at] for outputs in self._outputs])
+        seen = self.reference.readings[at].values(torch.from_numpy(stacked))
+        return self._cached.setdefault(at, seen) if stacked.size <= _MOST_CACHED else seen
 
-    def _mismatches(self) -> Iterator[Violation]:
-        group = self._group
-        for at, reading in group.readings.items():
-            wrong = self._outside(self._envelope, at)
-            if bool(wrong.any()):
-                allowed, reference = self._allowed(self._envelope, at), group.reference(reading.ref)
-                samples, steps = group.trace.samples, group.steps_behind(reading.ref)
-                yield wrong_values(
-                    reading, wrong, self._seen[at], allowed, reference, samples, at, steps
-                )
+    def _pin(self, ref: Ref, _: Interval) -> Tensor | None:
+        if ref.index not in self.reference.shown_by:
+            return None
+        return self.value(ref)[0] if ref.constant else self.value(ref)
 
-    def blind_spots(self) -> list[str]:
-        group = self._group
-        unruled = self._envelope.unruled.items()
-        doubts = [f"{op} has no rule" for i, op in unruled if i in group.behind | group.returned]
-        if None in group.trace.outputs:
-            cause = group.trace.cut_short_by or "a choice of outputs"
-            doubts.append(f"the model's steps depend on its data from {cause} on")
-        return doubts
+    def _envelope(self, tolerance: Tolerance, excused: bool = False) -> Envelope:
+        if (key := (tolerance, excused)) not in self._envelopes:
+            faults = self._faults if excused else {}
+            self._envelopes[key] = Envelope(self.reference.trace, tolerance, self._pin, faults)
+        return self._envelopes[key]
 
-    def allowances(self) -> Counter[str]:
+    def _allowed(self, at: int, tolerance: Tolerance, excused: bool = False) -> Interval:
+        ref = self.reference.readings[at].ref
+        shape = (len(self._outputs), *ref.shape)
+        return self._envelope(tolerance, excused).of(ref).map(lambda end: end.expand(shape))
+
+    def _account(self, at: int) -> Account:
+        reference, (seen, off_grid) = self.reference, self._seen(at)
+        reading, made = reference.readings[at], reference.segments[at].made
+        theirs, allowed = reference.value(reading.ref), self._allowed(at, self._tolerance)
+        differs = (seen != theirs) & ~(seen.isnan() & theirs.isnan())
+        self._as_pytorch[reading.ref.index] = ~differs.reshape(len(differs), -1).any(1)
+        outside = wrong = ~allowed.contains(seen) | off_grid
+        unexplained = 0
+        if outside.any() and any(ref.index in self._faults for ref in made):
+            # PyTorch's own value stands, up to float32 error. Others may prove nothing.
+            noise = 0 if reading.grid else allowed.hi - allowed.lo
+            outside = outside & differs & ~((seen - theirs).abs() <= noise)
+            excuse = self._allowed(at, self._tolerance, excused=True)
+            wrong = (outside & ~excuse.contains(seen)) | off_grid
+            unexplained = int((outside & ~wrong).sum())
+        mismatch = None
+        if wrong.any():
+            steps = (reference.dataflow.producers[ref.index] for ref in made)
+            names = [str(step) for step in steps if step.op not in (INPUT, CONSTANT)]
+            names = [name for name in names if "quantize_per" not in name] or names
+            samples = reference.trace.samples
+            mismatch = wrong_values(reading, wrong, seen, allowed, theirs, samples, at, names)
+        distance = torch.zeros(1)
+        if differs.any() and self._finite.any():
+            distance = ((seen - theirs.double()) / step_sizes(theirs))[self._finite]
+            distance = distance.nan_to_num(0, 0, 0).abs()
+        unruled = self._envelope(self._tolerance).unruled
+        ops = frozenset(unruled[ref.index] for ref in made if ref.index in unruled)
+        arising = differs & allowed.contains(seen) & (allowed.lo != allowed.hi)
+        return Account(
+            weigh(reading, allowed, theirs, self._tolerance.steps),
+            at in reference.finals,
+            int(differs.sum()),
+            float(distance.max()),
+            float(distance.square().sum()),
+            int(wrong.sum()),
+            unexplained,
+            mismatch,
+            next((reference.bugs[x.index] for x in made if x.index in reference.bugs), None),
+            ops,
+            Counter() if ops else self._allowances(at, seen, arising),
+        )
+
+    @cached_property
+    def _finite(self) -> Tensor:
+        return self.reference.finite_samples()
+
+    def _allowances(self, at: int, seen: Tensor, left: Tensor) -> Counter[str]:
+        """Each element is put down to the narrowest allowance that leaves it this choice."""
         used: Counter[str] = Counter()
-        left = {at: self._differs(at) for at in self._seen}
-        for name, tolerance in allowances_in(self._group.trace.steps).items():
-            if not any(bool(mask.any()) for mask in left.values()):
+        if not left.any() or self._explained > _MOST_EXPLAINED:
+            return used
+        self._explained += seen.numel()
+        segment, producers = self.reference.segments[at], self.reference.dataflow.producers
+        allowances = {"float32 error": STRICT}
+        if any(producers[ref.index].op in DECOMPOSED_QUANTIZE for ref in segment.made):
+            allowances["tie"] = replace(STRICT, any_tie=True)
+        allowances |= {"bias on the int32 grid": DEFAULT, "further steps": self._tolerance}
+        for name, tolerance in allowances.items():
+            if not left.any():
                 break
-            envelope = self._envelope if tolerance == self._tolerance else self._walk(tolerance)
-            for at, mask in left.items():
-                left[at] = mask & self._outside(envelope, at)
-                used[name] += int(mask.sum() - left[at].sum())
-        used["further steps"] = sum(int(mask.sum()) for mask in left.values())
+            allowed = self._allowed(at, tolerance)
+            chosen = left & allowed.contains(seen) & (allowed.lo != allowed.hi)
+            left = left & ~chosen
+            # What strict rounding allows is a difference of its own only on PyTorch's operands.
+            rows = torch.ones(len(seen), dtype=torch.bool)
+            for source in segment.sources if tolerance == STRICT else ():
+                rows &= self._as_pytorch.get(source.index, True)
+            used[name] = int(chosen[rows].sum())
         return +used
 
-    def drift(self) -> float:
-        group, drifts = self._group, [0.0]
-        count = len(group.trace.samples)
-        # After a NaN any code is allowed, so a difference on such an input says nothing.
-        finite = torch.ones(count, dtype=torch.bool)
-        for step in group.trace.steps:
-            if (ref := step.results[0]).dtype.is_floating_point and not ref.constant:
-                finite &= group.reference(ref).reshape(count, -1).isfinite().all(1)
-        for at in group.final_outputs if finite.any() else ():
-            reference = group.reference(group.readings[at].ref)
-            steps = (self._seen[at] - reference.double()).abs() / step_sizes(reference)
-            drifts.append(float(steps[finite].nan_to_num(0, 0, 0).max()))
-        return max(drifts)
+
+def legal_drift(reference: Reference, tolerance: Tolerance) -> float:
+    """The squared differences in the final outputs if every rounding goes down, or every one up."""
+    return max(_drift_toward(end, reference, tolerance) for end in ("lo", "hi"))
+
+
+def _drift_toward(end: str, reference: Reference, tolerance: Tolerance) -> float:
+    def extreme(ref: Ref, allowed: Interval) -> Tensor | None:
+        if ref.constant or ref.index not in reference.shown_by:
+            return None
+        value, theirs = getattr(allowed, end), reference.value(ref)
+        made = reference.segments[reference.shown_by[ref.index]].made
+        has_rules = envelope.unruled.keys().isdisjoint(x.index for x in made)
+        return value.where(value.isfinite(), theirs).float() if has_rules else theirs
+
+    envelope, total = Envelope(reference.trace, tolerance, extreme), 0.0
+    for ref in (x.ref for at, x in reference.readings.items() if at in reference.finals):
+        ours, theirs = extreme(ref, envelope.of(ref)), reference.value(ref)
+        assert ours is not None
+        steps = (ours.double() - theirs.double()) / step_sizes(theirs)
+        total += float(steps.nan_to_num(0, 0, 0).square().sum())
+    return total

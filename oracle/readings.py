@@ -51,6 +51,8 @@ class Dataflow:
 
     def reading(self, ref: Ref) -> Reading:
         step = self.producers[ref.index]
+        if step.op == "aten::clone":  # so that later steps start from the converter's value
+            return self.reading(step.operands[0])
         if step.op == "aten::int_repr":
             return Reading(step.operands[0], step.operands[0].grid)
         if step.op == NATIVE_DEQUANTIZE:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -47,7 +46,7 @@ def wrong_values(
     steps: Sequence[str],
 ) -> Violation:
     """Axis 0 of each tensor counts `samples`."""
-    excess = torch.maximum(allowed.lo - got, got - allowed.hi).nan_to_num(torch.inf).clamp(min=0)
+    excess = allowed.distance(got)
     unit = "steps" if reading.grid else "in value"
     lines = [
         f"{int(wrong.sum())} of {wrong.numel()} elements are outside the envelope, on "

@@ -5,6 +5,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +19,16 @@ from quantfuzz.generators.case import Case
 from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 from quantfuzz.job import InputSpec, Job
+from quantfuzz.judging import verdict_of, violated
 from quantfuzz.loading import Converter
 from quantfuzz.oracle.judge import Oracle, Outputs
 from quantfuzz.oracle.recorder import Recording, codes, copied, flat_tensors, run_plainly
 from quantfuzz.oracle.tape import record_alike
 from quantfuzz.oracle.tolerance import Tolerance
-from quantfuzz.oracle.violation import Violation
 from quantfuzz.protocol import NoSuchForm, OnlyCompiled, Unsupported
 from quantfuzz.settings import Settings
 from quantfuzz.stages import Owner, Stages
-from quantfuzz.verdict import ONE_STEP, Name, Verdict
+from quantfuzz.verdict import Verdict
 
 Inputs = Sequence[tuple[Any, ...]]
 
@@ -78,7 +79,7 @@ class Check:
             right = self._oracle.judge(self._oracle.expected, Tolerance())
         except Exception as error:
             return self._verdict_on(error)
-        return replace(verdict, provable=not right.doubts)
+        return replace(verdict, provable=not right.doubts())
 
     def _verdict_on(self, error: BaseException) -> Verdict:
         stage = self.stages.where(error)
@@ -156,19 +157,11 @@ class Check:
             verdict = self._verdict_on(error)
             return verdict if verdict.is_finding else self._reference_bug() or verdict
         judgement = self.oracle.judge(outputs, Tolerance.parse(self.settings.tolerance))
-        if judgement.mismatch:
-            verdict = self._violated("mismatch", "run", judgement.mismatch, outputs)
-        elif judgement.doubts:
-            verdict = self._reference_bug() or Verdict("inconclusive", "; ".join(judgement.doubts))
-        else:
-            verdict = self._reference_bug() or Verdict("pass", explain.success(judgement))
-        return replace(
-            verdict,
-            checked_elements=judgement.evidence.checked,
-            pinned_elements=judgement.evidence.pinned,
-            allowances=judgement.allowances,
-            drift=judgement.drift,
-        )
+        verdict = verdict_of(judgement, partial(explain.violation, case=self._case))
+        if verdict.name == "mismatch":
+            return _with_output(verdict, outputs)
+        counts = {key: getattr(verdict, key) for key in ("checked_elements", "pinned_elements")}
+        return replace(bug, **counts) if (bug := self._reference_bug()) else verdict
 
     def converted(self, job: Job) -> Callable[[Inputs], list[list[Any]]]:
         """Convert. The result gives the converter's outputs on each of some inputs."""
@@ -190,20 +183,14 @@ class Check:
     def _reference_bug(self) -> Verdict | None:
         if (bug := self.oracle.reference_bug) is None:
             return None
-        return self._violated("reference-bug", "reference", bug, self.oracle.expected)
+        verdict = violated("reference-bug", bug, explain.violation(bug, self._case))
+        return _with_output(verdict, self.oracle.expected)
 
-    def _violated(self, name: Name, stage: str, violation: Violation, outputs: Outputs) -> Verdict:
-        at = violation.output if violation.bounds else None
-        return Verdict(
-            name,
-            explain.violation(violation, self._case),
-            stage,
-            ONE_STEP if violation.one_step else violation.symptom,
-            output=violation.output,
-            sample=violation.sample,
-            bounds=violation.bounds,
-            got=None if at is None else outputs[violation.sample][at],
-        )
+
+def _with_output(verdict: Verdict, outputs: Outputs) -> Verdict:
+    if verdict.output is None or verdict.bounds is None:
+        return verdict
+    return replace(verdict, got=outputs[verdict.sample][verdict.output])
 
 
 def _spec(tensor: torch.Tensor, batch: tuple[int, int, int] | None) -> InputSpec:

@@ -14,7 +14,6 @@ from quantfuzz.generators.case import Case, Node, Quantization
 from quantfuzz.generators.flows import FLOWS
 
 if TYPE_CHECKING:
-    from quantfuzz.oracle.judge import Judgement
     from quantfuzz.oracle.violation import Violation
 
 _MOST_LINES = 8
@@ -77,14 +76,6 @@ def _grid(grid: Quantization) -> str:
     narrow = grid.quant_min is not None or grid.quant_max is not None
     limits = ", {}..{}".format(*grid.code_range) if narrow else ""
     return f"{grid.dtype}({grid.scale:g}, {grid.zero_point}{limits})"
-
-
-def success(judgement: "Judgement") -> str:
-    checked, pinned = judgement.evidence.checked, judgement.evidence.pinned
-    return (
-        f"{pinned / checked:.1%} of {checked} elements pinned; "
-        f"{differences(judgement.allowances, judgement.drift)}"
-    )
 
 
 def differences(allowances: Any, drift: float) -> str:

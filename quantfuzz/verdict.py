@@ -40,6 +40,7 @@ class Verdict:
     pinned_elements: int = 0
     allowances: Mapping[str, int] = field(default_factory=dict)
     drift: float = 0.0
+    proved: frozenset[int] = frozenset()  # the outputs in which a fault would have shown
     provable: bool = False  # for a failure: whether the right outputs would be a pass
     output: int | None = None  # the output that shows the failure
     sample: int = 0  # the first input that does

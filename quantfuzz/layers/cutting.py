@@ -11,24 +11,24 @@ from quantfuzz.generators.arrays import MAX_ELEMENTS, Array
 from quantfuzz.generators.case import Case, Graph, Input, Node, Quantization, WeightQuantization
 from quantfuzz.generators.ops import OPS
 from quantfuzz.layers.cut_ops import Call, Inexpressible, calls_of
-from quantfuzz.oracle.audit import Audit
 from quantfuzz.oracle.grid import Grid
+from quantfuzz.oracle.judge import Comparison
 from quantfuzz.oracle.rules.quantization import (
     DECOMPOSED_DEQUANTIZE,
     DECOMPOSED_QUANTIZE,
     NATIVE_DEQUANTIZE,
 )
-from quantfuzz.oracle.trace import VIEW, Ref, Step
+from quantfuzz.oracle.trace import INPUT, VIEW, Ref, Step
 
 _MOST_STEPS = 24  # more is a model, and would not be reduced in time
 _FLOAT_KERNELS = ("aten::convolution", "aten::_convolution", "aten::addmm", "aten::mm")
 _DTYPES = {torch.uint8: "uint8", torch.quint8: "uint8", torch.int8: "int8", torch.qint8: "int8"}
 
 
-def cut(audit: Audit, place: int) -> Case | str:
+def cut(comparison: Comparison, place: int) -> Case | str:
     """The steps behind one output as a case, or why they cannot be one."""
     try:
-        return _Cutter(audit, place).case()
+        return _Cutter(comparison, place).case()
     except Inexpressible as reason:
         return str(reason)
     except ValidationError as error:
@@ -36,40 +36,47 @@ def cut(audit: Audit, place: int) -> Case | str:
 
 
 class _Cutter:
-    def __init__(self, audit: Audit, place: int) -> None:
-        if audit.trace.outputs[place] is None:
+    def __init__(self, comparison: Comparison, place: int) -> None:
+        reference, self._value = comparison.reference, comparison.value
+        if place not in reference.segments:
             raise Inexpressible("its steps depend on the data")
-        self._audit, self._flow, self._segment = audit, audit.flow, audit.segment(place)
-        self._steps = [step for step in self._segment.steps if not step.results[0].constant]
+        self._trace, self._flow, segment = (
+            reference.trace,
+            reference.dataflow,
+            reference.segments[place],
+        )
+        steps = {id(step): step for step in (self._flow.producers[x.index] for x in segment.made)}
+        inputs = [step.results[0] for step in steps.values() if step.op == INPUT]
+        self._sources = sorted([*segment.sources, *inputs], key=lambda ref: ref.index)
+        self._steps = [x for x in steps.values() if x.op != INPUT and not x.results[0].constant]
+        self._target = segment.made[-1]
         self._names: dict[int, str] = {}  # by Ref.index
         self._inputs: list[Input] = []
         self._nodes: list[Node] = []
 
     def case(self) -> Case:
-        segment, count = self._segment, len(self._audit.trace.samples)
+        count = len(self._trace.samples)
         if not 0 < len(self._steps) <= _MOST_STEPS:
             raise Inexpressible(f"it has {len(self._steps)} ops")
-        refs = [*segment.sources, *(step.results[0] for step in self._steps)]
+        refs = [*self._sources, *(step.results[0] for step in self._steps)]
         if any(not 0 < count * math.prod(ref.shape) <= MAX_ELEMENTS for ref in refs):
             raise Inexpressible("its tensors are too large, or empty")
-        for ref in segment.sources:
+        for ref in self._sources:
             grid, name = self._flow.grid(ref), self._new_name(ref)
-            values = Array(_real(self._audit.value(ref), grid, len(ref.shape)).numpy())
+            values = Array(_real(self._value(ref), grid, len(ref.shape)).numpy())
             self._inputs.append(Input(name=name, samples=values, quantization=self._grid(ref)))
         for step in self._steps:
             self._add(step)
         if not self._nodes:
             raise Inexpressible("it only copies a tensor")
-        outputs = (self._names[segment.target.index],)
+        outputs = (self._names[self._target.index],)
         graph = Graph(inputs=tuple(self._inputs), nodes=tuple(self._nodes), outputs=outputs)
         # A reference model has native tensors around float kernels, as no native case does.
         in_float = any(step.op in _FLOAT_KERNELS for step in self._steps)
         flow = "native" if any(ref.grid for ref in refs) and not in_float else "decomposed"
         if any(step.op.endswith("_dynamic") for step in self._steps):
             flow = "dynamic"
-        return Case.model_validate(
-            {"flow": flow, "engine": self._audit.trace.engine, "graph": graph}
-        )
+        return Case.model_validate({"flow": flow, "engine": self._trace.engine, "graph": graph})
 
     def _new_name(self, ref: Ref) -> str:
         self._names[ref.index] = f"t{len(self._inputs) + len(self._nodes)}"
@@ -145,7 +152,7 @@ class _Cutter:
             return value.detach().dequantize(), Grid.of(value)
         if not value.constant:
             raise Inexpressible("cases have only constant weights")
-        return self._audit.trace.values[value.index], self._flow.reading(value).grid
+        return self._trace.values[value.index], self._flow.reading(value).grid
 
     def _weight(self, value: Ref | Tensor, call: Call) -> tuple[Tensor, WeightQuantization]:
         swapped = call.transposed

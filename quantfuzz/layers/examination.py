@@ -10,7 +10,7 @@ from quantfuzz.layers.books import Suspect, last_few
 from quantfuzz.layers.result import Result
 from quantfuzz.layers.survey import Survey
 from quantfuzz.layers.trial import Trial
-from quantfuzz.layers.trials import Runner, Trials
+from quantfuzz.layers.trials import BrokenStep, Runner, Trials
 from quantfuzz.verdict import OF_THE_CONVERTER, VALUES, Verdict
 
 _STRIDES = (2, 3)  # with every fourth tensor returned, too little is pinned
@@ -26,14 +26,15 @@ class Examination:
         self._notes = [survey.remark] if survey.remark else []
 
     def result(self) -> Result:
-        result = self._examine()
+        try:
+            result = self._examine()
+        except BrokenStep as broken:
+            result = Result(self._survey.layers, broken.args[0])
         return replace(result, notes=self._notes, conversions=len(self._trials.done))
 
     def _examine(self) -> Result:
         sharp = self._trials.of(self._survey.inner)
         given = self._trials.of((), known=sharp if sharp.accounts else None)
-        if broken := next((x for x in (sharp, given) if x.verdict.name == "harness-error"), None):
-            return self._result(broken)
         if not sharp.accounts:
             if not given.accounts:
                 return self._result(given)
@@ -76,10 +77,10 @@ class Examination:
             return self._accepted(sharp, given)
         thinned = []
         for thinner in trials.thinned(sharp.kept, _STRIDES):
-            if thinner.kept and thinner.accounts:
-                if thinner.verdict.name == "mismatch":
-                    return self._located(sharp, thinner)
-                thinned.append(thinner)
+            if thinner.kept and thinner.accounts and thinner.verdict.name == "mismatch":
+                return self._located(sharp, thinner)
+            # One that crashed, or proved nothing, does not vouch for the layers that it hid.
+            thinned += [thinner] * (bool(thinner.kept) and thinner.verdict.name == "pass")
         if given.verdict.name == "mismatch":
             return self._located(sharp, given, lambda x: x.verdict.name == "mismatch")
         # A deep model's last tensor allows almost anything. All that is left is its distance.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from quantfuzz.layers.books import Suspect
 from quantfuzz.layers.outcome import UNCHECKED, Row
 from quantfuzz.layers.survey import Layer
-from quantfuzz.oracle.audit import Account
+from quantfuzz.oracle.account import Account
 from quantfuzz.verdict import Verdict
 
 
@@ -30,7 +30,7 @@ class Result:
             "mismatch": account.mismatch or "mismatch" in blamed,
             "crash": "crash" in blamed,
             "reference-bug": account.reference_bug,
-            "pass": account.proves_something and not account.unruled,
+            "pass": account.is_conclusive,
             "inconclusive": count,
         }
         return Row(

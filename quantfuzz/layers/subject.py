@@ -18,7 +18,7 @@ from quantfuzz.layers.sites import Sites
 class Subject:
     model: Any
     samples: Sequence[Arguments]  # all of one shape; the first is the converter's example
-    compared: int  # on how many of them PyTorch is checked, and two conversions have to agree
+    compared: int  # on how many of them two conversions have to agree
     program: Any = None  # the ExportedProgram, if it came as one
 
     @staticmethod

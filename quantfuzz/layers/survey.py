@@ -31,7 +31,6 @@ class Layer:
     op: str
     sources: tuple[int, ...]  # the layers that it reads
     output: int | None = None  # its place among the model's own outputs, if it is one
-    is_final: bool = False  # an output that varies, and feeds no other
     site: int = -1  # where and how to return it, if it is no output
     form: Form = None
 
@@ -125,12 +124,10 @@ class _Layering:
             steps = [self._flow.producers[item.index] for item in refs]
             read = {numbers[x.index] for step in steps for x in step.operands if x.index in numbers}
             place = (self._sites[ref.index], forms[ref.index]) if output is None else ()
-            is_final = not (ref.constant or 0 in ref.shape or ref.index in self._behind)
-            is_final &= output is not None
-            layers.append(Layer(*self._label(steps), tuple(sorted(read)), output, is_final, *place))
+            layers.append(Layer(*self._label(steps), tuple(sorted(read)), output, *place))
         # The trace ends where the model's steps start to depend on its data.
         lost = [at for at, ref in enumerate(self._own) if ref is None]
-        return (*layers, *(Layer(f"output {at}", "unknown", (), at, True) for at in lost))
+        return (*layers, *(Layer(f"output {at}", "unknown", (), at) for at in lost))
 
     def _forms(self) -> dict[int, Form]:
         """Every quantized tensor, and enough floats that each sum of products has its own layer."""

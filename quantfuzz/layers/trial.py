@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -18,12 +18,10 @@ from quantfuzz.layers.books import Books, Cut, Kept, Suspect
 from quantfuzz.layers.subject import Subject
 from quantfuzz.layers.survey import Survey
 from quantfuzz.loading import Converter
-from quantfuzz.oracle.audit import Account, Audit
-from quantfuzz.oracle.judge import Outputs
-from quantfuzz.oracle.recorder import Recording, codes, merge
+from quantfuzz.oracle.account import Account
+from quantfuzz.oracle.judge import Comparison, Oracle, Outputs, legal_drift
+from quantfuzz.oracle.recorder import Recording
 from quantfuzz.oracle.tolerance import Tolerance
-from quantfuzz.oracle.trace import Trace
-from quantfuzz.oracle.violation import wrong_form
 from quantfuzz.protocol import OnlyCompiled
 from quantfuzz.settings import Settings
 from quantfuzz.stages import Stages
@@ -58,15 +56,16 @@ def attempt(survey: Survey, kept: Kept, known: Trial | None, bench: Bench) -> Tr
 def cuts_of(survey: Survey, kept: Kept, layers: Sequence[int], bench: Bench) -> dict[int, Cut]:
     """These layers as cases, with the operands that PyTorch gives them."""
     attempt = _Attempt(survey, kept, bench)
-    audit = attempt.of_pytorch(attempt.groups[0])
-    return {layer: cutting.cut(audit, attempt.places[layer]) for layer in layers}
+    comparison = attempt.compare(oracle := attempt.oracle(attempt.groups[0]), oracle.expected)
+    return {layer: cutting.cut(comparison, attempt.places[layer]) for layer in layers}
 
 
-def legal_drift(survey: Survey, kept: Kept, bench: Bench) -> float:
+def rounding_drift(survey: Survey, kept: Kept, bench: Bench) -> float:
     """The squared differences at the final outputs, if every choice in rounding goes one way."""
-    attempt = _Attempt(survey, kept, bench)
-    finals = [attempt.places[at] for at, layer in enumerate(survey.layers) if layer.is_final]
-    return math.fsum(max(attempt.of_pytorch(x).extreme_differences(finals)) for x in attempt.groups)
+    attempt, tolerance = _Attempt(survey, kept, bench), Tolerance.parse(bench.settings.tolerance)
+    return math.fsum(
+        legal_drift(attempt.oracle(x).references[0], tolerance) for x in attempt.groups
+    )
 
 
 class _Attempt:
@@ -83,17 +82,25 @@ class _Attempt:
         count = len(self._inputs)
         parts = np.array_split(range(count), count // samples.group_size(self._inputs[0]) or 1)
         self.groups: list[list[int]] = [part.tolist() for part in parts]
-        self._books, self._digests = Books(survey, kept), list[bytes]()
+        self._books, self._digests = Books(survey, kept, self.places), list[bytes]()
+        self._accounts: Mapping[int, Account] = {}
 
     def trial(self, known: Trial | None) -> Trial:
         verdict = self._check.guarded(partial(self._convert_and_judge, known))
         if verdict.name not in ("pass", "inconclusive", "mismatch"):
             return Trial(self._kept, verdict)
-        books = self._books
-        return Trial(self._kept, verdict, books.accounts, tuple(self._digests), books.suspects)
+        return Trial(
+            self._kept, verdict, self._accounts, tuple(self._digests), self._books.suspects
+        )
 
-    def of_pytorch(self, group: Sequence[int]) -> Audit:
-        return Audit(*self._record(group), self._tolerance)
+    def oracle(self, group: Sequence[int]) -> Oracle:
+        with self._bench.stages.enter("pytorch", "reference"):
+            recordings = [Recording(self._model, self._inputs[at]) for at in group]
+        return Oracle(recordings, group[0])
+
+    def compare(self, oracle: Oracle, outputs: Outputs) -> Comparison:
+        [reference] = oracle.references  # all inputs have one shape
+        return oracle.compare(reference, outputs, self._tolerance)
 
     def _convert_and_judge(self, known: Trial | None, workdir: Path) -> Verdict:
         self._bench.say("converting")
@@ -104,13 +111,13 @@ class _Attempt:
         if known:
             first = list(islice(results, self._bench.subject.compared))
             if known.digests[: len(first)] == tuple(self._digests):
-                self._books.accounts = {at: known.accounts.get(at, Account()) for at in self.places}
+                self._accounts = {at: known.accounts.get(at, Account()) for at in self.places}
                 self._digests = list(known.digests)
                 return known.verdict
             results = chain(first, results)
         for group in self.groups:
-            if malformed := self._judge(group, list(islice(results, len(group)))):
-                return malformed
+            self._judge(group, list(islice(results, len(group))))
+        self._accounts = self._books.accounts
         return self._books.verdict()
 
     def _job(self, workdir: Path) -> Job:
@@ -127,38 +134,19 @@ class _Attempt:
             self._digests.append(_digest(outputs[: self._own] if self._kept else outputs))
             yield outputs
 
-    def _record(self, group: Sequence[int]) -> tuple[Trace, Outputs]:
-        with self._bench.stages.enter("pytorch", "reference"):
-            recordings = [Recording(self._model, self._inputs[at]) for at in group]
-        expected = [[codes(tensor).numpy() for tensor in x.results] for x in recordings]
-        return replace(merge(recordings)[0], samples=list(group)), expected
+    def _judge(self, group: Sequence[int], outputs: Outputs) -> None:
+        self._bench.say(f"judging inputs {group[0] + 1} to {group[-1] + 1} of {len(self._inputs)}")
+        oracle = self.oracle(group)
+        judgement = oracle.judge(outputs, self._tolerance)
 
-    def _judge(self, group: Sequence[int], outputs: Outputs) -> Verdict | None:
-        """Adds to the books. Gives a verdict if the outputs are not even alike in form."""
-        (trace, expected), books = self._record(group), self._books
-        books.references.update(_digest(sample[: self._own]) for sample in expected)
-        if None in trace.outputs:
-            cause = trace.cut_short_by or "a choice of outputs"
-            books.doubts.append(f"the model's steps depend on its data from {cause} on")
-        if counts := {len(got) for got in outputs} - {len(self.places)}:
-            text = f"got {min(counts)} outputs, PyTorch gives {len(self.places)}"
-            return Verdict("mismatch", text, "run", "count")
-        ours, theirs = (Audit(trace, values, self._tolerance) for values in (outputs, expected))
+        def cut(place: int, name: Name) -> Cut:
+            has_operands = name == "mismatch" and judgement.accounts[place].outside
+            return cutting.cut(
+                self.compare(oracle, outputs if has_operands else oracle.expected), place
+            )
 
-        def cut(place: int, is_formed: bool, name: Name) -> Cut:
-            return cutting.cut(ours if is_formed and name == "mismatch" else theirs, place)
-
-        compared = [row for row, at in enumerate(group) if at < self._bench.subject.compared]
-        inputs = f"inputs {group[0] + 1} to {group[-1] + 1} of {len(self._inputs)}"
-        for number, (layer, place) in enumerate(self.places.items(), 1):
-            self._bench.say(f"judging layer {number} of {len(self.places)} on {inputs}")
-            rows = zip(outputs, expected, group, strict=True)
-            forms = (x for a, b, at in rows for x in wrong_form(a[place], b[place], place, at))
-            if trace.outputs[place] and (wrong := next(forms, None)):
-                books.add(layer, Account(mismatch=wrong), partial(cut, place, False))
-                return books.verdict()  # what follows has nothing to start from
-            books.add(layer, ours.account(place, compared), partial(cut, place, True))
-        return None
+        self._books.references.update(_digest(sample[: self._own]) for sample in oracle.expected)
+        self._books.add(judgement, cut)
 
 
 def _digest(arrays: Sequence[Any]) -> bytes:

@@ -9,7 +9,7 @@ from quantfuzz.layers import trial
 from quantfuzz.layers.books import Cut, Kept
 from quantfuzz.layers.survey import Survey
 from quantfuzz.layers.trial import Bench, Trial
-from quantfuzz.oracle.audit import Account
+from quantfuzz.oracle.account import Account, Judgement
 from quantfuzz.verdict import Verdict
 
 # Legal conversions of one model drift about equally far. This many times as far, and half a step
@@ -18,6 +18,10 @@ _FAR = 3
 
 # Does a step of the check under a title. It gives a Verdict instead if the step's process died.
 Runner = Callable[[str, Callable[[Bench], Any]], Any]
+
+
+class BrokenStep(Exception):
+    """A step of the check failed by itself, with the verdict that is the argument."""
 
 
 class Trials:
@@ -32,6 +36,8 @@ class Trials:
             how = f"with {returned} of {count} layers returned" if kept else "as given"
             found = self._run(f"the model {how}", partial(trial.attempt, self._survey, kept, known))
             self.done[kept] = found if isinstance(found, Trial) else Trial(kept, found)
+        if self.done[kept].verdict.name == "harness-error":
+            raise BrokenStep(self.done[kept].verdict)
         return self.done[kept]
 
     def thinned(self, kept: Kept, strides: Sequence[int]) -> Iterator[Trial]:
@@ -67,12 +73,11 @@ class Trials:
         legal = [sharp, *(x for x in self.done.values() if x.verdict.name == "pass")]
         most = max(map(self.distance, legal))
         if self.distance(given) > _FAR * most + 0.5:
-            work = partial(trial.legal_drift, self._survey, sharp.kept)
+            work = partial(trial.rounding_drift, self._survey, sharp.kept)
             if isinstance(squared := self._run("the drift of rounding", work), Verdict):
-                return math.inf
+                raise BrokenStep(squared)
             most = max(most, math.sqrt(squared / self._finals(sharp).evidence.checked))
         return _FAR * most + 0.5
 
     def _finals(self, one: Trial) -> Account:
-        layers = self._survey.layers
-        return sum((x for at, x in one.accounts.items() if layers[at].is_final), Account())
+        return Judgement(one.accounts).finals

@@ -89,7 +89,7 @@ def fills_a_new_tensor(x):
 def test_views_and_writes_are_followed_exactly(model):
     oracle = oracle_of(model, noise(3, 4))
     assert oracle.reference_bug is None
-    assert judge(oracle).doubts == ()
+    assert judge(oracle).doubts() == []
     for output in range(len(oracle.expected[0])):
         assert judge(oracle, nudged(oracle, 1, output)).mismatch.output == output
 
@@ -142,7 +142,7 @@ def test_the_bias_allowance_follows_scales_through_dequantize():
     assert not allows(model, [[1.0]], [[10, 14]])
     assert not allows(model, [[1.0]], [[10, 15]], "strict")
     oracle = oracle_of(model, [[[1.0]]])
-    used = judge(oracle, [[np.array([[10, 16]], np.uint8)]]).allowances
+    used = judge(oracle, [[np.array([[10, 16]], np.uint8)]]).total.allowances
     assert used == {"bias on the int32 grid": 1}
 
 
@@ -192,8 +192,10 @@ def test_a_returned_tensor_pins_what_follows():
         (lambda x: q(x, 1e9), "live"),
         (lambda x: q(x * 0 + 1), "live"),
         (lambda x: (q(x), q(x * 0)), "output 1 are live"),
-        (lambda x: q(torch.cumsum(x, 0)), "cumsum has no rule"),
-        (lambda x: (y := torch.cumsum(x, 0), q(y)), "cumsum has no rule"),
+        (lambda x: (y := q(x * 1e8 - x * 1e8), q(y.dequantize() + x)), "output 0 are pinned"),
+        (lambda x: q(torch.ones(3)), "no output depends"),
+        (lambda x: q(torch.cumsum(x, 0)), "cumsum in output 0 has no rule"),
+        (lambda x: (y := torch.cumsum(x, 0), q(y)), "cumsum in output 0 has no rule"),
         (lambda x: q(x * x.max().item()), "depend on its data"),
         (lambda x: q(torch.from_numpy(x.numpy() * 2)), "depend on its data"),
         (lambda x: q(x) if x.sum() > 0 else q(-x), "depend on its data"),
@@ -202,18 +204,21 @@ def test_a_returned_tensor_pins_what_follows():
 def test_nothing_passes_vacuously(model, doubt):
     judgement = judge(oracle_of(model, noise(3, 4)))
     assert judgement.mismatch is None
-    assert doubt in "; ".join(judgement.doubts)
+    assert doubt in "; ".join(judgement.doubts())
 
 
 def test_further_steps_leave_a_pass_possible_until_they_hide_the_input():
     oracle = oracle_of(q, noise(3, 4))
-    assert judge(oracle, tolerance="steps=2").doubts == ()
-    assert judge(oracle, tolerance="steps=2").evidence.pinned == 0
-    assert "live" in judge(oracle, tolerance="steps=100").doubts[0]
+    assert judge(oracle, tolerance="steps=2").doubts() == []
+    assert judge(oracle, tolerance="steps=2").total.evidence.pinned == 0
+    assert "live" in judge(oracle, tolerance="steps=100").doubts()[0]
 
 
 def test_a_bool_output_has_a_drift():
-    assert judge(oracle_of(lambda x: q(x).dequantize() > 0, noise(3, 4))).drift == 0
+    assert (
+        judge(oracle_of(lambda x: q(x).dequantize() > 0, noise(3, 4))).finals.largest_difference
+        == 0
+    )
 
 
 def test_checking_goes_on_after_an_op_with_no_rule():
@@ -247,6 +252,38 @@ def test_pytorchs_faulty_kernel_may_be_copied_on_operands_that_round_otherwise(r
     assert is_allowed([0, 100, 211], [0, 70, 156])
     assert not is_allowed([0, 100, 211], [1, 70, 156])  # its kernel is right at the first element
     assert is_allowed([0, 100, 210], [0, 70, 156]) != returns_operand
+    # Its largest error is 55 steps, so it explains nothing that is further off than 56.
+    assert not is_allowed([0, 100, 211], [0, 200, 156])
+    assert is_allowed([0, 100, 211], [0, 150, 156])
+
+
+def test_a_value_that_only_pytorchs_bug_could_explain_proves_nothing():
+    def model(x):
+        return (x := q(x, 1.0, 0)), F.interpolate(x, scale_factor=(1, 1.25), mode="bilinear")
+
+    oracle = oracle_of(model, [[[[[0.0, 100.0 + n, 210.5]]]] for n in range(4)])
+    operands = [np.array([[[[0, 100 + n, 211]]]], np.uint8) for n in range(4)]
+    assert judge(oracle, [[x, x] for x in operands]).doubts() == []
+    judgement = judge(oracle, [[x, x + np.uint8([0, 20, 0])] for x in operands])
+    assert judgement.mismatch is None
+    assert "PyTorch is wrong in output 1" in judgement.doubts()[0]
+
+
+def test_a_fake_quantize_in_float_stays_on_the_grid():
+    def model(x):
+        return q(x, 1.0, 0).dequantize()
+
+    assert allows(model, [255.0], [254.999937])
+    assert not allows(model, [255.0], [254.9997])
+
+
+def test_a_returned_copy_pins_the_tensor_behind_it():
+    def model(x):
+        y = torch.cumsum(x, 0)
+        return y.clone(), q(y, 0.1)
+
+    oracle = oracle_of(model, noise(3, 4))
+    assert judge(oracle, nudged(oracle, 1, output=1)).mismatch.output == 1
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ class Widened(Envelope):
 
     def __init__(self, trace, inputs, outputs):
         self.inputs = iter(inputs)
-        super().__init__(trace, DEFAULT, outputs)
+        super().__init__(trace, DEFAULT, lambda ref, _: outputs.get(ref.index))
 
     def _given(self, step, ref):
         return next(self.inputs) if step.op == INPUT else super()._given(step, ref)
@@ -41,8 +41,11 @@ def results(name):
             columns = zip(trace.outputs, zip(*rows, strict=True), strict=True)
             values = {ref.index: torch.stack(column).double() for ref, column in columns}
             envelope = Widened(trace, intervals, values)
+            allowed = {
+                x.index: envelope.of(x) for x in sorted(trace.outputs, key=lambda x: x.index)
+            }
             assert not envelope.unruled.keys() & values.keys(), envelope.unruled
-            yield from ((value, envelope.allowed[index]) for index, value in values.items())
+            yield from ((value, allowed[index]) for index, value in values.items())
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -93,5 +96,5 @@ def test_masks_and_indices_made_from_constants_are_exact():
 
     [trace] = merge([Recording(model, (torch.ones(6, 6),))])
     [result] = trace.outputs
-    allowed = Envelope(trace, DEFAULT, {result.index: trace.values[result.index]}).allowed
-    assert torch.equal(allowed[result.index].lo, allowed[result.index].hi)
+    allowed = Envelope(trace, DEFAULT, lambda *_: None).of(result)
+    assert torch.equal(allowed.lo, allowed.hi)

@@ -31,7 +31,7 @@ def test_the_rule_holds_on_wide_intervals(op, tmp_path):
                 assert "upsample_nearest2d" in oracle.reference_bug.steps[0]
                 return
             assert oracle.reference_bug is None
-            sharp.append(not oracle.judge(oracle.expected, DEFAULT).doubts)
+            sharp.append(not oracle.judge(oracle.expected, DEFAULT).doubts())
             # Moving each input by under two steps keeps it inside the envelope of steps=2.
             steps = [x.quantization.scale if x.quantization else 0 for x in inputs]
             torch.manual_seed(0)

@@ -24,7 +24,7 @@ def conforms(kit, name, capture=lambda model, inputs: model):
         assert oracle.reference_bug is None, oracle.reference_bug.text
         judgement = oracle.judge([run(*args) for args in samples], DEFAULT)
     assert judgement.mismatch is None, judgement.mismatch.text
-    assert not [doubt for doubt in judgement.doubts if "live" not in doubt]
+    assert not [doubt for doubt in judgement.doubts() if not doubt.startswith("under")]
 
 
 @pytest.mark.parametrize("name", [name for name in CALLS if name not in DECLINED])

@@ -1,0 +1,97 @@
+"""What the judge reports: an account of each output, and what the accounts come to."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from quantfuzz.oracle.evidence import MIN_LIVE_SHARE, Evidence
+from quantfuzz.oracle.violation import Violation
+
+_MOST_NAMES = 4
+
+
+@dataclass(frozen=True)
+class Account:
+    """What is known of one output, on some inputs. Counts are of elements."""
+
+    evidence: Evidence = field(default_factory=Evidence)
+    is_final: bool = False  # it varies with the input, and feeds no other output
+    differing: int = 0  # from PyTorch
+    largest_difference: float = 0.0  # in steps
+    squared_difference: float = 0.0  # their sum
+    outside: int = 0
+    unexplained: int = 0  # neither right nor PyTorch's, but within reach of PyTorch's own bug
+    mismatch: Violation | None = None
+    reference_bug: Violation | None = None
+    unruled: frozenset[str] = frozenset()
+    # Differences that are known to arise here, and are not just carried in by the operands.
+    allowances: Counter[str] = field(default_factory=Counter)
+
+    def __add__(self, later: "Account") -> "Account":
+        return Account(
+            self.evidence + later.evidence,
+            self.is_final or later.is_final,
+            self.differing + later.differing,
+            max(self.largest_difference, later.largest_difference),
+            self.squared_difference + later.squared_difference,
+            self.outside + later.outside,
+            self.unexplained + later.unexplained,
+            self.mismatch or later.mismatch,
+            self.reference_bug or later.reference_bug,
+            self.unruled | later.unruled,
+            self.allowances + later.allowances,
+        )
+
+    @property
+    def is_conclusive(self) -> bool:
+        """Whether a fault in the ops behind this output would have shown."""
+        return self.evidence.proves_something and not (self.unruled or self.unexplained)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """The accounts of a converter's outputs. Those of further inputs add up."""
+
+    accounts: Mapping[int, Account] = field(default_factory=dict)  # by output, as computed
+    miscount: Violation | None = None
+    gaps: tuple[str, ...] = ()  # why some outputs have no account
+
+    def __add__(self, later: "Judgement") -> "Judgement":
+        accounts = dict(self.accounts)
+        for at, account in later.accounts.items():
+            accounts[at] = accounts.get(at, Account()) + account
+        gaps = tuple(dict.fromkeys(self.gaps + later.gaps))
+        return Judgement(accounts, self.miscount or later.miscount, gaps)
+
+    @property
+    def total(self) -> Account:
+        return sum(self.accounts.values(), Account())
+
+    @property
+    def finals(self) -> Account:
+        return sum((x for x in self.accounts.values() if x.is_final), Account())
+
+    @property
+    def mismatch(self) -> Violation | None:
+        return self.miscount or self.total.mismatch
+
+    def doubts(self, name: Callable[[int], str] = "output {}".format) -> list[str]:
+        """Why finding no mismatch proves nothing. `name` says what an output is called."""
+
+        def having(holds: Callable[[Account], object]) -> str:
+            names = [name(at) for at, x in self.accounts.items() if holds(x) and not x.unruled]
+            return ", ".join([*["..."] * (len(names) > _MOST_NAMES), *names[-_MOST_NAMES:]])
+
+        accounts, share = self.accounts.items(), f"under {MIN_LIVE_SHARE:.0%} of the elements of"
+        doubts = [
+            f"{op} in {name(at)} has no rule" for at, x in accounts for op in sorted(x.unruled)
+        ]
+        doubts += self.gaps
+        if names := having(lambda x: x.unexplained):
+            doubts.append(f"PyTorch is wrong in {names}, and the converter differs from it there")
+        # Later outputs start from such a tensor's returned value, whatever it is.
+        if names := having(lambda x: not x.is_final and x.evidence.is_loose):
+            doubts.append(f"{share} {names} are pinned")
+        if names := having(lambda x: x.is_final and not x.evidence.proves_something):
+            doubts.append(f"{share} {names} are live")
+        return doubts or ([] if self.finals.is_final else ["no output depends on the input"])

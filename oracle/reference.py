@@ -1,0 +1,87 @@
+"""Checks PyTorch's own run against the envelope, tensor by tensor."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from quantfuzz.oracle.envelope import Envelope, Fault, WrongShape
+from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.readings import Dataflow, Reading
+from quantfuzz.oracle.tolerance import DEFAULT
+from quantfuzz.oracle.trace import Ref, Trace
+from quantfuzz.oracle.violation import Violation, wrong_values
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The tensors between one output and the inputs and outputs before it."""
+
+    sources: list[Ref]
+    made: list[Ref]  # with any hidden inputs; the last is the output's own
+
+
+class Reference:
+    """PyTorch's run on the inputs of one shape: what each output shows, and where it is wrong."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace, self.dataflow = trace, Dataflow(trace)
+        readings = {at: self.dataflow.reading(ref) for at, ref in enumerate(trace.outputs) if ref}
+        # In the order of computing, so that the first failure is the cause of the rest.
+        self.readings = dict(sorted(readings.items(), key=lambda item: item[1].ref.index))
+        self.shown_by = {x.ref.index: at for at, x in reversed(self.readings.items())}
+        self.segments = {at: self._segment(x.ref) for at, x in self.readings.items()}
+        read = {ref.index for segment in self.segments.values() for ref in segment.sources}
+        self.finals = {
+            at
+            for at, x in readings.items()
+            if not (x.ref.index in read or x.ref.constant or 0 in x.ref.shape)
+        }
+        self.faults: dict[int, Fault] = {}  # by Ref.index, as the bugs are
+        self.bugs: dict[int, Violation] = {}
+        self.first_misshapen = len(trace.values)  # nothing is known from this tensor on
+        self._check()
+
+    def value(self, ref: Ref) -> Tensor:
+        value = self.trace.values[ref.index]
+        return value.expand(len(self.trace.samples), *ref.shape) if ref.constant else value
+
+    def finite_samples(self) -> Tensor:
+        """After a NaN any code is allowed, so a difference on another input says nothing."""
+        finite = torch.ones(count := len(self.trace.samples), dtype=torch.bool)
+        for step in self.trace.steps:
+            if (ref := step.results[0]).dtype.is_floating_point and not ref.constant:
+                finite &= self.value(ref).isfinite().reshape(count, math.prod(ref.shape)).all(1)
+        return finite
+
+    def _segment(self, target: Ref) -> Segment:
+        made = [*self.dataflow.upstream(target, frozenset(self.shown_by)), target]
+        read = {x.index: x for ref in made for x in self.dataflow.producers[ref.index].operands}
+        sources = [x for at, x in sorted(read.items()) if at in self.shown_by and not x.constant]
+        return Segment(sources, made)
+
+    def _check(self) -> None:
+        values = self.trace.values
+        envelope = Envelope(
+            self.trace, DEFAULT, lambda x, _: None if x.constant else values[x.index]
+        )
+        for ref in (x for step in self.trace.steps for x in step.results if not x.constant):
+            try:
+                allowed = envelope.of(ref)
+            except WrongShape as error:
+                anything = np.full(error.defined, np.nan)
+                self.bugs[ref.index] = Violation("shape", str(error), bounds=(anything, anything))
+                self.first_misshapen = ref.index
+                return
+            if (wrong := ~allowed.contains(value := values[ref.index].double())).any():
+                self._note(ref, wrong, value, allowed)
+
+    def _note(self, ref: Ref, wrong: Tensor, value: Tensor, allowed: Interval) -> None:
+        self.faults[ref.index] = Fault(wrong, float(allowed.distance(value)[wrong].max()))
+        output, step = self.shown_by.get(ref.index), str(self.dataflow.producers[ref.index])
+        reading = Reading(ref, self.dataflow.grid(ref)) if output is None else self.readings[output]
+        self.bugs[ref.index] = wrong_values(
+            reading, wrong, value, allowed, None, self.trace.samples, output, [step]
+        )
