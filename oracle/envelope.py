@@ -198,7 +198,7 @@ def _within_dtype(x: Interval, dtype: torch.dtype) -> Interval:
         )
         x = replace(x, lo=x.lo.ceil(), hi=x.hi.floor())
         return x.unless(~((x.lo >= low) & (x.hi <= high)))  # it may have wrapped around
-    if bool(x.magnitude.max() <= HUGE):
+    if bool((x.magnitude <= HUGE).all()):
         return x
     # A finite end past the largest float32 may have overflowed, or just not.
     lo = torch.where(
