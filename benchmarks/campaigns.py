@@ -7,37 +7,38 @@ import math
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from quantfuzz import corpus
 from quantfuzz.campaign import tasks
 from quantfuzz.campaign.coordinator import Campaign
 from quantfuzz.campaign.display import Display
-from quantfuzz.campaign.folder import SUMMARY_FILE
-from quantfuzz.campaign.plan import Plan
-from quantfuzz.campaign.pool import Pool
 from quantfuzz.campaign.record import Record
 from quantfuzz.campaign.state import State
-from quantfuzz.settings import Settings
+from quantfuzz.core.settings import Settings
+from quantfuzz.findings import corpus
+from quantfuzz.findings.folder import SUMMARY_FILE
+from quantfuzz.triage import isolated, settling
+from quantfuzz.workers.pool import Pool
 
 
 class WatchedPool(Pool):
-    def __init__(self, jobs: int) -> None:
-        super().__init__(jobs)
+    def __init__(self, jobs: int, converter: str = "qrelax") -> None:
+        super().__init__(jobs, isolated.modules_for(converter))
         self.batches: list[tuple[tasks.Batch, Future[tasks.BatchResult]]] = []
-        self._reductions: list[Future[Any]] = []
+        self._settled: list[Future[settling.Settled]] = []
 
     def submit(self, function: Callable[..., Any], *args: Any) -> Future[Any]:
         future = super().submit(function, *args)
         if function is tasks.run_batch:
             self.batches.append((args[0], future))
-        elif function is tasks.triage:
-            self._reductions.append(future)
+        elif function in (settling.explain, settling.reduce):
+            self._settled.append(future)
         return future
 
-    def reduction_cpu_seconds(self) -> float:
-        return sum(future.result()[2] for future in self._reductions)
+    def triage_cpu_seconds(self) -> float:
+        return sum(future.result().cpu_seconds for future in self._settled)
 
 
 def campaign(
@@ -49,10 +50,9 @@ def campaign(
 ) -> dict[str, Any]:
     """The summary of what `quantfuzz run` would do."""
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        profile, domain = pool.submit(tasks.prepare, settings, tasks.Scope()).result()
-        plan = Plan(settings, profile, domain, seed, cases, math.inf, Path(folder))
-        known = corpus.open_bugs(corpus.BUNDLED, profile.name)
-        run = Campaign(plan, State(), known, pool, Display())
-        run.run(lambda: until(run.record))
-        run.record.save()
-        return json.loads((plan.out / SUMMARY_FILE).read_text())
+        settings = replace(settings, seed=seed, cases=cases, out=Path(folder))
+        plan = pool.submit(tasks.prepare, settings).result()
+        record = Record(plan, State(), corpus.open_bugs(corpus.BUNDLED, plan.backend.name))
+        Campaign(record, pool, Display()).run(lambda: until(record))
+        record.save()
+        return json.loads((settings.out / SUMMARY_FILE).read_text())

@@ -16,8 +16,8 @@ from legal.kernels import Kernels
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 import quantfuzz
-from quantfuzz.job import Job
-from quantfuzz.loading import Convert
+from quantfuzz.core.backend import Convert
+from quantfuzz.core.job import Job
 from quantfuzz.oracle.recorder import codes, flat_tensors, plain_execution
 
 CONTROLS: dict[str, Convert] = {}

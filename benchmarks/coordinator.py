@@ -16,7 +16,7 @@ from campaigns import WatchedPool, campaign
 from distributed import Client, LocalCluster
 
 from quantfuzz.campaign import tasks
-from quantfuzz.settings import Settings
+from quantfuzz.core.settings import Settings
 
 _CASES = 20_000
 
@@ -46,9 +46,9 @@ def _answer(task: bytes, stored: bytes) -> tasks.BatchResult:
 def main() -> None:
     options = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
     with WatchedPool(1) as pool, LocalCluster(**options) as cluster, Client(cluster) as client:
-        campaign(pool, Settings(), 1, 96)
+        campaign(pool, Settings("qrelax"), 1, 96)
         started = time.process_time()
-        summary = campaign(Answering(client, pool), Settings(), 1, _CASES)
+        summary = campaign(Answering(client, pool), Settings("qrelax"), 1, _CASES)
         own = time.process_time() - started
     print(f"{summary['cases'] / summary['seconds']:.0f} cases a second")
     print(f"{summary['cases'] / own:.0f} for a CPU-second of the coordinator and the scheduler")

@@ -6,9 +6,8 @@ python benchmarks/guidance.py
 from argparse import ArgumentParser
 from statistics import geometric_mean, median
 
+from campaigns import WatchedPool
 from survey import CLEAN, ENVELOPE, Stream, fault_tolerances, survey
-
-from quantfuzz.campaign.pool import Pool
 
 
 def first_detections(seed: int, steered: bool, most: int) -> dict[str, tuple[int, float]]:
@@ -34,7 +33,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=2)
     args = parser.parse_args()
     modes = {"steered": True, "uniform": False}
-    with Pool(args.jobs) as pool:
+    with WatchedPool(args.jobs) as pool:
         futures = {
             (mode, seed): pool.submit(first_detections, seed, steered, args.most)
             for seed in args.seeds

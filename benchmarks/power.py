@@ -12,13 +12,12 @@ from argparse import ArgumentParser
 from statistics import median
 from typing import Any
 
-from campaigns import campaign
+from campaigns import WatchedPool, campaign
 from survey import faults
 
-from quantfuzz.campaign import worker
-from quantfuzz.campaign.pool import Pool
-from quantfuzz.settings import Settings
-from quantfuzz.verdict import OF_THE_CONVERTER
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.verdict import OF_THE_CONVERTER
+from quantfuzz.workers import worker
 
 _MOST_SECONDS, _MEDIAN_SECONDS = 120, 10  # the targets
 _PATIENCE = 2  # times the target, before a fault counts as missed
@@ -26,10 +25,10 @@ _PATIENCE = 2  # times the target, before a fault counts as missed
 
 def first_finding(reference: str, tolerance: str, seed: int) -> dict[str, Any] | None:
     def done(record: Any) -> bool:
-        found = any(bug.fails_the_converter and not bug.stored for bug in record.ledger.found)
+        found = any(map(record.ledger.fails, record.ledger.found))
         return found or record.tally.cpu_seconds > _PATIENCE * _MOST_SECONDS
 
-    with Pool(1) as pool:
+    with WatchedPool(1) as pool:
         findings = campaign(pool, Settings(reference, tolerance=tolerance), seed, until=done)
     new = (f for f in findings["findings"] if f["verdict"] in OF_THE_CONVERTER and not f["known"])
     return next(new, None)
@@ -44,7 +43,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="FAULT")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     args = parser.parse_args()
-    with Pool(1) as pool:
+    with WatchedPool(1) as pool:
         seeded, start_up = pool.submit(table).result(), pool.submit(worker.start_up).result()
     times, misnamed = [], 0
     print("| Fault | CPU-seconds | Cases | Ops named |\n|---|---|---|---|")

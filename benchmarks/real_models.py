@@ -22,10 +22,10 @@ import torch
 
 import quantfuzz
 from qrelax.registry import LOWERINGS
-from quantfuzz.checking import Check
-from quantfuzz.converters import via_qrelax
-from quantfuzz.loading import resolve
-from quantfuzz.settings import Settings
+from quantfuzz.backends import qrelax as via_qrelax
+from quantfuzz.checking.check import Check
+from quantfuzz.checking.loading import resolve
+from quantfuzz.core.settings import Settings
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 import zoo
@@ -62,9 +62,9 @@ def cpu_seconds(work):
 
 def measure_time():
     def convert_and_run(model, inputs):
-        check = Check(resolve("qrelax"), Settings())
+        check = Check(resolve("qrelax"), Settings("qrelax"))
         with tempfile.TemporaryDirectory() as folder:
-            check.converted(check.job(model, inputs, Path(folder), True))([inputs])
+            check.converted(check.job(model, inputs, Path(folder), True, None))([inputs])
 
     small, small_inputs = zoo.small_resnet()
     quantfuzz.check(small, "qrelax", small_inputs, options={"build": "quick"})  # start-up

@@ -12,8 +12,8 @@ from itertools import islice
 
 from survey import CLEAN, RULES, Stream, fault_tolerances, survey
 
-from quantfuzz.campaign.pool import Pool
-from quantfuzz.verdict import OF_PYTORCH
+from quantfuzz.core.verdict import OF_PYTORCH
+from quantfuzz.workers.pool import Pool
 
 
 def table(seed: int, cases: int) -> str:

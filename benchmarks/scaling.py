@@ -13,11 +13,14 @@ from contextlib import suppress
 from itertools import count
 from statistics import fmean, median
 
-from campaigns import campaign
+from campaigns import WatchedPool, campaign
 
-from quantfuzz.campaign import tasks, worker
-from quantfuzz.campaign.pool import Pool
-from quantfuzz.settings import Settings
+from quantfuzz.core.settings import Settings
+from quantfuzz.generators.domain import make_domain
+from quantfuzz.generators.strategies import draw
+from quantfuzz.triage import isolated
+from quantfuzz.workers import worker
+from quantfuzz.workers.pool import Pool
 
 _SEED = 1
 
@@ -25,8 +28,8 @@ _SEED = 1
 def jobs(cases: int = 400) -> None:
     seconds = []
     for workers in (1, 2):
-        with Pool(workers) as pool:
-            seconds.append(campaign(pool, Settings(), _SEED, cases)["seconds"])
+        with WatchedPool(workers) as pool:
+            seconds.append(campaign(pool, Settings("qrelax"), _SEED, cases)["seconds"])
     one, two = seconds
     print(f"{cases} cases: {one:.0f} s on 1 job, {two:.0f} s on 2, {one / two:.2f} times as fast")
     print(f"two bare loops on this machine run {_bare_speed_up():.2f} times as fast as one")
@@ -49,33 +52,33 @@ def _bare_speed_up() -> float:
 
 
 def restart() -> None:
-    with Pool(1) as pool:
+    with WatchedPool(1) as pool:
         imports = pool.submit(worker.start_up).result()
         os.kill(pool.submit(os.getpid).result(), signal.SIGKILL)
         started = time.monotonic()
         with suppress(BrokenProcessPool):
             pool.submit(os.getpid).result()
-        pool.submit(worker.profile, Settings()).result()
+        pool.submit(isolated.profile, Settings("qrelax")).result()
         seconds = time.monotonic() - started
     print(f"a killed worker is replaced in {seconds:.2f} s; its imports took {imports:.1f} s")
 
 
 def _milliseconds_for_a_node(size: int, total: int) -> list[float]:
     """Drawing, recording and judging, in each of some graphs within a fifth of that size."""
-    settings = Settings(options={"build": "quick"})
+    settings = Settings("qrelax", options={"build": "quick"})
     flows, most = ["native", "decomposed"], round(1.2 * size)
-    _, domain = tasks.prepare(settings, tasks.Scope(None, flows, ["none"], max_nodes=most))
+    domain = make_domain(None, flows, [], max_nodes=most, dynamic_batch=True)
     nodes = drawn = drawing = 0.0
     checking = []
     for seed in count():
         started = time.process_time()
-        cases = tasks.draw(domain, seed)
+        cases = draw(domain, seed)
         drawing += time.process_time() - started
         drawn += sum(len(case.graph.nodes) for case in cases)
         for case in (case for case in cases if len(case.graph.nodes) >= 0.8 * size):
-            before, spent = worker.cpu_seconds(), worker.spent()
-            if worker.check(case, settings).name in ("pass", "inconclusive"):
-                spent = worker.spent() - spent
+            before, spent = worker.cpu_seconds(), worker.sandbox.spent.copy()
+            if isolated.check(case, settings).name in ("pass", "inconclusive"):
+                spent = worker.sandbox.spent.copy() - spent
                 others = (spent["converter"] + spent["pytorch"]) / 1000
                 checking.append((worker.cpu_seconds() - before - others) / len(case.graph.nodes))
                 nodes += len(case.graph.nodes)
@@ -85,7 +88,7 @@ def _milliseconds_for_a_node(size: int, total: int) -> list[float]:
 
 
 def nodes() -> None:
-    with Pool(1) as pool:
+    with WatchedPool(1) as pool:
         pool.submit(_milliseconds_for_a_node, 5, 30).result()  # what is slow only once
         for size in (5, 15, 50):
             each = pool.submit(_milliseconds_for_a_node, size, 400).result()

@@ -12,9 +12,9 @@ from concurrent.futures import as_completed
 from itertools import islice
 from pathlib import Path
 
+from campaigns import WatchedPool
 from survey import ENVELOPE, HERE, Stream, survey
 
-from quantfuzz.campaign.pool import Pool
 from quantfuzz.triage.cuts import keep_samples
 
 _CASES_FOR_A_SEED = 100
@@ -54,7 +54,7 @@ def main() -> int:
     parser.add_argument("--out", type=Path, default=Path("quantfuzz-out/alarms"))
     args = parser.parse_args()
     total = Counter(alarms=0)
-    with Pool(args.jobs) as pool:
+    with WatchedPool(args.jobs) as pool:
         seeds = range(args.seed, args.seed + args.cases // _CASES_FOR_A_SEED)
         for future in as_completed([pool.submit(counts, seed, args.out) for seed in seeds]):
             total.update(future.result())

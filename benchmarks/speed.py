@@ -17,22 +17,23 @@ from typing import Any
 
 from campaigns import WatchedPool, campaign
 
-from quantfuzz.campaign import tasks, worker
-from quantfuzz.campaign.sandbox import Death
+from quantfuzz.campaign import tasks
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.stages import Stages
 from quantfuzz.generators.case import Case
-from quantfuzz.settings import Settings
-from quantfuzz.stages import Stages
+from quantfuzz.workers import worker
+from quantfuzz.workers.sandbox import Death
 
-_STOCK = Settings(options={"build": "stock"})
+_STOCK = Settings("qrelax", options={"build": "stock"})
 
 
 def _plain_check(case: Case, stages: Stages) -> float:
     import numpy as np
     import torch
 
-    from quantfuzz.checking import Check
+    from quantfuzz.checking.check import Check
+    from quantfuzz.checking.loading import resolve
     from quantfuzz.generators.build import building
-    from quantfuzz.loading import resolve
     from quantfuzz.oracle.recorder import codes, run_plainly
 
     warnings.simplefilter("ignore")
@@ -42,8 +43,8 @@ def _plain_check(case: Case, stages: Stages) -> float:
             with torch.no_grad():
                 for section in (build.script.build, *dict(build.script.roundtrips).values()):
                     build.run(section)
-            args, check = build.inputs[0], Check(resolve("qrelax"), _STOCK, stages, case)
-            [got] = check.converted(check.job(build.model, args, Path(folder), False))([args])
+            args, check = build.inputs[0], Check(resolve("qrelax"), _STOCK, stages, _case=case)
+            [got] = check.converted(check.job(build.model, args, Path(folder), False, None))([args])
             for a, b in zip(got, run_plainly(build.model, args), strict=True):
                 np.allclose(a, codes(b).numpy(), rtol=1e-2, atol=1e-3)
     except Exception:  # one of PyTorch's bugs, which ends the campaign's check just as early
@@ -53,9 +54,9 @@ def _plain_check(case: Case, stages: Stages) -> float:
 
 def plain_loop(batch: tasks.Batch) -> float:
     seconds = 0.0
-    for case, _, _ in tasks.cases_of(batch):
+    for case, _, _ in tasks.cases_of(batch, {"model"}):
         try:
-            seconds += worker.sandboxed(partial(_plain_check, case), Settings(timeout=120))
+            seconds += worker.sandboxed(partial(_plain_check, case), 120, _STOCK.memory)
         except Death:
             continue
     return seconds
@@ -66,7 +67,7 @@ def measured(settings: Settings, seed: int, cases: int) -> tuple[dict[str, Any],
         summary = campaign(pool, settings, seed, cases)
         summary["cpu_seconds"] -= pool.submit(worker.start_up).result()
         # The plain loop reduces nothing either.
-        summary["cpu_seconds"] -= pool.reduction_cpu_seconds()
+        summary["cpu_seconds"] -= pool.triage_cpu_seconds()
         return summary, [batch for batch, _ in pool.batches]
 
 
@@ -75,7 +76,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cases", type=int, default=320)
     args = parser.parse_args()
-    default, batches = measured(Settings(), args.seed, args.cases)
+    default, batches = measured(Settings("qrelax"), args.seed, args.cases)
     stock, _ = measured(_STOCK, args.seed, args.cases)
     with WatchedPool(1) as pool:
         plain = sum(pool.submit(plain_loop, batch).result() for batch in batches)

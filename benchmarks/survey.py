@@ -15,15 +15,18 @@ from unittest import mock
 
 import numpy as np
 
-from quantfuzz.campaign import coverage, tasks, worker
-from quantfuzz.campaign.sandbox import Death
+from quantfuzz.campaign import coverage, tasks
+from quantfuzz.campaign.plan import Plan
 from quantfuzz.campaign.state import Schedule
+from quantfuzz.checking.loading import resolve
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.stages import Stages
+from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import make_domain
-from quantfuzz.loading import resolve
-from quantfuzz.settings import Settings
-from quantfuzz.stages import Stages
-from quantfuzz.verdict import OF_THE_CONVERTER, Verdict
+from quantfuzz.triage import isolated
+from quantfuzz.workers.sandbox import Death
 
 HERE = Path(__file__).parent
 CLEAN = f"{HERE / 'faults.py'}:clean"
@@ -53,22 +56,23 @@ class Stream:
         for batch in count():
             if batch == review_at:
                 decks, review_at = self._decks(domain), math.ceil(1.5 * review_at)
-            drawing = (domain, decks, self._seed << 20, batch, tasks.BATCH_SIZE)
-            for case, _, _ in tasks.cases_of(tasks.Batch(Settings(), *drawing, math.inf, [])):
+            plan = Plan(Settings("qrelax", seed=self._seed), Backend(convert=print), domain)
+            drawing = tasks.Batch(plan, decks, batch, tasks.BATCH_SIZE, math.inf, [], frozenset())
+            for case, _, _ in tasks.cases_of(drawing, {"model"}):
                 yield case
 
     def _decks(self, domain: Any) -> coverage.Decks:
         return self._coverage.decks(domain) if self._steered else coverage.Decks()
 
     def tell(self, case: Case, verdict: Verdict) -> None:
-        self._coverage.add(coverage.items_of(case), verdict.name == "pass")
+        proved = verdict.proved if verdict.name == "pass" else ()
+        self._coverage.add(case.graph.ops, coverage.items_of(case, proved))
 
 
 def survey(case: Case, first: str, others: Tolerances) -> Result:
     """Call it in a worker."""
-    worker.preload("qrelax")
     try:
-        return worker.sandboxed(partial(_survey, case, first, others), Settings(timeout=120))
+        return isolated.call(partial(_survey, case, first, others), Settings("qrelax", timeout=120))
     except Death as death:
         return Result(death.verdict)
 
@@ -80,10 +84,10 @@ class _Unchanged(BaseException):
 def _survey(case: Case, first: str, others: Tolerances, stages: Stages) -> Result:
     import tvm_ffi
 
-    from quantfuzz.checking import Check
-    from quantfuzz.converters import tvm_backend
+    from quantfuzz.backends._tvm import building
+    from quantfuzz.checking.check import Check
 
-    started, modules, runner = time.process_time(), [], tvm_backend.runner
+    started, modules, runner = time.process_time(), [], building.runner
     result = Result(Verdict("inconclusive"))
 
     def run_if_new(job: Any, module: Any, *more: Any) -> Any:
@@ -116,7 +120,10 @@ def _survey(case: Case, first: str, others: Tolerances, stages: Stages) -> Resul
             return verdict
 
         def _one(self, reference: str, tolerance: str, job: Any, inputs: Any) -> Verdict:
-            self.converter, self.settings = resolve(reference), Settings(tolerance=tolerance)
+            self.backend, self.settings = (
+                resolve(reference),
+                Settings("qrelax", tolerance=tolerance),
+            )
             self.outputs, job.options = None, {}
             try:
                 verdict = super()._judge(job, inputs)
@@ -130,8 +137,8 @@ def _survey(case: Case, first: str, others: Tolerances, stages: Stages) -> Resul
             result.alarms[reference] = alarms
             return verdict
 
-    with mock.patch.object(tvm_backend, "runner", run_if_new):
-        result.first = Survey(resolve(first), Settings(), stages).of_case(case)
+    with mock.patch.object(building, "runner", run_if_new):
+        result.first = Survey(resolve(first), Settings("qrelax"), stages).of_case(case)
     result.cpu_seconds = result.cpu_seconds or time.process_time() - started
     return result
 

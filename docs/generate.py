@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from quantfuzz import corpus
+from quantfuzz.findings import corpus
 from quantfuzz.generators.flows import FLOWS, Flow
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Op

@@ -4,13 +4,14 @@ import importlib.util
 import itertools
 import linecache
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.evaluate import Constants
+from quantfuzz.generators.recipes import OWN_QUANTIZER
 from quantfuzz.generators.script import Script, imports_for, write_script
 
 _serial = itertools.count()  # TorchScript caches classes by their qualified name
@@ -41,11 +42,14 @@ class Build:
 
 
 @contextmanager
-def building(case: Case, workdir: Path) -> Iterator[Build]:
+def building(
+    case: Case, workdir: Path, quantizer: Callable[[], Any] | None = None
+) -> Iterator[Build]:
+    """`quantizer` makes the one that the PT2E flow is to use."""
     import torch
 
     constants = Constants()
-    script = write_script(case, constants.source)
+    script = write_script(case, constants.source, quantizer is not None)
     name = f"quantfuzz_case_{next(_serial)}"
     path = workdir / f"{name}.py"
     imports = imports_for("\n".join(script.sections))
@@ -55,7 +59,7 @@ def building(case: Case, workdir: Path) -> Iterator[Build]:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)  # pickle looks it up
     engine = torch.backends.quantized.engine
     try:
-        vars(module)["constant"] = constants.tensor
+        vars(module).update({"constant": constants.tensor, OWN_QUANTIZER: quantizer})
         exec(compile(path.read_text(), str(path), "exec"), vars(module))
         yield Build(script, vars(module))
     finally:

@@ -1,174 +1,110 @@
-"""A test case as plain, frozen data. docs/formats.md describes each field."""
+"""A test case, and its file `case.json`. A case is data, and loading it runs no code."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    StrictBool,
-    StrictFloat,
-    StrictInt,
-    StrictStr,
-    model_validator,
-)
+from pydantic import ValidationError
 
+from quantfuzz.generators import jsonfile
 from quantfuzz.generators.arrays import Array
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.graph import CaseFields, Graph, Node
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.roundtrips import ROUNDTRIPS
 
-MAX_NODES = 256  # far past anything drawn, and still quick to check
-CODE_RANGES = {"uint8": (0, 255), "int8": (-128, 127)}
-
-Engine = Literal["x86", "fbgemm", "onednn", "qnnpack"]
-TensorName = Annotated[StrictStr, Field(pattern=r"^t[0-9]{1,4}$")]
-Scale = Annotated[StrictFloat, Field(ge=1e-30, le=1e30)]
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    def replace(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
+FORMAT = 1
 
 
-class Quantization(Frozen):
-    """How one activation is quantized. Only decomposed ops can narrow the range of codes."""
-
-    scale: Scale
-    zero_point: StrictInt = 0
-    dtype: Literal["uint8", "int8"] = "uint8"
-    quant_min: StrictInt | None = None
-    quant_max: StrictInt | None = None
-
-    @property
-    def code_range(self) -> tuple[int, int]:
-        low, high = CODE_RANGES[self.dtype]
-        return (
-            low if self.quant_min is None else self.quant_min,
-            high if self.quant_max is None else self.quant_max,
-        )
-
-    @model_validator(mode="after")
-    def _fits_dtype(self) -> Self:
-        (low, high), (lowest, highest) = self.code_range, CODE_RANGES[self.dtype]
-        if not (lowest <= low <= self.zero_point <= high <= highest and low < high):
-            raise ValueError(f"quant_min <= zero_point <= quant_max must hold within {self.dtype}")
-        return self
-
-
-class WeightQuantization(Frozen):
-    """How an int8 weight is quantized: per tensor, or per channel along `axis`."""
-
-    scales: tuple[Scale, ...] = Field(min_length=1)
-    zero_points: tuple[Annotated[StrictInt, Field(ge=-128, le=127)], ...]
-    axis: Annotated[StrictInt, Field(ge=0, le=1)] | None = None
-    int32_bias: StrictBool = False  # the decomposed flow then dequantizes the bias too
-
-    @model_validator(mode="after")
-    def _paired(self) -> Self:
-        if len(self.scales) != len(self.zero_points):
-            raise ValueError("scales and zero_points must have the same length")
-        if self.axis is None and len(self.scales) > 1:
-            raise ValueError("several scales need an axis")
-        return self
-
-
-class Input(Frozen):
-    name: TensorName
-    samples: Array  # axis 0 counts the samples
-    calibration: Array | None = None  # what observers see; the samples, if absent
-    quantization: Quantization | None = None
-    as_codes: StrictBool = False  # the model receives it already quantized
-    channels_last: StrictBool = False
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.samples.shape[1:]
-
-
-class Node(Frozen):
-    op: StrictStr
-    inputs: tuple[TensorName, ...] = Field(min_length=1)
-    outputs: tuple[TensorName, ...] = Field(min_length=1)
-    args: Mapping[str, Any] = {}
-    parameters: Mapping[str, Array] = {}
-    weight_quantization: WeightQuantization | None = None
-    quantization: tuple[Quantization, ...] = ()  # one per output; none in a float island
-    relu: StrictBool = False  # a ReLU before the result is quantized
-    spelling: StrictStr = "function"
-    nested: StrictBool = False  # lives in a submodule of its own
-
-
-class Graph(Frozen):
-    inputs: tuple[Input, ...] = Field(min_length=1, max_length=MAX_NODES)
-    nodes: tuple[Node, ...] = Field(min_length=1, max_length=MAX_NODES)
-    outputs: tuple[TensorName, ...] = Field(min_length=1)
-    container: Literal["tuple", "list", "dict"] = "tuple"  # a tuple of one is a bare tensor
-    list_input: StrictBool = False  # all inputs arrive in one list
-    returns_codes: StrictBool = False
-    branch: StrictBool = False  # the results pass through an `if`
-    batch: tuple[StrictInt, StrictInt, StrictInt] | None = None  # min, opt, max of axis 0
-
-    @property
-    def sample_count(self) -> int:
-        return self.inputs[0].samples.shape[0]
-
-    @property
-    def ops(self) -> list[str]:
-        """Each once, and a fused ReLU too."""
-        names = (name for node in self.nodes for name in (node.op, *["relu"] * node.relu))
-        return list(dict.fromkeys(names))
-
-    def nodes_behind(self, output: int) -> list[Node]:
-        """The nodes that compute this output from the inputs and the other outputs."""
-        wanted, found = {self.outputs[output]}, []
-        for node in reversed(self.nodes):
-            if wanted.intersection(node.outputs):
-                found.append(node)
-                wanted |= set(node.inputs) - set(self.outputs)
-        return found[::-1]
-
-    def producer(self, tensor: str) -> Node | None:
-        return next((node for node in self.nodes if tensor in node.outputs), None)
-
-    def uses(self, tensor: str) -> int:
-        return sum(node.inputs.count(tensor) for node in self.nodes) + self.outputs.count(tensor)
-
-    def quantization(self, tensor: str) -> Quantization | None:
-        if node := self.producer(tensor):
-            return node.quantization[node.outputs.index(tensor)] if node.quantization else None
-        return next(item.quantization for item in self.inputs if item.name == tensor)
-
-
-class Observers(Frozen):
-    """Settings of the flows that calibrate."""
-
-    kind: Literal["minmax", "moving_average", "histogram"] = "minmax"
-    per_channel: StrictBool = False
-    reduce_range: StrictBool = False
-    symmetric: StrictBool = False
-    seven_bit_weights: StrictBool = False
-
-
-class Case(Frozen):
+class Case(CaseFields):
     """A graph with its inputs, a way to quantize it and ways to serialize it."""
 
-    flow: StrictStr
-    engine: Engine = "x86"
-    roundtrips: tuple[StrictStr, ...] = ()
-    observers: Observers = Observers()
-    options: Mapping[StrictStr, StrictStr] = {}  # the converter options that it ran under
-    graph: Graph
+    def on_samples(self, samples: Sequence[int]) -> "Case":
+        """With these inputs alone."""
+        inputs = tuple(
+            item.replace(samples=Array(item.samples.values[list(samples)]))
+            for item in self.graph.inputs
+        )
+        return self.replace(graph=self.graph.replace(inputs=inputs))
+
+    def on_one_sample(self, sample: int) -> tuple["Case", int]:
+        """With its new position. A dynamic batch's three sizes take turns, so it may repeat."""
+        repeats = sample % 3 + 1 if self.graph.batch else 1
+        return self.on_samples([sample] * repeats), repeats - 1
 
     @staticmethod
     def load(path: str | Path) -> "Case":
         """Read a `case.json`. Raises ValueError, naming the file and field, if it is not one."""
-        from quantfuzz.generators.casefile import load_case
-
-        return load_case(Path(path))
+        case = jsonfile.read(path := Path(path), Case, FORMAT)
+        if problem := next(_problems(case), None):
+            raise jsonfile.FileError(path, problem)
+        # JSON has no tuples.
+        nodes = tuple(x.replace(args=OPS[x.op].checked_args(x.args)) for x in case.graph.nodes)
+        return case.replace(graph=case.graph.replace(nodes=nodes))
 
     def save(self, path: str | Path) -> None:
-        from quantfuzz.generators.casefile import save_case
+        data = self.model_dump(mode="json", exclude_defaults=True)
+        jsonfile.write(Path(path), {"flow": self.flow, "engine": self.engine, **data}, FORMAT)
 
-        save_case(self, Path(path))
+
+def _problems(case: Case) -> Iterator[str]:
+    if case.flow not in FLOWS:
+        yield f"flow: unknown flow {case.flow!r}"
+    for index, name in enumerate(case.roundtrips):
+        if name not in ROUNDTRIPS:
+            yield f"roundtrips[{index}]: unknown round-trip {name!r}"
+    yield from (f"graph.{problem}" for problem in _input_problems(case.graph))
+    defined = {item.name for item in case.graph.inputs}
+    for index, node in enumerate(case.graph.nodes):
+        yield from (f"graph.nodes[{index}].{problem}" for problem in _node_problems(node, defined))
+        defined.update(node.outputs)
+    if missing := set(case.graph.outputs) - defined:
+        yield f"graph.outputs: {min(missing)} is not defined"
+
+
+def _input_problems(graph: Graph) -> Iterator[str]:
+    if len({item.name for item in graph.inputs}) < len(graph.inputs):
+        yield "inputs: two inputs have the same name"
+    if graph.batch and not 1 <= graph.batch[0] <= graph.batch[1] <= graph.batch[2]:
+        yield "batch: expected 1 <= min <= opt <= max"
+    for index, item in enumerate(graph.inputs):
+        if not item.samples.shape or item.samples.shape[0] != graph.sample_count:
+            yield f"inputs[{index}].samples: axis 0 counts the samples, alike in every input"
+        if item.calibration and item.calibration.shape[1:] != item.shape:
+            yield f"inputs[{index}].calibration: its samples must have the shape {item.shape}"
+        if item.channels_last and len(item.shape) not in (4, 5):
+            yield f"inputs[{index}].channels_last: needs a tensor of rank 4 or 5"
+        if graph.batch and item.shape[:1] != graph.batch[2:]:
+            yield f"inputs[{index}].samples: each sample must have the largest batch size"
+
+
+def _node_problems(node: Node, defined: set[str]) -> Iterator[str]:
+    if node.op not in OPS:
+        yield f"op: unknown op {node.op!r}"
+        return
+    op = OPS[node.op]
+    if missing := set(node.inputs) - defined:
+        yield f"inputs: {min(missing)} is not defined before this node"
+    if op.arity and len(node.inputs) != op.arity:
+        yield f"inputs: {op.name} takes {op.arity}"
+    if defined & set(node.outputs) or len(set(node.outputs)) < len(node.outputs):
+        yield "outputs: a tensor is defined twice"
+    if len(node.quantization) not in (0, len(node.outputs)):
+        yield "quantization: expected one entry per output, or none"
+    if not set(op.required_parameters) <= node.parameters.keys() <= set(op.parameters):
+        yield f"parameters: {op.name} needs {op.required_parameters} and takes {op.parameters}"
+    if node.spelling not in op.spellings:
+        yield f"spelling: expected one of {', '.join(op.spellings)}"
+    if op.quantizes_weight != (node.weight_quantization is not None):
+        yield f"weight_quantization: {op.name} {'needs it' if op.quantizes_weight else 'has none'}"
+    grid, weight = node.weight_quantization, node.parameters.get("weight")
+    if (
+        grid
+        and weight
+        and grid.axis is not None
+        and weight.shape[grid.axis :][:1] != (len(grid.scales),)
+    ):
+        yield f"weight_quantization.scales: expected one for each index of axis {grid.axis}"
+    try:
+        op.checked_args(node.args)
+    except ValidationError as error:
+        yield f"args.{jsonfile.first_problem(error)}"

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from quantfuzz.generators import DEFAULT_MAX_NODES, _compat
-from quantfuzz.generators.case import MAX_NODES, Case
+from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import ENGINES, FLOWS, Flow
+from quantfuzz.generators.graph import MAX_NODES
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 
@@ -26,6 +27,9 @@ class Domain:
     dynamic_batch: bool
     always_roundtrip: bool  # round-trips were asked for by name
     options: Mapping[str, Sequence[str]] = field(default_factory=dict)  # values to draw from
+    own_quantizer: bool = False  # the PT2E flow uses the converter's
+    # What the converter has been seen to read: "model", or a saved form. None is everything.
+    forms: frozenset[str] | None = None
     # What a campaign wants one case to hold.
     wanted_ops: tuple[str, ...] = ()
     wanted_flow: str | None = None
@@ -37,19 +41,29 @@ class Domain:
         ops = self.ops_of(flow)
         if flow.anchors is None:
             return ops
-        return [op for op in ops if op in flow.anchors and engine not in OPS[op].absent_on]
+        anchors = [op for op in ops if op in flow.anchors and engine not in OPS[op].absent_on]
+        return anchors or (ops if flow.exports and self.own_quantizer else [])
 
     def roundtrips_of(self, flow: Flow) -> list[str]:
         return [
             name
             for name in self.roundtrips
-            if name in flow.roundtrips or ROUNDTRIPS[name].place == "tvm"
+            if ROUNDTRIPS[name].place == "converter"
+            or (name in flow.roundtrips and self._can_show(name, flow))
         ]
+
+    def _can_show(self, roundtrip: str, flow: Flow) -> bool:
+        """Whether it can change what the converter reads. A copy of a module exports alike."""
+        if self.forms is None or roundtrip == "export" or self.forms & {"model", "torchscript"}:
+            return True
+        # Only the ONNX exporter for native tensors takes TorchScript.
+        is_torchscript = ROUNDTRIPS[roundtrip].place != "module"
+        return "onnx" in self.forms and is_torchscript and flow.is_native
 
 
 def known(kind: str, names: Iterable[str], table: Collection[str]) -> tuple[str, ...]:
     """The names, in the table's order."""
-    wanted = names.split(",") if isinstance(names, str) else list(names)
+    wanted = names.replace(",", " ").split() if isinstance(names, str) else list(names)
     for name in wanted:
         if name not in table:
             raise DomainError(f"unknown {kind} {name!r}; choose from {', '.join(table)}")
@@ -72,8 +86,9 @@ def make_domain(
     engine: str | None = None,
     max_nodes: int = DEFAULT_MAX_NODES,
     dynamic_batch: bool = False,
-    tvm_roundtrips: bool = False,
+    own_roundtrips: Collection[str] = (),
     options: Mapping[str, Sequence[str]] | None = None,
+    own_quantizer: bool = False,
 ) -> Domain:
     """Check the names. What is not named means all that is available."""
     if not 1 <= max_nodes <= MAX_NODES:
@@ -85,7 +100,8 @@ def make_domain(
         if reason := why_no_engine(name):
             raise DomainError(f"the engine {name} is unavailable: {reason}")
     if roundtrips is None:
-        trips = tuple(n for n, trip in ROUNDTRIPS.items() if tvm_roundtrips or trip.place != "tvm")
+        trips = tuple(n for n, trip in ROUNDTRIPS.items() if trip.place != "converter")
+        trips += tuple(own_roundtrips)
     else:
         trips = known("round-trip", roundtrips, [*ROUNDTRIPS, NO_ROUNDTRIPS])
     domain = Domain(
@@ -97,6 +113,7 @@ def make_domain(
         dynamic_batch=dynamic_batch,
         always_roundtrip=roundtrips is not None and bool(trips) and NO_ROUNDTRIPS not in trips,
         options=options or {},
+        own_quantizer=own_quantizer,
     )
     return _with_usable_flows(domain)
 

@@ -3,16 +3,21 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from random import Random
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from hypothesis import strategies as st
 
 from quantfuzz.generators.arrays import Array, Shape
-from quantfuzz.generators.case import Quantization, WeightQuantization
+from quantfuzz.generators.graph import Quantization, WeightQuantization
 from quantfuzz.generators.values import Floats
 
 T = TypeVar("T")
+
+# Hypothesis mixes the integers from 100 up, and the bytes, that it finds in local modules into its
+# draws. Smaller integers are the same for a seed in a checkout and in an installed copy.
+_WIDEST = 100
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,7 @@ class Tensor:
     name: str
     values: Floats
     quantization: Quantization | None
+    channels_last: bool = False
 
     @property
     def shape(self) -> Shape:
@@ -77,11 +83,21 @@ class Draw:
 
     def __init__(self, draw: st.DrawFn) -> None:
         self._draw = draw
+        self._random: Random | None = None
+
+    def go_on_from_a_seed(self) -> None:
+        """For draws that may be refused many times. Hypothesis is slower, and caps their number."""
+        self._random = self._random or Random(self._seed())
 
     def integer(self, low: int, high: int) -> int:
         return self.choice(range(low, high + 1))
 
     def choice(self, options: Sequence[T]) -> T:
+        if self._random:
+            return self._random.choice(options)
+        if len(options) > _WIDEST:
+            wide = self.integer(0, _WIDEST - 1) * _WIDEST + self.integer(0, _WIDEST - 1)
+            return options[wide % len(options)]
         return options[self._draw(_indices(len(options)))]
 
     def chance(self, probability: float) -> bool:
@@ -95,10 +111,14 @@ class Draw:
         return float(f"{low + (high - low) * self.integer(0, 200) / 200:.3g}")
 
     def permutation(self, items: Sequence[T]) -> list[T]:
-        return list(self._draw(st.permutations(items)))
+        left = list(items)
+        return [left.pop(self.integer(0, len(left) - 1)) for _ in items]
 
     def rng(self) -> np.random.Generator:
-        return np.random.default_rng(list(self._draw(st.binary(min_size=4, max_size=4))))
+        return np.random.default_rng(self._seed())
+
+    def _seed(self) -> int:
+        return sum(self.integer(0, _WIDEST - 1) * _WIDEST**place for place in range(4))
 
     def axis(self, rank: int) -> int:
         return self.either_sign(self.integer(self.first_free_axis, max(rank, 1) - 1), rank)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from quantfuzz.generators.arrays import MAX_ELEMENTS, Array, Shape
-from quantfuzz.generators.case import Graph, Node
+from quantfuzz.generators.graph import Graph, Node
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.scales import fake_quantize
 from quantfuzz.generators.site import Site

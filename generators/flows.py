@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from quantfuzz.generators import _compat, recipes
-from quantfuzz.generators.case import Input
+from quantfuzz.generators.graph import Input
 from quantfuzz.generators.ops.base import Op
 from quantfuzz.generators.styles import Decomposed, Eager, Native, Style
 
@@ -38,6 +38,8 @@ class Flow:
     exports: bool = False  # its model is an exported graph, whose sizes a trace makes constants
     scripts: bool = False  # it compiles the model's source with TorchScript
     scales_at_run_time: bool = False  # an infinite input then has no scale
+    signed_on: tuple[str, ...] = ()  # the engines on which its observers choose int8
+    always_symmetric: bool = False
     like: str | None = None  # a simpler flow that runs the same ops
     left_out: tuple[str, ...] = ()
     share: int = 1  # how often it is drawn
@@ -46,6 +48,11 @@ class Flow:
     @property
     def calibrates(self) -> bool:
         return self.recipe is not None
+
+    @property
+    def is_native(self) -> bool:
+        """Whether its tensors are natively quantized, and not plain integers."""
+        return "decomposed" not in self.kin
 
     @property
     def kin(self) -> list[str]:
@@ -131,6 +138,8 @@ FLOWS = {
             ("pickle", *_OF_MODULES),
             recipes.tensorrt,
             like="reference",
+            signed_on=ENGINES,
+            always_symmetric=True,
             native_kernels=False,
             anchors=("linear", *_CONVS),
         ),
@@ -183,6 +192,7 @@ FLOWS = {
             ("deepcopy", "jit_trace", "jit_freeze", "export"),
             recipes.pt2e,
             exports=True,
+            signed_on=recipes.PT2E_SIGNED_ON,
             left_out=("batch_norm",),  # convert_pt2e then spends over 30 s on QAT patterns
             like="decomposed",
             weight_spellings=("module",),

@@ -1,20 +1,22 @@
-"""Draws a DAG, node by node. Each op draws from the shapes at hand, so nothing is rejected."""
+"""Draws a DAG, node by node. Each op draws from the shapes at hand, so every call is valid."""
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 
 import numpy as np
 
 from quantfuzz.generators.arrays import Array, Shape
-from quantfuzz.generators.case import Graph, Input, Node, Quantization
 from quantfuzz.generators.domain import Domain
 from quantfuzz.generators.drawing import Draw, Tensor
 from quantfuzz.generators.evaluate import run_node
 from quantfuzz.generators.flows import Flow
+from quantfuzz.generators.graph import Graph, Input, Node, Observers, Quantization
 from quantfuzz.generators.model_source import has_kernel
+from quantfuzz.generators.node_view import Accepts, Operand, Viewer, keeps_layout
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Op, Setting
-from quantfuzz.generators.scales import draw_quantization, fake_quantize
+from quantfuzz.generators.scales import GridPlan, draw_plan, draw_quantization, fake_quantize
 from quantfuzz.generators.values import (
     CALIBRATION_SAMPLES,
     DISTRIBUTIONS,
@@ -30,38 +32,71 @@ _LONGEST_AXIS = {0: 1, 1: 24, 2: 12, 3: 9, 4: 7, 5: 4}  # by rank, for new input
 _BATCH_RANGES = [(1, 2, 3), (2, 3, 4), (1, 5, 10)]
 
 
+# A node that the converter does not accept is drawn again: a few times as the op that was wanted,
+# and then as any op. A graph for which none fits stays smaller.
+TRIES_OF_THE_WANTED, _MOST_TRIES = 3, 200
+
+
+class Refused(Exception):
+    """The converter does not accept the node. For a graph's first, all of the case may be why."""
+
+
 class GraphDrawer:
-    def __init__(self, d: Draw, domain: Domain, flow: Flow, engine: str) -> None:
+    def __init__(
+        self, d: Draw, domain: Domain, flow: Flow, engine: str, accepts: Accepts | None
+    ) -> None:
         self.d, d.operand = d, self._operand
-        self.domain, self.flow, self.engine = domain, flow, engine
+        self.domain, self.flow, self.engine, self.accepts = domain, flow, engine, accepts
         self.batch = d.choice(_BATCH_RANGES) if domain.dynamic_batch and d.chance(0.1) else None
         d.first_free_axis = int(self.batch is not None)
         signed = 0.15 if flow.native_kernels else 0.45  # few native kernels take int8
         self.dtype = "int8" if not flow.calibrates and d.chance(signed) else "uint8"
         self.magnitude = 10.0 ** d.integer(-3, 2) if d.chance(0.15) else d.choice([1.0, 3.0, 8.0])
         self.wild = d.chance(1 / 3)
-        self.inputs: list[Input] = []
+        self.ops = domain.ops_of(flow)
+        self.plan = [op for op in domain.wanted_ops if op in self.ops] or self._swarm(self.ops)
+        self.anchor = None
+        if flow.anchors:
+            anchors = domain.anchors_of(flow, engine)
+            self.anchor = d.choice([op for op in self.plan if op in anchors] or anchors)
+        self.observers = self._draw_observers()
+        self.viewer = Viewer(flow, engine, self.observers, domain.own_quantizer)
+        self.inputs: list[Callable[[], Input]] = []  # made at the end, as many are not kept
         self.nodes: list[Node] = []
         self.tensors: list[Tensor] = []
         self.spent: set[str] = set()  # tensors that feed no further node
 
+    def _draw_observers(self) -> Observers:
+        d = self.d
+        if not self.flow.calibrates or (self.flow.exports and self.domain.own_quantizer):
+            return Observers()
+        # PyTorch refuses a per-channel observer on a transposed convolution.
+        transposed = {op for op in self.ops if "conv_transpose" in op}
+        per_channel = transposed.isdisjoint([*self.plan, self.anchor]) and d.chance(0.5)
+        self.ops = [op for op in self.ops if not (per_channel and op in transposed)]
+        symmetric = d.chance(0.2)
+        return Observers(
+            kind="histogram" if d.chance(0.1) else "moving_average" if d.chance(0.25) else "minmax",
+            per_channel=per_channel,
+            reduce_range=not symmetric and d.chance(0.35),  # observers of uint8 refuse to do both
+            symmetric=symmetric,
+            seven_bit_weights=d.chance(0.5),
+        )
+
     def graph(self) -> Graph:
-        d, domain = self.d, self.domain
-        ops = domain.ops_of(self.flow)
-        plan = [op for op in domain.wanted_ops if op in ops] or self._swarm(ops)
-        if self.flow.anchors:
-            anchors = domain.anchors_of(self.flow, self.engine)
-            anchor = d.choice([op for op in plan if op in anchors] or anchors)
-            self._add_live_node(OPS[anchor], must_quantize=True)
-            if anchor in plan:
-                plan.remove(anchor)
+        """Raises Refused if the converter does not accept the first node."""
+        d, plan, most = self.d, self.plan, self.domain.max_nodes
+        if self.anchor:
+            self._add_live_node(OPS[self.anchor], must_quantize=True)
+            if self.anchor in plan:
+                plan.remove(self.anchor)
         for at, name in enumerate(plan):
-            if len(self.nodes) < domain.max_nodes:
-                self._add_with_extras(OPS[name], ops, domain.max_nodes - len(plan) + at + 1)
+            if len(self.nodes) < most:
+                self._add_with_extras(OPS[name], most - len(plan) + at + 1)
         used = {name for node in self.nodes for name in node.inputs}
-        outputs = self._outputs(used)
+        outputs, inputs = self._outputs(used), [make() for make in self.inputs]
         return Graph(
-            inputs=tuple(item for item in self.inputs if item.name in used),
+            inputs=tuple(item for item in inputs if item.name in used),
             nodes=tuple(self.nodes),
             outputs=outputs,
             container=d.choice(["tuple", "tuple", "list", "dict"]),
@@ -79,20 +114,42 @@ class GraphDrawer:
         swarm = [d.choice(ops) for _ in range(d.integer(1, 6))]
         return [d.choice(swarm) for _ in range(count)]
 
-    def _add_with_extras(self, op: Op, ops: Sequence[str], room: int) -> None:
+    def _add_with_extras(self, wanted: Op, room: int) -> None:
         """Further nodes may follow it, while the graph has fewer than `room`."""
         d = self.d
-        self._add_live_node(op)
-        folds = op.absorbs_batch_norm and "batch_norm" in ops
+        for attempt in range(_MOST_TRIES):
+            op = wanted if attempt < TRIES_OF_THE_WANTED else OPS[d.choice(self.ops)]
+            if self._kept(self._add_live_node, op):
+                break
+        else:
+            return
+        folds = op.absorbs_batch_norm and "batch_norm" in self.ops
         if len(self.nodes) < room and d.chance(0.15):
-            self._add_live_node(OPS["batch_norm"] if folds else op)
+            self._kept(self._add_live_node, OPS["batch_norm"] if folds else op)
         if len(self.nodes) < room and not self.flow.calibrates and d.chance(op.float_share):
-            self._add_float_node(op)
+            self._kept(self._add_float_node, op)
+
+    def _kept(self, add: Callable[[Op], None], op: Op) -> bool:
+        before = list(self.inputs), list(self.nodes), list(self.tensors)
+        try:
+            add(op)
+        except Refused:
+            self.inputs, self.nodes, self.tensors = before
+            if not self.nodes:
+                raise
+            self.d.go_on_from_a_seed()
+            return False
+        return True
+
+    def _require_accepted(self, node: Node, operands: Sequence[Tensor]) -> None:
+        if self.accepts and not all(map(self.accepts, self.viewer.views(node, _seen(operands)))):
+            raise Refused
 
     def _add_float_node(self, op: Op) -> None:
         """The op on a float input, since only that can be huge or infinite. It is returned."""
         first = self._new_operand(op, stays_float=True, wild=True)
         node, operands = self._draw_call(op, first)
+        self._require_accepted(node, operands)
         [result] = self._results(node, operands)
         self.nodes.append(node.replace(outputs=(self._add_tensor(result, None).name,)))
         self.spent |= {first.name, *self.nodes[-1].outputs}
@@ -121,14 +178,22 @@ class GraphDrawer:
         while must_quantize and not self._is_plain(node, operands):
             self.inputs, self.tensors = [], []  # it is the first node
             node, operands = self._draw_call(op, self._first_operand(op))
-        results = self._results(node, operands)
         island = self.nodes and op.name not in ("quantize", "requantize") and self.d.chance(0.08)
-        grids = [] if island else [self._output_grid(op, operands[0], item) for item in results]
+        # Ops that only move or average values mostly keep their input's parameters.
+        kept = operands[0].quantization if op.keeps_range and not self.d.chance(0.3) else None
+        plan = self._plan_grid()
+        if self.accepts:  # computing the results costs more than all the rest
+            foreseen = () if island else (kept or plan.foreseen(),)
+            self._require_accepted(node.replace(quantization=foreseen), operands)
+        results = self._results(node, operands)
+        grids = [kept or draw_quantization(self.d, x, plan) for x in results if not island]
+        node = node.replace(quantization=tuple(grids))
+        self._require_accepted(node, operands)
         names = [
-            self._add_tensor(result, grids[index] if grids else None).name
-            for index, result in enumerate(results)
+            self._add_tensor(x, grid, keeps_layout(_seen(operands), x.shape[1:])).name
+            for x, grid in zip_longest(results, grids)
         ]
-        self.nodes.append(node.replace(outputs=tuple(names), quantization=tuple(grids)))
+        self.nodes.append(node.replace(outputs=tuple(names)))
 
     @staticmethod
     def _results(node: Node, operands: Sequence[Tensor]) -> list[Floats]:
@@ -224,36 +289,40 @@ class GraphDrawer:
             values = np.sign(values) * 0.3 + values
         values = (values * self.magnitude * d.real(0.5, 2)).astype(np.float32).astype(np.float64)
         seen = values[:CALIBRATION_SAMPLES]
-        grid = self._grid(values)
-        samples = with_edge_cases(rng, values, grid, wild or self.wild)
-        if self.flow.scales_at_run_time:
-            samples = np.nan_to_num(samples, posinf=1e4, neginf=-1e4)
-        tensor = self._add_tensor(seen, None if stays_float else grid)
-        self.inputs.append(
-            Input(
+        grid = draw_quantization(d, values, self._plan_grid())
+        as_codes = not self.flow.calibrates and not stays_float and d.chance(0.25)
+        channels_last = len(shape) in (4, 5) and d.chance(0.3)
+        tensor = self._add_tensor(seen, None if stays_float else grid, channels_last)
+
+        def make() -> Input:
+            samples = with_edge_cases(rng, values, grid, wild or self.wild)
+            if self.flow.scales_at_run_time:
+                samples = np.nan_to_num(samples, posinf=1e4, neginf=-1e4)
+            return Input(
                 name=tensor.name,
                 samples=Array(samples),
                 calibration=Array(seen) if self.flow.calibrates else None,
                 quantization=tensor.quantization,
-                as_codes=not self.flow.calibrates and not stays_float and d.chance(0.25),
-                channels_last=len(shape) in (4, 5) and d.chance(0.3),
+                as_codes=as_codes,
+                channels_last=channels_last,
             )
-        )
+
+        self.inputs.append(make)
         return tensor
 
-    def _output_grid(self, op: Op, operand: Tensor, values: Floats) -> Quantization:
-        """Ops that only move or average values mostly keep their input's parameters."""
-        if operand.quantization and op.keeps_range and not self.d.chance(0.3):
-            return operand.quantization
-        return self._grid(values)
-
-    def _grid(self, values: Floats) -> Quantization:
+    def _plan_grid(self) -> GridPlan:
         dtype = self.dtype
         if not self.flow.calibrates and self.d.chance(0.04):
             dtype = "int8" if dtype == "uint8" else "uint8"
-        return draw_quantization(self.d, values, dtype, narrow_ranges=not self.flow.native_kernels)
+        return draw_plan(self.d, dtype, narrow_ranges=not self.flow.native_kernels)
 
-    def _add_tensor(self, values: Floats, grid: Quantization | None) -> Tensor:
+    def _add_tensor(
+        self, values: Floats, grid: Quantization | None, channels_last: bool = False
+    ) -> Tensor:
         rounded = values if self.flow.calibrates else fake_quantize(values, grid)
-        self.tensors.append(Tensor(f"t{len(self.tensors)}", rounded, grid))
+        self.tensors.append(Tensor(f"t{len(self.tensors)}", rounded, grid, channels_last))
         return self.tensors[-1]
+
+
+def _seen(tensors: Sequence[Tensor]) -> list[Operand]:
+    return [Operand(x.shape, x.quantization, x.channels_last) for x in tensors]

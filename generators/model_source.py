@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.arrays import Shape
-from quantfuzz.generators.case import Case, Node, Quantization, WeightQuantization
+from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS, Flow
+from quantfuzz.generators.graph import Node, Quantization, WeightQuantization
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Setting
 from quantfuzz.generators.site import Site, TensorSource

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from quantfuzz.generators import _compat
-from quantfuzz.generators.case import Case
+from quantfuzz.generators.graph import CODE_RANGES, CaseFields, Observers
 
 _OBSERVERS = {
     "minmax": "MinMaxObserver",
@@ -12,17 +12,29 @@ _OBSERVERS = {
     "histogram": "HistogramObserver",
 }
 _FEW_BINS = "bins=64"  # the search over the default 2048 takes longer than a compile
+PT2E_SIGNED_ON = ("qnnpack",)  # it stands for XNNPACK's quantizer
+OWN_QUANTIZER = "make_quantizer"  # what a script calls the converter's own factory
 _CALIBRATE = ["for args in calibration:", "    model(*args)"]
 
 
 @dataclass(frozen=True)
 class Ingredients:
-    case: Case
+    case: CaseFields
     fusions: Sequence[Sequence[str]]
     islands: Sequence[str]
+    own_quantizer: bool
 
 
-def export_call(case: Case) -> str:
+def activation_range(observers: Observers, dtype: str) -> tuple[int, int]:
+    low, high = CODE_RANGES[dtype]
+    return (low // 2, high // 2) if observers.reduce_range else (low, high)
+
+
+def weight_range(observers: Observers, balanced: bool) -> tuple[int, int]:
+    return (-64, 63) if observers.seven_bit_weights else (-127 if balanced else -128, 127)
+
+
+def export_call(case: CaseFields) -> str:
     graph = case.graph
     if not graph.batch:
         return "torch.export.export(model, inputs[0])"
@@ -31,7 +43,7 @@ def export_call(case: Case) -> str:
     return f"torch.export.export(model, inputs[0], dynamic_shapes=({shapes},))"
 
 
-def _qconfig(case: Case, qat: bool = False, signed: bool = False) -> list[str]:
+def _qconfig(case: CaseFields, qat: bool = False, signed: bool = False) -> list[str]:
     observers = case.observers
     settings = [f"reduce_range={observers.reduce_range}"]
     if observers.kind == "histogram":
@@ -49,7 +61,7 @@ def _qconfig(case: Case, qat: bool = False, signed: bool = False) -> list[str]:
     ]
 
 
-def _weight_observer(case: Case, qat: bool = False) -> str:
+def _weight_observer(case: CaseFields, qat: bool = False) -> str:
     observers = case.observers
     kind = "fake_quant" if qat else "observer"
     default = f"tq.default{'_per_channel' * observers.per_channel}_weight_{kind}"
@@ -93,7 +105,7 @@ def _fx(given: Ingredients, mapping: str, prepare: str, convert: str, backend: s
     ]
 
 
-def _default_mapping(case: Case, kind: str = "qconfig") -> str:
+def _default_mapping(case: CaseFields, kind: str = "qconfig") -> str:
     # It holds the fixed parameters of sigmoid, tanh and softmax.
     # That of onednn asks for per-channel transposed convolutions, which prepare_fx refuses.
     engine = "x86" if case.engine == "onednn" else case.engine
@@ -125,7 +137,7 @@ def tensorrt(given: Ingredients) -> list[str]:
     return _qconfig(given.case, signed=True) + steps
 
 
-def _dynamic_qconfig(case: Case) -> str:
+def _dynamic_qconfig(case: CaseFields) -> str:
     return f"qconfig = tq.QConfig(tq.default_dynamic_quant_observer, {_weight_observer(case)})"
 
 
@@ -167,15 +179,22 @@ def trace_call() -> str:
 
 
 def pt2e(given: Ingredients) -> list[str]:
-    case, observers = given.case, given.case.observers
-    signed = case.engine == "qnnpack"
-    low, high = (-128, 127) if signed else (0, 255)
-    if observers.reduce_range:
-        low, high = low // 2, high // 2
+    own = [f"quantizer = {OWN_QUANTIZER}()"]
+    return [
+        *(own if given.own_quantizer else _stock_quantizer(given.case)),
+        f"model = quantize_pt2e.prepare_pt2e({export_call(given.case)}.module(), quantizer)",
+        *_CALIBRATE,
+        "return quantize_pt2e.convert_pt2e(model)",
+    ]
+
+
+def _stock_quantizer(case: CaseFields) -> list[str]:
+    observers, signed = case.observers, case.engine in PT2E_SIGNED_ON
+    low, high = activation_range(observers, "int8" if signed else "uint8")
     scheme = "symmetric" if observers.symmetric else "affine"
     activation = f"torch.{'int8' if signed else 'uint8'}, pt2e.{_OBSERVERS[observers.kind]}"
     activation += f".with_args({_FEW_BINS})" * (observers.kind == "histogram")
-    limits = "-64, 63" if observers.seven_bit_weights else "-127, 127"
+    limits = "{}, {}".format(*weight_range(observers, balanced=True))
     weight = (
         f"pt2e.PerChannelMinMaxObserver, {limits}, torch.per_channel_symmetric, 0"
         if observers.per_channel
@@ -187,7 +206,4 @@ def pt2e(given: Ingredients) -> list[str]:
         f"weight = QuantizationSpec(torch.int8, {weight})",
         "config = QuantizationConfig(activation, activation, weight, None)",
         f"quantizer = {quantizer}().set_global(config)",
-        f"model = quantize_pt2e.prepare_pt2e({export_call(case)}.module(), quantizer)",
-        *_CALIBRATE,
-        "return quantize_pt2e.convert_pt2e(model)",
     ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from quantfuzz.generators import _compat, recipes
-from quantfuzz.generators.case import Case
+from quantfuzz.generators.graph import CaseFields
 
 
 @dataclass(frozen=True)
@@ -13,10 +13,10 @@ class RoundTrip:
     name: str
     summary: str
     # A chain is any that keep the Python module, then at most one that captures it as a graph,
-    # then perhaps a freeze, then any on TVM's side.
-    place: Literal["module", "capture", "freeze", "tvm"]
-    # Source that rebinds `model`. Those on TVM's side are left to the converter.
-    lines: Callable[[Case], list[str]] = lambda case: []
+    # then perhaps a freeze, then any that the converter makes.
+    place: Literal["module", "capture", "freeze", "converter"]
+    # Source that rebinds `model`. The converter's own have none.
+    lines: Callable[[CaseFields], list[str]] = lambda case: []
 
 
 def _through_file(model: str) -> list[str]:
@@ -27,7 +27,7 @@ def _through_file(model: str) -> list[str]:
     ]
 
 
-def _state_dict(case: Case) -> list[str]:
+def _state_dict(case: CaseFields) -> list[str]:
     return [
         "file = io.BytesIO()",
         "torch.save(model.state_dict(), file)",
@@ -36,7 +36,7 @@ def _state_dict(case: Case) -> list[str]:
     ]
 
 
-def _freeze(case: Case) -> list[str]:
+def _freeze(case: CaseFields) -> list[str]:
     return [
         "if not isinstance(model, torch.jit.ScriptModule):",
         f"    model = {recipes.trace_call()}",
@@ -45,7 +45,7 @@ def _freeze(case: Case) -> list[str]:
     ]
 
 
-def _export(case: Case) -> list[str]:
+def _export(case: CaseFields) -> list[str]:
     return [
         "file = io.BytesIO()",
         f"torch.export.save({recipes.export_call(case)}, file)",
@@ -81,8 +81,8 @@ ROUNDTRIPS = {
         ),
         RoundTrip("jit_freeze", "TorchScript freeze, save, load", "freeze", _freeze),
         RoundTrip("export", "torch.export, save, load", "capture", _export),
-        RoundTrip("tvm_json", "the IRModule through JSON", "tvm"),
-        RoundTrip("tvm_script", "the IRModule through TVMScript", "tvm"),
-        RoundTrip("tvm_library", "export_library, load_module", "tvm"),
+        RoundTrip("tvm_json", "the IRModule through JSON", "converter"),
+        RoundTrip("tvm_script", "the IRModule through TVMScript", "converter"),
+        RoundTrip("tvm_library", "export_library, load_module", "converter"),
     )
 }

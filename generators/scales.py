@@ -1,12 +1,13 @@
 """Quantization parameters: mostly fitted to the data, sometimes awkward on purpose."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from quantfuzz.generators.arrays import Array, Shape
-from quantfuzz.generators.case import CODE_RANGES, Quantization, WeightQuantization
 from quantfuzz.generators.drawing import Call, Draw, Tensor
+from quantfuzz.generators.graph import CODE_RANGES, Quantization, WeightQuantization
 from quantfuzz.generators.values import WEIGHT_PATTERNS, Floats
 
 _POLICIES = (
@@ -22,14 +23,45 @@ def _clipped(scale: float) -> float:
     return float(f"{min(max(scale, 1e-9), 1e9):.6g}")
 
 
-def draw_quantization(d: Draw, values: Floats, dtype: str, narrow_ranges: bool) -> Quantization:
-    """Parameters for a tensor that takes these values."""
-    lowest, highest = CODE_RANGES[dtype]
-    low, high = lowest, highest
+@dataclass(frozen=True)
+class GridPlan:
+    """What is chosen of a tensor's quantization before its values are known."""
+
+    dtype: str
+    low: int
+    high: int
+    policy: str
+
+    def quantization(self, scale: float, zero_point: int) -> Quantization:
+        lowest, highest = CODE_RANGES[self.dtype]
+        return Quantization(
+            scale=scale,
+            zero_point=min(zero_point, self.high),
+            dtype="int8" if self.dtype == "int8" else "uint8",
+            quant_min=None if self.low == lowest else self.low,
+            quant_max=None if self.high == highest else self.high,
+        )
+
+    @property
+    def middle(self) -> int:
+        return (self.low + self.high + 1) // 2
+
+    def foreseen(self) -> Quantization:
+        """One that a predicate sees as it will most likely see the fitted one."""
+        return self.quantization(1.0, self.middle if self.policy == "symmetric" else self.low)
+
+
+def draw_plan(d: Draw, dtype: str, narrow_ranges: bool) -> GridPlan:
+    low, high = CODE_RANGES[dtype]
     if narrow_ranges and d.chance(0.25):
         low, high = d.choice([(low // 2, high // 2), (low + 1, high), (low + 3, high - 60)])
+    return GridPlan(dtype, low, high, d.choice(_POLICIES))
+
+
+def draw_quantization(d: Draw, values: Floats, plan: GridPlan) -> Quantization:
+    """Parameters for a tensor that takes these values."""
+    low, high, policy = plan.low, plan.high, plan.policy
     least, most = min(float(values.min()), 0.0), max(float(values.max()), 0.0)
-    policy = d.choice(_POLICIES)
     if policy == "symmetric":
         least, most = -max(most, -least), max(most, -least)
     # A zero point of 0 hides any confusion of a code with its value, and a ReLU's result gets one.
@@ -41,7 +73,7 @@ def draw_quantization(d: Draw, values: Floats, dtype: str, narrow_ranges: bool) 
     elif policy == "high_rail" and -least > most / 2:
         most = 0.0
     scale = (most - least or 1.0) / (high - low)
-    zero_point = (low + high + 1) // 2 if policy == "symmetric" else low + round(-least / scale)
+    zero_point = plan.middle if policy == "symmetric" else low + round(-least / scale)
     if policy == "loose":
         scale, zero_point = scale * d.real(2, 6), d.integer(low + 20, high - 20)
     elif policy == "tight":
@@ -49,13 +81,8 @@ def draw_quantization(d: Draw, values: Floats, dtype: str, narrow_ranges: bool) 
     elif d.chance(0.01):
         scale *= 1e-8  # the result in steps then overflows an int32
     scale = _clipped(scale)
-    return Quantization(
-        scale=2.0 ** math.ceil(math.log2(scale)) if policy == "power_of_two" else scale,
-        zero_point=min(zero_point, high),
-        dtype="int8" if dtype == "int8" else "uint8",
-        quant_min=None if low == lowest else low,
-        quant_max=None if high == highest else high,
-    )
+    scale = 2.0 ** math.ceil(math.log2(scale)) if policy == "power_of_two" else scale
+    return plan.quantization(scale, zero_point)
 
 
 def fake_quantize(values: Floats, quantization: Quantization | None) -> Floats:

@@ -2,10 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 
 from quantfuzz.generators import _compat
-from quantfuzz.generators.case import Case, Input
+from quantfuzz.generators.arrays import Array
+from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.graph import Input
 from quantfuzz.generators.model_source import ModelSource, indented
 from quantfuzz.generators.recipes import Ingredients
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
@@ -53,14 +56,15 @@ def imports_for(source: str) -> list[str]:
     return [line for name, line in _IMPORTS.items() if name in used]
 
 
-def write_script(case: Case, tensor: TensorSource) -> Script:
+def write_script(case: Case, tensor: TensorSource, own_quantizer: bool = False) -> Script:
     flow, model = FLOWS[case.flow], ModelSource(case, tensor)
     definitions, data = model.classes, _samples(case, "inputs", tensor)
     build = [f"torch.backends.quantized.engine = {case.engine!r}", "model = Model().eval()"]
     build += model.assignments
     fresh = "Model().eval()"
     if flow.recipe:
-        body = model.settings + flow.recipe(Ingredients(case, model.fusions, model.islands))
+        given = Ingredients(case, model.fusions, model.islands, own_quantizer)
+        body = model.settings + flow.recipe(given)
         definitions += ["def quantize(model, calibration):", *indented(body), "", ""]
         calibrated = any(item.calibration for item in case.graph.inputs)
         data += _samples(case, "calibration", tensor) if calibrated else []
@@ -76,12 +80,15 @@ def write_script(case: Case, tensor: TensorSource) -> Script:
 
 def _samples(case: Case, variable: str, tensor: TensorSource) -> list[str]:
     graph, names = case.graph, [item.name for item in case.graph.inputs]
-    lines = [
-        f"{item.name} = {tensor((variable == 'calibration' and item.calibration) or item.samples)}"
-        for item in graph.inputs
-    ]
-    arguments = ", ".join(_argument(case, item) for item in graph.inputs)
+    arrays = [(variable == "calibration" and x.calibration) or x.samples for x in graph.inputs]
+    is_single = arrays[0].shape[0] == 1 and not graph.batch
+    values = [f"x{name[1:]}{'[:n]' if graph.batch else ''}.clone()" for name in names]
+    values = [tensor(Array(array.values[0])) for array in arrays] if is_single else values
+    arguments = ", ".join(map(partial(_argument, case), graph.inputs, values))
     arguments = f"[{arguments}]" if graph.list_input else arguments
+    if is_single:
+        return [f"{variable} = [({arguments},)]"]
+    lines = [f"{name} = {tensor(array)}" for name, array in zip(names, arrays, strict=True)]
     loops = [(f"x{name[1:]}", name) for name in names]
     if graph.batch:
         smallest, usual, largest = graph.batch
@@ -91,10 +98,10 @@ def _samples(case: Case, variable: str, tensor: TensorSource) -> list[str]:
     return [*lines, f"{variable} = [({arguments},) for {targets} in {sources}]"]
 
 
-def _argument(case: Case, item: Input) -> str:
-    flow, value = FLOWS[case.flow], f"x{item.name[1:]}{'[:n]' if case.graph.batch else ''}"
-    layout = f"memory_format=torch.channels_last{'_3d' * (len(item.shape) == 5)}"
-    value = f"{value}.clone({layout if item.channels_last else ''})"
+def _argument(case: Case, item: Input, value: str) -> str:
+    flow, layout = FLOWS[case.flow], f"torch.channels_last{'_3d' * (len(item.shape) == 5)}"
+    if item.channels_last:
+        value = f"{value.removesuffix('.clone()')}.clone(memory_format={layout})"
     if item.quantization and flow.takes_codes(item):
         return flow.style.quantize(value, item.quantization, lambda *_: "")
     return value

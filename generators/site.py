@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from quantfuzz.generators.arrays import Array, Shape
-from quantfuzz.generators.case import Node, Quantization, WeightQuantization
+from quantfuzz.generators.graph import Node, Quantization, WeightQuantization
 
 # Gives the source of a torch tensor that holds the array.
 TensorSource = Callable[[Array], str]

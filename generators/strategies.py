@@ -1,17 +1,24 @@
 """Hypothesis strategies for graphs and cases."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
+from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
 from hypothesis import strategies as st
 
 from quantfuzz.generators import DEFAULT_MAX_NODES
-from quantfuzz.generators.case import Case, Graph, Observers
-from quantfuzz.generators.domain import Domain, make_domain
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.domain import Domain, DomainError, make_domain
 from quantfuzz.generators.drawing import Draw
 from quantfuzz.generators.flows import FLOWS, Flow
-from quantfuzz.generators.graph_drawer import GraphDrawer
+from quantfuzz.generators.graph import Graph
+from quantfuzz.generators.graph_drawer import TRIES_OF_THE_WANTED, GraphDrawer, Refused
+from quantfuzz.generators.node_view import Accepts
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
+
+_CHANCES = {"module": 0.15, "capture": 0.3, "freeze": 0.08, "converter": 0.08}  # of round-trips
+_MOST_CASES_REFUSED = 4000  # a few seconds; enough for a predicate that allows one node in 300
 
 
 def cases(
@@ -35,9 +42,41 @@ def graphs(
     return cases_in(domain).map(lambda case: case.graph)
 
 
+def draw(
+    domain: Domain, batch_seed: int, size: int = 8, accepts: Accepts | None = None
+) -> list[Case]:
+    """Hypothesis draws its first ten examples afresh, and later ones mostly by copying these."""
+    drawn: list[Case | None] = []
+
+    @seed(batch_seed)
+    @settings(
+        max_examples=size + 1,
+        phases=[Phase.generate],
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
+    @given(st.none() | cases_in(domain, accepts))  # the first example is always the simplest
+    def collect(case: Case | None) -> None:
+        drawn.append(case)
+
+    collect()
+    return [case for case in drawn if case]
+
+
 @st.composite
-def cases_in(draw: st.DrawFn, domain: Domain) -> Case:
-    d = Draw(draw)
+def cases_in(draw: st.DrawFn, domain: Domain, accepts: Accepts | None = None) -> Case:
+    d, unsteered = Draw(draw), replace(domain, wanted_ops=(), wanted_flow=None)
+    for attempt in range(_MOST_CASES_REFUSED):
+        with suppress(Refused):
+            return _draw_case(d, domain if attempt < TRIES_OF_THE_WANTED else unsteered, accepts)
+        d.go_on_from_a_seed()
+    remedy = "widen it, or choose other --ops or --flows"
+    raise DomainError(f"accepts allows nothing: it refused {attempt + 1} nodes in a row; {remedy}")
+
+
+def _draw_case(d: Draw, domain: Domain, accepts: Accepts | None) -> Case:
     by_share = [name for name in domain.flows for _ in range(FLOWS[name].share)]
     flow = FLOWS[domain.wanted_flow or d.choice(by_share)]
     engine = d.choice([name for name in domain.engines if domain.anchors_of(flow, name)])
@@ -45,36 +84,24 @@ def cases_in(draw: st.DrawFn, domain: Domain) -> Case:
     d.scripted = flow.scripts or "jit_script" in roundtrips
     if flow.exports and {"jit_trace", "jit_freeze"}.intersection(roundtrips):
         domain = replace(domain, dynamic_batch=False)
-    graph = GraphDrawer(d, domain, flow, engine).graph()
+    drawer = GraphDrawer(d, domain, flow, engine, accepts)
+    graph = drawer.graph()
     return Case.model_validate(
         {
             "flow": flow.name,
             "engine": engine,
             "roundtrips": roundtrips,
-            "observers": _draw_observers(d, graph) if flow.calibrates else Observers(),
+            "observers": drawer.observers,
             "options": {key: d.choice(values) for key, values in domain.options.items()},
             "graph": graph,
         }
     )
 
 
-def _draw_observers(d: Draw, graph: Graph) -> Observers:
-    # PyTorch refuses a per-channel observer on a transposed convolution.
-    transposed = any("conv_transpose" in op for op in graph.ops)
-    symmetric = d.chance(0.2)
-    return Observers(
-        kind="histogram" if d.chance(0.1) else "moving_average" if d.chance(0.25) else "minmax",
-        per_channel=not transposed and d.chance(0.5),
-        reduce_range=not symmetric and d.chance(0.35),  # observers of uint8 refuse to do both
-        symmetric=symmetric,
-        seven_bit_weights=d.chance(0.5),
-    )
-
-
 def _draw_roundtrips(d: Draw, domain: Domain, flow: Flow) -> list[str]:
     allowed = domain.roundtrips_of(flow)
     chain = [d.choice(allowed)] if domain.always_roundtrip else []
-    for place, chance in (("module", 0.15), ("capture", 0.3), ("freeze", 0.08), ("tvm", 0.08)):
+    for place, chance in _CHANCES.items():
         options = [name for name in allowed if ROUNDTRIPS[name].place == place]
         if options and d.chance(chance):
             chain.append(d.choice(options))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from quantfuzz.generators.arrays import Array
-from quantfuzz.generators.case import Quantization, WeightQuantization
+from quantfuzz.generators.graph import Quantization, WeightQuantization
 from quantfuzz.generators.ops.base import Op
 from quantfuzz.generators.site import Site
 

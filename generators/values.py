@@ -7,7 +7,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from quantfuzz.generators.arrays import Shape
-from quantfuzz.generators.case import Quantization
+from quantfuzz.generators.graph import Quantization
 
 Floats = NDArray[np.float64]
 

@@ -8,22 +8,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from quantfuzz.api import assert_conforms, check
+    from quantfuzz.core.backend import converter
+    from quantfuzz.core.errors import Unsupported
+    from quantfuzz.core.job import Job
     from quantfuzz.generators.case import Case
     from quantfuzz.generators.strategies import cases, graphs
-    from quantfuzz.job import Job
-    from quantfuzz.protocol import Unsupported, converter
 
 __all__ = ["Case", "Job", "Unsupported", "assert_conforms", "cases", "check", "converter", "graphs"]
 
 # Loaded on first use, so that importing quantfuzz costs nothing.
 _HOMES = {
     "Case": "generators.case",
-    "Job": "job",
-    "Unsupported": "protocol",
+    "Job": "core.job",
+    "Unsupported": "core.errors",
     "assert_conforms": "api",
     "cases": "generators.strategies",
     "check": "api",
-    "converter": "protocol",
+    "converter": "core.backend",
     "graphs": "generators.strategies",
 }
 

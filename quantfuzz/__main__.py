@@ -1,3 +1,5 @@
+"""Lets `python -m quantfuzz` run the command line."""
+
 import sys
 
 from quantfuzz.cli import main

@@ -1,4 +1,4 @@
-"""Checking from Python. It runs in the caller's process."""
+"""The Python functions `check` and `assert_conforms`. They run in the caller's process."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -7,17 +7,21 @@ from typing import Any
 
 import torch
 
-from quantfuzz.checking import Check
+from quantfuzz.backends import default
+from quantfuzz.checking.check import Check
+from quantfuzz.checking.loading import resolve
+from quantfuzz.core.backend import Convert
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import why_not_buildable
-from quantfuzz.layers.examination import Examination
-from quantfuzz.layers.subject import Subject
-from quantfuzz.layers.survey import survey
-from quantfuzz.layers.trial import Bench
-from quantfuzz.loading import Convert, resolve
+from quantfuzz.models.examination import Examination
+from quantfuzz.models.subject import Subject
+from quantfuzz.models.survey import survey
+from quantfuzz.models.trial import Bench
 from quantfuzz.oracle.tolerance import Tolerance
-from quantfuzz.settings import DEFAULT_CONVERTER, Settings
-from quantfuzz.verdict import OF_THE_CONVERTER, Verdict
+
+DEFAULT_CONVERTER = default()
 
 
 def check(
@@ -46,21 +50,20 @@ def check(
         ValueError: An argument is wrong, or the model is not quantized.
     """
     Tolerance.parse(tolerance)
-    loaded = resolve(converter)
-    settings = Settings(loaded.profile.name, dict(options or {}), target, tolerance)
-    if built_in := loaded.profile.built_in:
-        built_in.check(settings)
+    backend = resolve(converter)
+    settings = Settings(backend.name, dict(options or {}), target, tolerance)
+    backend.check(settings)
     if isinstance(case_or_model, Case):
         if example_inputs is not None:
             raise ValueError("a Case holds its own inputs; leave out example_inputs")
         if reason := why_not_buildable(case_or_model):
             raise ValueError(f"this case cannot be built here: {reason}")
-        return Check(loaded, settings).of_case(case_or_model)
+        return Check(backend, settings).of_case(case_or_model)
     is_model = callable(case_or_model) or isinstance(case_or_model, torch.export.ExportedProgram)
     if not is_model or not isinstance(example_inputs, tuple | list):
         raise ValueError("give a Case, or a model and a tuple of its arguments as example_inputs")
     subject = Subject.of(case_or_model, [tuple(example_inputs)])
-    return _check_model(Bench(subject, loaded, settings))
+    return _check_model(Bench(subject, backend, settings))
 
 
 def assert_conforms(
@@ -75,7 +78,7 @@ def assert_conforms(
     """Like `check`, but raises AssertionError with the explanation if the converter is at fault.
 
     Some drawn cases are bound to be declined or to prove nothing, and their verdict is returned.
-    For a model, those two verdicts raise as well.
+    For a model, those two verdicts raise as well. So does "compiled": nothing could run here.
     """
     __tracebackhide__ = True
     verdict = check(
@@ -87,7 +90,7 @@ def assert_conforms(
         options=options,
     )
     unproved = () if isinstance(case_or_model, Case) else ("inconclusive", "unsupported")
-    if verdict.name in (*OF_THE_CONVERTER, "harness-error", *unproved):
+    if verdict.name in (*OF_THE_CONVERTER, "harness-error", "compiled", *unproved):
         raise AssertionError(str(verdict))
     return verdict
 

@@ -1,13 +1,17 @@
+import io
 import json
 import os
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from quantfuzz.campaign.pool import Pool
+from quantfuzz.cli import main
+from quantfuzz.triage import isolated
+from quantfuzz.workers.pool import Pool
 
 SUPPORT = Path(__file__).parent / "support"
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
@@ -37,12 +41,24 @@ class Cli:
     def __init__(self, folder):
         self.folder = folder
 
-    def __call__(self, *args):
-        command = [*self.command, *map(str, args)]
-        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=600)
+    def __call__(self, *args, **environment):
+        command, keywords = [*self.command, *map(str, args)], {"env": os.environ | environment}
+        return subprocess.run(
+            command, cwd=self.folder, capture_output=True, text=True, timeout=600, **keywords
+        )
 
-    def run(self, *args, out="out"):
-        result = self("run", "--jobs", 1, "--seed", 1, "--out", out, *args)
+    def here(self, *args):
+        """In this process, whose workers then share one start-up."""
+        stdout, stderr, path = io.StringIO(), io.StringIO(), sys.path[:]
+        with chdir(self.folder), redirect_stdout(stdout), redirect_stderr(stderr):
+            status = main([*map(str, args)])
+        sys.path[:] = path
+        return subprocess.CompletedProcess(args, status, stdout.getvalue(), stderr.getvalue())
+
+    def run(self, *args, out="out", apart=False):
+        result = (self if apart else self.here)(
+            "run", "--jobs", 1, "--seed", 1, "--out", out, *args
+        )
         assert (self.folder / out / "summary.json").exists(), result.stderr
         result.summary = json.loads((self.folder / out / "summary.json").read_text())
         # What PyTorch gets wrong depends on the CPU.
@@ -59,6 +75,12 @@ class Cli:
         return str((SUPPORT if in_support else BENCHMARKS) / reference)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def fork_server(pool):
+    """The first pool decides what all workers of this process have imported."""
+    pool.submit(os.getpid)
+
+
 @pytest.fixture
 def cli(tmp_path):
     return Cli(tmp_path)
@@ -67,7 +89,7 @@ def cli(tmp_path):
 @pytest.fixture(scope="session")
 def pool():
     """One worker for all tests that run cases which may crash."""
-    with Pool(1) as shared:
+    with Pool(1, isolated.modules_for("qrelax")) as shared:
         yield shared
 
 

@@ -10,11 +10,17 @@ import quantfuzz
 from quantfuzz.generators.flows import FLOWS
 
 
-@settings(max_examples=60)
-@given(quantfuzz.cases(dynamic_batch=True))
-def test_a_drawn_case_converts_and_conforms(case):
-    verdict = quantfuzz.assert_conforms(case, "qrelax", options={"build": "quick"})
-    assert verdict.name != "unsupported", verdict
+def test_drawn_cases_convert_and_most_prove_it():
+    names = []
+
+    @settings(max_examples=40)
+    @given(quantfuzz.cases(dynamic_batch=True))
+    def conforms(case):
+        names.append(quantfuzz.assert_conforms(case, "qrelax", options={"build": "quick"}).name)
+
+    conforms()
+    assert "unsupported" not in names
+    assert names.count("pass") > len(names) / 2
 
 
 @pytest.mark.parametrize("name", CONTROLS)

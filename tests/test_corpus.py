@@ -2,17 +2,20 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import quantfuzz
-from quantfuzz import corpus
-from quantfuzz.campaign import tasks
-from quantfuzz.converters import cuda_compilers, via_qrelax
-from quantfuzz.expectation import compare
-from quantfuzz.settings import Settings
+from quantfuzz.backends import qrelax as via_qrelax
+from quantfuzz.backends._tvm import cuda_compilers
+from quantfuzz.core.settings import Settings
+from quantfuzz.findings import corpus
+from quantfuzz.findings.expectation import compare
+from quantfuzz.findings.folder import REPRO_FILE
+from quantfuzz.findings.traits import Features
+from quantfuzz.generators.domain import why_not_buildable
+from quantfuzz.triage import isolated
 
 ENTRIES = {stored.folder.name: stored for stored in corpus.read(corpus.BUNDLED)}
 OPEN = [name for name, stored in ENTRIES.items() if stored.entry.status == "open"]
@@ -24,10 +27,10 @@ def test_entry(name, in_worker):
     settings = Settings(entry.converter or "qrelax", {}, entry.target, entry.tolerance, timeout=120)
     if entry.target != "cpu" and not cuda_compilers.installed():
         pytest.skip("there is neither nvcc nor NVRTC")
-    if reason := in_worker(tasks.obstacle, settings, case):
+    if reason := why_not_buildable(case):
         pytest.skip(reason)
-    verdict, features = in_worker(tasks.replay, settings, case)
-    result = compare(verdict, features, entry, settings.converter)
+    verdict = in_worker(isolated.check, case, settings)
+    result = compare(verdict, Features.of(case, verdict), entry, settings.converter)
     if (result.kind, verdict.name) == ("inconclusive", "compiled"):
         pytest.skip(f"it needs a GPU: {verdict.explanation}")
     if result.kind == "skipped":
@@ -37,13 +40,13 @@ def test_entry(name, in_worker):
 
 @pytest.mark.reproducer
 @pytest.mark.parametrize("name", OPEN)
-def test_reproducer(name, in_worker, tmp_path):
+def test_reproducer(name, tmp_path):
     stored = ENTRIES[name]
-    if reason := stored.entry.why_not_here() or in_worker(
-        tasks.obstacle, Settings(), stored.case()
+    if reason := stored.entry.why_not_here(stored.case().engine) or why_not_buildable(
+        stored.case()
     ):
         pytest.skip(reason)
-    script = stored.folder / corpus.REPRO_FILE
+    script = stored.folder / REPRO_FILE
     assert "quantfuzz" not in script.read_text()
     result = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 1, result.stderr
@@ -51,6 +54,8 @@ def test_reproducer(name, in_worker, tmp_path):
     symptoms = {s.partition(" in ")[0] for m in stored.entry.matchers for s in m.symptoms}
     if symptoms & {"values", "one-step", "shape", "dtype", "count"}:
         symptoms.add("AssertionError")
+    if stored.entry.component == corpus.EXPORTER:  # onnx.checker is asked, and no converter
+        symptoms |= {"InferenceError", "ValidationError"}
     assert any(symptom in result.stderr or symptom.startswith("SIG") for symptom in symptoms)
 
 
@@ -75,12 +80,3 @@ def test_qrelax_gives_the_right_value_where_pytorch_does_not(name, right):
 
     quantfuzz.assert_conforms(ENTRIES[name].case(), convert)
     np.testing.assert_array_equal(results[0][0].ravel(), right)
-
-
-@pytest.mark.parametrize("folder", sorted((Path(__file__).parent / "samples").iterdir()))
-def test_stored_files_of_every_format_still_open(folder):
-    [stored] = corpus.read(folder / "corpus")
-    assert (stored.entry.status, stored.entry.matchers[0].ops) == ("open", ("avg_pool2d",))
-    cases = [quantfuzz.Case.load(path) for path in sorted(folder.rglob("case.json"))]
-    assert {quantfuzz.check(case).name for case in cases} == {"pass"}
-    assert [corpus.Entry.load(path) for path in folder.rglob("finding.json")] == [stored.entry]

@@ -10,7 +10,7 @@ import pytest
 from builders import chain, node, noise
 
 import quantfuzz
-from quantfuzz.corpus import Entry
+from quantfuzz.findings.corpus import Entry
 
 DOCS = Path(__file__).parents[1] / "docs"
 PAGES = runpy.run_path(str(DOCS / "generate.py"))["PAGES"]
@@ -50,9 +50,10 @@ def test_adding_an_op_takes_three_pieces():
     spec, rule, lowering = blocks("adding-an-op.md", "python")
     script = f"""
 import quantfuzz, qrelax.lowerings.activation as lowerings
-from quantfuzz.campaign.tasks import draw
+from quantfuzz.generators.strategies import draw
 from quantfuzz.generators.domain import make_domain
-from quantfuzz.generators.ops import OPS, activations as specs
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.ops import activations as specs
 from quantfuzz.oracle.rules import activations as rules
 for source, module in (({spec!r}, specs), ({rule!r}, rules), ({lowering!r}, lowerings)):
     exec(source, vars(module))

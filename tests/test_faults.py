@@ -10,11 +10,12 @@ from builders import chain, grid, node, noise
 from faults import FAULTS, clean, strict_base
 
 import quantfuzz
-from quantfuzz.campaign.tasks import draw
-from quantfuzz.generators.case import Case, Node, WeightQuantization
+from quantfuzz.core.verdict import OF_THE_CONVERTER
+from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import make_domain
+from quantfuzz.generators.graph import Node, WeightQuantization
 from quantfuzz.generators.ops import OPS
-from quantfuzz.verdict import OF_THE_CONVERTER
+from quantfuzz.generators.strategies import draw
 
 MOST_CASES = 400  # about ten times what the rarest fault of the smoke test needs
 CRASH = None

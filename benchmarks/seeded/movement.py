@@ -11,7 +11,7 @@ from tvm.relax import op
 import qrelax
 from qrelax.builder import const
 from qrelax.value import Constant, Value
-from quantfuzz.job import Job
+from quantfuzz.core.job import Job
 from quantfuzz.oracle.recorder import plain_execution
 from seeded.seeding import DEQUANTIZE, Call, clean, fault, lowers
 

@@ -12,7 +12,7 @@ import quantfuzz
 from qrelax.builder import const
 from qrelax.lowerings import _integer
 from qrelax.value import Constant, Value, dtype_name
-from quantfuzz.job import Job
+from quantfuzz.core.job import Job
 from seeded.seeding import DEQUANTIZE, QUANTIZE, Call, clean, fault, lowers
 
 _DECOMPOSED_QUANTIZE = "quantized_decomposed::quantize_per_tensor"

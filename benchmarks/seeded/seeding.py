@@ -11,9 +11,9 @@ from unittest import mock
 import quantfuzz
 from qrelax.registry import LOWERINGS
 from qrelax.value import Value
-from quantfuzz.converters import via_qrelax
-from quantfuzz.job import Job
-from quantfuzz.loading import Convert
+from quantfuzz.backends import qrelax as via_qrelax
+from quantfuzz.core.backend import Convert
+from quantfuzz.core.job import Job
 
 _RIGHT = dict(LOWERINGS)
 

@@ -1,46 +1,18 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-import torch.nn.functional as F
+"""onnx-exporter: Both exporters drop avg_pool's divisor_override.
+Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys, tempfile
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import torch, torch.nn.functional as F
+from onnx.reference import ReferenceEvaluator
 from torch import nn
-from torch.utils._pytree import tree_leaves
-import onnxruntime, tempfile
-torch.set_grad_enabled(False)
-
-
 class Model(nn.Module):
     def forward(self, t0):
-        t0 = torch.quantize_per_tensor(t0, 0.006, 0, torch.quint8)
-        t1 = F.avg_pool3d(t0, kernel_size=(1, 1, 1), divisor_override=2)
-        return t1.dequantize()
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[[[[0.504]]]]]])
-inputs = [(x0.clone(),) for x0 in t0]
-torch.backends.quantized.engine = 'x86'
+        return F.avg_pool3d(t0, kernel_size=(1, 1, 1), divisor_override=2)
+example = (torch.tensor([[[[[0.504, 0.504]]]]]),)
 model = Model().eval()
-
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-path = tempfile.mkdtemp() + '/model.onnx'
-torch.onnx.export(model, inputs[0], path, input_names=['input0'], dynamo=False)
-options = onnxruntime.SessionOptions()
-options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-session = onnxruntime.InferenceSession(path, options, ['CPUExecutionProvider'])
-def run(*xs):
-    feed = {x.name: xs[int(x.name[5:])] for x in session.get_inputs()}
-    return tree_leaves(session.run(None, feed))
-got = [run(*arrays(args)) for args in inputs][0]
-# All that rounding allows. NaN allows anything.
-low = np.array([[[[[0.2519996352]]]]])
-high = np.array([[[[[0.2520003648]]]]])
-got = got[0]
-print('got', got, 'allowed from', low, 'to', high, sep='\n')
-assert got.shape == low.shape
-assert ((low <= got) & (got <= high) | np.isnan(low)).all()
+torch.onnx.export(model, example, path := tempfile.mkdtemp() + '/model.onnx', input_names=['input0'], dynamo=False)
+run = lambda *xs: ReferenceEvaluator(path).run(None, {'input0': xs[0]})
+got = torch.tensor(run(*(x.numpy() for x in example))[0])
+right = model(*example)
+torch.testing.assert_close(got, right, rtol=0, atol=7.59e-08)

@@ -1,52 +1,25 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import io
-import torch
-import torch.ao.nn.quantized as nnq
+"""onnx-exporter: The legacy exporter cannot find the quantized weights of a frozen model.
+Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import io, os, sys, tempfile
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import torch, torch.ao.nn.quantized as nnq
 from torch import nn
-from torch.utils._pytree import tree_leaves
-import onnxruntime, tempfile
-torch.set_grad_enabled(False)
-
-
+(plain := torch.jit.optimized_execution(False)).__enter__()
 class Model(nn.Module):
     def __init__(self):
         super().__init__()
         self.linear_t2 = nnq.Linear(2, 2, False)
-
     def forward(self, t0):
-        t0 = torch.quantize_per_tensor(t0, 0.0001, 0, torch.quint8)
-        t2 = self.linear_t2(t0)
-        return t2.dequantize()
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[0.006, 0.0039], [0.0053, 0.0061]]])
-inputs = [(x0.clone(),) for x0 in t0]
-torch.backends.quantized.engine = 'x86'
+        return self.linear_t2(torch.quantize_per_tensor(t0, 0.0001, 0, torch.quint8)).dequantize()
+example = (torch.tensor([[0.006, 0.0039], [0.0053, 0.0061]]),)
 model = Model().eval()
 model.linear_t2.set_weight_bias(torch.quantize_per_tensor(torch.tensor([[-0.2, -0.14], [-0.035, 0.135]]), 0.005, 0, torch.qint8), None)
 model.linear_t2.scale = 0.0001
 model.linear_t2.zero_point = 0
 if not isinstance(model, torch.jit.ScriptModule):
-    model = torch.jit.trace(model, inputs[0], strict=False, check_trace=False)
+    model = torch.jit.trace(model, example, strict=False, check_trace=False)
 file = io.BytesIO()
 torch.jit.save(torch.jit.freeze(model.eval(), optimize_numerics=False), file)
 model = torch.jit.load(io.BytesIO(file.getvalue()))
-
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-path = tempfile.mkdtemp() + '/model.onnx'
-torch.onnx.export(model, inputs[0], path, input_names=['input0'], dynamo=False)
-options = onnxruntime.SessionOptions()
-options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-session = onnxruntime.InferenceSession(path, options, ['CPUExecutionProvider'])
-def run(*xs):
-    feed = {x.name: xs[int(x.name[5:])] for x in session.get_inputs()}
-    return tree_leaves(session.run(None, feed))
-got = [run(*arrays(args)) for args in inputs][0]
+torch.onnx.export(model, example, tempfile.mkdtemp() + '/model.onnx', input_names=['input0'], dynamo=False)

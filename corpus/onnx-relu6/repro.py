@@ -1,42 +1,13 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-import torch.nn.functional as F
+"""onnx-exporter: The legacy exporter raises on a quantized relu6.
+Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys, tempfile
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import torch, torch.nn.functional as F
 from torch import nn
-from torch.utils._pytree import tree_leaves
-import tvm
-from tvm import relax
-import onnx, tempfile
-from tvm.relax.frontend.onnx import from_onnx
-torch.set_grad_enabled(False)
-
-
 class Model(nn.Module):
     def forward(self, t1):
-        t1 = torch.quantize_per_tensor(t1, 0.0001, 0, torch.quint8)
-        t2 = F.relu6(t1)
-        return t2.dequantize()
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t1 = torch.tensor([[[0.0067, 0.0113], [0.0062, 0.0049]]])
-inputs = [(x1.clone(),) for x1 in t1]
-torch.backends.quantized.engine = 'x86'
+        return F.relu6(torch.quantize_per_tensor(t1, 0.0001, 0, torch.quint8)).dequantize()
+example = (torch.tensor([[0.0067, 0.0113], [0.0062, 0.0049]]),)
 model = Model().eval()
-
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-path = tempfile.mkdtemp() + '/model.onnx'
-torch.onnx.export(model, inputs[0], path, input_names=['input0'], dynamo=False)
-module = from_onnx(onnx.load(path))
-target = tvm.target.Target('llvm')
-executable = tvm.compile(module, target)
-main = relax.VirtualMachine(executable, tvm.cpu())['main']
-flat = lambda y: [y.numpy()] if hasattr(y, 'numpy') else [z for x in y for z in flat(x)]
-run = lambda *xs: flat(main(*[tvm.runtime.tensor(x, tvm.cpu()) for x in xs]))
-got = [run(*arrays(args)) for args in inputs][0]
+torch.onnx.export(model, example, tempfile.mkdtemp() + '/model.onnx', input_names=['input0'], dynamo=False)

@@ -1,41 +1,13 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
+"""onnx-exporter: The legacy exporter raises on quantized add and mul with a scalar.
+Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys, tempfile
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
 import torch
 from torch import nn
-from torch.utils._pytree import tree_leaves
-import tvm
-from tvm import relax
-import onnx, tempfile
-from tvm.relax.frontend.onnx import from_onnx
-torch.set_grad_enabled(False)
-
-
 class Model(nn.Module):
     def forward(self, t3):
-        t3 = torch.quantize_per_tensor(t3, 0.0204138, 0, torch.quint8)
-        t4 = torch.ops.quantized.add(t3, -3.83)
-        return t4.dequantize()
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t3 = torch.tensor([[[4.1235876]]])
-inputs = [(x3.clone(),) for x3 in t3]
-torch.backends.quantized.engine = 'x86'
+        return torch.ops.quantized.add(torch.quantize_per_tensor(t3, 0.0204138, 0, torch.quint8), -3.83).dequantize()
+example = (torch.tensor([[4.1235876]]),)
 model = Model().eval()
-
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-path = tempfile.mkdtemp() + '/model.onnx'
-torch.onnx.export(model, inputs[0], path, input_names=['input0'], dynamo=False)
-module = from_onnx(onnx.load(path))
-target = tvm.target.Target('llvm')
-executable = tvm.compile(module, target)
-main = relax.VirtualMachine(executable, tvm.cpu())['main']
-flat = lambda y: [y.numpy()] if hasattr(y, 'numpy') else [z for x in y for z in flat(x)]
-run = lambda *xs: flat(main(*[tvm.runtime.tensor(x, tvm.cpu()) for x in xs]))
-got = [run(*arrays(args)) for args in inputs][0]
+torch.onnx.export(model, example, tempfile.mkdtemp() + '/model.onnx', input_names=['input0'], dynamo=False)

@@ -1,41 +1,14 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
+"""onnx-exporter: The dynamo exporter writes an invalid Squeeze for an axis longer than 1.
+Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys, tempfile
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import onnx, torch
 from torch import nn
-import torch.ao.quantization.fx._decomposed
-qd = torch.ops.quantized_decomposed
-from torch.utils._pytree import tree_leaves
-import onnxruntime, tempfile
-torch.set_grad_enabled(False)
-
-
 class Model(nn.Module):
     def forward(self, t0):
-        t0 = qd.quantize_per_tensor(t0, 0.1, 0, 0, 255, torch.uint8)
-        t1 = torch.squeeze(qd.dequantize_per_tensor(t0, 0.1, 0, 0, 255, torch.uint8), dim=1)
-        t1 = qd.quantize_per_tensor(t1, 0.1, 0, 0, 255, torch.uint8)
-        return qd.dequantize_per_tensor(t1, 0.1, 0, 0, 255, torch.uint8)
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[2.7, 0.3], [0.8, 8.4]]])
-inputs = [(x0.clone(),) for x0 in t0]
-torch.backends.quantized.engine = 'x86'
+        return torch.squeeze(t0, dim=1)
+example = (torch.tensor([[2.7, 0.3], [0.8, 8.4]]),)
 model = Model().eval()
-
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-path = tempfile.mkdtemp() + '/model.onnx'
-torch.onnx.export(torch.export.export(model, inputs[0]), (), path, input_names=['input0'], external_data=False)
-options = onnxruntime.SessionOptions()
-options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-session = onnxruntime.InferenceSession(path, options, ['CPUExecutionProvider'])
-def run(*xs):
-    feed = {x.name: xs[int(x.name[5:])] for x in session.get_inputs()}
-    return tree_leaves(session.run(None, feed))
-got = [run(*arrays(args)) for args in inputs][0]
+torch.onnx.export(torch.export.export(model, example), (), path := tempfile.mkdtemp() + '/model.onnx', input_names=['input0'])
+onnx.checker.check_model(path, full_check=True)

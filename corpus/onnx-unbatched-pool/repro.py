@@ -1,45 +1,20 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-import torch.nn.functional as F
+"""onnx-exporter: The legacy exporter treats an unbatched pool as a batched one.
+Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys, tempfile
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import torch, torch.nn.functional as F
+from onnx.reference import ReferenceEvaluator
 from torch import nn
 from torch.utils._pytree import tree_leaves
-import tvm
-from tvm import relax
-import onnx, tempfile
-from tvm.relax.frontend.onnx import from_onnx
-torch.set_grad_enabled(False)
-
-
+arrays = lambda tree: [(x.int_repr() if x.is_quantized else x).detach().contiguous().numpy() for x in tree_leaves(tree)]
 class Model(nn.Module):
     def forward(self, t0):
-        t0 = torch.quantize_per_tensor(t0, 0.1, 0, torch.quint8)
-        t1 = F.adaptive_avg_pool2d(t0, output_size=(1, 2))
-        return t1.dequantize()
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[[12.5, 13.2], [2.9, 10.8]], [[2.0, 8.1], [9.5, 5.0]]]])
-inputs = [(x0.clone(),) for x0 in t0]
-torch.backends.quantized.engine = 'x86'
+        return F.adaptive_avg_pool2d(t0, output_size=(1, 2))
+example = (torch.tensor([[[12.5, 13.2], [2.9, 10.8]], [[2.0, 8.1], [9.5, 5.0]]]),)
 model = Model().eval()
-
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-path = tempfile.mkdtemp() + '/model.onnx'
-torch.onnx.export(model, inputs[0], path, input_names=['input0'], dynamo=False)
-module = from_onnx(onnx.load(path))
-target = tvm.target.Target('llvm')
-executable = tvm.compile(module, target)
-main = relax.VirtualMachine(executable, tvm.cpu())['main']
-flat = lambda y: [y.numpy()] if hasattr(y, 'numpy') else [z for x in y for z in flat(x)]
-run = lambda *xs: flat(main(*[tvm.runtime.tensor(x, tvm.cpu()) for x in xs]))
-got = [run(*arrays(args)) for args in inputs][0]
+torch.onnx.export(model, example, path := tempfile.mkdtemp() + '/model.onnx', input_names=['input0'], dynamo=False)
+run = lambda *xs: ReferenceEvaluator(path).run(None, {'input0': xs[0]})
+got, right = run(*(x.numpy() for x in example)), arrays(model(*example))
 assert isinstance(got, (list, tuple))
-got, expected = ([(x.shape, x.dtype) for x in xs] for xs in (got, arrays(model(*inputs[0]))))
-assert got == expected, f'got {got}, expected {expected}'
+assert [(x.shape, x.dtype) for x in got] == [(x.shape, x.dtype) for x in right], (got, right)

@@ -1,46 +1,22 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-import torch.nn.functional as F
+"""onnxruntime: Fused avg_pool counts the overhang of ceil_mode in its divisor.
+Seen on torch 2.13.0+cpu, onnxruntime 1.32.0. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys, tempfile
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import onnxruntime, torch, torch.nn.functional as F
 from torch import nn
-from torch.utils._pytree import tree_leaves
-import onnxruntime, tempfile
-torch.set_grad_enabled(False)
-
-
 class Model(nn.Module):
     def forward(self, t0):
-        t0 = torch.quantize_per_tensor(t0, 0.01, 0, torch.quint8)
-        t1 = F.avg_pool2d(t0, kernel_size=(2, 2), ceil_mode=True)
-        return t1.dequantize()
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[[[0.22, 0.77]], [[1.5, 0.09]]], [[[0.01, 0.21]], [[1.3, 0.16]]]]])
-inputs = [(x0.clone(),) for x0 in t0]
-torch.backends.quantized.engine = 'x86'
+        return F.avg_pool2d(torch.quantize_per_tensor(t0, 0.01, 0, torch.quint8), kernel_size=(2, 2), ceil_mode=True).dequantize()
+example = (torch.tensor([[[[0.22, 0.77]], [[1.5, 0.09]]], [[[0.01, 0.21]], [[1.3, 0.16]]]]),)
 model = Model().eval()
-
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-path = tempfile.mkdtemp() + '/model.onnx'
-torch.onnx.export(model, inputs[0], path, input_names=['input0'], dynamo=False)
+torch.onnx.export(model, example, path := tempfile.mkdtemp() + '/model.onnx', input_names=['input0'], dynamo=False)
 options = onnxruntime.SessionOptions()
-options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+options.intra_op_num_threads = 1
 session = onnxruntime.InferenceSession(path, options, ['CPUExecutionProvider'])
 def run(*xs):
-    feed = {x.name: xs[int(x.name[5:])] for x in session.get_inputs()}
-    return tree_leaves(session.run(None, feed))
-got = [run(*arrays(args)) for args in inputs][0]
-# All that rounding allows. NaN allows anything.
-low = np.array([[[[0.489999392]], [[0.789999392]]], [[[0.109999392]], [[0.729999392]]]])
-high = np.array([[[[0.500000608]], [[0.800000608]]], [[[0.110000608]], [[0.730000608]]]])
-got = got[0]
-print('got', got, 'allowed from', low, 'to', high, sep='\n')
-assert got.shape == low.shape
-assert ((low <= got) & (got <= high) | np.isnan(low)).all()
+    feed = {x.name: xs[int(x.name[5:].partition('.')[0])] for x in session.get_inputs()}
+    return [y for ys in session.run(None, feed) for y in (ys if type(ys) is list else [ys])]
+got = torch.tensor(run(*(x.numpy() for x in example))[0])
+right = model(*example)
+torch.testing.assert_close(got, right, rtol=0, atol=0.0101)

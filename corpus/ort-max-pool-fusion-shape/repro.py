@@ -1,40 +1,22 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-import torch.nn.functional as F
+"""onnxruntime: Two MaxPools of one input, one with ceil_mode, fail on a buffer's shape.
+Seen on torch 2.13.0+cpu, onnxruntime 1.32.0. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys, tempfile
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import onnxruntime, torch, torch.nn.functional as F
 from torch import nn
-from torch.utils._pytree import tree_leaves
-import onnxruntime, tempfile
-torch.set_grad_enabled(False)
-
-
 class Model(nn.Module):
     def forward(self, t0):
         t0 = torch.quantize_per_tensor(t0, 0.02, 0, torch.quint8)
         t1 = F.max_pool3d(t0, kernel_size=(2, 1, 2), padding=(1, 0, 1))
-        t3 = F.max_pool3d(t0, kernel_size=(5, 2, 5), stride=(2, 3, 2), padding=(2, 1, 2), ceil_mode=True)
-        return t1.dequantize(), t3.dequantize()
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[[[[0.7], [1.36]]], [[[2.52], [0.58]]]], [[[[3.58], [1.1]]], [[[2.28], [3.98]]]]]])
-inputs = [(x0.clone(),) for x0 in t0]
-torch.backends.quantized.engine = 'x86'
+        return (t1.dequantize(), F.max_pool3d(t0, kernel_size=(5, 2, 5), stride=(2, 3, 2), padding=(2, 1, 2), ceil_mode=True).dequantize())
+example = (torch.tensor([[[[[0.7], [1.36]]], [[[2.52], [0.58]]]], [[[[3.58], [1.1]]], [[[2.28], [3.98]]]]]),)
 model = Model().eval()
-
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-path = tempfile.mkdtemp() + '/model.onnx'
-torch.onnx.export(model, inputs[0], path, input_names=['input0'], dynamo=False)
+torch.onnx.export(model, example, path := tempfile.mkdtemp() + '/model.onnx', input_names=['input0'], dynamo=False)
 options = onnxruntime.SessionOptions()
-options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+options.intra_op_num_threads = 1
 session = onnxruntime.InferenceSession(path, options, ['CPUExecutionProvider'])
 def run(*xs):
-    feed = {x.name: xs[int(x.name[5:])] for x in session.get_inputs()}
-    return tree_leaves(session.run(None, feed))
-got = [run(*arrays(args)) for args in inputs][0]
+    feed = {x.name: xs[int(x.name[5:].partition('.')[0])] for x in session.get_inputs()}
+    return [y for ys in session.run(None, feed) for y in (ys if type(ys) is list else [ys])]
+run(*(x.numpy() for x in example))

@@ -1,49 +1,25 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-import torch.nn.functional as F
+"""onnxruntime: Fused softmax is a step low on many elements.
+Seen on torch 2.13.0+cpu, onnxruntime 1.32.0. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys, tempfile
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import onnxruntime, torch, torch.nn.functional as F, torch.ao.quantization.fx._decomposed
 from torch import nn
-import torch.ao.quantization.fx._decomposed
 qd = torch.ops.quantized_decomposed
-from torch.utils._pytree import tree_leaves
-import onnxruntime, tempfile
-torch.set_grad_enabled(False)
-
-
 class Model(nn.Module):
     def forward(self, t0):
         t0 = qd.quantize_per_tensor(t0, 0.02, 0, 0, 255, torch.uint8)
         t1 = F.softmax(qd.dequantize_per_tensor(t0, 0.02, 0, 0, 255, torch.uint8), dim=0)
-        t1 = qd.quantize_per_tensor(t1, 0.004, 0, 0, 255, torch.uint8)
-        return qd.dequantize_per_tensor(t1, 0.004, 0, 0, 255, torch.uint8)
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[1.28, 1.32], [1.74, 3.54]]])
-inputs = [(x0.clone(),) for x0 in t0]
-torch.backends.quantized.engine = 'x86'
+        return qd.dequantize_per_tensor(qd.quantize_per_tensor(t1, 0.004, 0, 0, 255, torch.uint8), 0.004, 0, 0, 255, torch.uint8)
+example = (torch.tensor([[1.28, 1.32], [1.74, 3.54]]),)
 model = Model().eval()
-
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-path = tempfile.mkdtemp() + '/model.onnx'
-torch.onnx.export(torch.export.export(model, inputs[0]), (), path, input_names=['input0'], external_data=False)
+torch.onnx.export(torch.export.export(model, example), (), path := tempfile.mkdtemp() + '/model.onnx', input_names=['input0'])
 options = onnxruntime.SessionOptions()
-options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+options.intra_op_num_threads = 1
 session = onnxruntime.InferenceSession(path, options, ['CPUExecutionProvider'])
 def run(*xs):
-    feed = {x.name: xs[int(x.name[5:])] for x in session.get_inputs()}
-    return tree_leaves(session.run(None, feed))
-got = [run(*arrays(args)) for args in inputs][0]
-# All that rounding allows. NaN allows anything.
-low = np.array([[0.3879997568, 0.09599975681], [0.6119997568, 0.9039997568]])
-high = np.array([[0.3880002432, 0.09600024319], [0.6120002432, 0.9040002432]])
-got = got[0]
-print('got', got, 'allowed from', low, 'to', high, sep='\n')
-assert got.shape == low.shape
-assert ((low <= got) & (got <= high) | np.isnan(low)).all()
+    feed = {x.name: xs[int(x.name[5:].partition('.')[0])] for x in session.get_inputs()}
+    return [y for ys in session.run(None, feed) for y in (ys if type(ys) is list else [ys])]
+got = torch.tensor(run(*(x.numpy() for x in example))[0])
+right = model(*example)
+torch.testing.assert_close(got, right, rtol=0, atol=5.4e-07)

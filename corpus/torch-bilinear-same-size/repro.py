@@ -1,37 +1,11 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-import torch.nn.functional as F
-from torch import nn
-from torch.utils._pytree import tree_leaves
-torch.set_grad_enabled(False)
-
-
-class Model(nn.Module):
-    def forward(self, t0):
-        t0 = torch.quantize_per_tensor(t0, 1.0, 0, torch.quint8)
-        t1 = F.interpolate(t0, scale_factor=1.25, mode='bilinear')
-        return t1
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[[[0.0, 100.0, 200.0]]]]])
-inputs = [(x0.clone(),) for x0 in t0]
-torch.backends.quantized.engine = 'x86'
-model = Model().eval()
-
+"""pytorch-kernel: Quantized bilinear resamples an axis whose size does not change.
+Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import torch, torch.nn.functional as F
+t0 = torch.tensor([[[[0.0, 100.0]]]])
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-got = [arrays(model(*args)) for args in inputs][0]
-# All that rounding allows. NaN allows anything.
-low = np.array([[[[0, 100, 200]]]])
-high = low
-got = got[0]
-print('got', got, 'allowed from', low, 'to', high, sep='\n')
-assert got.shape == low.shape
-assert ((low <= got) & (got <= high) | np.isnan(low)).all()
+t0 = torch.quantize_per_tensor(t0, 1.0, 0, torch.quint8)
+got = F.interpolate(t0, scale_factor=1.25, mode='bilinear').dequantize()
+right = F.interpolate(t0.dequantize(), scale_factor=1.25, mode='bilinear')
+torch.testing.assert_close(got, right, rtol=0, atol=0.000123)

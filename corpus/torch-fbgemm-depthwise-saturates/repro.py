@@ -1,44 +1,15 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-import torch.ao.nn.quantized as nnq
-from torch import nn
-from torch.utils._pytree import tree_leaves
-torch.set_grad_enabled(False)
-
-
-class Model(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.conv2d_t1 = nnq.Conv2d(8, 8, (3, 3), bias=False, padding=1, groups=8)
-
-    def forward(self, t0):
-        t0 = torch.quantize_per_tensor(t0, 1.0, 0, torch.quint8)
-        t1 = self.conv2d_t1(t0)
-        return t1
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[[[255.0, 255.0, 255.0], [255.0, 255.0, 255.0], [255.0, 255.0, 255.0]], [[255.0, 255.0, 255.0], [255.0, 255.0, 255.0], [255.0, 255.0, 255.0]], [[255.0, 255.0, 255.0], [255.0, 255.0, 255.0], [255.0, 255.0, 255.0]], [[255.0, 255.0, 255.0], [255.0, 255.0, 255.0], [255.0, 255.0, 255.0]], [[255.0, 255.0, 255.0], [255.0, 255.0, 255.0], [255.0, 255.0, 255.0]], [[255.0, 255.0, 255.0], [255.0, 255.0, 255.0], [255.0, 255.0, 255.0]], [[255.0, 255.0, 255.0], [255.0, 255.0, 255.0], [255.0, 255.0, 255.0]], [[255.0, 255.0, 255.0], [255.0, 255.0, 255.0], [255.0, 255.0, 255.0]]]]])
-inputs = [(x0.clone(),) for x0 in t0]
-torch.backends.quantized.engine = 'fbgemm'
-model = Model().eval()
-model.conv2d_t1.set_weight_bias(torch.quantize_per_tensor(torch.tensor([[[[127.0, 127.0, 127.0], [127.0, 127.0, 127.0], [127.0, 127.0, 127.0]]], [[[127.0, 127.0, 127.0], [127.0, 127.0, 127.0], [127.0, 127.0, 127.0]]], [[[127.0, 127.0, 127.0], [127.0, 127.0, 127.0], [127.0, 127.0, 127.0]]], [[[127.0, 127.0, 127.0], [127.0, 127.0, 127.0], [127.0, 127.0, 127.0]]], [[[127.0, 127.0, 127.0], [127.0, 127.0, 127.0], [127.0, 127.0, 127.0]]], [[[127.0, 127.0, 127.0], [127.0, 127.0, 127.0], [127.0, 127.0, 127.0]]], [[[127.0, 127.0, 127.0], [127.0, 127.0, 127.0], [127.0, 127.0, 127.0]]], [[[127.0, 127.0, 127.0], [127.0, 127.0, 127.0], [127.0, 127.0, 127.0]]]]), 1.0, 0, torch.qint8), None)
-model.conv2d_t1.scale = 2048.0
-model.conv2d_t1.zero_point = 0
-
+"""pytorch-kernel: Depthwise conv saturates at 16 bits on fbgemm.
+Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import torch, torch.ao.nn.quantized as nnq, torch.nn.functional as F
+t0 = torch.tensor([[[[255.0, 255.0], [255.0, 255.0]], [[255.0, 255.0], [255.0, 255.0]]]])
+conv2d_t1 = nnq.Conv2d(2, 2, (2, 2), bias=False, groups=2)
+conv2d_t1.set_weight_bias(torch.quantize_per_tensor(torch.tensor([[[[127.0, 127.0], [127.0, 127.0]]], [[[127.0, 127.0], [127.0, 127.0]]]]), 1.0, 0, torch.qint8), None)
+conv2d_t1.scale = 2000.0
+conv2d_t1.zero_point = 0
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-got = [arrays(model(*args)) for args in inputs][0]
-# All that rounding allows. NaN allows anything.
-low = np.array([[[[63, 95, 63], [95, 142, 95], [63, 95, 63]], [[63, 95, 63], [95, 142, 95], [63, 95, 63]], [[63, 95, 63], [95, 142, 95], [63, 95, 63]], [[63, 95, 63], [95, 142, 95], [63, 95, 63]], [[63, 95, 63], [95, 142, 95], [63, 95, 63]], [[63, 95, 63], [95, 142, 95], [63, 95, 63]], [[63, 95, 63], [95, 142, 95], [63, 95, 63]], [[63, 95, 63], [95, 142, 95], [63, 95, 63]]]])
-high = low
-got = got[0]
-print('got', got, 'allowed from', low, 'to', high, sep='\n')
-assert got.shape == low.shape
-assert ((low <= got) & (got <= high) | np.isnan(low)).all()
+t0 = torch.quantize_per_tensor(t0, 1.0, 0, torch.quint8)
+got = conv2d_t1(t0).dequantize()
+right = F.conv2d(t0.dequantize(), torch.tensor([[[[127.0, 127.0], [127.0, 127.0]]], [[[127.0, 127.0], [127.0, 127.0]]]]), None, groups=2)
+torch.testing.assert_close(got, right, rtol=0, atol=465)

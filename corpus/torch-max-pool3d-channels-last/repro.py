@@ -1,31 +1,8 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-import torch.nn.functional as F
-from torch import nn
-from torch.utils._pytree import tree_leaves
-torch.set_grad_enabled(False)
-
-
-class Model(nn.Module):
-    def forward(self, t0):
-        t0 = torch.quantize_per_tensor(t0, 0.01, 0, torch.quint8)
-        t1 = F.max_pool3d(t0.dequantize(), kernel_size=(1, 2, 1))
-        t1 = torch.quantize_per_tensor(t1, 0.01, 0, torch.quint8)
-        return t1.dequantize()
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[[[1.38, 1.56], [1.62, 0.98]]], [[[0.7, 1.7], [0.8, 0.82]]]]])
-inputs = [(x0.clone(memory_format=torch.channels_last),) for x0 in t0]
-torch.backends.quantized.engine = 'x86'
-model = Model().eval()
-
+"""pytorch-kernel: Float max_pool3d raises on an unbatched channels-last input.
+Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import torch, torch.nn.functional as F
+t0 = torch.tensor([[[[1.38, 1.56], [1.62, 0.98]]], [[[0.7, 1.7], [0.8, 0.82]]]]).clone(memory_format=torch.channels_last)
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-got = [arrays(model(*args)) for args in inputs][0]
+result = F.max_pool3d(t0, kernel_size=(1, 2, 1))

@@ -1,29 +1,9 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
+"""pytorch-kernel: Quantized mean raises when it drops an axis of an input both channels-last and contiguous.
+Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
 import torch
-from torch import nn
-from torch.utils._pytree import tree_leaves
-torch.set_grad_enabled(False)
-
-
-class Model(nn.Module):
-    def forward(self, t0):
-        t0 = torch.quantize_per_tensor(t0, 0.1, 0, torch.quint8)
-        t1 = torch.mean(t0)
-        return t1.dequantize()
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[[[[8.8, 14.2]]]]]])
-inputs = [(x0.clone(memory_format=torch.channels_last_3d),) for x0 in t0]
-torch.backends.quantized.engine = 'x86'
-model = Model().eval()
-
+t0 = torch.tensor([[[[[8.8, 14.2]]]]]).clone(memory_format=torch.channels_last_3d)
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-got = [arrays(model(*args)) for args in inputs][0]
+t0 = torch.quantize_per_tensor(t0, 0.1, 0, torch.quint8)
+result = torch.mean(t0).dequantize()

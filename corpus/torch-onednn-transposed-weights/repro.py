@@ -1,44 +1,16 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-import torch.ao.nn.quantized as nnq
-from torch import nn
-from torch.utils._pytree import tree_leaves
-torch.set_grad_enabled(False)
-
-
-class Model(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.conv_transpose2d_t1 = nnq.ConvTranspose2d(2, 3, (1, 1), bias=False)
-
-    def forward(self, t0):
-        t0 = torch.quantize_per_tensor(t0, 1.0, 0, torch.quint8)
-        t1 = self.conv_transpose2d_t1(t0)
-        return t1
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[[[1.0]], [[0.0]]]]])
-inputs = [(x0.clone(),) for x0 in t0]
+"""pytorch-kernel: Transposed conv reads its weights in the wrong order on onednn.
+Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import torch, torch.ao.nn.quantized as nnq, torch.nn.functional as F
 torch.backends.quantized.engine = 'onednn'
-model = Model().eval()
-model.conv_transpose2d_t1.set_weight_bias(torch.quantize_per_tensor(torch.tensor([[[[1.0]], [[2.0]], [[3.0]]], [[[4.0]], [[5.0]], [[6.0]]]]), 1.0, 0, torch.qint8), None)
-model.conv_transpose2d_t1.scale = 1.0
-model.conv_transpose2d_t1.zero_point = 0
-
+t0 = torch.tensor([[[[1.0, 1.0]], [[0.0, 0.0]]]])
+conv_transpose2d_t1 = nnq.ConvTranspose2d(2, 3, (1, 1), bias=False)
+conv_transpose2d_t1.set_weight_bias(torch.quantize_per_tensor(torch.tensor([[[[1.0]], [[2.0]], [[3.0]]], [[[4.0]], [[5.0]], [[6.0]]]]), 1.0, 0, torch.qint8), None)
+conv_transpose2d_t1.scale = 1.0
+conv_transpose2d_t1.zero_point = 0
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-got = [arrays(model(*args)) for args in inputs][0]
-# All that rounding allows. NaN allows anything.
-low = np.array([[[[1]], [[2]], [[3]]]])
-high = low
-got = got[0]
-print('got', got, 'allowed from', low, 'to', high, sep='\n')
-assert got.shape == low.shape
-assert ((low <= got) & (got <= high) | np.isnan(low)).all()
+t0 = torch.quantize_per_tensor(t0, 1.0, 0, torch.quint8)
+got = conv_transpose2d_t1(t0).dequantize()
+right = F.conv_transpose2d(t0.dequantize(), torch.tensor([[[[1.0]], [[2.0]], [[3.0]]], [[[4.0]], [[5.0]], [[6.0]]]]), None)
+torch.testing.assert_close(got, right, rtol=0, atol=0.000123)

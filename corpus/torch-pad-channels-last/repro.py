@@ -1,30 +1,9 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-import torch.nn.functional as F
-from torch import nn
-from torch.utils._pytree import tree_leaves
-torch.set_grad_enabled(False)
-
-
-class Model(nn.Module):
-    def forward(self, t2):
-        t2 = torch.quantize_per_tensor(t2, 0.001, 0, torch.quint8)
-        t3 = F.pad(t2, pad=(2, 2))
-        return t3.dequantize()
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t2 = torch.tensor([[[[[[0.2, 0.188], [0.351, 0.333]]], [[[0.175, 0.174], [0.32, 0.338]]]]]])
-inputs = [(x2.clone(memory_format=torch.channels_last_3d),) for x2 in t2]
-torch.backends.quantized.engine = 'x86'
-model = Model().eval()
-
+"""pytorch-kernel: Quantized pad raises on a 5-D channels-last input.
+Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import torch, torch.nn.functional as F
+t2 = torch.tensor([[[[[0.2, 0.188], [0.351, 0.333]]], [[[0.175, 0.174], [0.32, 0.338]]]]]).clone(memory_format=torch.channels_last_3d)
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-got = [arrays(model(*args)) for args in inputs][0]
+t2 = torch.quantize_per_tensor(t2, 0.001, 0, torch.quint8)
+result = F.pad(t2, pad=(2, 2)).dequantize()

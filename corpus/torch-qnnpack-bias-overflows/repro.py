@@ -1,44 +1,16 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-import torch.ao.nn.quantized as nnq
-from torch import nn
-from torch.utils._pytree import tree_leaves
-torch.set_grad_enabled(False)
-
-
-class Model(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.linear_t1 = nnq.Linear(1, 1, True)
-
-    def forward(self, t0):
-        t0 = torch.quantize_per_tensor(t0, 0.0001, 0, torch.quint8)
-        t1 = self.linear_t1(t0)
-        return t1
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[1e-04]]])
-inputs = [(x0.clone(),) for x0 in t0]
+"""pytorch-kernel: A bias beyond the int32 accumulator is lost on qnnpack.
+Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import torch, torch.ao.nn.quantized as nnq, torch.nn.functional as F
 torch.backends.quantized.engine = 'qnnpack'
-model = Model().eval()
-model.linear_t1.set_weight_bias(torch.quantize_per_tensor(torch.tensor([[1e-05]]), 1e-05, 0, torch.qint8), torch.tensor([10.0]))
-model.linear_t1.scale = 1.0
-model.linear_t1.zero_point = 0
-
+t0 = torch.tensor([[0.0001]])
+linear_t1 = nnq.Linear(1, 1, True)
+linear_t1.set_weight_bias(torch.quantize_per_tensor(torch.tensor([[1e-05]]), 1e-05, 0, torch.qint8), torch.tensor([10.0]))
+linear_t1.scale = 1.0
+linear_t1.zero_point = 0
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-got = [arrays(model(*args)) for args in inputs][0]
-# All that rounding allows. NaN allows anything.
-low = np.array([[10]])
-high = low
-got = got[0]
-print('got', got, 'allowed from', low, 'to', high, sep='\n')
-assert got.shape == low.shape
-assert ((low <= got) & (got <= high) | np.isnan(low)).all()
+t0 = torch.quantize_per_tensor(t0, 0.0001, 0, torch.quint8)
+got = linear_t1(t0).dequantize()
+right = F.linear(t0.dequantize(), torch.tensor([[1e-05]]), bias=torch.tensor([10.0]))
+torch.testing.assert_close(got, right, rtol=0, atol=0.000123)

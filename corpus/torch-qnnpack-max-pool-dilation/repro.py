@@ -1,37 +1,12 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-import torch.nn.functional as F
-from torch import nn
-from torch.utils._pytree import tree_leaves
-torch.set_grad_enabled(False)
-
-
-class Model(nn.Module):
-    def forward(self, t0):
-        t0 = torch.quantize_per_tensor(t0, 0.04, 0, torch.quint8)
-        t1 = F.max_pool1d(t0, kernel_size=4, padding=2, dilation=(3,))
-        return t1.dequantize()
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[[4.8, -1.64, -1.2, 4.56, -1.16, 3.6], [8.8, -2.2, 4.76, -1.08, 5.32, 6.6]]]])
-inputs = [(x0.clone(),) for x0 in t0]
+"""pytorch-kernel: On qnnpack, a padded and dilated max_pool reads elements outside its window.
+Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import torch, torch.nn.functional as F
 torch.backends.quantized.engine = 'qnnpack'
-model = Model().eval()
-
+t0 = torch.tensor([[[4.8, -1.64, -1.2, 4.56, -1.16, 3.6], [8.8, -2.2, 4.76, -1.08, 5.32, 6.6]]])
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-got = [arrays(model(*args)) for args in inputs][0]
-# All that rounding allows. NaN allows anything.
-low = np.array([[[-2.431869507e-06], [5.319997568]]])
-high = np.array([[[2.431869507e-06], [5.320002432]]])
-got = got[0]
-print('got', got, 'allowed from', low, 'to', high, sep='\n')
-assert got.shape == low.shape
-assert ((low <= got) & (got <= high) | np.isnan(low)).all()
+t0 = torch.quantize_per_tensor(t0, 0.04, 0, torch.quint8)
+got = F.max_pool1d(t0, kernel_size=4, padding=2, dilation=(3,)).dequantize()
+right = F.max_pool1d(t0.dequantize(), kernel_size=4, padding=2, dilation=(3,))
+torch.testing.assert_close(got, right, rtol=0, atol=5.09e-06)

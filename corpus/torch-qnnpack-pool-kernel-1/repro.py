@@ -1,30 +1,10 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-import torch.nn.functional as F
-from torch import nn
-from torch.utils._pytree import tree_leaves
-torch.set_grad_enabled(False)
-
-
-class Model(nn.Module):
-    def forward(self, t0):
-        t0 = torch.quantize_per_tensor(t0, 0.07, 0, torch.quint8)
-        t1 = F.max_pool1d(t0, kernel_size=(1,))
-        return t1.dequantize()
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[[0.56, 3.71], [2.1, 2.59]], [[2.66, 5.81], [1.89, 1.19]]]])
-inputs = [(x0.clone(),) for x0 in t0]
+"""pytorch-kernel: Pools with a window of one element fail an internal assertion on qnnpack.
+Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import torch, torch.nn.functional as F
 torch.backends.quantized.engine = 'qnnpack'
-model = Model().eval()
-
+t0 = torch.tensor([[[0.56, 3.71], [2.1, 2.59]], [[2.66, 5.81], [1.89, 1.19]]])
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-got = [arrays(model(*args)) for args in inputs][0]
+t0 = torch.quantize_per_tensor(t0, 0.07, 0, torch.quint8)
+result = F.max_pool1d(t0, kernel_size=(1,)).dequantize()

@@ -1,44 +1,23 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import io
-import torch
-import torch.ao.nn.quantized as nnq
+"""pytorch-serializer: The state_dict of a quantized Softmax lacks its output scale and zero point.
+Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import io, os, sys
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import torch, torch.ao.nn.quantized as nnq
 from torch import nn
-from torch.utils._pytree import tree_leaves
-torch.set_grad_enabled(False)
-
-
 class Model(nn.Module):
     def __init__(self):
         super().__init__()
-        self.softmax_t1 = nnq.Softmax(0)
-
+        self.softmax_t1 = nnq.Softmax(1)
     def forward(self, t0):
-        t0 = torch.quantize_per_tensor(t0, 0.04, 128, torch.quint8)
-        t1 = self.softmax_t1(t0)
-        return t1
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[-1.0, -0.82, -0.64]])
-inputs = [(x0.clone(),) for x0 in t0]
-torch.backends.quantized.engine = 'x86'
+        return self.softmax_t1(torch.quantize_per_tensor(t0, 0.04, 0, torch.quint8)).dequantize()
+example = (torch.tensor([[1.0, 0.8]]),)
 model = Model().eval()
 model.softmax_t1.scale = 0.005
-model.softmax_t1.zero_point = 30
-before = arrays(model(*inputs[0]))
-
+model.softmax_t1.zero_point = 0
+before = model(*example)
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
 file = io.BytesIO()
 torch.save(model.state_dict(), file)
 model = Model().eval()
 model.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=False))
-after = arrays(model(*inputs[0]))
-print('before', before, 'after', after, sep='\n')
-np.testing.assert_equal(after, before)
+torch.testing.assert_close(model(*example), before, rtol=0, atol=0, equal_nan=True)

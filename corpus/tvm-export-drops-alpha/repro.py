@@ -1,60 +1,24 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-from torch import nn
-import torch.ao.quantization.fx._decomposed
-qd = torch.ops.quantized_decomposed
-from torch.utils._pytree import tree_leaves
-import tvm
-from tvm import relax
+"""tvm-frontend: from_exported_program drops the alpha of add and sub.
+Seen on torch 2.13.0+cpu, apache-tvm 0.27.0.post1. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import tvm, torch
 from tvm.relax.frontend.torch import from_exported_program
-torch.set_grad_enabled(False)
-
-
+from tvm import relax
+from torch import nn
 class Model(nn.Module):
     def forward(self, t0, t1):
-        t0 = qd.quantize_per_tensor(t0, 0.04, 0, 0, 255, torch.uint8)
-        t1 = qd.quantize_per_tensor(t1, 0.04, 0, 0, 255, torch.uint8)
-        t2 = torch.add(qd.dequantize_per_tensor(t0, 0.04, 0, 0, 255, torch.uint8), qd.dequantize_per_tensor(t1, 0.04, 0, 0, 255, torch.uint8), alpha=2)
-        t2 = qd.quantize_per_tensor(t2, 0.1, 0, 0, 255, torch.uint8)
-        return qd.dequantize_per_tensor(t2, 0.1, 0, 0, 255, torch.uint8)
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[4.24, 4.84], [2.88, 2.56]]])
-t1 = torch.tensor([[[1.12, 3.92], [1.68, 2.64]]])
-inputs = [(x0.clone(), x1.clone(),) for x0, x1 in zip(t0, t1)]
-torch.backends.quantized.engine = 'x86'
+        return torch.add(t0, t1, alpha=2)
+example = (torch.tensor([[4.24, 4.84], [2.88, 2.56]]), torch.tensor([[1.12, 3.92], [1.68, 2.64]]),)
 model = Model().eval()
-
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-def convert_qdq(node, importer):
-    x, scale, zero_point, *axis, low, high, dtype = importer.retrieve_args(node)
-    cast, dtype = relax.op.astype if axis else relax.const, str(dtype).removeprefix("torch.")
-    grid = (cast(scale, "float32"), cast(zero_point, "int32"), *axis)
-    if "dequantize" in str(node.target):
-        return importer.block_builder.emit(relax.op.dequantize(x, *grid))
-    codes = relax.op.maximum(relax.op.quantize(x, *grid, out_dtype=dtype), relax.const(low, dtype))
-    return importer.block_builder.emit(relax.op.minimum(codes, relax.const(high, dtype)))
-
-qdq = dict.fromkeys(['quantize_per_tensor.default', 'quantize_per_channel.default', 'dequantize_per_tensor.default', 'dequantize_per_channel.default'], convert_qdq)
-module = from_exported_program(torch.export.export(model, inputs[0]), custom_convert_map=qdq)
-target = tvm.target.Target('llvm')
-executable = tvm.compile(module, target)
-main = relax.VirtualMachine(executable, tvm.cpu())['main']
-flat = lambda y: [y.numpy()] if hasattr(y, 'numpy') else [z for x in y for z in flat(x)]
-run = lambda *xs: flat(main(*[tvm.runtime.tensor(x, tvm.cpu()) for x in xs]))
-got = [run(*arrays(args)) for args in inputs][0]
-# All that rounding allows. NaN allows anything.
-low = np.array([[6.49999392, 12.69999392], [6.19999392, 7.79999392]])
-high = np.array([[6.50000608, 12.70000608], [6.20000608, 7.80000608]])
-got = got[0]
-print('got', got, 'allowed from', low, 'to', high, sep='\n')
-assert got.shape == low.shape
-assert ((low <= got) & (got <= high) | np.isnan(low)).all()
+def flat(value):
+    return [value.numpy()] if hasattr(value, 'numpy') else [y for x in value for y in flat(x)]
+module = from_exported_program(torch.export.export(model, example))
+device = tvm.cpu()
+main = relax.VirtualMachine(tvm.compile(module, tvm.target.Target('llvm')), device)['main']
+def run(*xs):
+    return flat(main(*[tvm.runtime.tensor(x, device) for x in xs]))
+got = torch.tensor(run(*(x.numpy() for x in example))[0])
+right = model(*example)
+torch.testing.assert_close(got, right, rtol=0, atol=3.05e-06)

@@ -1,59 +1,24 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-import torch.nn.functional as F
-from torch import nn
-import torch.ao.quantization.fx._decomposed
-qd = torch.ops.quantized_decomposed
-from torch.utils._pytree import tree_leaves
-import tvm
-from tvm import relax
+"""tvm-frontend: from_exported_program drops avg_pool's divisor_override.
+Seen on torch 2.13.0+cpu, apache-tvm 0.27.0.post1. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import tvm, torch, torch.nn.functional as F
 from tvm.relax.frontend.torch import from_exported_program
-torch.set_grad_enabled(False)
-
-
+from tvm import relax
+from torch import nn
 class Model(nn.Module):
     def forward(self, t4):
-        t4 = qd.quantize_per_tensor(t4, 0.5, 0, 0, 255, torch.uint8)
-        t5 = F.avg_pool2d(qd.dequantize_per_tensor(t4, 0.5, 0, 0, 255, torch.uint8), kernel_size=(2, 1), divisor_override=12)
-        t5 = qd.quantize_per_tensor(t5, 0.5, 0, 0, 255, torch.uint8)
-        return qd.dequantize_per_tensor(t5, 0.5, 0, 0, 255, torch.uint8)
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t4 = torch.tensor([[[[[31.5, 38.0], [31.5, 38.0]]]]])
-inputs = [(x4.clone(),) for x4 in t4]
-torch.backends.quantized.engine = 'x86'
+        return F.avg_pool2d(t4, kernel_size=(2, 1), divisor_override=12)
+example = (torch.tensor([[[[31.5, 38.0], [31.5, 38.0]]]]),)
 model = Model().eval()
-
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-def convert_qdq(node, importer):
-    x, scale, zero_point, *axis, low, high, dtype = importer.retrieve_args(node)
-    cast, dtype = relax.op.astype if axis else relax.const, str(dtype).removeprefix("torch.")
-    grid = (cast(scale, "float32"), cast(zero_point, "int32"), *axis)
-    if "dequantize" in str(node.target):
-        return importer.block_builder.emit(relax.op.dequantize(x, *grid))
-    codes = relax.op.maximum(relax.op.quantize(x, *grid, out_dtype=dtype), relax.const(low, dtype))
-    return importer.block_builder.emit(relax.op.minimum(codes, relax.const(high, dtype)))
-
-qdq = dict.fromkeys(['quantize_per_tensor.default', 'quantize_per_channel.default', 'dequantize_per_tensor.default', 'dequantize_per_channel.default'], convert_qdq)
-module = from_exported_program(torch.export.export(model, inputs[0]), custom_convert_map=qdq)
-target = tvm.target.Target('llvm')
-executable = tvm.compile(module, target)
-main = relax.VirtualMachine(executable, tvm.cpu())['main']
-flat = lambda y: [y.numpy()] if hasattr(y, 'numpy') else [z for x in y for z in flat(x)]
-run = lambda *xs: flat(main(*[tvm.runtime.tensor(x, tvm.cpu()) for x in xs]))
-got = [run(*arrays(args)) for args in inputs][0]
-# All that rounding allows. NaN allows anything.
-low = np.array([[[[4.999969602, 6.499969602]]]])
-high = np.array([[[[5.500030398, 6.500030398]]]])
-got = got[0]
-print('got', got, 'allowed from', low, 'to', high, sep='\n')
-assert got.shape == low.shape
-assert ((low <= got) & (got <= high) | np.isnan(low)).all()
+def flat(value):
+    return [value.numpy()] if hasattr(value, 'numpy') else [y for x in value for y in flat(x)]
+module = from_exported_program(torch.export.export(model, example))
+device = tvm.cpu()
+main = relax.VirtualMachine(tvm.compile(module, tvm.target.Target('llvm')), device)['main']
+def run(*xs):
+    return flat(main(*[tvm.runtime.tensor(x, device) for x in xs]))
+got = torch.tensor(run(*(x.numpy() for x in example))[0])
+right = model(*example)
+torch.testing.assert_close(got, right, rtol=0, atol=2.45e-06)

@@ -1,58 +1,22 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-import torch.ao.quantization as tq
-import torch.nn.functional as F
+"""tvm-frontend: from_onnx takes the shape of a shape, on a chunk of a chunk.
+Seen on torch 2.13.0+cpu, apache-tvm 0.27.0.post1. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys, tempfile
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import onnx, torch, torch.ao.quantization as tq, torch.nn.functional as F
+from tvm.relax.frontend.onnx import from_onnx
 from torch import nn
 from torch.ao.quantization import quantize_fx
-from torch.utils._pytree import tree_leaves
-import tvm
-from tvm import relax
-import onnx, tempfile
-from tvm.relax.frontend.onnx import from_onnx
-torch.set_grad_enabled(False)
-
-
 class Model(nn.Module):
     def forward(self, t0):
-        t1 = F.sigmoid(t0)
-        t2, t3, t4, t5 = torch.chunk(t1, chunks=4, dim=-4)
+        t2, t3, t4, t5 = torch.chunk(F.sigmoid(t0), chunks=4, dim=-4)
         t6, t7, t8 = torch.chunk(t5, chunks=3, dim=1)
         return t6
-
-
-def quantize(model, calibration):
-    activation = tq.MinMaxObserver.with_args(reduce_range=False)
-    qconfig = tq.QConfig(activation, tq.default_weight_observer.with_args(quant_min=-64, quant_max=63))
-    mapping = tq.get_default_qconfig_mapping('x86').set_global(qconfig)
-    model = quantize_fx.prepare_fx(model, mapping, inputs[0]).eval()
-    for args in calibration:
-        model(*args)
-    return quantize_fx.convert_fx(model)
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[[[[0.00583]]], [[[0.00316]]], [[[-0.00445]]], [[[-0.000494]]], [[[0.00079]]], [[[-0.0084]]], [[[-0.00079]]], [[[-0.0108]]], [[[-0.0114]]], [[[0.00336]]], [[[-0.00998]]], [[[-0.000889]]], [[[0.00227]]], [[[0.00277]]], [[[-0.00227]]], [[[0.00781]]], [[[-0.00227]]], [[[0.00484]]], [[[-0.00988]]], [[[-0.0083]]], [[[0.0079]]], [[[0.00168]]], [[[-0.00553]]], [[[-0.00781]]], [[[-0.00899]]], [[[-0.00138]]], [[[-0.0122]]], [[[0.00563]]], [[[-0.00672]]], [[[-0.00642]]], [[[0.00672]]], [[[0.00711]]]]]])
-inputs = [(x0.clone(),) for x0 in t0]
-t0 = torch.tensor([[[[[[0.00583]]], [[[0.00312]]], [[[-0.00449]]], [[[-0.000465]]], [[[0.000752]]], [[[-0.00837]]], [[[-0.000745]]], [[[-0.0107]]], [[[-0.0114]]], [[[0.00335]]], [[[-0.00994]]], [[[-0.000891]]], [[[0.00222]]], [[[0.00278]]], [[[-0.00228]]], [[[0.00785]]], [[[-0.00227]]], [[[0.00488]]], [[[-0.00989]]], [[[-0.00827]]], [[[0.00788]]], [[[0.00171]]], [[[-0.00554]]], [[[-0.00779]]], [[[-0.00898]]], [[[-0.00136]]], [[[-0.0122]]], [[[0.00565]]], [[[-0.00667]]], [[[-0.0064]]], [[[0.00676]]], [[[0.00714]]]]], [[[[[0.00109]]], [[[-0.0114]]], [[[0.006]]], [[[0.0105]]], [[[-0.00247]]], [[[0.00434]]], [[[-0.00503]]], [[[-0.0114]]], [[[0.00765]]], [[[-0.00429]]], [[[0.00867]]], [[[-0.00318]]], [[[-0.00504]]], [[[-0.00338]]], [[[-0.00157]]], [[[-0.00794]]], [[[0.0113]]], [[[0.0106]]], [[[0.00259]]], [[[-0.0104]]], [[[-0.0092]]], [[[-0.00936]]], [[[-0.00901]]], [[[0.00869]]], [[[-0.0105]]], [[[-0.0061]]], [[[-0.00777]]], [[[0.00786]]], [[[-0.00896]]], [[[0.00901]]], [[[-0.00925]]], [[[0.00741]]]]], [[[[[0.00698]]], [[[-0.0115]]], [[[-0.00666]]], [[[-0.0121]]], [[[-0.0013]]], [[[-0.00796]]], [[[0.0118]]], [[[-0.00112]]], [[[-0.00258]]], [[[-0.000698]]], [[[-0.00167]]], [[[0.00958]]], [[[0.00209]]], [[[-0.00817]]], [[[0.00244]]], [[[0.00423]]], [[[0.00849]]], [[[0.0113]]], [[[0.00267]]], [[[-0.011]]], [[[0.00441]]], [[[-0.0013]]], [[[0.012]]], [[[0.00392]]], [[[0.00859]]], [[[-0.00614]]], [[[-0.0024]]], [[[0.00666]]], [[[0.00782]]], [[[-0.00587]]], [[[0.000933]]], [[[-0.00135]]]]], [[[[[-0.00621]]], [[[-0.00911]]], [[[0.00118]]], [[[-0.000934]]], [[[-0.00478]]], [[[0.00773]]], [[[0.00883]]], [[[0.00279]]], [[[-0.00868]]], [[[0.0115]]], [[[0.00177]]], [[[-0.00306]]], [[[0.00405]]], [[[0.0085]]], [[[-0.00238]]], [[[-0.00219]]], [[[-0.0111]]], [[[-0.0124]]], [[[0.00644]]], [[[0.00894]]], [[[-0.00226]]], [[[0.0104]]], [[[0.0116]]], [[[-0.00978]]], [[[0.0123]]], [[[0.00538]]], [[[-0.0115]]], [[[0.00758]]], [[[0.0121]]], [[[0.0016]]], [[[-0.00985]]], [[[-0.00778]]]]], [[[[[0.00815]]], [[[0.00027]]], [[[0.00695]]], [[[0.00644]]], [[[-0.0012]]], [[[-0.00793]]], [[[0.00739]]], [[[-0.00178]]], [[[0.0102]]], [[[-0.00518]]], [[[0.00308]]], [[[0.0113]]], [[[-0.00225]]], [[[0.0106]]], [[[0.00424]]], [[[0.0122]]], [[[0.00691]]], [[[0.0053]]], [[[-0.00103]]], [[[0.0119]]], [[[0.00415]]], [[[-0.00731]]], [[[-0.00892]]], [[[-0.00453]]], [[[0.00297]]], [[[0.0104]]], [[[0.00831]]], [[[-0.00935]]], [[[0.00561]]], [[[0.00272]]], [[[0.00124]]], [[[-0.011]]]]], [[[[[0.0108]]], [[[-0.0121]]], [[[-0.0116]]], [[[-0.00762]]], [[[-0.00128]]], [[[-0.00718]]], [[[0.0077]]], [[[0.0113]]], [[[0.00463]]], [[[-0.00203]]], [[[-0.00859]]], [[[-0.0074]]], [[[0.000318]]], [[[-0.011]]], [[[0.000332]]], [[[-0.00125]]], [[[-0.00191]]], [[[-0.00756]]], [[[0.00668]]], [[[0.00858]]], [[[0.0125]]], [[[-0.00422]]], [[[-0.00425]]], [[[-0.000977]]], [[[-0.000613]]], [[[0.00814]]], [[[0.0123]]], [[[-0.00421]]], [[[-0.00371]]], [[[-0.0105]]], [[[-0.00872]]], [[[-0.00364]]]]]])
-calibration = [(x0.clone(),) for x0 in t0]
-torch.backends.quantized.engine = 'x86'
+example = (torch.tensor([[[[[0.00583]]], [[[0.00316]]], [[[-0.00445]]], [[[-0.000494]]], [[[0.00079]]], [[[-0.0084]]], [[[-0.00079]]], [[[-0.0108]]], [[[-0.0114]]], [[[0.00336]]], [[[-0.00998]]], [[[-0.000889]]], [[[0.00227]]], [[[0.00277]]], [[[-0.00227]]], [[[0.00781]]], [[[-0.00227]]], [[[0.00484]]], [[[-0.00988]]], [[[-0.0083]]], [[[0.0079]]], [[[0.00168]]], [[[-0.00553]]], [[[-0.00781]]], [[[-0.00899]]], [[[-0.00138]]], [[[-0.0122]]], [[[0.00563]]], [[[-0.00672]]], [[[-0.00642]]], [[[0.00672]]], [[[0.00711]]]]]),)
 model = Model().eval()
-model = quantize(model, calibration)
-
+qconfig = tq.QConfig(tq.MinMaxObserver.with_args(reduce_range=False), tq.default_weight_observer.with_args(quant_min=-64, quant_max=63))
+model = quantize_fx.prepare_fx(model, tq.get_default_qconfig_mapping('x86').set_global(qconfig), example).eval()
+model(*example)
+model = quantize_fx.convert_fx(model)
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-path = tempfile.mkdtemp() + '/model.onnx'
-torch.onnx.export(model, inputs[0], path, input_names=['input0'], dynamo=False)
+torch.onnx.export(model, example, path := tempfile.mkdtemp() + '/model.onnx', input_names=['input0'], dynamo=False)
 module = from_onnx(onnx.load(path))
-target = tvm.target.Target('llvm')
-executable = tvm.compile(module, target)
-main = relax.VirtualMachine(executable, tvm.cpu())['main']
-flat = lambda y: [y.numpy()] if hasattr(y, 'numpy') else [z for x in y for z in flat(x)]
-run = lambda *xs: flat(main(*[tvm.runtime.tensor(x, tvm.cpu()) for x in xs]))
-got = [run(*arrays(args)) for args in inputs][0]

@@ -1,46 +1,18 @@
-"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken."""
-import os, sys, traceback
-sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))
-import numpy as np
-import torch
-from torch import nn
-from torch.utils._pytree import tree_leaves
-import tvm
-from tvm import relax
-import onnx, tempfile
+"""tvm-serializer: TVMScript prints an infinite constant in a form that it cannot parse.
+Seen on torch 2.13.0+cpu, apache-tvm 0.27.0.post1, apache-tvm-ffi 0.1.14.post1. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys, tempfile
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import onnx, tvm, torch
 from tvm.relax.frontend.onnx import from_onnx
-torch.set_grad_enabled(False)
-
-
+from torch import nn
 class Model(nn.Module):
     def __init__(self):
         super().__init__()
         self.relu6_t1 = nn.ReLU6()
-
     def forward(self, t0):
-        t0 = torch.quantize_per_tensor(t0, 0.02, 0, torch.quint8)
-        t1 = self.relu6_t1(t0)
-        return t1.dequantize()
-
-
-def arrays(tree):
-    tensors = [x.int_repr() if x.is_quantized else x for x in tree_leaves(tree)]
-    return [np.array(x.detach().numpy(), order='C') for x in tensors]
-
-
-t0 = torch.tensor([[[0.76, 2.0], [1.06, 1.46]]])
-inputs = [(x0.clone(),) for x0 in t0]
-torch.backends.quantized.engine = 'x86'
+        return self.relu6_t1(t0)
+example = (torch.tensor([[0.76, 2.0], [1.06, 1.46]]),)
 model = Model().eval()
-
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
-path = tempfile.mkdtemp() + '/model.onnx'
-torch.onnx.export(model, inputs[0], path, input_names=['input0'], dynamo=False)
-module = from_onnx(onnx.load(path))
-module = tvm.script.from_source(module.script(show_meta=True))
-target = tvm.target.Target('llvm')
-executable = tvm.compile(module, target)
-main = relax.VirtualMachine(executable, tvm.cpu())['main']
-flat = lambda y: [y.numpy()] if hasattr(y, 'numpy') else [z for x in y for z in flat(x)]
-run = lambda *xs: flat(main(*[tvm.runtime.tensor(x, tvm.cpu()) for x in xs]))
-got = [run(*arrays(args)) for args in inputs][0]
+torch.onnx.export(model, example, path := tempfile.mkdtemp() + '/model.onnx', input_names=['input0'], dynamo=False)
+module = tvm.script.from_source(from_onnx(onnx.load(path)).script(show_meta=True))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from quantfuzz.generators.arrays import Shape
-from quantfuzz.generators.case import Node
 from quantfuzz.generators.drawing import Call, Draw, Tensor
+from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops.base import MAX_RANK, REQUIRED, Int, Op, Real, Setting
 from quantfuzz.generators.site import Site
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, StrictBool, StrictFloat, StrictInt, create_model
 
 from quantfuzz.generators.arrays import Shape
-from quantfuzz.generators.case import Frozen, Node
 from quantfuzz.generators.drawing import Call, Draw, Tensor
+from quantfuzz.generators.graph import Frozen, Node
 from quantfuzz.generators.site import Site
 
 MAX_RANK = 5

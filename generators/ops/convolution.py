@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from quantfuzz.generators.arrays import Array, Shape
-from quantfuzz.generators.case import Node
 from quantfuzz.generators.drawing import Call, Draw, Tensor
+from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops.base import Count, Counts, Ints, Op, Setting, each_axis
 from quantfuzz.generators.ops.weighted import Weighted
 from quantfuzz.generators.scales import draw_weights

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from quantfuzz.generators.arrays import Shape
-from quantfuzz.generators.case import Node
 from quantfuzz.generators.drawing import Call, Draw, Tensor
+from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops.arithmetic import broadcasts_with, draw_broadcastable
 from quantfuzz.generators.ops.base import MAX_RANK, Op, Setting
 from quantfuzz.generators.ops.weighted import Weighted

@@ -3,12 +3,12 @@
 from typing import Any
 
 from quantfuzz.generators.arrays import Shape
-from quantfuzz.generators.case import Node
 from quantfuzz.generators.drawing import Call, Draw, Tensor
+from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops.base import REQUIRED, Bool, Count, Counts, Ints, Op, Setting
 
 
-class Pool(Op):
+class Pooling(Op):
     keeps_range = True
 
     def __init__(self, name: str, module: str, axes: int) -> None:
@@ -57,14 +57,14 @@ _WINDOW = {
 }
 
 
-class MaxPool(Pool):
+class MaxPool(Pooling):
     arguments = {**_WINDOW, "dilation": (Counts, 1)}
 
     def draw(self, d: Draw, x: Tensor) -> Call:
         return Call(self.draw_window(d, x, dilates=True, pads_to_fit=True))
 
 
-class AvgPool(Pool):
+class AvgPool(Pooling):
     def __init__(self, axes: int) -> None:
         super().__init__("avg_pool", "AvgPool", axes)
         divisor = {"divisor_override": (Count | None, None)} if axes > 1 else {}
@@ -79,7 +79,7 @@ class AvgPool(Pool):
         return Call(args)
 
 
-class AdaptiveAvgPool(Pool):
+class AdaptiveAvgPool(Pooling):
     arguments = {"output_size": (Count | tuple[Count | None, ...], REQUIRED)}
 
     def draw(self, d: Draw, x: Tensor) -> Call:

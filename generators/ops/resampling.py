@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from quantfuzz.generators.arrays import Shape
-from quantfuzz.generators.case import Node
 from quantfuzz.generators.drawing import Call, Draw, Tensor
+from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops.base import REQUIRED, Bool, Counts, Int, Op, Real, Setting
 
 _SMOOTH_MODES = {3: ["linear"], 4: ["bilinear", "bilinear", "bicubic"], 5: ["trilinear"]}

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from quantfuzz.generators.arrays import Shape
-from quantfuzz.generators.case import Node
 from quantfuzz.generators.drawing import Call, Draw, Tensor
+from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops.base import MAX_RANK, REQUIRED, Count, Int, Ints, Op, Setting
 from quantfuzz.generators.site import Site
 

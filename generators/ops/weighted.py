@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from quantfuzz.generators.arrays import Array
-from quantfuzz.generators.case import Node
+from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops.base import Op
 from quantfuzz.generators.site import Site
 

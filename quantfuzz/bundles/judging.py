@@ -8,26 +8,26 @@ from typing import Any
 
 from pydantic import StrictStr
 
-from quantfuzz import explain
+from quantfuzz.backends import built_in
 from quantfuzz.bundles import run
-from quantfuzz.bundles.manifest import Packed, fingerprint
-from quantfuzz.campaign import worker
-from quantfuzz.campaign.sandbox import Death
+from quantfuzz.bundles.manifest import BundledCase, fingerprint
 from quantfuzz.campaign.tasks import Outcome
-from quantfuzz.errors import SetupError
+from quantfuzz.checking.loading import resolve
+from quantfuzz.core import text
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.job import Job
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.stages import Stage, Stages
+from quantfuzz.core.targets import CPU
+from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
 from quantfuzz.generators import jsonfile
-from quantfuzz.generators.case import Case, Frozen
+from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import why_not_buildable
 from quantfuzz.generators.evaluate import InvalidGraphError
-from quantfuzz.job import Job
-from quantfuzz.loading import resolve
-from quantfuzz.settings import Settings
-from quantfuzz.stages import Stage, Stages
-from quantfuzz.triage.failure import Failure
-from quantfuzz.triage.finding import Finding
-from quantfuzz.triage.investigate import Investigation
-from quantfuzz.triage.traits import Features
-from quantfuzz.verdict import Verdict
+from quantfuzz.generators.graph import Frozen
+from quantfuzz.triage import isolated
+from quantfuzz.workers import worker
+from quantfuzz.workers.sandbox import Death
 
 
 class _Facts(Frozen):
@@ -51,8 +51,7 @@ class Judged:
     cpu_seconds: float
 
 
-def judge(settings: Settings, bundle: Path, packed: Packed) -> Judged:
-    worker.profile(replace(settings, target="cpu"))
+def judge(settings: Settings, bundle: Path, packed: BundledCase) -> Judged:
     case, device, problem = packed.case(bundle), "", None
     try:
         if reason := why_not_buildable(case):
@@ -66,29 +65,22 @@ def judge(settings: Settings, bundle: Path, packed: Packed) -> Judged:
         verdict, problem = Verdict("compiled", f"its outputs {error}"), str(error)
     except InvalidGraphError as error:
         raise SetupError(f"{packed.folder(bundle)}: {str(error).splitlines()[0]}") from None
-    verdict = replace(verdict, target=settings.target)
-    outcome = Outcome.of(int(packed.name), verdict, Features.of(case, verdict), case)
+    remark = f"A bundle ran it on {device}." * bool(device and verdict.name in OF_THE_CONVERTER)
+    outcome = Outcome.of(
+        int(packed.name), case, replace(verdict, target=settings.target, remark=remark)
+    )
     return Judged(outcome, device, problem, worker.new_cpu_seconds())
 
 
-def triage(settings: Settings, failure: Failure, device: str) -> tuple[Finding, bool, float]:
-    """The finding, whether it could be reduced here, and the CPU time."""
-    worker.renew_sandbox()
-    investigation = Investigation(failure, settings, worker.profile(settings), worker.check)
-    ran = bool(device) and failure.needs_converter
-    finding = investigation.finding(*[f"A bundle ran it on {device}."] * ran)
-    return finding, investigation.is_reduced, worker.new_cpu_seconds()
-
-
-def _unbuilt(case: Case, settings: Settings, packed: Packed) -> Verdict:
+def _unbuilt(case: Case, settings: Settings, packed: BundledCase) -> Verdict:
     """It failed to build, or was declined, and does so again here."""
-    verdict = worker.check(case, replace(settings, compile_only=True))
+    verdict = isolated.check(case, replace(settings, compile_only=True))
     if verdict.name == "compiled":
         raise _Unusable(f"do not exist, after a {packed.verdict} in bundling that does not repeat")
     return verdict
 
 
-def _returned(bundle: Path, packed: Packed, case: Case) -> tuple[run.Samples, _Facts]:
+def _returned(bundle: Path, packed: BundledCase, case: Case) -> tuple[run.Samples, _Facts]:
     if not (path := run.output_file(bundle, packed.name)).exists():
         raise _Unusable("are missing")
     try:
@@ -107,16 +99,17 @@ def _returned(bundle: Path, packed: Packed, case: Case) -> tuple[run.Samples, _F
 
 
 def _verdict(
-    case: Case, settings: Settings, packed: Packed, outputs: run.Samples, facts: _Facts
+    case: Case, settings: Settings, packed: BundledCase, outputs: run.Samples, facts: _Facts
 ) -> Verdict:
     if facts.symptom:
-        return Stage("converter", "run").failure(facts.symptom, explain.excerpt(facts.error))
+        return Stage("converter", "run").failure(facts.symptom, text.excerpt(facts.error))
     try:
-        verdict, reference = worker.sandboxed(partial(_check, case, settings, outputs), settings)
+        on_cpu = replace(settings, target=CPU)  # no compiler for the target is needed
+        verdict, reference = isolated.call(partial(_check, case, on_cpu, outputs), on_cpu)
     except Death as death:
         return death.verdict
     if packed.verdict == "reference-bug" or verdict.name == "reference-bug":
-        worker.renew_sandbox()  # a faulty kernel may have written past its buffer
+        worker.sandbox.close()  # a faulty kernel may have written past its buffer
     if reference in (None, packed.reference):
         return verdict
     if packed.verdict != "reference-bug":
@@ -129,14 +122,16 @@ def _verdict(
 def _check(
     case: Case, settings: Settings, outputs: run.Samples, stages: Stages
 ) -> tuple[Verdict, str | None]:
-    from quantfuzz.checking import Check
+    from quantfuzz.checking.check import Check
 
     references = []
 
     def recall(job: Job) -> Any:
         references.append(fingerprint(check.oracle.expected))
+        if built_in()[settings.converter].reads_onnx:
+            job.path("onnx")  # so that a wrong file is put down to the exporter
         remaining = iter(outputs)
         return lambda *arrays: next(remaining)
 
-    check = Check(replace(resolve(settings.converter), function=recall), settings, stages)
+    check = Check(replace(resolve(settings.converter), convert=recall), settings, stages)
     return check.of_case(case), references[0] if references else None

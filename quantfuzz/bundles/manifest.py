@@ -1,4 +1,4 @@
-"""bundle.json. docs/cuda.md describes the folder."""
+"""A bundle's bundle.json, which lists its cases. docs/cuda.md describes the folder."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -8,18 +8,19 @@ from typing import Annotated, Any
 from numpy.typing import NDArray
 from pydantic import Field, StrictInt, StrictStr, field_validator
 
+from quantfuzz.backends import built_in
 from quantfuzz.bundles.run import CASES, FORMAT, MANIFEST
-from quantfuzz.converters import BUILT_IN
-from quantfuzz.corpus import CASE_FILE
-from quantfuzz.errors import SetupError
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.verdict import Name
+from quantfuzz.findings.folder import CASE_FILE
 from quantfuzz.generators import jsonfile
-from quantfuzz.generators.case import Case, Frozen
-from quantfuzz.verdict import Name
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.graph import Frozen
 
-CONVERTERS = tuple(name for name, built_in in BUILT_IN.items() if built_in.uses_tvm)
+CONVERTERS = tuple(name for name, backend in built_in().items() if backend.runtime)
 
 
-class Packed(Frozen):
+class BundledCase(Frozen):
     name: Annotated[StrictStr, Field(pattern=r"^[0-9]{1,15}$")]  # its index, and its folder
     verdict: Name  # when it was built
     digest: StrictStr | None = None  # of the files that run.py reads, if it was built
@@ -39,11 +40,11 @@ class Manifest(Frozen):
     seed: StrictInt
     timeout: float = Field(gt=0)
     memory: StrictInt = Field(gt=0)
-    # What the other machine must have.
+    # What the other machine must have, from the backend's `bundle_host`.
     tvm: StrictStr
     machine: StrictStr
     device: StrictStr
-    cases: tuple[Packed, ...] = ()
+    cases: tuple[BundledCase, ...] = ()
 
     @field_validator("converter")
     @classmethod

@@ -1,127 +1,80 @@
 """Builds cases into a bundle. These are tasks for workers."""
 
-import importlib
-import platform
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from quantfuzz.backends import built_in
 from quantfuzz.bundles import run
-from quantfuzz.bundles.manifest import Manifest, Packed, fingerprint
-from quantfuzz.campaign import tasks, worker
-from quantfuzz.campaign.sandbox import Death
-from quantfuzz.converters import BUILT_IN
-from quantfuzz.corpus import CASE_FILE
-from quantfuzz.errors import SetupError
+from quantfuzz.bundles.manifest import BundledCase, Manifest, fingerprint
+from quantfuzz.campaign import tasks
+from quantfuzz.campaign.plan import Plan
+from quantfuzz.checking.loading import resolve
+from quantfuzz.core.job import Job
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.stages import Stage, Stages
+from quantfuzz.core.verdict import Verdict
+from quantfuzz.findings.folder import CASE_FILE
 from quantfuzz.generators.case import Case
-from quantfuzz.generators.domain import Domain
 from quantfuzz.generators.evaluate import InvalidGraphError
-from quantfuzz.job import Job
-from quantfuzz.loading import resolve
-from quantfuzz.protocol import OnlyCompiled
-from quantfuzz.settings import Settings
-from quantfuzz.stages import Stage, Stages
-from quantfuzz.verdict import Verdict
+from quantfuzz.triage import isolated
+from quantfuzz.workers import worker
+from quantfuzz.workers.sandbox import Death
 
 
-def empty_manifest(settings: Settings, seed: int) -> Manifest:
-    worker.profile(settings)
-    return worker.sandboxed(partial(_empty_manifest, settings, seed), settings)
+def empty_manifest(settings: Settings) -> Manifest:
+    fields = {key: x for key, x in vars(settings).items() if key in Manifest.model_fields}
+    host = isolated.call(partial(_host, settings), settings)
+    return Manifest.model_validate({**fields, **host, "cases": ()})
 
 
-def _empty_manifest(settings: Settings, seed: int, stages: Stages) -> Manifest:
-    import tvm
-    from tvm.support import cc
-
-    from quantfuzz.converters import cuda_compilers, tvm_targets
-
-    to = tvm_targets.resolve(settings.target)
-    if to.kind == "cuda" and not to.compiler:
-        raise SetupError(f"a bundle for CUDA needs a compiler here; {cuda_compilers.REMEDY}")
-    if not cc.get_cc():
-        raise SetupError("a bundle's libraries need a C++ compiler to link them; install g++")
-    if reason := tvm_targets.why_foreign(to.target.host if to.is_gpu else to.target):
-        raise SetupError(f"the target cannot be linked here: {reason}; bundle on such a machine")
-    return Manifest(
-        converter=settings.converter,
-        options=settings.options,
-        target=settings.target,
-        seed=seed,
-        timeout=settings.timeout,
-        memory=settings.memory,
-        tvm=tvm.__version__,
-        machine=platform.machine(),
-        device=to.kind if to.is_gpu else "cpu",
-    )
+def _host(settings: Settings, stages: Stages) -> dict[str, str]:
+    return built_in()[settings.converter].bundle_host(settings.target)
 
 
-def pack(
-    settings: Settings, domain: Domain, seed: int, indices: range, bundle: Path
-) -> list[tuple[Packed, Verdict]]:
-    worker.preload(settings.converter)
-    cases: list[Case] = []
-    while len(cases) < len(indices):
-        cases += tasks.draw(domain, (seed << 64) + indices.start + len(cases))
-    return [
-        _pack_one(case, settings, f"{index:05}", bundle)
-        for index, case in zip(indices, cases, strict=False)
-    ]
-
-
-def _pack_one(case: Case, settings: Settings, name: str, bundle: Path) -> tuple[Packed, Verdict]:
-    (folder := bundle / run.CASES / name).mkdir(parents=True)
-    case.save(folder / CASE_FILE)
-    worker.profile(settings)
-    try:
-        verdict, reference = worker.sandboxed(partial(_build, case, settings, folder), settings)
-    except Death as death:
-        verdict, reference = death.verdict, None
-    except InvalidGraphError as error:
-        verdict, reference = Stage().failure("InvalidGraphError", str(error)), None
-    if verdict.name == "reference-bug":  # a faulty kernel may have written past its buffer
-        worker.renew_sandbox()
-    digest = run.digest(folder) if reference else None
-    return Packed(name=name, verdict=verdict.name, digest=digest, reference=reference), verdict
+def pack(plan: Plan, indices: range) -> list[tuple[BundledCase, Verdict]]:
+    packed, forms, settings = [], frozenset[str](), plan.settings
+    for index in indices:
+        (folder := settings.paths[0] / run.CASES / f"{index:05}").mkdir(parents=True)
+        (case := next(tasks.drawn(plan, plan.domain, forms, index))).save(folder / CASE_FILE)
+        try:
+            verdict, reference = isolated.call(partial(_build, case, settings, folder), settings)
+        except Death as death:
+            verdict, reference = death.verdict, None
+        except InvalidGraphError as error:
+            verdict, reference = Stage().failure("InvalidGraphError", str(error)), None
+        if verdict.name == "reference-bug":  # a faulty kernel may have written past its buffer
+            worker.sandbox.close()
+        forms, digest = forms | verdict.read, run.digest(folder) if reference else None
+        item = BundledCase(
+            name=folder.name, verdict=verdict.name, digest=digest, reference=reference
+        )
+        packed.append((item, verdict))
+    return packed
 
 
 def _build(
     case: Case, settings: Settings, folder: Path, stages: Stages
 ) -> tuple[Verdict, str | None]:
-    from quantfuzz.checking import Check
+    """Has the converter write its library, and writes down the inputs that the library takes."""
+    from quantfuzz.checking.check import Check
+    from quantfuzz.checking.host import OnlyCompiled
 
-    exporter = _Exporter(settings.converter, folder, case.graph.sample_count)
-    check = Check(replace(resolve(settings.converter), function=exporter), settings, stages)
+    backend, samples = resolve(settings.converter), list[Any]()
+
+    def convert(job: Job) -> Any:
+        return partial(record, backend.convert(job))
+
+    def record(inputs_of: Any, *arrays: Any) -> list[Any]:
+        samples.append(inputs_of(*arrays))
+        if len(samples) < case.graph.sample_count:
+            return []
+        run.save(folder / run.INPUTS, samples)
+        absence = backend.absence(settings.target) or f"it was built for {settings.target}"
+        raise OnlyCompiled(absence.partition("; not run")[0])
+
+    options = {**settings.options, "bundle": str(folder)}
+    check = Check(replace(backend, convert=convert), replace(settings, options=options), stages)
     verdict = check.of_case(case)
-    return verdict, fingerprint(check.oracle.expected) if exporter.is_done else None
-
-
-@dataclass
-class _Exporter:
-    """A converter that writes down its library, and then the inputs that it is given."""
-
-    converter: str
-    folder: Path
-    sample_count: int
-    is_done: bool = False
-
-    def __call__(self, job: Job) -> Callable[..., list[Any]]:
-        from quantfuzz.converters import tvm_backend, tvm_targets
-
-        module, used = importlib.import_module(BUILT_IN[self.converter].module).to_relax(job)
-        built, samples = tvm_backend.build(job, module, exported=True), []
-        with job.stage("tvm_library"):
-            built.executable.export_library(str(self.folder / run.LIBRARY))
-        if built.kernels:
-            (self.folder / run.KERNELS).write_bytes(built.kernels)
-
-        def record(*arrays: Any) -> list[Any]:
-            samples.append([arrays[at] for at in (range(len(arrays)) if used is None else used)])
-            if len(samples) < self.sample_count:
-                return []
-            run.save(self.folder / run.INPUTS, samples)
-            self.is_done = True
-            raise OnlyCompiled(tvm_backend.checks(built, tvm_targets.resolve(job.target)))
-
-        return record
+    return verdict, fingerprint(check.oracle.expected) if (folder / run.INPUTS).exists() else None

@@ -1,1 +1,1 @@
-"""Many cases, checked in worker processes."""
+"""The `run` command's job: draws and checks many cases, and keeps the record of them."""

@@ -1,8 +1,8 @@
-"""Hands out batches and reductions."""
+"""Hands out a run's tasks to the workers: batches of cases, and the settling of failures."""
 
 import math
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,20 +10,21 @@ from typing import Any
 
 from quantfuzz.campaign import tasks
 from quantfuzz.campaign.display import Display
-from quantfuzz.campaign.plan import Plan
-from quantfuzz.campaign.pool import Workers
 from quantfuzz.campaign.record import Pending, Record
-from quantfuzz.campaign.state import State
-from quantfuzz.campaign.tasks import BATCH_SIZE, Batch, BatchResult
-from quantfuzz.corpus import Stored
-from quantfuzz.errors import SetupError
+from quantfuzz.campaign.state import Seen, pending_file
+from quantfuzz.campaign.tasks import BATCH_SIZE, Batch, BatchResult, Outcome
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.verdict import Verdict
 from quantfuzz.generators.case import Case
-from quantfuzz.triage.finding import Finding
+from quantfuzz.generators.domain import DomainError
+from quantfuzz.triage import isolated, settling
+from quantfuzz.triage.settling import Settled
+from quantfuzz.workers.pool import Workers
 
-_TICK_SECONDS = 0.5
+TICK_SECONDS = 0.5
+MOST_NEW_FINDINGS = 200  # bounds the folder; a converter with more needs mending, not fuzzing
 _MOST_FAILED_TASKS = 20  # past this, the workers cannot work at all
 _ATTEMPTS = 3  # at a task whose workers die
-MOST_NEW_FINDINGS = 200  # bounds the folder; a converter with more needs mending, not fuzzing
 
 
 @dataclass(frozen=True)
@@ -36,37 +37,35 @@ class _Task:
 
 
 class Campaign:
-    def __init__(
-        self, plan: Plan, state: State, known: Sequence[Stored], pool: Workers, display: Display
-    ) -> None:
-        self.record = Record(plan, state, known, display)
-        self._plan, self._pool, self._display = plan, pool, display
-        self._schedule = state.schedule
-        self._left_open = dict(state.schedule.open)  # by the run that this one resumes
+    def __init__(self, record: Record, pool: Workers, display: Display) -> None:
+        self._record, self._plan, self._pool, self._display = record, record.plan, pool, display
+        self._schedule = record.state.schedule
+        self._left_open = dict(self._schedule.open)  # by the run that this one resumes
         self._failed_tasks = 0
         self._running: dict[Future[Any], _Task] = {}
-        self._reducing: list[Pending] = []
-        for index, case in self.record.unfinished_failures():
-            done = partial(self.record.restore_failure, index, case)
-            self._start(_Task(tasks.replay, (plan.settings, case), done, case))
+        self._restoring = set(record.state.pending) - {x.outcome.index for x in record.pending}
 
     def run(self, stop_requested: Callable[[], bool]) -> None:
-        record, plan = self.record, self._plan
+        record, plan = self._record, self._plan
+        for index in sorted(self._restoring):
+            case = Case.load(pending_file(record.out, index))
+            restored = partial(self._restored, index, case)
+            self._start(_Task(isolated.check, (case, plan.settings), restored, case))
         record.save()
         while not stop_requested():
             jobs = self._pool.jobs
-            while len(self._running) < jobs and (self._reduce() or self._explore()):
+            while len(self._running) < jobs and (self._settle() or self._explore()):
                 pass
             if not self._running:
                 record.finished = True
                 return
-            done, _ = wait(self._running, _TICK_SECONDS, FIRST_COMPLETED)
+            done, _ = wait(self._running, TICK_SECONDS, FIRST_COMPLETED)
             if stop_requested():  # the signal may have ended workers too
                 break
             for future in done:
                 self._finish(future)
-            progress = max(record.tally.cases / plan.cases, record.seconds / plan.seconds)
-            self._display.progress(record.tally, record.ledger.found, progress, len(self._reducing))
+            share = max(record.tally.cases / plan.cases, record.seconds / plan.seconds)
+            self._display.progress(record.tally, record.ledger.found, share, len(record.pending))
             record.save_if_due()
         record.interrupted = True
 
@@ -77,7 +76,7 @@ class Campaign:
         task = self._running.pop(future)
         try:
             result = future.result()
-        except SetupError:
+        except (SetupError, DomainError):
             raise
         except CancelledError:
             raise SetupError("the scheduler dropped the work; carry on with --resume") from None
@@ -86,15 +85,21 @@ class Campaign:
                 self._start(replace(task, attempt=task.attempt + 1))
                 return
             self._failed_tasks += 1
-            self.record.harness_error("".join(traceback.format_exception(error)), task.case)
+            self._record.harness_error("".join(traceback.format_exception(error)), task.case)
             result = None
         task.done(result)
 
+    def _restored(self, index: int, case: Case, now: Verdict | None) -> None:
+        before = Verdict(**vars(self._record.state.verdicts.get(index, Seen())))
+        verdict = now if now and now.is_finding else before
+        self._record.add_failure(Outcome.of(index, case, verdict), repeats=verdict is now)
+        self._restoring.remove(index)
+
     def _explore(self) -> bool:
         plan, schedule = self._plan, self._schedule
-        seconds = plan.seconds - self.record.seconds
-        new = sum(bug.stored is None for bug in self.record.ledger.found)
-        spent = schedule.batches and seconds <= 0
+        seconds = plan.seconds - self._record.seconds
+        new = sum(bug.is_new for bug in self._record.ledger.found)
+        spent = plan.command != "run" or (schedule.batches and seconds <= 0)
         if spent or self._failed_tasks >= _MOST_FAILED_TASKS or new >= MOST_NEW_FINDINGS:
             return False
         if self._left_open:
@@ -107,8 +112,9 @@ class Campaign:
         else:
             return False
         assert schedule.decks is not None
-        drawing = (plan.domain, schedule.decks, plan.stream, number, size)
-        batch = Batch(plan.settings, *drawing, seconds, schedule.frequent)
+        batch = Batch(
+            plan, schedule.decks, number, size, seconds, schedule.frequent, schedule.forms
+        )
         self._start(_Task(tasks.run_batch, (batch,), partial(self._explored, number)))
         return True
 
@@ -118,47 +124,61 @@ class Campaign:
         So a seed repeats a run whatever the number of workers. The gaps grow, and the waiting
         costs little.
         """
-        plan, schedule, state = self._plan, self._schedule, self.record.state
+        schedule, record = self._schedule, self._record
         if schedule.batches == schedule.review_at:
-            if self._running or self.record.pending:
+            if self._running or record.pending:
                 return False
-            schedule.frequent, schedule.decks = self.record.ledger.frequent(), None
-            schedule.review_at = math.ceil(1.5 * schedule.review_at)
+            schedule.frequent, schedule.decks = record.ledger.frequent(), None
+            schedule.review_at, schedule.forms = math.ceil(1.5 * schedule.review_at), schedule.read
         if schedule.decks is None:
-            coverage = state.coverage + state.earlier_coverage
-            schedule.decks = coverage.decks(plan.domain)
+            coverage = record.state.coverage + record.state.earlier_coverage
+            schedule.decks = coverage.decks(self._plan.domain)
         return True
 
     def _explored(self, number: int, result: BatchResult | None) -> None:
         if result:
-            self.record.add_batch(result)
+            self._record.add_batch(result)
             self._schedule.cases -= self._schedule.open[number] - len(result.outcomes)
         del self._schedule.open[number]
 
-    def _reduce(self) -> bool:
-        """Failures of one kind take turns, as the first finding often explains the rest.
+    def _settle(self) -> bool:
+        """Failures of one kind are reduced in turn, as the first finding often explains the rest.
 
         The earliest goes first, whichever batch came back first.
         """
+        record, kinds = self._record, set()
         under_way = self._schedule.open.keys() - self._left_open.keys()
-        before = min(under_way, default=math.inf) * BATCH_SIZE
-        busy = {item.kind for item in self._reducing}
-        for item in self.record.unexplained(but=self._reducing):
-            if item.kind not in busy and item.outcome.index < before:
-                self._reducing.append(item)
-                self.record.save()  # a reduction is long, and this may be a new bug
-                arguments = (self._plan.settings, item.failure)
-                done = partial(self._reduced, item)
-                self._start(_Task(tasks.triage, arguments, done, item.failure.case))
+        before = min([*self._restoring, *(x * BATCH_SIZE for x in under_way)], default=math.inf)
+        for item in record.pending:
+            is_turn = item.kind not in kinds and item.outcome.index < before
+            kinds.add(item.kind)
+            if item.is_busy:
+                continue
+            if untried := record.untried(item):
+                item.tried |= untried.keys()
+                work, bugs = settling.explain, {bug.seen.id: bug for bug in untried.values()}
+            elif not is_turn:
+                continue
+            elif alike := record.unreduced_like(item):
+                record.settle(item, Settled({}, alike.seen.id))
                 return True
+            else:
+                record.save()  # a reduction is long, and this may be a new bug
+                work, bugs = settling.reduce, record.ledger.bugs
+            item.is_busy, known = True, [bug.known for bug in bugs.values()]
+            args = (self._plan.settings, item.failure, known, dict(record.ledger.confirmed))
+            self._start(_Task(work, args, partial(self._settled, item), item.failure.case))
+            return True
         return False
 
-    def _reduced(self, item: Pending, result: tuple[Finding, float, float] | None) -> None:
-        self._reducing.remove(item)
-        if result:
-            finding, spent, cpu_seconds = result
-            self.record.tally.cpu_seconds += cpu_seconds
-            self.record.add_finding(item, finding, spent)
+    def _settled(self, item: Pending, result: Settled | None) -> None:
+        record, item.is_busy = self._record, False
+        result = result or Settled({}, finding=record.unreduced(item, "Reducing it failed."))
+        record.tally.cpu_seconds += result.cpu_seconds
+        record.ledger.confirmed.update(result.confirmed)
+        if result.failure:
+            item.failure = result.failure
         else:
-            self.record.add_finding(item, self.record.unreduced(item, "Reducing it failed."), 0)
-        self.record.save()
+            record.settle(item, result)
+        if result.finding:
+            record.save()

@@ -1,9 +1,9 @@
-"""What has been checked conclusively, and what to draw next."""
+"""Counts what has passed conclusively, and steers the next cases towards what has not."""
 
 import math
 import random
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import count, islice, product
 from pathlib import Path
@@ -12,13 +12,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from quantfuzz.findings.traits import optional_args
 from quantfuzz.generators import jsonfile
-from quantfuzz.generators.case import Case, Node
+from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import Domain
 from quantfuzz.generators.flows import FLOWS, Flow
+from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import REQUIRED, Op
-from quantfuzz.triage.traits import optional_args
 
 FORMAT = 1
 
@@ -34,12 +35,13 @@ _HANDS = (
 )
 
 
-def items_of(case: Case) -> frozenset[Item]:
+def items_of(case: Case, proved: Collection[int]) -> frozenset[Item]:
+    """Of the nodes behind the outputs in which a fault would have shown."""
     graph, explicit = case.graph, not FLOWS[case.flow].calibrates
-    items = {("round-trip", f"{name} {case.flow}") for name in case.roundtrips}
-    for op in graph.ops:
-        items |= {("op", op), ("flow", f"{op} {case.flow}")}
-    for node in graph.nodes:
+    items = {("round-trip", f"{name} {case.flow}") for name in case.roundtrips if proved}
+    for node in (node for output in proved for node in graph.nodes_behind(output)):
+        for op in (node.op, *["relu"] * node.relu):
+            items |= {("op", op), ("flow", f"{op} {case.flow}")}
         items |= {("argument", f"{node.op} {name}") for name in _classes_of(node, explicit)}
         producers = filter(None, map(graph.producer, node.inputs))
         items |= {("pair", f"{producer.op} {node.op}") for producer in producers}
@@ -142,12 +144,10 @@ class Coverage(BaseModel):
     def save(self, path: Path) -> None:
         jsonfile.write(path, self.model_dump(), FORMAT)
 
-    def add(self, items: frozenset[Item], passed: bool) -> None:
-        for kind, name in items:
-            if kind == "op":
-                self.tries[name] += 1
-            if passed:
-                self.passes.setdefault(kind, Counter())[name] += 1
+    def add(self, tried: Iterable[str], passed: frozenset[Item]) -> None:
+        self.tries.update(set(tried))
+        for kind, name in passed:
+            self.passes.setdefault(kind, Counter())[name] += 1
 
     def __add__(self, other: "Coverage") -> "Coverage":
         kinds = {*self.passes, *other.passes}

@@ -1,5 +1,6 @@
 """What a run shows: a live line on a terminal, and plain lines in a log."""
 
+import shlex
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,20 +11,14 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from quantfuzz import explain, terminal
-from quantfuzz.campaign.ledger import Bug
+from quantfuzz.campaign.ledger import Bug, Ledger
 from quantfuzz.campaign.tally import Tally
+from quantfuzz.core import terminal, text
+from quantfuzz.core.terminal import say
+from quantfuzz.core.verdict import Verdict
 
 _LOG_SECONDS = 15
-_LISTED = 8  # declined ops, and reasons
-_COVERED = {
-    "op": "ops",
-    "argument": "arguments",
-    "dtype": "dtypes",
-    "flow": "ops by flow",
-    "round-trip": "round-trips",
-    "pair": "pairs",
-}
+_LISTED = 6  # ops, and twice the reasons
 
 
 class Display:
@@ -41,7 +36,7 @@ class Display:
         self._live.stop()
 
     def progress(self, tally: Tally, bugs: Sequence[Bug], done: float, reducing: int) -> None:
-        new = sum(bug.stored is None for bug in bugs)
+        new = sum(bug.is_new for bug in bugs)
         line = f"{_counts(tally)}; {new} new and {len(bugs) - new} known findings"
         line += f"; reducing {reducing}" if reducing else ""
         if self._live.is_started:
@@ -52,17 +47,16 @@ class Display:
             self._logged = time.monotonic()
             terminal.say(f"{min(done, 1):.0%}: {line}")
 
-    def finding(self, bug: Bug, out: Path) -> None:
-        assert bug.finding is not None
-        verdict = bug.finding.failure.verdict
-        style = "bold red" if bug.fails_the_converter else "bold yellow"
-        terminal.say(f"\n{verdict.name} in {bug.entry.component}: {bug.entry.title}", style)
-        details = [verdict.explanation, *bug.entry.notes, str(out / bug.path)]
-        terminal.say(explain.indented("\n".join(details)) + "\n")
 
-    def harness_error(self, text: str, folder: Path) -> None:
-        terminal.say(f"\nharness error, a bug in quantfuzz. Please report {folder}", "bold magenta")
-        terminal.say(explain.indented(explain.excerpt(text, from_end=True)) + "\n")
+def show_finding(bug: Bug, verdict: Verdict, fails: bool) -> None:
+    style = "bold red" if fails else "bold yellow"
+    say(f"\n{verdict.name} in {bug.entry.component}: {bug.entry.title}", style)
+    say(text.indented("\n".join([verdict.explanation, *bug.entry.notes, str(bug.source)])) + "\n")
+
+
+def show_harness_error(explanation: str, folder: Path) -> None:
+    say(f"\nharness error, a bug in quantfuzz. Please report {folder}", "bold magenta")
+    say(text.indented(text.excerpt(explanation, from_end=True)) + "\n")
 
 
 def _counts(tally: Tally) -> str:
@@ -70,42 +64,45 @@ def _counts(tally: Tally) -> str:
     return f"{tally.cases} cases" + (f": {verdicts}" if verdicts else "")
 
 
-def show_coverage(coverage: Mapping[str, Any]) -> None:
-    seen, holes = coverage["seen"], coverage["holes"]
-    shares = [
-        f"{seen[kind]}/{total} {name}"
-        for kind, name in _COVERED.items()
-        if (total := seen[kind] + len(holes[kind]))
-    ]
-    terminal.say(f"passes cover {', '.join(shares)}")
-    if ops := holes["op"]:
-        terminal.say(f"  no pass yet: {explain.first_few(ops, _LISTED)}")
-
-
-def show_results(tally: Tally, bugs: Sequence[Bug], out: Path) -> None:
-    say = terminal.say
+def show_results(tally: Tally, coverage: Mapping[str, Any] | None, ledger: Ledger) -> None:
+    """The rest is in the summary, and in the report."""
     say(_counts(tally), "bold")
     if tally.skipped:
         say(f"{tally.skipped} more were skipped, as they would only have hit a frequent bug again")
     if tally.compiled:
         say(f"compiled: {tally.compiled}")
-    if tally.checked:
-        differences = explain.differences(tally.allowances, tally.drift)
-        say(f"{tally.pinned:.1%} of checked elements pinned; in the passes, {differences}")
-    if tally.declined:
-        shares = sorted(
-            tally.ops.items(), key=lambda item: -item[1]["unsupported"] / item[1].total()
-        )
-        ops = [f"{op} {n['unsupported']}/{n.total()}" for op, n in shares if n["unsupported"]]
-        say(f"declined, by op: {explain.first_few(ops, _LISTED)}")
-        for reason, count in tally.declined.most_common(_LISTED // 2):
-            say(f"  {count} times: {reason}")
-    for bug in sorted(bugs, key=lambda bug: bug.stored is not None):
-        line = f"{bug.entry.component}: {bug.entry.title} ({bug.hits} hits)"
-        if bug.stored:
-            say(f"known  {line}", "dim")
-        else:
-            say(
-                f"NEW    {line}\n       {out / bug.path}",
-                "red" if bug.fails_the_converter else "yellow",
-            )
+    if coverage and tally.verdicts["pass"]:
+        seen, holes = coverage["seen"]["op"], coverage["holes"]["op"]
+        missing = f"; no pass yet: {text.first_few(holes, _LISTED)}" * bool(holes)
+        say(f"{tally.pinned:.1%} of checked elements had exactly one right value")
+        say(f"passes cover {seen}/{seen + len(holes)} ops{missing}")
+    if declined := [
+        (op, n["unsupported"], n.total()) for op, n in tally.ops.items() if n["unsupported"]
+    ]:
+        shares = ["{} {}/{}".format(*row) for row in sorted(declined, key=lambda x: -x[1] / x[2])]
+        say(f"declined, by op: {text.first_few(shares, _LISTED)}")
+    for title, reasons in (
+        ("declined", tally.declined),
+        ("fell back", tally.fell_back),
+        ("note", tally.remarks),
+    ):
+        for reason, count in reasons.most_common(_LISTED // 2):
+            say(f"{title}, in {text.counted(count, 'case')}: {reason}")
+    known = [bug for bug in ledger.found if not bug.is_new]
+    if of_pytorch := [bug for bug in known if bug.entry.is_pytorchs]:
+        hits = text.counted(sum(bug.seen.hits for bug in of_pytorch), "hit")
+        say(f"known  {text.counted(len(of_pytorch), 'bug')} in PyTorch itself ({hits})", "dim")
+    for bug in (bug for bug in known if not bug.entry.is_pytorchs):
+        say(f"known  {_title(bug)}", "dim")
+    new = sorted((bug for bug in ledger.found if bug.is_new), key=ledger.fails)
+    for bug in new:
+        say(f"NEW    {_title(bug)}\n       {bug.source}", "red" if ledger.fails(bug) else "yellow")
+    if new:
+        folder = shlex.quote(str(new[-1].source))
+        say(f"next: python {folder}/repro.py shows the bug, and report.md there is ready to paste")
+        say(f"      to go on without a fix: quantfuzz accept {folder}")
+
+
+def _title(bug: Bug) -> str:
+    forms = f", in {len(bug.seen.forms) + 1} forms" * bool(bug.seen.forms)
+    return f"{bug.entry.component}: {bug.entry.title} ({text.counted(bug.seen.hits, 'hit')}{forms})"

@@ -1,26 +1,31 @@
-"""What a run is to do."""
+"""The Plan of a run: its settings, its backend and the cases that it may draw."""
 
+import math
 from dataclasses import dataclass
-from pathlib import Path
 
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.settings import Settings
 from quantfuzz.generators.domain import Domain
-from quantfuzz.loading import Profile
-from quantfuzz.settings import Settings
+
+_DEFAULT_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
 class Plan:
     settings: Settings
-    profile: Profile
+    backend: Backend
     domain: Domain
-    seed: int
-    cases: float  # or infinity
-    seconds: float
-    out: Path
-    shard: tuple[int, int] = (1, 1)
-    coverage_file: Path | None = None
+    command: str = "run"  # or "judge", which draws nothing and cannot be resumed
+
+    @property
+    def cases(self) -> float:
+        return self.settings.cases or math.inf
+
+    @property
+    def seconds(self) -> float:
+        return self.settings.time or (math.inf if self.settings.cases else _DEFAULT_SECONDS)
 
     @property
     def stream(self) -> int:
         """The seed of this shard. No other shard of any seed has it."""
-        return (self.seed << 20) + self.shard[0] - 1
+        return ((self.settings.seed or 0) << 20) + self.settings.shard[0] - 1

@@ -1,62 +1,54 @@
-"""All that a run has learned, and its folder. Whenever it is killed, the folder is whole."""
+"""What a run has learned, and its folder. Whenever the run is killed, the folder is whole."""
 
-import shutil
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from quantfuzz import environment
-from quantfuzz.campaign.display import Display
-from quantfuzz.campaign.folder import SUMMARY_FILE, SUMMARY_FORMAT
-from quantfuzz.campaign.ledger import Ledger
+from quantfuzz.campaign import display
+from quantfuzz.campaign.ledger import Bug, Hits, Ledger
 from quantfuzz.campaign.plan import Plan
-from quantfuzz.campaign.state import State, pending_file
+from quantfuzz.campaign.state import Seen, State
 from quantfuzz.campaign.tasks import BatchResult, Outcome
-from quantfuzz.corpus import CASE_FILE, Stored
+from quantfuzz.core.verdict import OF_THE_CONVERTER, ONE_STEP, VALUES
+from quantfuzz.findings import folder
+from quantfuzz.findings.corpus import Entry, Stored
+from quantfuzz.findings.failure import Failure
+from quantfuzz.findings.finding import Finding
+from quantfuzz.findings.folder import CASE_FILE, FINDING_FILE
+from quantfuzz.findings.matcher import Matcher
 from quantfuzz.generators import jsonfile
 from quantfuzz.generators.case import Case
-from quantfuzz.triage.failure import Failure
-from quantfuzz.triage.finding import Finding
-from quantfuzz.triage.investigate import unreduced
-from quantfuzz.triage.traits import Features
-from quantfuzz.verdict import Verdict
+from quantfuzz.triage.settling import Settled
 
 _SAVE_SECONDS = 2.0
 _SAVED_HARNESS_ERRORS = 10
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Pending:
     """A failure that no bug explains yet."""
 
     outcome: Outcome
-    cpu_seconds: float  # of the run, when it was seen
+    failure: Failure  # the outcome's, less the triggers of known bugs that it does not need
+    tried: set[Matcher] = field(default_factory=set)  # and found not to explain it
+    repeats: bool = True
+    is_busy: bool = False
 
     @property
-    def failure(self) -> Failure:
-        assert self.outcome.case is not None
-        return Failure(self.outcome.case, self.outcome.verdict)
-
-    @property
-    def kind(self) -> tuple[str, ...]:
+    def kind(self) -> tuple[str, str]:
         verdict = self.outcome.verdict
-        return verdict.name, verdict.stage, verdict.symptom
+        return verdict.name, VALUES if verdict.symptom == ONE_STEP else verdict.symptom
 
 
 class Record:
-    def __init__(self, plan: Plan, state: State, known: Sequence[Stored], display: Display) -> None:
-        self.state, self.tally = state, state.tally
+    def __init__(self, plan: Plan, state: State, known: Sequence[Stored]) -> None:
+        self.plan, self.state, self.tally, self.out = plan, state, state.tally, plan.settings.out
         self.finished = self.interrupted = False
-        self.pending: list[Pending] = []
-        self._plan, self._display = plan, display
+        self.pending: list[Pending] = []  # the oldest first
+        self.ledger = Ledger(self.out, plan.backend, known, state.ledger)
         self._saved = time.monotonic()
         self._started = self._saved - state.seconds
         self._own_cpu_seconds = time.process_time()
-        self._machine = {"versions": environment.versions(), "cpu": environment.cpu()}
-        self.ledger = Ledger(plan.out, plan.profile.name, known, lambda: self.seconds)
-        self.ledger.restore(state.ledger)
-        self.ledger.obsolete.update(state.provisional)
-        state.provisional = []
 
     @property
     def seconds(self) -> float:
@@ -68,115 +60,131 @@ class Record:
         self.tally.spent.update(result.spent)
         for outcome in result.outcomes:
             self.tally.add(outcome)
-            self.state.coverage.add(outcome.covered, outcome.verdict.name == "pass")
+            self.state.coverage.add(outcome.features.ops, outcome.covered)
+            self.state.schedule.read |= outcome.verdict.read
             self.ledger.note_try(outcome)
             if outcome.verdict.is_finding:
-                self._add_failure(outcome, self.tally.cpu_seconds)
+                self.state.pending[outcome.index] = self.tally.cpu_seconds
+                self.state.verdicts[outcome.index] = Seen.of(outcome.verdict)
+                self.add_failure(outcome)
             elif outcome.verdict.name == "harness-error":
                 self.harness_error(outcome.verdict.explanation, outcome.case)
 
-    def _add_failure(self, outcome: Outcome, cpu_seconds: float) -> None:
-        self.pending.append(Pending(outcome, cpu_seconds))
-        self.state.pending[outcome.index] = cpu_seconds
+    def add_failure(self, outcome: Outcome, repeats: bool = True) -> None:
+        assert outcome.case is not None
+        self.pending.append(
+            Pending(outcome, Failure(outcome.case, outcome.verdict), repeats=repeats)
+        )
+        self.pending.sort(key=lambda item: item.outcome.index)
 
-    def _settle(self, item: Pending) -> None:
+    def untried(self, item: Pending) -> dict[Matcher, Bug]:
+        """No experiment can show what explains a converter's failure that does not repeat."""
+        can_tell = item.repeats or item.outcome.verdict.name not in OF_THE_CONVERTER
+        matching = self.ledger.matching(item.outcome) if can_tell else {}
+        return {matcher: bug for matcher, bug in matching.items() if matcher not in item.tried}
+
+    def unreduced_like(self, item: Pending) -> Bug | None:
+        alike = (x for x in self.ledger.found if x.seen.likeness == item.failure.likeness)
+        return next((bug for bug in alike if bug.is_new), None)
+
+    def settle(self, item: Pending, settled: Settled) -> None:
+        """Count the failure as a hit of a bug, which may be a new one."""
+        finding, ledger = settled.finding, self.ledger
+        printed = self._provisional_of(item)
+        if settled.bug:
+            ledger.hit(bug := ledger.bugs[settled.bug], self._hit_of(item))
+            if finding:
+                ledger.add_form(bug, finding)
+            if printed:
+                entry = Entry.load(file := self.out / printed / FINDING_FILE)
+                entry.replace(notes=[f"It was later shown to be {bug.path}."]).save(file)
+        elif finding:
+            bug = self._add(item, finding, printed.partition("/")[2] if printed else finding.id)
+            bug.seen.reduction_cpu_seconds = settled.spent
+        self.state.provisional = [path for path in self.state.provisional if path != printed]
         self.pending.remove(item)
         del self.state.pending[item.outcome.index]
-
-    def unfinished_failures(self) -> Iterator[tuple[int, Case]]:
-        """Those of the run that this one resumes. Each has to be checked again, and restored."""
-        for index in self.state.pending:
-            yield index, Case.load(pending_file(self._plan.out, index))
-
-    def restore_failure(
-        self, index: int, case: Case, result: tuple[Verdict, Features] | None
-    ) -> None:
-        cpu_seconds = self.state.pending.pop(index)
-        if result and result[0].is_finding:
-            self._add_failure(Outcome(index, *result, case), cpu_seconds)
-
-    def unexplained(self, but: Sequence[Pending] = ()) -> list[Pending]:
-        """The failures, oldest first, that are left when known bugs have claimed theirs."""
-        self.pending.sort(key=lambda item: item.outcome.index)
-        for item in list(self.pending):
-            if item not in but and self.ledger.attribute(item.outcome, item.cpu_seconds):
-                self._settle(item)
-        return [item for item in self.pending if item not in but]
+        self.state.verdicts.pop(item.outcome.index, None)
 
     def unreduced(self, item: Pending, note: str) -> Finding:
-        return unreduced(item.failure, self._plan.settings, self._plan.profile, note)
+        return Finding.unreduced(item.failure, [note], self.plan.settings, self.plan.backend)
 
-    def add_finding(self, item: Pending, finding: Finding, spent: float) -> None:
-        if bug := self.ledger.add(finding, item.outcome.index, item.cpu_seconds, spent):
-            self._display.finding(bug, self._plan.out)
-        self._settle(item)
+    def _add(self, item: Pending, finding: Finding, name: str) -> Bug:
+        bug = self.ledger.add(finding, self._hit_of(item), name)
+        bug.seen.likeness = "" if finding.entry.matchers else item.failure.likeness
+        resembled = {x.seen.id for x in self.ledger.matching(item.outcome).values() if not x.is_new}
+        if resembled and not finding.entry.matchers:
+            note = f"It resembles the known bug {min(resembled)}, but was not shown to be that one."
+            bug.entry = bug.entry.replace(notes=(*bug.entry.notes, note))
+            bug.entry.save(bug.source / FINDING_FILE)
+        display.show_finding(bug, finding.failure.verdict, self.ledger.fails(bug))
+        return bug
+
+    def _hit_of(self, item: Pending) -> Hits:
+        index, verdict = item.outcome.index, item.outcome.verdict
+        hit = Hits(id="", verdict=verdict.name, stage=verdict.stage, hits=1, first_case=index)
+        hit.first_seconds, hit.first_cpu_seconds = self.seconds, self.state.pending[index]
+        return hit
+
+    def _provisional_of(self, item: Pending) -> str | None:
+        """The folder that an interrupted run printed for it. That stays."""
+        paths = (x for x in self.state.provisional if (self.out / x / FINDING_FILE).exists())
+        return next(
+            (x for x in paths if Case.load(self.out / x / CASE_FILE) == item.outcome.case), None
+        )
 
     def harness_error(self, text: str, case: Case | None) -> None:
         self.state.harness_errors += 1
         if self.state.harness_errors <= _SAVED_HARNESS_ERRORS:
-            folder = self._plan.out / "harness-errors" / str(self.state.harness_errors)
-            folder.mkdir(parents=True, exist_ok=True)
-            jsonfile.write_text(folder / "error.txt", text)
+            place = self.out / "harness-errors" / str(self.state.harness_errors)
+            place.mkdir(parents=True, exist_ok=True)
+            jsonfile.write_text(place / "error.txt", text)
             if case:
-                case.save(folder / CASE_FILE)
-            self._display.harness_error(text, folder)
+                case.save(place / CASE_FILE)
+            display.show_harness_error(text, place)
 
     def close(self) -> None:
-        """Show one finding for each kind of failure that is left. `--resume` replaces those."""
-        left = self.unexplained()
+        """Show a finding for each kind of failure that is left. `--resume` reduces those."""
         self.save()
-        before = {bug.path for bug in self.ledger.found}
-        for item in {item.kind: item for item in reversed(left)}.values():
+        printed = {item: path for item in self.pending if (path := self._provisional_of(item))}
+        left = {item.kind: item for item in reversed(self.pending) if not self.untried(item)}
+        kinds = {item.kind for item in printed}
+        for item in [*printed, *(item for kind, item in left.items() if kind not in kinds)]:
+            item.failure = Failure(item.outcome.case or item.failure.case, item.outcome.verdict)
             finding = self.unreduced(item, "The run was stopped before it was reduced.")
-            if bug := self.ledger.add(finding, item.outcome.index, item.cpu_seconds, 0):
-                self._display.finding(bug, self._plan.out)
-        if left:
-            self.state.provisional = sorted({bug.path for bug in self.ledger.found} - before)
-            self.state.save(self._plan.out)
-            self._write_summary()
+            bug = self._add(item, finding, printed.get(item, "").partition("/")[2] or finding.id)
+            self.state.provisional = sorted({*self.state.provisional, bug.path})
+        self._write()  # with the ledger as it was, since those failures are still pending
 
     def save_if_due(self) -> None:
         if time.monotonic() - self._saved > _SAVE_SECONDS:
             self.save()
 
     def save(self) -> None:
-        """A file is written before, and removed after, the files that name it."""
-        out, state = self._plan.out, self.state
-        for item in self.pending:
-            if not (file := pending_file(out, item.outcome.index)).exists():
-                file.parent.mkdir(exist_ok=True)
-                item.failure.case.save(file)
         before, self._own_cpu_seconds = self._own_cpu_seconds, time.process_time()
         self.tally.cpu_seconds += self._own_cpu_seconds - before
-        state.seconds, state.ledger = self.seconds, self.ledger.records()
-        state.save(out)
-        self._write_summary()
-        for path in self.ledger.obsolete - {bug.path for bug in self.ledger.found}:
-            shutil.rmtree(out / path, ignore_errors=True)
-        self.ledger.obsolete.clear()
-        if self._plan.coverage_file:
-            (state.earlier_coverage + state.coverage).save(self._plan.coverage_file)
+        self.state.seconds, self.state.ledger = (
+            self.seconds,
+            self.ledger.records().model_copy(deep=True),
+        )
+        self._write()
+        if file := self.plan.settings.coverage:
+            (self.state.earlier_coverage + self.state.coverage).save(file)
         self._saved = time.monotonic()
 
-    def _write_summary(self) -> None:
-        plan, state = self._plan, self.state
+    def _write(self) -> None:
+        plan, state = self.plan, self.state
+        if plan.command == "run":
+            state.save(self.out, {item.outcome.index: item.outcome.case for item in self.pending})
         summary = {
-            "command": "run",
-            "seed": plan.seed,
-            "shard": plan.shard,
-            "converter": plan.profile.name,
-            "converter_reference": plan.settings.converter,
-            "converter_version": plan.profile.declared.version,
-            "target": plan.settings.target,
-            "tolerance": plan.settings.tolerance,
             "started": state.started,
             "seconds": round(self.seconds, 2),
             "finished": self.finished,
             "interrupted": self.interrupted,
             "harness_errors": state.harness_errors,
-            "findings": [bug.to_json() for bug in self.ledger.found],
+            "unsettled": len(state.pending),
+            "findings": [self.ledger.to_json(bug) for bug in self.ledger.found],
             **self.tally.to_json(),
             "coverage": state.coverage.to_json(plan.domain),
-            **self._machine,
         }
-        jsonfile.write(plan.out / SUMMARY_FILE, summary, SUMMARY_FORMAT)
+        folder.write_summary("run", plan.settings, plan.backend, summary)

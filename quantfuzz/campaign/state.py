@@ -1,6 +1,7 @@
 """What `--resume` needs: state.json, and the failures that still await their reduction."""
 
-import shutil
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,15 +12,18 @@ from pydantic import BaseModel, Field
 from quantfuzz.campaign.coverage import Coverage, Decks
 from quantfuzz.campaign.ledger import Records
 from quantfuzz.campaign.tally import Tally
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.verdict import VALUES, Name, Verdict
+from quantfuzz.findings.matcher import Matcher
 from quantfuzz.generators import jsonfile
-from quantfuzz.triage.matcher import Matcher
+from quantfuzz.generators.case import Case
 
-FORMAT = 1
+FORMAT = 2
 STATE_FILE = "state.json"
-PENDING_FOLDER = "pending"
 
+_PENDING_FOLDER = "pending"
 _FIRST_REVIEW = 4  # the batch before which the first results are looked at
-_Folder = Annotated[str, Field(pattern=r"^findings/\w[^/]*$")]  # it will be removed
+_Folder = Annotated[str, Field(pattern=r"^findings/\w[^/]*$")]  # it will be written to
 
 
 @dataclass
@@ -32,10 +36,29 @@ class Schedule:
     review_at: int = _FIRST_REVIEW
     frequent: list[Matcher] = field(default_factory=list)
     decks: Decks | None = None
+    read: frozenset[str] = frozenset()  # the forms of the model that the converter has asked for
+    forms: frozenset[str] = frozenset()  # those, as of the last review
+
+
+class Seen(BaseModel):
+    """A pending failure's verdict, in case it does not repeat. Format 1 kept none."""
+
+    name: Name = "mismatch"
+    explanation: str = "It failed before the run was resumed, in a way that was not recorded."
+    stage: str = "run"
+    symptom: str = VALUES
+    sample: int = 0
+    target: str = "cpu"
+    wrong_file: bool = False
+    died: bool = False
+
+    @staticmethod
+    def of(verdict: Verdict) -> "Seen":
+        return Seen.model_validate(verdict, from_attributes=True)
 
 
 class State(BaseModel):
-    arguments: dict[str, Any] = {}  # of the command
+    arguments: dict[str, Any] = {}  # the settings that --resume restores
     started: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     seconds: float = 0.0
     harness_errors: int = 0
@@ -43,23 +66,45 @@ class State(BaseModel):
     tally: Tally = Field(default_factory=Tally)
     coverage: Coverage = Coverage()
     earlier_coverage: Coverage = Coverage()  # from --coverage
-    ledger: Records = Field(default_factory=Records)
+    ledger: Records = Records()
     pending: dict[int, float] = {}  # a failed case's index, to the CPU time when it was seen
+    verdicts: dict[int, Seen] = {}  # of those
     provisional: list[_Folder] = []  # the folders that show those failures, unreduced
 
     @staticmethod
     def load(out: Path) -> "State":
-        return jsonfile.read(out / STATE_FILE, State, FORMAT)
+        state = jsonfile.read(out / STATE_FILE, State, FORMAT)
+        if "schedule" not in state.model_fields_set:
+            raise jsonfile.FileError(out / STATE_FILE, "it is not the state of a run")
+        return state
 
-    def save(self, out: Path) -> None:
+    def save(self, out: Path, cases: Mapping[int, Case | None]) -> None:
+        """A pending case is written before, and removed after, the state that names it."""
+        for index, case in cases.items():
+            if case and not (file := pending_file(out, index)).exists():
+                file.parent.mkdir(exist_ok=True)
+                case.save(file)
         jsonfile.write(out / STATE_FILE, self.model_dump(mode="json"), FORMAT, compact=True)
-        # Only now, since the file on disk may have needed them until now.
-        needed = {pending_file(out, index) for index in self.pending}
-        for file in set((out / PENDING_FOLDER).glob("*")) - needed:
+        for file in set(_numbered_files(out)) - {pending_file(out, x) for x in self.pending}:
             file.unlink()
-        if not needed:
-            shutil.rmtree(out / PENDING_FOLDER, ignore_errors=True)
+            with suppress(OSError):  # other files there are the user's
+                file.parent.rmdir()
 
 
 def pending_file(out: Path, index: int) -> Path:
-    return out / PENDING_FOLDER / f"{index}.json"
+    return out / _PENDING_FOLDER / f"{index}.json"
+
+
+def require_own(out: Path) -> None:
+    """Before a new run replaces the state of an earlier one, which must be that."""
+    files = [file for file in (out / STATE_FILE, *_numbered_files(out)) if file.exists()]
+    try:
+        if files:
+            State.load(out)
+    except jsonfile.FileError:
+        remedy = "move it away, or choose another --out"
+        raise SetupError(f"{files[0]} is not from a run, or is damaged; {remedy}") from None
+
+
+def _numbered_files(out: Path) -> list[Path]:
+    return [file for file in (out / _PENDING_FOLDER).glob("*.json") if file.stem.isdecimal()]

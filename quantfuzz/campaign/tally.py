@@ -1,10 +1,11 @@
-"""The counts of a run."""
+"""Counts a run's cases: by verdict, op, flow and round-trip."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 from quantfuzz.campaign.tasks import Outcome
+from quantfuzz.core.verdict import OF_THE_CONVERTER
 
 _REASON_LENGTH, _MOST_REASONS = 120, 100  # a reason can hold shapes, and so be new each time
 
@@ -19,6 +20,9 @@ class Tally:
     roundtrips: Table = field(default_factory=dict)
     allowances: Counter[str] = field(default_factory=Counter)
     declined: Counter[str] = field(default_factory=Counter)  # by reason
+    fell_back: Counter[str] = field(default_factory=Counter)  # cases, by what did
+    remarks: Counter[str] = field(default_factory=Counter)  # on first tries that failed
+    of_exporter: int = 0  # failures that the converter had no part in
     compiled: str = ""  # what checked the cases that were not run, and why they were not
     checked: int = 0
     pinned_elements: int = 0
@@ -38,7 +42,7 @@ class Tally:
     @property
     def conclusive(self) -> bool:
         """Whether the converter's results were judged on any case that could have shown a bug."""
-        return any(self.verdicts[name] for name in ("pass", "mismatch", "crash", "timeout"))
+        return sum(self.verdicts[name] for name in ("pass", *OF_THE_CONVERTER)) > self.of_exporter
 
     def add(self, outcome: Outcome) -> None:
         verdict, features = outcome.verdict, outcome.features
@@ -50,6 +54,10 @@ class Tally:
         ):
             for name in names:
                 table.setdefault(name, Counter())[verdict.name] += 1
+        self.of_exporter += verdict.blames_exporter
+        self.remarks.update([verdict.remark] if verdict.remark and not verdict.is_failure else [])
+        for what in verdict.fell_back:
+            _count(self.fell_back, what)
         self.checked += verdict.checked_elements
         self.pinned_elements += verdict.pinned_elements
         if verdict.name == "pass":
@@ -58,9 +66,7 @@ class Tally:
         elif verdict.name == "compiled":
             self.compiled = verdict.explanation
         elif verdict.name == "unsupported":
-            reason = verdict.explanation.partition("\n")[0][:_REASON_LENGTH]
-            known = reason in self.declined or len(self.declined) < _MOST_REASONS
-            self.declined[reason if known else "other reasons"] += 1
+            _count(self.declined, verdict.explanation)
 
     def to_json(self) -> dict[str, Any]:
         tables = {"ops": self.ops, "flows": self.flows, "roundtrips": self.roundtrips}
@@ -75,8 +81,15 @@ class Tally:
             "allowances": dict(self.allowances),
             "drift": round(self.drift, 2),
             "declined": dict(self.declined.most_common()),
+            "fell_back": dict(self.fell_back.most_common()),
+            "remarks": dict(self.remarks),
             **{
                 key: {name: dict(table[name]) for name in sorted(table)}
                 for key, table in tables.items()
             },
         }
+
+
+def _count(reasons: Counter[str], text: str) -> None:
+    reason = text.partition("\n")[0][:_REASON_LENGTH]
+    reasons[reason if reason in reasons or len(reasons) < _MOST_REASONS else "other reasons"] += 1

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from quantfuzz.campaign.pool import Pool
+    from quantfuzz.workers.pool import Pool
 
 RUN, REPLAY = "quantfuzz_run", "quantfuzz_replay"  # the fixtures
 FOLDER = "quantfuzz_folder"  # a property of a test's report, which reaches xdist's controller
@@ -62,6 +62,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if RUN in metafunc.fixturenames:
         count = _workers(metafunc.config)
         shards = {f"{k}of{count}": f"{k}/{count}" for k in range(1, count + 1)}
+        if _from_controller(metafunc.config).get("dist") == "each":  # each runs every test
+            worker = int(vars(metafunc.config)["workerinput"]["workerid"].removeprefix("gw"))
+            shards = {"each": f"{worker % count + 1}/{count}"}
         metafunc.parametrize(RUN, list(shards.values()), indirect=True, ids=list(shards))
     if REPLAY in metafunc.fixturenames:
         from quantfuzz.pytest_plugin.entries import parameters
@@ -87,7 +90,8 @@ def quantfuzz_run(request: pytest.FixtureRequest) -> Callable[[], None]:
     """Call it to fuzz your converter. The test runs once for each xdist worker, on other cases."""
     from quantfuzz.pytest_plugin.shards import run
 
-    return _guarded(request, lambda: run(request.node, request.param, _fresh_seed(request.config)))
+    seed = _fresh_seed(request.config)
+    return _guarded(request, lambda: run(request.node, request.param, seed, FOLDER))
 
 
 @pytest.fixture
@@ -100,7 +104,7 @@ def quantfuzz_replay(request: pytest.FixtureRequest, _quantfuzz_pool: "Pool") ->
 
 @pytest.fixture(scope="session")
 def _quantfuzz_pool() -> Iterator["Pool"]:
-    from quantfuzz.campaign.pool import Pool
+    from quantfuzz.workers.pool import Pool
 
     with Pool(1) as pool:
         yield pool

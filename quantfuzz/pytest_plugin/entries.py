@@ -1,19 +1,17 @@
 """The user's corpus, as one test for each entry."""
 
+from contextlib import chdir
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from quantfuzz.errors import SetupError
+from quantfuzz.core.errors import SetupError
+from quantfuzz.findings.folder import CASE_FILE, ENTRY_FILE, folders_with
 from quantfuzz.pytest_plugin.project import Project, fail
 
 if TYPE_CHECKING:
-    from quantfuzz.campaign.pool import Pool
-
-# As in corpus.py, which takes a second to import. Collection opens no file, so that a damaged
-# entry fails only its own test.
-_FILES = ("entry.json", "case.json")
+    from quantfuzz.workers.pool import Pool
 
 
 def parameters(config: pytest.Config) -> list[Any]:
@@ -22,29 +20,29 @@ def parameters(config: pytest.Config) -> list[Any]:
     except (SetupError, OSError):  # an error in collection would stop unrelated tests too
         return [pytest.param(None, id="settings")]
     if not folders:
-        names = ", ".join(map(str, Project.of(config).args.corpus))
+        names = ", ".join(map(str, Project.of(config).settings.corpus))
         reason = f"the corpus ({names}) has no entries yet; quantfuzz accept adds one"
         return [pytest.param(None, id="empty", marks=pytest.mark.skip(reason=reason))]
     return [pytest.param(folder, id=folder.name) for folder in folders]
 
 
 def _folders(config: pytest.Config) -> list[Path]:
-    start, folders = config.invocation_params.dir, set[Path]()
-    for corpus in Project.of(config).args.corpus:
-        if (top := start / corpus).is_file():
-            raise SetupError(f"the corpus {corpus} is not a folder; check the path")
-        folders |= {corpus / x.parent.relative_to(top) for name in _FILES for x in top.rglob(name)}
-    return sorted(folders)
+    """This opens no file, so that a damaged entry fails only its own test."""
+    with chdir(config.invocation_params.dir):
+        corpora = filter(Path.exists, Project.of(config).settings.corpus)
+        return sorted(
+            {x for corpus in corpora for x in folders_with((ENTRY_FILE, CASE_FILE), corpus)}
+        )
 
 
 def replay(config: pytest.Config, folder: Path | None, pool: "Pool") -> None:
-    from quantfuzz import replaying
+    from quantfuzz.replay import Item, replay
 
     if folder is None:
         _folders(config)  # raises what it raised in collection
         raise SetupError("the settings changed during this session; run pytest again")
-    item = replaying.Item.of_folder(folder)
-    result = replaying.replay(item, Project.of(config).args, pool)
+    item = Item.of_folder(folder)
+    result = pool.submit(replay, item, Project.of(config).settings).result()
     if result.kind in ("skipped", "inconclusive"):
         pytest.skip(result.text)
     if result.kind != "as expected":

@@ -2,74 +2,68 @@
 
 import os
 import sys
-from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
 import pytest
 
-from quantfuzz import config as settings
-from quantfuzz.errors import SetupError
-from quantfuzz.flags import parser_of
-from quantfuzz.pytest_plugin import OPTIONS
+from quantfuzz.config import flags, pyproject
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.settings import DEFAULT_CORPUS, Settings
 
 # pytest shares out the work, and its shards would overwrite each other's coverage.
-_NOT_FOR_PYTEST = ("jobs", "shard", "resume", "scheduler", "coverage")
+_NOT_FOR_PYTEST = {"jobs", "shard", "resume", "scheduler", "coverage"}
 
 
 @dataclass(frozen=True)
 class Project:
     """Its paths start from the folder in which pytest was started."""
 
-    words: list[str]  # as flags of `quantfuzz run`
-    args: Namespace  # these also have the corpora that do not exist yet
+    settings: Settings
     import_path: list[str]  # where pytest, but not a new Python, finds the converter's modules
 
     @staticmethod
     def of(config: pytest.Config) -> "Project":
         given = [
-            f"--{name}={value}"
-            for name in OPTIONS
-            for value in config.getoption(f"quantfuzz_{name}") or ()
+            f"--{name.removeprefix('quantfuzz_')}={value}"
+            for name, values in vars(config.option).items()
+            for value in (values or () if name.startswith("quantfuzz_") else ())
         ]
+        try:
+            typed = flags.parse("run", given)
+        except SetupError as error:
+            cause = str(error).rpartition("; see")[0].replace("argument --", "--quantfuzz-")
+            raise SetupError(cause) from None
         with chdir(config.invocation_params.dir):
-            found = settings.load(config.rootpath)
-            flags = found.flags(settings.PYTEST, given)
-            flags = {key: words for key, words in flags.items() if key not in _NOT_FOR_PYTEST}
-            words = [*settings.words_of(flags), *given]
-            if not (found.path or config.getoption("quantfuzz_corpus")):
-                corpus = os.path.relpath(config.rootpath / settings.DEFAULT_CORPUS)
-                words.append(f"--corpus={corpus}")
-            args = _parse(words)
-            args.config, args.configured = found.path, flags
-            if not args.converter:  # a pass of the bundled one would say nothing about theirs
-                where = f"[tool.quantfuzz] in {found.path or settings.FILE}"
+            settings = pyproject.settings_of(pyproject.PYTEST, typed, config.rootpath)
+            if not settings.is_chosen("converter"):  # the bundled one's pass says nothing of theirs
+                where = f"[tool.quantfuzz] in {settings.config_file or pyproject.FILE}"
                 raise SetupError(f"name the converter in {where}, or with --quantfuzz-converter")
-            words = [word for word in words if not settings.is_corpus_to_come(word)]
-            return Project(words, args, _import_path(config, args))
+            if not settings.is_chosen("corpus"):
+                corpus = Path(os.path.relpath(config.rootpath / DEFAULT_CORPUS))
+                settings = replace(settings, corpus=(corpus,))
+            return Project(settings, _import_path(config, settings))
+
+    def words(self, *fields: str) -> list[str]:
+        """As flags: these settings, or all."""
+        settings = replace(self.settings, corpus=tuple(filter(Path.exists, self.settings.corpus)))
+        chosen = (settings.typed | settings.configured | {"corpus"}) - _NOT_FOR_PYTEST
+        return flags.words_of(settings, chosen.intersection(fields or chosen))
 
     @property
     def python_path(self) -> str:
         return os.pathsep.join(filter(None, [*self.import_path, os.environ.get("PYTHONPATH")]))
 
 
-def _import_path(config: pytest.Config, args: Namespace) -> list[str]:
-    place = args.converter.rpartition(":")[0]
+def _import_path(config: pytest.Config, settings: Settings) -> list[str]:
+    place = settings.converter.rpartition(":")[0]
     folders = [*config.getini("pythonpath")] if place else []
-    if place and not place.endswith(".py") and args.config:
-        folders.append(args.config.parent)
+    if place and not place.endswith(".py") and settings.config_file:
+        folders.append(settings.config_file.parent)
     return [path for path in map(os.path.relpath, folders) if path != "."]
-
-
-def _parse(words: list[str]) -> Namespace:
-    try:
-        return parser_of("run").parse_args(words)
-    except SetupError as error:
-        cause = str(error).rpartition("; see")[0].replace("argument --", "--quantfuzz-")
-        raise SetupError(cause) from None
 
 
 @contextmanager
@@ -85,7 +79,7 @@ def working(config: pytest.Config) -> Iterator[None]:
             sys.path += [str(Path(folder).resolve()) for folder in project.import_path]
             yield
     except (SetupError, DomainError, FileError, OSError) as error:
-        problem = settings.with_source(str(error), project.args) if project else str(error)
+        problem = pyproject.with_source(str(error), project.settings) if project else str(error)
     finally:
         sys.path[:] = path
     if problem:  # out here, or pytest would show it as a chain of two exceptions
@@ -93,6 +87,6 @@ def working(config: pytest.Config) -> Iterator[None]:
 
 
 def fail(text: str) -> NoReturn:
-    from quantfuzz.terminal import printable
+    from quantfuzz.core.terminal import printable
 
     pytest.fail(printable(text), pytrace=False)

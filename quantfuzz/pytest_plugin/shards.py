@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from quantfuzz.commands import Status
-from quantfuzz.config import with_source
-from quantfuzz.flags import NO_CONFIG
-from quantfuzz.pytest_plugin import FOLDER
+from quantfuzz.config.flags import NO_CONFIG
+from quantfuzz.config.pyproject import with_source
+from quantfuzz.core.errors import Status
+from quantfuzz.findings.folder import SUMMARY_FILE
 from quantfuzz.pytest_plugin.project import Project, fail
 
 _GRACE_SECONDS = 30  # for a stopped run to save what it has
@@ -35,24 +35,23 @@ def spread(
         items.insert(worker * step, item)
 
 
-def run(item: pytest.Item, shard: str, fresh_seed: int) -> None:
-    from quantfuzz.campaign.folder import SUMMARY_FILE
-
+def run(item: pytest.Item, shard: str, fresh_seed: int, folder_key: str) -> None:
     project = Project.of(item.config)
-    seed = fresh_seed if project.args.seed is None else project.args.seed
-    out = project.args.out / re.sub(r"[^\w.]+", "-", item.name).strip("-")
-    words = [*project.words, "--jobs=1", f"--seed={seed}", f"--shard={shard}", f"--out={out}"]
+    seed = fresh_seed if project.settings.seed is None else project.settings.seed
+    name = f"{item.name} {shard.replace('/', 'of') * ('each' in item.name.rpartition('[')[2])}"
+    out = project.settings.out / re.sub(r"[^\w.]+", "-", name).strip("-")
+    words = [*project.words(), "--jobs=1", f"--seed={seed}", f"--shard={shard}", f"--out={out}"]
     earlier = _stamp(out / SUMMARY_FILE)
     status, errors = _quantfuzz(["run", NO_CONFIG, *words], project.python_path)
     item.user_properties.append(("quantfuzz_seed", seed))
     # A run that was refused leaves the summary of an earlier one, or of one that is under way.
     ran = _stamp(out / SUMMARY_FILE) not in (None, earlier) and "another run" not in errors
     if ran:
-        item.user_properties.append((FOLDER, str(out)))
+        item.user_properties.append((folder_key, str(out)))
     if status == Status.FINDING and ran:
-        fail(_findings(out, project.args.fail_on_pytorch))
+        fail(_findings(out, project.settings.fail_on_pytorch))
     elif status == Status.USAGE:
-        fail(with_source(errors.strip(), project.args))
+        fail(with_source(errors.strip(), project.settings))
     elif status == Status.HARNESS_ERROR:
         fail(f"{errors}harness error, a bug in quantfuzz. Please report {out}")
     elif status != Status.OK:
@@ -65,7 +64,7 @@ def _stamp(file: Path) -> int | None:
 
 def _quantfuzz(words: list[str], python_path: str) -> tuple[int, str]:
     """The status and the errors. The rest is the test's output, which `-s` shows as it comes."""
-    from quantfuzz.campaign.sandbox import die_with_parent
+    from quantfuzz.workers.sandbox import die_with_parent
 
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "quantfuzz", *words],

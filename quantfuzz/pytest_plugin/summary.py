@@ -10,12 +10,14 @@ from pathlib import Path
 
 import pytest
 
+from quantfuzz.core.terminal import printable
+from quantfuzz.core.text import counted
+from quantfuzz.core.verdict import OF_PYTORCH
 from quantfuzz.pytest_plugin.project import Project
 from quantfuzz.report.merge import Merged, MergedFinding, merged
-from quantfuzz.terminal import printable
 
 # A finding's folder has its target and tolerance.
-_FOR_REPLAY = ("--converter", "--option", "--compile-only", "--timeout", "--memory")
+_FOR_REPLAY = ("converter", "options", "compile_only", "timeout", "memory")
 
 
 def lines(config: pytest.Config, folders: Sequence[str]) -> list[str]:
@@ -33,10 +35,11 @@ def _lines(result: Merged, project: Project) -> Iterator[str]:
     yield f"{first.setup}: {result.cases} cases: {verdicts}"
     seed, shards = first.summary.seed, first.summary.shard[1]
     yield f"the same cases again: --quantfuzz-seed {seed}" + f" -n {shards}" * (shards > 1)
-    for finding in result.known:
-        yield f"known  {_title(finding)}"
+    if of_pytorch := [finding for finding in result.known if finding.verdict in OF_PYTORCH]:
+        yield f"known  {counted(len(of_pytorch), 'bug')} in PyTorch itself"
+    yield from (f"known  {_title(x)}" for x in result.known if x.verdict not in OF_PYTORCH)
     for finding in result.new:
-        fails = finding.fails or project.args.fail_on_pytorch
+        fails = finding.fails or project.settings.fail_on_pytorch
         yield f"NEW    {_title(finding)}" if fails else f"new    {_title(finding)}; fails no test"
         if finding.folder:
             yield from (f"       {command}" for command in _commands(finding.folder, project))
@@ -50,10 +53,9 @@ def _commands(folder: Path, project: Project) -> Iterator[str]:
     here = Path.cwd()
     path = str(folder.relative_to(here) if here in folder.parents else folder)
     path = "./" * path.startswith("-") + path
-    flags = [word for word in project.words if word.partition("=")[0] in _FOR_REPLAY]
     prefix = f"PYTHONPATH={shlex.quote(project.python_path)} " * bool(project.import_path)
-    yield prefix + shlex.join([*_program(), "replay", path, *flags])
-    corpus = [f"--corpus={corpus}" for corpus in project.args.corpus[:1]]
+    yield prefix + shlex.join([*_program(), "replay", path, *project.words(*_FOR_REPLAY)])
+    corpus = [f"--corpus={corpus}" for corpus in project.settings.corpus[:1]]
     yield shlex.join([*_program(), "accept", path, *corpus])
 
 

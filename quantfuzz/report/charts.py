@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from quantfuzz.report import words
 from quantfuzz.report.merge import Merged, MergedFinding, Sighting
-from quantfuzz.report.runs import Layer
+from quantfuzz.report.runs import LayerRow
 
 WIDTH, HEIGHT = 1000, 170  # of the plot, in pixels
 _TICKS_ACROSS, _TICKS_UP = 8, 4
@@ -95,7 +95,7 @@ def timeline(merged: Merged) -> Timeline | None:
 
 class Bar(NamedTuple):
     x: float
-    layer: Layer
+    layer: LayerRow
     difference: float  # infinite, if it is no number
 
 
@@ -110,7 +110,7 @@ class LayerChart:
         return [bar for bar in self.bars if bar.layer.is_wrong]
 
 
-def by_layer(layers: Sequence[Layer]) -> LayerChart:
+def by_layer(layers: Sequence[LayerRow]) -> LayerChart:
     pitch = min(WIDTH / len(layers), _WIDEST_BAR)
     bars = []
     for index, layer in enumerate(layers):

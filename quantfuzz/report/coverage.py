@@ -16,7 +16,7 @@ class Kind(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Coverage:
+class MergedCoverage:
     ops_by_flow: Mapping[str, Counter[str]]  # conclusive passes, where a run could draw the pair
     kinds: Sequence[Kind]
     unrecorded: int  # runs whose summaries have no coverage
@@ -24,10 +24,10 @@ class Coverage:
     declined: Counter[str]  # by reason
 
     @staticmethod
-    def of(runs: Sequence[Run]) -> "Coverage":
+    def of(runs: Sequence[Run]) -> "MergedCoverage":
         summaries = [run.summary for run in runs]
         covered = [summary.coverage for summary in summaries if summary.coverage]
-        return Coverage(
+        return MergedCoverage(
             _added_tables([each.ops_by_flow for each in covered]),
             [kind for kind in _kinds(covered) if kind.seen or kind.holes],
             len(runs) - len(covered),

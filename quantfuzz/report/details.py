@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from quantfuzz.corpus import CASE_FILE, REPORT_FILE, REPRO_FILE, VERDICT_FILE
+from quantfuzz.findings.folder import CASE_FILE, REPORT_FILE, REPRO_FILE, VERDICT_FILE
+from quantfuzz.findings.stored_verdict import StoredVerdict
+from quantfuzz.findings.writeup import explanation_in
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.jsonfile import FileError
 from quantfuzz.report.merge import MergedFinding
-from quantfuzz.triage.report import explanation_in
-from quantfuzz.triage.stored_verdict import StoredVerdict
 
 _LARGEST_CASE = 16 << 20  # bytes; it takes about a second to read
 _LARGEST_TEXT = 100 << 10  # a hundred findings then stay a page that opens at once

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from quantfuzz.findings.stored_verdict import StoredVerdict
 from quantfuzz.generators.arrays import Shape
-from quantfuzz.generators.case import Case, Node
+from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
-from quantfuzz.triage.stored_verdict import StoredVerdict
+from quantfuzz.generators.graph import Node
 
 # In pixels. The style sheet sets a monospaced font of 12, whose letters are at most this wide.
 _LETTER, LINE = 7.3, 16

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from quantfuzz.triage.stored_verdict import Outside
+from quantfuzz.findings.stored_verdict import Outside
 
 _SHADES = 3  # on each side; the style sheet has a colour for each
 # In pixels.

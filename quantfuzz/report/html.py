@@ -7,9 +7,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from quantfuzz import environment, markup
+from quantfuzz.core import environment, markup
+from quantfuzz.core.text import counted
 from quantfuzz.report import charts, graph, heatmap, words
-from quantfuzz.report.coverage import Coverage
+from quantfuzz.report.coverage import MergedCoverage
 from quantfuzz.report.details import Details
 from quantfuzz.report.merge import Merged, MergedFinding
 
@@ -34,14 +35,14 @@ def write(merged: Merged) -> str:
         lstrip_blocks=True,
     )
     templates.filters.update(
-        counted=words.counted, duration=words.duration, clipped=markup.clipped, columns=_columns
+        counted=counted, duration=words.duration, clipped=markup.clipped, columns=_columns
     )
     templates.globals.update(words=words, charts=charts, LINE=graph.LINE)
     fuzzed = {setup: runs for setup, runs in merged.setups.items() if setup.model is None}
     page = templates.get_template("page.html").render(
         merged=merged,
         cards=[_card(number, finding) for number, finding in enumerate(merged.findings, 1)],
-        coverages={setup: Coverage.of(runs) for setup, runs in fuzzed.items()},
+        coverages={setup: MergedCoverage.of(runs) for setup, runs in fuzzed.items()},
         version=environment.version("quantfuzz"),
     )
     return markup.visible(page) + "\n"

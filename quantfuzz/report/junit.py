@@ -3,7 +3,8 @@
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from quantfuzz import markup
+from quantfuzz.core import markup
+from quantfuzz.core.text import counted
 from quantfuzz.report import words
 from quantfuzz.report.details import Details
 from quantfuzz.report.merge import Merged, MergedFinding
@@ -29,6 +30,7 @@ def write(merged: Merged) -> str:
     for group in (root, *root):
         for key, tag in _COUNTED.items():
             group.set(key, str(len(group.findall(f".//{tag}"))))
+    del root.attrib["skipped"]  # the schema has that only on a suite
     ElementTree.indent(root)
     text = markup.visible(ElementTree.tostring(root, encoding="unicode"))
     return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'
@@ -41,7 +43,7 @@ def _test(group: str, name: str, seconds: float = 0) -> Element:
 def _finding(finding: MergedFinding) -> Element:
     """It is a failure if it would fail a run."""
     test = _test(str(finding.setup), f"{finding.title} [{finding.id}]")
-    message = f"{words.whereabouts(finding)}; {words.counted(finding.hits, 'hit')}"
+    message = f"{words.whereabouts(finding)}; {counted(finding.hits, 'hit')}"
     if finding.fails:
         result = SubElement(test, "failure", message=message, type=finding.verdict)
     else:

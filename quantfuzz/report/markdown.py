@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from quantfuzz import markup
+from quantfuzz.core import markup
+from quantfuzz.core.text import counted
 from quantfuzz.report import words
-from quantfuzz.report.coverage import Coverage
+from quantfuzz.report.coverage import MergedCoverage
 from quantfuzz.report.details import Details
 from quantfuzz.report.merge import Merged, MergedFinding
 
@@ -72,14 +73,14 @@ def _layers(merged: Merged) -> Iterator[str]:
         if layers := run.summary.layers:
             wrong = [layer for layer in layers if layer.is_wrong]
             yield f"### Layers of {_text(run.setup)}"
-            yield f"{len(wrong)} of {words.counted(len(layers), 'layer')} failed."
+            yield f"{len(wrong)} of {counted(len(layers), 'layer')} failed."
             rows = [[x.name, x.op, x.verdict, f"{x.outside:,} of {x.elements:,}"] for x in wrong]
             yield from _table(["Layer", "Op", "Verdict", "Outside the envelope"], rows)
 
 
 def _coverage(merged: Merged) -> Iterator[str]:
     for setup, runs in merged.setups.items():
-        coverage = Coverage.of(runs)
+        coverage = MergedCoverage.of(runs)
         if coverage.kinds or coverage.declined:
             yield f"### Coverage of {_text(setup)}"
         rows = [[x.name, x.seen, len(x.holes), ", ".join(x.holes)] for x in coverage.kinds]

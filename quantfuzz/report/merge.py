@@ -8,11 +8,12 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from quantfuzz.corpus import CASE_FILE, FINDING_FILE, Entry
+from quantfuzz.core.verdict import OF_PYTORCH, Name
+from quantfuzz.findings.corpus import Entry
+from quantfuzz.findings.folder import CASE_FILE, FINDING_FILE
 from quantfuzz.generators.jsonfile import FileError
 from quantfuzz.report import runs as reading
 from quantfuzz.report.runs import Listed, Problem, Run, Setup
-from quantfuzz.verdict import OF_PYTORCH, Name
 
 _LISTED_SHARDS = 10
 
@@ -51,7 +52,8 @@ class MergedFinding:
     @property
     def fails(self) -> bool:
         """Whether it fails a run, as PyTorch's own bugs do only on request."""
-        return not self.known and self.verdict not in OF_PYTORCH
+        is_exporters = self.listed.fails is False and not self.listed.known
+        return not (self.known or self.verdict in OF_PYTORCH or is_exporters)
 
     @property
     def replay(self) -> str | None:
@@ -154,7 +156,7 @@ def _are_one_bug(ours: Sequence[Sighting], theirs: Sequence[Sighting]) -> bool:
         return False
     told_apart = {x.run.file for x in ours} & {x.run.file for x in theirs}
     pairs = product(a.entry.matchers, b.entry.matchers)
-    return not told_apart and any(x.is_kin_of(y) or y.is_kin_of(x) for x, y in pairs)
+    return not told_apart and any(x.covers(y) or y.covers(x) for x, y in pairs)
 
 
 def _finding(sightings: list[Sighting]) -> MergedFinding:

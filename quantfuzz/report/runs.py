@@ -8,9 +8,9 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from quantfuzz.campaign.folder import SUMMARY_FILE, SUMMARY_FORMAT
+from quantfuzz.core.verdict import OF_PYTORCH, OF_THE_CONVERTER
+from quantfuzz.findings.folder import SUMMARY_FILE, SUMMARY_FORMAT
 from quantfuzz.generators import jsonfile
-from quantfuzz.verdict import OF_PYTORCH, OF_THE_CONVERTER
 
 _LARGEST = 10**15  # sums and charts of such numbers stay finite
 _TELLING = ("pass", "compiled", *OF_THE_CONVERTER)  # verdicts that say something of a converter
@@ -37,6 +37,7 @@ class Listed(_Stored):
     component: str = ""
     stage: str = ""
     known: bool = False
+    fails: bool | None = None
     hits: Count = 1
     path: str | None = None
     notes: tuple[str, ...] = ()
@@ -45,7 +46,7 @@ class Listed(_Stored):
     first_cpu_seconds: Seconds = 0
 
 
-class Layer(_Stored):
+class LayerRow(_Stored):
     name: str
     op: str = ""
     elements: Count = 0
@@ -85,12 +86,13 @@ class Summary(_Stored):
     finished: bool = True
     interrupted: bool = False
     harness_errors: Count = 0
+    unsettled: Count = 0
     skipped: Count = 0
     pinned: Share = 0
     ops: Mapping[str, Counts] = {}
     declined: Counts = {}
     coverage: Covered | None = None
-    layers: tuple[Layer, ...] = ()
+    layers: tuple[LayerRow, ...] = ()
     explanation: str = ""  # of a check, as are its layers and notes
     notes: tuple[str, ...] = ()
     versions: Mapping[str, str] = {}
@@ -148,6 +150,8 @@ class Run:
             yield "it is still running, or was killed; this is what it had saved"
         elif not any(summary.verdicts.get(name) for name in _TELLING):
             yield "no case was conclusive"
+        elif summary.unsettled and not any(x.fails for x in summary.findings):
+            yield "it ended before some failures were shown to be known bugs"
         elif not summary.findings and any(map(summary.verdicts.get, OF_THE_CONVERTER)):
             yield "cases failed, and it ended before they became findings"
 

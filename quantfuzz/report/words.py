@@ -1,12 +1,9 @@
 """Phrases that every form of the report shares."""
 
+from quantfuzz.core.text import counted
 from quantfuzz.report.merge import Merged, MergedFinding
 
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def unit_of(seconds: float) -> tuple[int, str]:

@@ -1,14 +1,14 @@
 """Smaller graphs that keep some nodes, and feed them the values that they saw."""
 
 from collections.abc import Sequence
-from itertools import count
 
 import numpy as np
 
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.arrays import Array
-from quantfuzz.generators.case import Case, Input, Node, Quantization, WeightQuantization
+from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.graph import Input, Node, Quantization, WeightQuantization
 from quantfuzz.generators.values import Floats
 
 
@@ -55,18 +55,8 @@ def keep_nodes(
     returned = [name for name in graph.outputs if name in made or name in used]
     outputs = tuple(dict.fromkeys([*returned, *(name for name in made if name not in used)]))
     inputs = [as_input(name) for name in used if name not in made]
-    grids = [*(item.quantization for item in inputs), *(node.quantization for node in kept)]
-    if not (seen or any(grids)):
-        inputs.append(_bystander(inputs[0], [*used, *made]))
     smaller = graph.replace(inputs=tuple(inputs), nodes=tuple(kept), outputs=outputs)
     return case.replace(graph=smaller)
-
-
-def _bystander(like: Input, taken: Sequence[str]) -> Input:
-    """A case has to quantize something, even if its bug lies in a float op."""
-    name = next(name for number in count() if (name := f"t{number}") not in taken)
-    zeros = Array(np.zeros_like(like.samples.values))
-    return Input(name=name, samples=zeros, quantization=Quantization(scale=1.0))
 
 
 def return_everything(case: Case) -> Case:
@@ -103,9 +93,20 @@ def only_requantize(case: Case) -> Case:
     last = case.graph.nodes[-1]
     if not (last.quantization and case.graph.quantization(last.inputs[0])) or last.parameters:
         return case
-    source, result, grid = last.inputs[:1], last.outputs[:1], last.quantization[:1]
-    node = Node(op="requantize", inputs=source, outputs=result, quantization=grid)
-    return keep_nodes(case, [node])
+    return keep_nodes(case, [as_requantize(last)])
+
+
+def ending_in_requantize(case: Case) -> Case:
+    """For a bug in an earlier node, which any reader of its result would show."""
+    *earlier, last = case.graph.nodes
+    if not (earlier and last.quantization and len(last.outputs) == 1):
+        return case
+    return keep_nodes(case, [*earlier, as_requantize(last)])
+
+
+def as_requantize(node: Node) -> Node:
+    source, result, grid = node.inputs[:1], node.outputs[:1], node.quantization[:1]
+    return Node(op="requantize", inputs=source, outputs=result, quantization=grid)
 
 
 def stand_in(case: Case, op: str) -> Case:
@@ -128,13 +129,13 @@ def stand_in(case: Case, op: str) -> Case:
     return case.replace(graph=graph.replace(inputs=(source,), nodes=(node,), outputs=outputs))
 
 
-def keep_samples(case: Case, samples: Sequence[int]) -> Case:
-    calibrates = FLOWS[case.flow].calibrates
-    inputs = tuple(
-        item.replace(
-            samples=Array(item.samples.values[list(samples)]),
-            calibration=(item.calibration or item.samples) if calibrates else None,
-        )
-        for item in case.graph.inputs
-    )
+def with_calibration(case: Case) -> Case:
+    """So that observers go on seeing all of the samples."""
+    if not FLOWS[case.flow].calibrates:
+        return case
+    inputs = tuple(x.replace(calibration=x.calibration or x.samples) for x in case.graph.inputs)
     return case.replace(graph=case.graph.replace(inputs=inputs))
+
+
+def keep_samples(case: Case, samples: Sequence[int]) -> Case:
+    return with_calibration(case).on_samples(samples)

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from quantfuzz.findings.traits import FAR, reach
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.arrays import Array
-from quantfuzz.generators.case import Case, Input, Node, Observers
+from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.graph import Input, Node, Observers
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import REQUIRED
-from quantfuzz.triage.traits import FAR, reach
 
 Edit = Callable[[Case], Case]
 
@@ -61,8 +62,7 @@ def with_flow(flow: str) -> Edit:
         if lost.intersection(case.roundtrips):
             return case
         if not FLOWS[flow].calibrates:
-            case = on_inputs(lambda item: item.replace(calibration=None))(case)
-            case = case.replace(observers=Observers())
+            case = without_calibration(case).replace(observers=Observers())
         return case.replace(flow=flow)
 
     return edit
@@ -107,19 +107,23 @@ def _clipped(times: float, item: Input) -> Input:
     return item.replace(samples=Array(item.samples.values.clip(-limit, limit)))
 
 
-def of_calls(case: Case) -> Iterator[Edit]:
+def without_calibration(case: Case) -> Case:
+    return on_inputs(lambda item: item.replace(calibration=None))(case)
+
+
+def of_calls(case: Case, keep_outputs: bool = False) -> Iterator[Edit]:
     """Of outputs, spellings and arguments."""
     used = {name for node in case.graph.nodes for name in node.inputs}
     last = [name for name in case.graph.outputs if name not in used]
-    for name in [*(name for name in case.graph.outputs if name in used), *last[::-1]]:
-        yield partial(_without_output, name)
+    returned = [*(name for name in case.graph.outputs if name in used), *last[::-1]]
+    yield from (partial(_without_output, name) for name in returned if not keep_outputs)
     for index, node in enumerate(case.graph.nodes):
         op = OPS[node.op]
         yield on_node(index, lambda node: node.replace(nested=False))
         yield on_node(index, lambda node: node.replace(relu=False))
         yield on_node(index, lambda node: _respelled(node.spelling.removesuffix("_inplace"), node))
         yield on_node(index, partial(_respelled, FLOWS[case.flow].plain_spelling(op)))
-        yield on_node(index, _without_bias)
+        yield on_node(index, without_bias)
         for key in node.args:
             if op.arguments[key][1] is not REQUIRED:
                 yield partial(_without_argument, index, key)
@@ -140,7 +144,7 @@ def _respelled(spelling: str, node: Node) -> Node:
     return node if changes_meaning else node.replace(spelling=spelling)
 
 
-def _without_bias(node: Node) -> Node:
+def without_bias(node: Node) -> Node:
     # A norm has both its weight and its bias, or neither.
     gone = {"bias", "weight"} - set(OPS[node.op].required_parameters)
     return node.replace(parameters={k: v for k, v in node.parameters.items() if k not in gone})

@@ -1,142 +1,119 @@
-"""Reduces a failure, and finds out what it depends on."""
+"""Reduces a failure, finds out what it depends on, and makes it a finding."""
 
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
 from dataclasses import replace
 
-from quantfuzz.converters import BUILT_IN
-from quantfuzz.converters.target_names import CPU, RUNNING
+from quantfuzz.checking.drawing import options_of
+from quantfuzz.core.backend import BuiltIn, Options
+from quantfuzz.core.stages import TIMEOUT
+from quantfuzz.core.targets import CPU, kind_of
+from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
+from quantfuzz.findings import traits
+from quantfuzz.findings.failure import Failure
+from quantfuzz.findings.finding import Finding
+from quantfuzz.findings.matcher import MAX_MATCHED_NODES, Matcher
 from quantfuzz.generators import evaluate
-from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import why_no_engine
 from quantfuzz.generators.flows import ENGINES
-from quantfuzz.job import ONNX_EXPORT
-from quantfuzz.loading import Profile
-from quantfuzz.settings import Settings
-from quantfuzz.stages import TIMEOUT
-from quantfuzz.triage import blame, cuts, edits, rechecks, traits
-from quantfuzz.triage.failure import Failure
-from quantfuzz.triage.finding import Finding
-from quantfuzz.triage.matcher import MAX_MATCHED_NODES, Matcher
-from quantfuzz.triage.rechecks import STOCK
+from quantfuzz.triage import edits
+from quantfuzz.triage.diagnosis import diagnosis
+from quantfuzz.triage.experiments import Experiments
 from quantfuzz.triage.reduce import Reducer
-from quantfuzz.verdict import OF_THE_CONVERTER, Verdict
 
 _HASTE = 6  # a hang is reduced under this fraction of the time limit, and then confirmed
 _TRIES = 3  # before a failure is said not to repeat
 
-Check = Callable[[Case, Settings, bool], Verdict]  # the flag says whether to run the converter
-
 
 class Investigation:
-    def __init__(
-        self, failure: Failure, settings: Settings, profile: Profile, check: Check
-    ) -> None:
-        self._settings, self._profile, self._check = settings, profile, check
-        self._converts = failure.needs_converter
-        self._reducer = Reducer(failure.case, failure.verdict, self._judge)
-        self._drawn = {k: v for k, v in profile.variants.items() if k not in settings.options}
-        self._seen_on, self._seen_under = settings.target, rechecks.build_of(failure.case, settings)
-        self.is_reduced = False
+    def __init__(self, failure: Failure, experiments: Experiments) -> None:
+        settings = experiments.settings
+        self._original, self._settings, self._backend = failure, settings, experiments.backend
+        self._experiments = replace(experiments, deadline=time.monotonic() + settings.reduce)
+        self._reducer = Reducer(failure.case, failure.verdict, self._experiments.judge)
+        self._on_cpu: Verdict | None = None  # where that differs from the target's
 
-    def finding(self, *notes: str) -> Finding:
-        reducer = self._reducer
-        on_cpu = self._prefer_cpu()
-        original, hung = self._failure, reducer.verdict.symptom == TIMEOUT
-        settings = self._settings
-        self._settings = replace(settings, timeout=settings.timeout / (_HASTE if hung else 1))
+    def finding(self) -> Finding:
+        reducer, experiments, timeout = self._reducer, self._experiments, self._settings.timeout
+        if not self._settings.reduce:
+            return self._unreduced("It is not reduced, as --reduce is 0.")
+        hung = reducer.verdict.symptom == TIMEOUT
+        self._change(timeout=timeout / (_HASTE if hung else 1))
+        self._prefer_cpu()
         if obstacle := self._why_not_reducible():
-            self._settings = settings
-            return self._unreduced(on_cpu, *notes, obstacle)
-        reducer.reduce(self._drawn)
-        reduced_on_cpu = self._prefer_cpu()
-        component = blame.component(reducer.case, reducer.verdict, self._profile, self._ask)
-        flows, engines = self._flows(), self._engines()
-        self._restore_default_options()
-        self._settings = replace(self._settings, timeout=settings.timeout)
-        if hung and not reducer.fails_alike(reducer.case):
-            reducer.case, reducer.verdict, self._settings = (
-                original.case,
-                original.verdict,
-                settings,
-            )
-            return self._unreduced(on_cpu, *notes, "No smaller case is slow enough.")
-        stock_shows_it = self._shows_under_stock()
-        if stock_shows_it is False:
-            component = blame.of_one_build(component, self._profile)
-        matcher = _matcher(self._failure, component, self._settings, self._profile)
-        matcher = matcher.replace(flows=flows, engines=engines)
-        if reducer.needs_no_op:
-            matcher = matcher.replace(ops=())
-        notes += (*_notes(matcher), *self._where(reduced_on_cpu, stock_shows_it))
-        shown, self.is_reduced = self._on_one_input(), True
+            return self._unreduced(obstacle)
+        drawn = {k: x for k, x in self._backend.options.items() if k not in self._settings.options}
+        reducer.reduce(drawn if experiments.converts else {})
+        self._prefer_cpu()
+        flows, engines, failing = self._flows(), self._engines(), self._failing_options()
+        is_finished = not experiments.ran_out
+        reducer.polish()
+        shown = reducer.shortest()
+        self._change(timeout=timeout)
+        if (
+            hung
+            and experiments.attempt(reducer.case, experiments.settings, True).symptom != TIMEOUT
+        ):
+            reducer.case, reducer.verdict = self._original.case, self._original.verdict
+            return self._unreduced("No smaller case is slow enough.")
+        if not is_finished:
+            return self._unreduced("Reducing it did not finish; give --reduce more time.")
+        matcher = self._matcher(failing).replace(flows=flows, engines=engines)
+        needs = [*failing, *reducer.case.roundtrips]
+        slip = diagnosis(reducer.failure)
+        notes = [*filter(None, [slip]), *_conditions(matcher), *self._where(failing)]
         return Finding.of(
-            self._failure, shown, matcher, component, notes, self._settings, self._profile
+            reducer.failure, shown, matcher, needs, notes, experiments.settings, self._backend
         )
 
-    def _prefer_cpu(self) -> Verdict | None:
-        """Go on with the CPU if it fails alike. Otherwise its verdict."""
-        settings, reducer = self._settings, self._reducer
-        if settings.target == CPU or not self._converts:
-            return None
-        self._settings = replace(settings, target=CPU)
-        verdict = self._judge(reducer.case)
-        if verdict and reducer.is_alike(verdict, any_size=True):
-            reducer.verdict = verdict
-            return None
-        self._settings = settings
-        return verdict
+    def _change(self, **settings: object) -> None:
+        self._experiments.settings = replace(self._experiments.settings, **settings)  # type: ignore[arg-type]
+
+    def _prefer_cpu(self) -> None:
+        """Go on with the CPU if it fails alike."""
+        experiments, reducer = self._experiments, self._reducer
+        if experiments.settings.target != CPU and experiments.converts:
+            self._on_cpu = experiments.judge(
+                reducer.case, replace(experiments.settings, target=CPU)
+            )
+            if self._on_cpu and self._on_cpu.is_like(reducer.verdict):
+                reducer.verdict = self._on_cpu
+                self._change(target=CPU)
 
     def _why_not_reducible(self) -> str | None:
         """A failure from a bundle may need a device that only another machine has."""
-        for _ in range(_TRIES):
-            verdict = self._judge(self._reducer.case)
-            if verdict and self._reducer.is_alike(verdict):
-                return None
-            if verdict and verdict.name == "compiled" and self._reducer.verdict.stage in RUNNING:
-                return "It is not reduced, as this machine cannot run it."
-        return f"It did not repeat in {_TRIES} tries, and is not reduced."
-
-    def _unreduced(self, on_cpu: Verdict | None, *notes: str) -> Finding:
-        # If its own build does not show it again, the stock build's silence says nothing.
-        notes += tuple(self._where(on_cpu, self._shows_under_stock() or None))
-        differs = on_cpu is not None and not on_cpu.is_finding
-        return _as_it_is(self._failure, self._settings, self._profile, notes, differs)
-
-    def _shows_under_stock(self) -> bool | None:
-        reducer, settings = self._reducer, self._settings
-        if not (self._converts and "build" in self._profile.variants):
-            return None
-        if rechecks.build_of(reducer.case, settings) == STOCK:
-            return True
-        stock = replace(settings, options={**settings.options, "build": STOCK})
-        return reducer.is_alike(self._check(reducer.case, stock, True), any_size=True)
-
-    def _where(self, on_cpu: Verdict | None, stock_shows_it: bool | None) -> Iterator[str]:
-        if self._converts and self._seen_on != CPU:
-            moved = self._settings.target == CPU
-            seen_on = self._seen_on
-            yield rechecks.cpu_agrees(seen_on) if moved else rechecks.cpu_differs(seen_on, on_cpu)
-        if self._converts and "build" in self._profile.variants:
-            yield rechecks.build_note(self._seen_under, stock_shows_it)
-
-    @property
-    def _failure(self) -> Failure:
-        return Failure(self._reducer.case, self._reducer.verdict)
-
-    def _judge(self, case: Case) -> Verdict | None:
-        if self._converts and not self._profile.covers(case):
-            return None
-        try:
-            return self._check(case, self._settings, self._converts)
-        except evaluate.InvalidGraphError:
-            return None
-
-    def _ask(self, converter: str, options: dict[str, str]) -> Verdict:
         reducer = self._reducer
-        if converter == self._profile.name and options.items() <= reducer.case.options.items():
-            return reducer.verdict
-        settings = replace(self._settings, converter=converter, options={})
-        return self._check(reducer.case.replace(options=options), settings, True)
+        for _ in range(_TRIES):
+            verdict = self._experiments.judge(reducer.case)
+            if verdict and verdict.is_like(reducer.verdict):
+                reducer.verdict = verdict
+                return None
+            if verdict and verdict.name == "compiled":
+                return "It is not reduced, as this machine cannot run it."
+        if self._experiments.ran_out:
+            return "Reducing it did not finish; give --reduce more time."
+        return f"It is flaky: it did not repeat in {_TRIES} tries, and is not reduced."
+
+    def _unreduced(self, note: str) -> Finding:
+        settings = replace(self._experiments.settings, timeout=self._settings.timeout)
+        notes = [note, *self._where(None)]
+        return Finding.unreduced(self._reducer.failure, notes, settings, self._backend)
+
+    def _where(self, failing: Options | None) -> Iterator[str]:
+        """The notes on the target and the options that it was seen with."""
+        if not self._experiments.converts:
+            return
+        yield from filter(None, [self._original.verdict.remark])
+        seen, on_cpu = f"It was seen on {kind_of(self._settings.target)}.", self._on_cpu
+        if self._experiments.settings.target != self._settings.target:
+            yield f"{seen} The CPU agrees: it fails alike."
+        elif on_cpu:
+            stage = f" in stage {on_cpu.stage}" * (on_cpu.name in OF_THE_CONVERTER)
+            yield f"{seen} The CPU does not agree: its verdict is {on_cpu.name}{stage}."
+        elif self._settings.target != CPU:
+            yield f"{seen} It could not be checked on the CPU."
+        options = options_of(self._backend, self._original.case, self._settings)
+        yield from self._backend.notes(options, failing)
 
     def _flows(self) -> tuple[str, ...]:
         """A bug that shows in both explicit flows is taken to show in any."""
@@ -147,93 +124,60 @@ class Investigation:
         return () if other != case and self._reducer.fails_alike(other) else ("native",)
 
     def _engines(self) -> tuple[str, ...]:
-        case = self._reducer.case
-        if self._converts:
+        case, fails = self._reducer.case, self._reducer.fails_alike
+        if self._experiments.converts:
             return () if case.engine == "x86" else (case.engine,)
         present = [engine for engine in ENGINES if not why_no_engine(engine)]
-        failing = [
-            e
-            for e in present
-            if e == case.engine or self._reducer.fails_alike(case.replace(engine=e))
-        ]
+        failing = [x for x in present if x == case.engine or fails(case.replace(engine=x))]
         return () if failing == present else tuple(failing)
 
-    def _restore_default_options(self) -> None:
-        """Such as the stock build, in place of the quick one that reducing used."""
-        reducer = self._reducer
-        for key in self._drawn:
-            case = edits.with_option(key, None)(reducer.case)
-            if verdict := reducer.fails_alike(case) if self._converts else reducer.verdict:
-                reducer.case, reducer.verdict = case, verdict
+    def _failing_options(self) -> dict[str, list[str]]:
+        """The values that show it, of each option that matters. Others leave the case."""
+        reducer, settings, found = self._reducer, self._experiments.settings, {}
+        defaults = self._backend.default_options()
+        for key, values in self._backend.options.items():
+            own = options_of(self._backend, reducer.case, settings)[key]
+            if key in settings.options:  # a user's converter gets no value but the one asked for
+                values = [defaults[key] if isinstance(self._backend, BuiltIn) else own]
+            verdicts = {own: reducer.verdict}
+            for value in set(values) - {own} if self._experiments.converts else ():
+                other = replace(settings, options={**settings.options, key: value})
+                if (now := self._experiments.judge(reducer.case, other)) and now.is_like(
+                    reducer.verdict
+                ):
+                    verdicts[value] = now
+            if self._experiments.converts and verdicts.keys() != {own, *values}:
+                found[key] = sorted(verdicts)
+            if key not in settings.options:
+                kept = defaults[key] if defaults[key] in verdicts else own
+                reducer.case = edits.with_option(key, kept if key in found else None)(reducer.case)
+                reducer.verdict = verdicts[kept]
+        return found
 
-    def _on_one_input(self) -> Failure:
-        """For repro.py. A failure that needs earlier calls keeps them."""
-        case, verdict = self._reducer.case, self._reducer.verdict
-        if verdict.symptom != TIMEOUT:
-            repeats = verdict.sample % 3 + 1 if case.graph.batch else 1  # batch sizes take turns
-            single = cuts.keep_samples(case, [verdict.sample] * repeats)
-            if alike := self._reducer.fails_alike(single, any_size=True):
-                return Failure(single, alike)
-        return self._failure
-
-
-def unreduced(failure: Failure, settings: Settings, profile: Profile, note: str) -> Finding:
-    """For a failure that there was no time or no worker to check again."""
-    notes = [note]
-    if failure.needs_converter and settings.target != CPU:
-        notes.append(rechecks.cpu_differs(settings.target, None))
-    if failure.needs_converter and "build" in profile.variants:
-        notes.append(rechecks.build_note(rechecks.build_of(failure.case, settings), None))
-    return _as_it_is(failure, settings, profile, tuple(notes), False)
-
-
-def _as_it_is(
-    failure: Failure,
-    settings: Settings,
-    profile: Profile,
-    notes: tuple[str, ...],
-    cpu_is_right: bool,
-) -> Finding:
-    component = blame.by_stage(failure.verdict, profile)
-    if cpu_is_right:
-        component = blame.of_one_build(component, profile)
-    matcher = _matcher(failure, component, settings, profile).replace(flows=(failure.case.flow,))
-    return Finding.of(failure, failure, matcher, component, notes, settings, profile)
-
-
-def _matcher(failure: Failure, component: str, settings: Settings, profile: Profile) -> Matcher:
-    case, verdict = failure.case, failure.verdict
-    shapes, nodes = evaluate.shapes(case.graph), case.graph.nodes
-    if verdict.output is not None and verdict.output < len(case.graph.outputs):
-        nodes = tuple(case.graph.nodes_behind(verdict.output))
-    nodes = nodes[-MAX_MATCHED_NODES:]
-    needed = set(traits.case_traits(case, verdict))
-    needed -= {f"option {key}={value}" for key, value in settings.options.items()}
-    for node in nodes:
-        needed.update(traits.node_traits(case, node, shapes))
-    converters: tuple[str, ...] = (profile.name,) if verdict.name in OF_THE_CONVERTER else ()
-    if verdict.stage == ONNX_EXPORT:  # any converter can ask for that file
-        converters = ()
-    elif component == blame.ONNX_EXPORTER:
-        converters = tuple(name for name, built_in in BUILT_IN.items() if built_in.uses_onnx)
-    return Matcher.model_validate(
-        {
-            "converters": converters,
-            "verdict": verdict.name,
-            "stage": verdict.stage,
-            "symptoms": [verdict.symptom],
-            "ops": [node.op for node in nodes],
-            "when": sorted(needed),
-        }
-    )
+    def _matcher(self, failing: Options) -> Matcher:
+        failure, shapes = self._reducer.failure, evaluate.shapes(self._reducer.case.graph)
+        case, verdict, nodes = failure.case, failure.verdict, failure.suspects[-MAX_MATCHED_NODES:]
+        needed = {x for x in traits.case_traits(case, verdict) if not x.startswith("option ")}
+        needed.update(trait for node in nodes for trait in traits.node_traits(case, node, shapes))
+        for key in failing.keys() - self._settings.options.keys():
+            needed.add("|".join(f"option {key}={value}" for value in failing[key]))
+        is_its_own = verdict.name in OF_THE_CONVERTER and not verdict.blames_exporter
+        return Matcher.model_validate(
+            {
+                "converters": [self._backend.name] * is_its_own,
+                "verdict": verdict.name,
+                "stage": verdict.stage,
+                "symptoms": [verdict.symptom],
+                "ops": [] if self._reducer.needs_no_op else [node.op for node in nodes],
+                "when": sorted(needed),
+            }
+        )
 
 
-def _notes(matcher: Matcher) -> Iterator[str]:
+def _conditions(matcher: Matcher) -> Iterator[str]:
     for trait in matcher.when:
-        if trait == "option build=fused":
-            yield "It appears only with fusion."
-        elif trait.startswith("option "):
-            yield f"It appears only with the {trait}."
+        if trait.startswith("option "):
+            yield f"It appears only with the {trait.replace('|option ', ' or ')}."
         elif trait.startswith("roundtrip="):
             yield f"It appears only after the round-trip {trait.partition('=')[2]}."
     if matcher.engines:

@@ -1,16 +1,16 @@
 """Makes a failing case small, keeping the same failure at each step."""
 
 import math
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from quantfuzz.core.stages import TIMEOUT
+from quantfuzz.core.verdict import ONE_STEP, VALUES, Verdict
+from quantfuzz.findings.failure import Failure
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.triage import cuts, edits, scale_edits, size_edits
 from quantfuzz.triage.edits import Edit
-from quantfuzz.verdict import ONE_STEP, VALUES, Verdict
 
-BUDGET_SECONDS = 60  # a hang costs the whole time limit at each step that keeps it
 _FEW_ELEMENTS = 12  # in all inputs; a smaller case is no easier to read
 _KEPT_SAMPLES = 12  # enough for a right result to be a pass, and a multiple of three batch sizes
 
@@ -23,16 +23,17 @@ class Reducer:
         self.case, self.verdict = case, verdict
         self.needs_no_op = False
         self._judge = judge
-        self._deadline = time.monotonic() + BUDGET_SECONDS
         self._rejected: list[Case] = []
-        # Later nodes magnify an error, so its size counts only once they are gone.
-        self._size_counts = False
+        self._smaller_errors: list[tuple[Case, Verdict]] = []  # rejected only for that
+
+    @property
+    def failure(self) -> Failure:
+        return Failure(self.case, self.verdict)
 
     def reduce(self, variants: Mapping[str, Sequence[str]]) -> None:
         self._simplify(edits.of_wrapping(self.case, variants))
         self._simplify_flow()
         self._cut()
-        self._size_counts = True
         self._simplify([*edits.of_calls(self.case), *scale_edits.of_scales(self.case)])
         for floor in (2, 4, 1):
             elements = sum(math.prod(item.shape) for item in self.case.graph.inputs)
@@ -43,27 +44,36 @@ class Reducer:
         for edit in (*remaining[0], *remaining[1], *scale_edits.of_scales(self.case)):
             self._simplify([edit])
         self._simplify_flow()
+
+    def polish(self) -> None:
+        """This removes no trait, so a reduction is finished without it."""
         self._simplify([self._with_few_samples, *scale_edits.of_digits(self.case)])
 
-    def fails_alike(self, case: Case, any_size: bool = False) -> Verdict | None:
-        verdict = self._judge(case)
-        return verdict if verdict and self.is_alike(verdict, any_size) else None
+    def shortest(self) -> Failure:
+        """For repro.py: on one input, and in float if the bug needs no quantization."""
+        failure = self.failure
+        if self.verdict.symptom != TIMEOUT:
+            plain = edits.on_graph(returns_codes=False), edits.without_calibration
+            for edit in (self._on_one_sample, *plain, scale_edits.in_float):
+                if (case := edit(failure.case)) != failure.case and (now := self._judge(case)):
+                    failure = Failure(case, now) if now.is_like(self.verdict) else failure
+        return failure
 
-    def is_alike(self, verdict: Verdict, any_size: bool = False) -> bool:
-        now, any_size = self.verdict, any_size or not self._size_counts
-        either_size = any_size and {verdict.symptom, now.symptom} == {ONE_STEP, VALUES}
-        same = (verdict.name, verdict.stage) == (now.name, now.stage)
-        return same and (either_size or verdict.symptom == now.symptom)
+    def fails_alike(self, case: Case) -> bool:
+        verdict = self._judge(case)
+        return verdict is not None and verdict.is_like(self.verdict, any_size=False)
 
     def attempt(self, case: Case, at_any_cost: bool = False) -> bool:
         """Take the case if it fails alike. Cutting nodes is worth a case that cannot pass."""
-        if case == self.case or case in self._rejected or time.monotonic() > self._deadline:
+        if case == self.case or case in self._rejected:
             return False
-        verdict, now = self.fails_alike(case), self.verdict
-        still_shown = verdict and (verdict.output is not None or now.output is None)
-        if verdict and still_shown and (verdict.provable or at_any_cost or not now.provable):
-            self.case, self.verdict = case, verdict
-            return True
+        verdict, now = self._judge(case), self.verdict
+        if verdict and verdict.is_like(now) and (verdict.output is not None or now.output is None):
+            if verdict.symptom == ONE_STEP != now.symptom:  # that may be another, milder bug
+                self._smaller_errors.append((case, verdict))
+            elif verdict.provable or at_any_cost or not now.provable:
+                self.case, self.verdict = case, verdict
+                return True
         self._rejected.append(case)
         return False
 
@@ -84,7 +94,7 @@ class Reducer:
             if flow == self.case.flow or self.attempt(case):
                 return
             loses_observers = FLOWS[self.case.flow].calibrates and not FLOWS[case.flow].calibrates
-            if loses_observers and self.attempt(scale_edits.as_observed(case, self.case.observers)):
+            if loses_observers and self.attempt(scale_edits.as_observed(case, self.case)):
                 return
 
     def _cut(self) -> None:
@@ -101,22 +111,23 @@ class Reducer:
                 self._cut_to_few_nodes()
             else:
                 self.attempt(cuts.only_requantize(self.case), at_any_cost=True)
+                self.attempt(cuts.ending_in_requantize(self.case), at_any_cost=True)
         # Wrong values in both stand-ins would more likely be a bug in what the two share.
         elif self.verdict.bounds is None and self.fails_alike(cuts.stand_in(self.case, "conv2d")):
             self.needs_no_op = self.attempt(cuts.stand_in(self.case, "linear"), at_any_cost=True)
 
     def _cut_to_few_nodes(self) -> None:
-        graph, output = self.case.graph, self.verdict.output
-        blamed = (
-            [] if output is None or output >= len(graph.outputs) else graph.nodes_behind(output)
-        )
-        suspects = blamed or list(graph.nodes)
+        suspects = self.failure.suspects or list(self.case.graph.nodes)
+        self._smaller_errors = []
         for kept in (*([node] for node in suspects[::-1]), suspects):
             for channels_last in (False, True):
                 if self.attempt(cuts.keep_nodes(self.case, kept, channels_last), at_any_cost=True):
                     break
             if len(self.case.graph.nodes) == 1:
                 return
+        # No node shows so large an error alone, so later ones magnify a small one.
+        for case, verdict in self._smaller_errors[:1]:
+            self.case, self.verdict = case, verdict
         for node in self.case.graph.nodes[::-1]:
             rest = [other for other in self.case.graph.nodes if other != node]
             for unrounded in (False, True) if rest else ():
@@ -132,6 +143,9 @@ class Reducer:
             if (verdict := self._judge(alone)) and verdict.name == "mismatch":
                 self.case, self.verdict, self._rejected = alone, verdict, []
                 return
+
+    def _on_one_sample(self, case: Case) -> Case:
+        return cuts.with_calibration(case).on_one_sample(self.verdict.sample)[0]
 
     def _with_few_samples(self, case: Case) -> Case:
         count, failing = case.graph.sample_count, self.verdict.sample

@@ -5,23 +5,22 @@ from functools import partial
 
 import numpy as np
 
+from quantfuzz.findings.traits import SEVEN_BITS, TINY, weight_codes, weight_values
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.arrays import Array
-from quantfuzz.generators.case import (
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.graph import (
     CODE_RANGES,
-    Case,
     Input,
     Node,
-    Observers,
     Quantization,
     WeightQuantization,
 )
-from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.values import Floats
 from quantfuzz.triage.cuts import tensor_values
 from quantfuzz.triage.edits import Edit, map_samples, on_graph, on_inputs, on_node, with_node
-from quantfuzz.triage.traits import SEVEN_BITS, TINY, weight_codes, weight_values
 
 Regrid = Callable[[Quantization], Quantization]
 
@@ -243,8 +242,32 @@ def _reduced_range(grid: Quantization) -> Quantization:
     return grid.replace(**halved, quant_min=low or None, quant_max=high)
 
 
-def as_observed(case: Case, observers: Observers) -> Case:
+def _signed(grid: Quantization) -> Quantization:
+    return Quantization(scale=grid.scale, zero_point=grid.zero_point - 128, dtype="int8")
+
+
+def _centred(grid: Quantization) -> Quantization:
+    low, high = grid.code_range
+    reach, middle = max(high - grid.zero_point, grid.zero_point - low), (low + high + 1) // 2
+    return grid.replace(scale=grid.scale * reach / (high - middle), zero_point=middle)
+
+
+def in_float(case: Case) -> Case:
+    """With nothing quantized, where the flow leaves that to the case."""
+    graph = case.graph
+    if FLOWS[case.flow].calibrates or {"quantize", "requantize"} & {*graph.ops}:
+        return case
+    nodes = tuple(node.replace(quantization=()) for node in graph.nodes)
+    return on_inputs(lambda item: item.replace(quantization=None))(on_graph(nodes=nodes)(case))
+
+
+def as_observed(case: Case, observed: Case) -> Case:
     """With explicit grids like those of the observers. Weights are symmetric, and use all codes."""
+    flow, observers = FLOWS[observed.flow], observed.observers
+    if observed.engine in flow.signed_on:
+        case = _everywhere(_signed)(_everywhere(_unsigned)(case))
+    if observers.symmetric or flow.always_symmetric:
+        case = _everywhere(_centred)(case)
     if observers.reduce_range and not FLOWS[case.flow].native_kernels:
         case = _everywhere(_reduced_range)(case)
     for index, node in enumerate(case.graph.nodes):

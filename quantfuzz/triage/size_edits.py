@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from quantfuzz.generators import evaluate
-from quantfuzz.generators.case import Case, Input
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.graph import Input
 from quantfuzz.generators.ops import OPS
 from quantfuzz.triage.edits import Edit, is_valid, map_samples, on_graph, on_inputs, with_node
 

@@ -48,6 +48,17 @@ def cluster(runs):
             child.kill()
 
 
+@pytest.mark.slow
+def test_a_worker_that_joins_late_gets_work(runs, cluster):
+    cluster.add_worker()
+    process = runs.start(*runs.small, "--time", "10m", "--scheduler", cluster.address)
+    runs.wait_for(lambda: runs.summary()["cases"], of=process)
+    late = cluster.add_worker("--no-nanny")
+    runs.wait_for(lambda: len(psutil.Process(late.pid).children(recursive=True)) > 2, of=process)
+    assert "--resume carries on" in runs.stop(process, signal.SIGTERM)
+
+
+@pytest.mark.slow
 def test_a_worker_is_killed_in_mid_run(runs, cluster, capsys):
     cluster.add_worker()
     doomed = cluster.add_worker("--no-nanny")

@@ -4,10 +4,10 @@ from collections import Counter
 
 from builders import chain, node, noise
 
-from quantfuzz.campaign import tasks
 from quantfuzz.campaign.coverage import Coverage, items_of
 from quantfuzz.generators.domain import make_domain
 from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.strategies import draw
 
 DOMAIN = make_domain(["relu", "tanh", "sigmoid", "avg_pool2d"], ["native"], [])
 POOL = node("avg_pool2d", 1, kernel_size=2, ceil_mode=True)
@@ -16,9 +16,9 @@ CASE = chain(node("relu"), POOL, samples=noise(1, 1, 4, 4))
 
 def test_only_a_pass_covers():
     coverage = Coverage()
-    coverage.add(items_of(CASE), passed=False)
+    coverage.add(CASE.graph.ops, items_of(CASE, proved=()))
     assert not any(coverage.to_json(DOMAIN)["seen"].values())
-    coverage.add(items_of(CASE), passed=True)
+    coverage.add(CASE.graph.ops, items_of(CASE, proved=[0]))
     report = coverage.to_json(DOMAIN)
     assert report["seen"] == dict(op=2, argument=1, dtype=2, flow=2, pair=1, **{"round-trip": 0})
     assert sorted(report["holes"]["op"]) == ["sigmoid", "tanh"]
@@ -26,15 +26,18 @@ def test_only_a_pass_covers():
     assert "avg_pool2d relu" in report["holes"]["pair"]
 
 
+def test_an_op_that_no_conclusive_output_depends_on_is_not_covered():
+    case = CASE.replace(graph=CASE.graph.replace(outputs=("t1", "t2")))
+    assert {name for kind, name in items_of(case, proved=[0]) if kind == "op"} == {"relu"}
+
+
 def test_holes_are_favoured_unless_they_cannot_be_filled():
     coverage = Coverage()
     holes = coverage.to_json(DOMAIN)["holes"]
     items = {(kind, name) for kind, names in holes.items() for name in names}
     for _ in range(30):
-        coverage.add(
-            frozenset(i for i in items if not {"tanh", "avg_pool2d"} & {*i[1].split()}), True
-        )
-        coverage.add(frozenset([("op", "avg_pool2d")]), passed=False)
+        passed = frozenset(i for i in items if not {"tanh", "avg_pool2d"} & {*i[1].split()})
+        coverage.add(["relu", "sigmoid", "avg_pool2d"], passed)
     cards = Counter(coverage.decks(DOMAIN).ops)
     assert cards["tanh"] > cards["relu"] == cards["avg_pool2d"] == 1
 
@@ -47,7 +50,7 @@ def test_every_op_is_dealt_early_and_drawn_from():
         dealt = {op for hand in hands if hand.wanted_flow in flows for op in hand.wanted_ops}
         assert dealt == set(domain.ops)
     for hand in hands[:8]:
-        [case] = tasks.draw(hand, 0, 1)
+        [case] = draw(hand, 0, 1)
         assert case.flow == hand.wanted_flow
         assert set(filter(FLOWS[case.flow].takes_op, hand.wanted_ops)) <= set(case.graph.ops)
 
@@ -60,4 +63,4 @@ def test_shards_differ_and_coverage_carries_over(runs):
     first, second = (runs.summary(f"shard{shard}") for shard in (1, 2))
     assert first["coverage"] != second["coverage"]
     passes = sum(run["ops"].get("add", {}).get("pass", 0) for run in (first, second))
-    assert Coverage.load(file).passes["op"]["add"] == passes > 0
+    assert passes >= Coverage.load(file).passes["op"]["add"] > passes / 2

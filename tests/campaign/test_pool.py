@@ -10,9 +10,8 @@ import half_result
 import psutil
 import pytest
 
-from quantfuzz.campaign import worker
-from quantfuzz.campaign.pool import Pool
-from quantfuzz.settings import Settings
+from quantfuzz.workers import worker
+from quantfuzz.workers.pool import Pool
 
 
 def half_sent(pool, runs):
@@ -43,10 +42,10 @@ def test_a_death_in_the_middle_of_a_result_costs_only_that_task(runs):
 
 def test_a_worker_retires_with_its_sandbox():
     with Pool(1) as pool:
-        pool.submit(worker.sandboxed, bool, Settings()).result()
+        pool.submit(worker.sandboxed, bool, 30, 4096).result()
         first = psutil.Process(pool.submit(os.getpid).result())
         [sandbox] = first.children()
-        cases = [pool.submit(worker.sandboxed, bool, Settings()) for _ in range(130)]
+        cases = [pool.submit(worker.sandboxed, bool, 30, 4096) for _ in range(130)]
         assert all(case.result() for case in cases)
         assert not any(process.is_running() for process in (first, sandbox))
 

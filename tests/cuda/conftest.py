@@ -6,8 +6,9 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+import tvm as package
 
-from quantfuzz.converters import cuda_compilers, tvm_targets
+from quantfuzz.backends._tvm import cuda_compilers
 
 # All that a machine needs to run a bundle.
 RUNTIME = ("numpy*", "ml_dtypes*", "typing_extensions*", "tvm_ffi", "apache_tvm_ffi-*")
@@ -35,10 +36,10 @@ def stand_in(tmp_path_factory, compiler):
 @pytest.fixture(scope="session")
 def run_py(tmp_path_factory):
     """Runs a bundle with no torch, no quantfuzz, no TVM compiler and no program on the path."""
-    site, tvm = tmp_path_factory.mktemp("runtime"), Path(tvm_targets.tvm.__file__).parent
+    site, tvm = tmp_path_factory.mktemp("runtime"), Path(package.__file__).parent
     for pattern in RUNTIME:
-        for package in Path(sysconfig.get_path("platlib")).glob(pattern):
-            (site / package.name).symlink_to(package)
+        for folder in Path(sysconfig.get_path("platlib")).glob(pattern):
+            (site / folder.name).symlink_to(folder)
     (site / "tvm" / "lib").mkdir(parents=True)
     for item in tvm.iterdir():
         if item.name == "libinfo.py":  # it looks for the libraries beside its real self

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from quantfuzz.converters import via_qrelax
+from quantfuzz.backends import qrelax as via_qrelax
 
 errors = []
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from quantfuzz.backends._tvm.runtime import LIBRARY
 from quantfuzz.bundles import run
 from quantfuzz.cli import main
 
@@ -63,7 +64,7 @@ def test_wrong_outputs_are_one_finding(bundle, judge, tmp_path):
     status, summary, _ = judge(bundle)
     [finding] = summary["findings"]
     assert (status, finding["verdict"], finding["hits"]) == (1, "mismatch", 2)
-    assert finding["notes"][0].startswith("A bundle ran it on")
+    assert any(note.startswith("A bundle ran it on") for note in finding["notes"])
     assert (tmp_path / "out" / finding["path"] / "repro.py").exists()
 
 
@@ -93,12 +94,12 @@ def test_a_crash_a_hang_and_a_damaged_file_cost_one_case_each(bundle, judge, run
     for case, code in zip(cases, ["*(volatile int *)0 = 1;", "for (;;) pause();"], strict=False):
         folder = bundle / run.CASES / case["name"]
         source = f"#include <unistd.h>\n__attribute__((constructor)) void fail() {{ {code} }}"
-        command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", folder / run.LIBRARY]
+        command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", folder / LIBRARY]
         subprocess.run(command, input=source, text=True, check=True)
         case["digest"] = run.digest(folder)
     edit_manifest(bundle, cases=cases, timeout=3)
     shutil.rmtree(bundle / run.OUTPUTS)
-    (bundle / run.CASES / "00002" / run.LIBRARY).write_bytes(b"cut short")
+    (bundle / run.CASES / "00002" / LIBRARY).write_bytes(b"cut short")
     result = run_py(bundle)
     said = [line.split(": ")[1] for line in result.stdout.splitlines()[1:5]]
     assert (result.returncode, said) == (2, ["SIGSEGV", "timeout", "not run", "ran"])

@@ -6,7 +6,8 @@ import tvm_ffi
 from builders import chain, node, noise
 
 import quantfuzz
-from quantfuzz.converters import cuda_compilers, target_names, tvm_targets
+from quantfuzz.backends._tvm import cuda_compilers, setup
+from quantfuzz.core import targets
 
 # Neither runs on a card of another architecture.
 HAS_H100 = tvm.cuda().exist and tvm.cuda().compute_version == "9.0"
@@ -19,7 +20,7 @@ def path(monkeypatch, tmp_path):
     """A folder that is the only place to look for a CUDA compiler."""
     monkeypatch.setenv("TVM_CUDA_COMPILE_MODE", "nvcc")
     monkeypatch.setenv("PATH", str(tmp_path))
-    caches = (cuda_compilers.installed, cuda_compilers.working, tvm_targets.resolve)
+    caches = (cuda_compilers.installed, setup.absence)
     for function in caches:
         function.cache_clear()
     yield tmp_path
@@ -34,7 +35,12 @@ def test_the_verdict_names_the_compiler(converter, compiler):
     case = case.replace(graph=case.graph.replace(returns_codes=False))
     verdict = quantfuzz.check(case, converter, target=ABSENT)
     assert verdict.name == "compiled"
-    assert verdict.explanation.startswith(f"{compiler.name} compiled TVM's CUDA source for sm_")
+    assert verdict.explanation.startswith(f"{compiler[0]} compiled TVM's CUDA source for sm_")
+
+
+def test_what_could_not_run_does_not_conform(path):
+    with pytest.raises(AssertionError, match="not run"):
+        quantfuzz.assert_conforms(TANH, target="cuda")
 
 
 def test_without_a_compiler_the_verdict_says_so(path):
@@ -76,4 +82,4 @@ def test_bad_targets_are_refused(name):
 
 @pytest.mark.parametrize("name", ["cuda", "nvidia/nvidia-t4", '{"kind": "cuda", "arch": "sm_90"}'])
 def test_every_spelling_of_cuda_is_one_kind(name):
-    assert target_names.kind(name) == "cuda"
+    assert targets.kind_of(name) == "cuda"

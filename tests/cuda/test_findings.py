@@ -7,27 +7,29 @@ from pathlib import Path
 import pytest
 from builders import chain, node, noise
 
-from quantfuzz import config, corpus
-from quantfuzz.campaign import tasks
+from quantfuzz import cli as command_line
+from quantfuzz.core.settings import Settings
+from quantfuzz.findings import corpus
+from quantfuzz.findings.failure import Failure
+from quantfuzz.findings.folder import CASE_FILE, REPRO_FILE
+from quantfuzz.findings.traits import Features
 from quantfuzz.generators.case import Case
-from quantfuzz.settings import Settings
-from quantfuzz.triage.failure import Failure
-from quantfuzz.triage.traits import Features
+from quantfuzz.triage import isolated, settling
 
-FIXED = "__import__('quantfuzz.converters.gpu_pipelines', fromlist='_').simple_pipeline(target)"
+FIXED = "__import__('quantfuzz.backends._tvm.gpu', fromlist='_').simple_pipeline(target)"
 
 
 def stored(name):
-    return Case.load(corpus.BUNDLED / name / corpus.CASE_FILE)
+    return Case.load(corpus.BUNDLED / name / CASE_FILE)
 
 
 @pytest.fixture
 def find(in_worker):
     def reduce(case, settings):
-        verdict, _ = in_worker(tasks.replay, settings, case)
+        verdict = in_worker(isolated.check, case, settings)
         if not verdict.is_finding:
             pytest.skip(f"this TVM does not have the bug: {verdict}")
-        return in_worker(tasks.triage, settings, Failure(case, verdict))[0]
+        return in_worker(settling.reduce, settings, Failure(case, verdict), [], {}).finding
 
     return reduce
 
@@ -35,7 +37,9 @@ def find(in_worker):
 @pytest.fixture
 def unschedulable(find):
     case = chain(node("conv1d", weight=noise(4, 1, 3)[0], groups=4), samples=noise(1, 4, 8))
-    return find(case, Settings(options={"build": "quick"}, target="cuda", compile_only=True))
+    return find(
+        case, Settings("qrelax", options={"build": "quick"}, target="cuda", compile_only=True)
+    )
 
 
 def test_a_failure_to_schedule_never_explains_one_on_the_cpu(unschedulable):
@@ -52,7 +56,7 @@ def test_a_failure_to_schedule_never_explains_one_on_the_cpu(unschedulable):
 
 @pytest.mark.slow
 def test_its_reproducer_needs_no_gpu(unschedulable, cli):
-    script, text = cli.folder / "repro.py", unschedulable.texts[corpus.REPRO_FILE]
+    script, text = cli.folder / "repro.py", unschedulable.texts[REPRO_FILE]
     script.write_text(text)
     result = cli.python(script)
     assert (result.returncode, "gemv.py" in result.stderr) == (1, True)
@@ -62,7 +66,7 @@ def test_its_reproducer_needs_no_gpu(unschedulable, cli):
 
 def test_the_simple_schedule_takes_what_the_default_one_does_not(in_worker, compiler):
     settings = Settings("tvm-export", {"schedule": "simple"}, "cuda", compile_only=True)
-    verdict, _ = in_worker(tasks.replay, settings, stored("tvm-cuda-grouped-reduction"))
+    verdict = in_worker(isolated.check, stored("tvm-cuda-grouped-reduction"), settings)
     assert verdict.name == "compiled"
 
 
@@ -72,11 +76,11 @@ def test_a_bug_that_the_cpu_shares_has_no_target(find):
     entry = finding.entry
     assert (entry.component, entry.target) == ("tvm-frontend", "cpu")
     assert "It was seen on cuda. The CPU agrees: it fails alike." in entry.notes
-    assert "cuda" not in str(entry.matchers) + finding.texts[corpus.REPRO_FILE]
+    assert "cuda" not in str(entry.matchers) + finding.texts[REPRO_FILE]
 
 
 def test_the_manuals_commands_are_valid():
     page = (Path(__file__).parents[2] / "docs" / "cuda.md").read_text()
     lines = [shlex.split(line, comments=True) for line in re.findall(r"(?m)^quantfuzz .*", page)]
-    modules = [config.parse(command, args).module for _, command, *args in lines]
+    modules = [command_line.parse(args)[0] for _, *args in lines]
     assert modules == ["run", "run", "bundle", "judge"]

@@ -4,7 +4,7 @@ import pytest
 from builders import chain, node, noise
 
 import quantfuzz
-from quantfuzz.converters import tvm_targets
+from quantfuzz.backends._tvm import setup
 
 WEIGHT = noise(4, 3, 3, 3, samples=1)[0]
 CASES = {
@@ -18,8 +18,8 @@ CASES = {
 
 @pytest.fixture
 def target():
-    if reason := tvm_targets.resolve("cuda").absence:
-        pytest.skip(f"it needs a GPU, and {reason}")
+    if reason := setup.absence("cuda"):
+        pytest.skip(f"it needs a GPU: {reason}")
     return "cuda"
 
 

@@ -9,28 +9,29 @@ from pathlib import Path
 import pytest
 from builders import chain, node, noise
 
-from quantfuzz.campaign import tasks
-from quantfuzz.settings import Settings
+from quantfuzz.core.settings import Settings
+from quantfuzz.triage import isolated
 
 TANH, RELU = (chain(node(op), samples=noise(3)) for op in ("tanh", "relu"))
 
 SCRIPT = """
 import json, os, sys
 from quantfuzz import Case
-from quantfuzz.campaign import tasks
-from quantfuzz.campaign.pool import Pool
-from quantfuzz.settings import Settings
+from quantfuzz.triage import isolated
+from quantfuzz.workers.pool import Pool
+from quantfuzz.core.settings import Settings
 
 with Pool(1) as pool:
     for path in sys.argv[1:]:
-        verdict, _ = pool.submit(tasks.replay, Settings(target="cuda"), Case.load(path)).result()
+        settings = Settings("qrelax", target="cuda")
+        verdict = pool.submit(isolated.check, Case.load(path), settings).result()
         print(json.dumps([verdict.name, verdict.stage, verdict.explanation]))
 """
 
 
 def test_a_poisoned_process_costs_one_case(in_worker):
     settings = Settings(f"{Path(__file__).with_name('poisoned.py')}:convert", target="cuda")
-    names = [in_worker(tasks.replay, settings, case)[0].name for case in (RELU, TANH, RELU)]
+    names = [in_worker(isolated.check, case, settings).name for case in (RELU, TANH, RELU)]
     assert names == ["pass", "crash", "pass"]
 
 

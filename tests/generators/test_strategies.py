@@ -1,22 +1,29 @@
+import hashlib
+import subprocess
+import sys
+
 import pytest
 from builders import chain, node, noise
 from hypothesis import Phase, find, given, settings
 
 import quantfuzz
-from quantfuzz.campaign.tasks import draw
-from quantfuzz.checking import Check
+from quantfuzz.checking.check import Check
+from quantfuzz.checking.loading import resolve
+from quantfuzz.core.settings import Settings
+from quantfuzz.findings.traits import Features
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.domain import make_domain
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
-from quantfuzz.settings import Settings
-from quantfuzz.triage.traits import Features
+from quantfuzz.generators.strategies import draw
 
 
 @pytest.fixture(scope="module")
 def drawn():
-    domain = make_domain(dynamic_batch=True, tvm_roundtrips=True)
+    domain = make_domain(
+        dynamic_batch=True, own_roundtrips=("tvm_json", "tvm_script", "tvm_library")
+    )
     return [case for seed in range(40) for case in draw(domain, seed)]
 
 
@@ -38,7 +45,31 @@ def test_a_few_hundred_cases_reach_the_whole_domain(drawn):
 
 
 def test_a_seed_repeats_its_cases(drawn):
-    assert draw(make_domain(dynamic_batch=True, tvm_roundtrips=True), 0) == drawn[:8]
+    assert (
+        draw(
+            make_domain(
+                dynamic_batch=True, own_roundtrips=("tvm_json", "tvm_script", "tvm_library")
+            ),
+            0,
+        )
+        == drawn[:8]
+    )
+
+
+def test_a_seed_does_not_depend_on_the_modules_around_it(tmp_path):
+    """Hypothesis favours the constants in local modules, and a checkout's are local."""
+    numbers = ", ".join(str(number) for number in (*range(100, 400), 0.123, 0.77))
+    (tmp_path / "constants.py").write_text(f"NUMBERS = [{numbers}]")
+    script = (
+        "import hashlib, constants\n"
+        "from quantfuzz.generators import domain, strategies\n"
+        "drawn = [strategies.draw(domain.make_domain(flows=['native']), n) for n in range(6)]\n"
+        "texts = [case.model_dump_json() for cases in drawn for case in cases]\n"
+        "print(hashlib.sha256(str(texts).encode()).hexdigest())"
+    )
+    there = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    texts = [x.model_dump_json() for n in range(6) for x in draw(make_domain(flows=["native"]), n)]
+    assert there.strip() == hashlib.sha256(str(texts).encode()).hexdigest()
 
 
 def test_cases_survive_their_file(drawn, tmp_path):
@@ -93,7 +124,7 @@ def test_each_flow_is_quantized_and_survives_its_roundtrips(flow, trip):
     case = chain(
         linear, samples=noise(2, 2, samples=3), flow=flow, roundtrips=(trip,), engine="qnnpack"
     )
-    verdict = Check(None, Settings()).of_case(case)
+    verdict = Check(resolve("qrelax"), Settings("qrelax"), converts=False).of_case(case)
     assert verdict.explanation == "no converter was run"
 
 

@@ -1,5 +1,6 @@
 """Settings in pyproject.toml."""
 
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -7,10 +8,11 @@ from pathlib import Path
 import pytest
 from manual import write_files
 
-from quantfuzz import config
+from quantfuzz import cli
+from quantfuzz.checking.drawing import with_known_names
 from quantfuzz.cli import main
-from quantfuzz.flags import COMMANDS, parser_of
-from quantfuzz.settings import DEFAULT_MEMORY, DEFAULT_TIMEOUT
+from quantfuzz.config import pyproject
+from quantfuzz.config.flags import COMMANDS, FLAGS, key_of, words_of
 
 FULL = """
 converter = "src/mine.py:convert"
@@ -38,8 +40,7 @@ def project(tmp_path, monkeypatch):
 
 
 def parse(line):
-    command, *argv = line.split()
-    return config.parse(command, argv)
+    return cli.parse(shlex.split(line))[1]
 
 
 def test_settings_have_the_values_that_flags_would(project):
@@ -51,8 +52,10 @@ def test_settings_have_the_values_that_flags_would(project):
         " --no-bundled-corpus"
     )
     differing = {key for key, value in vars(parse("run")).items() if value != getattr(flags, key)}
-    assert differing == {"no_config", "config", "configured"}
-    assert parse("run --no-config").converter is None
+    assert differing == {"typed", "configured", "config_file", "corpus"}
+    assert parse("run").corpora == flags.corpora
+    assert parse(shlex.join(["run", "--no-config", *words_of(flags, flags.typed)])) == flags
+    assert parse("run --no-config").converter == "qrelax"
 
 
 @pytest.mark.parametrize(
@@ -60,12 +63,16 @@ def test_settings_have_the_values_that_flags_would(project):
     [
         ("--time 5s", {"time": 5, "seed": -5}),
         ("--cases=3", {"time": None, "cases": 3}),
-        ("--corpus other", {"corpus": [Path("other")]}),
-        ("--ops cat", {"ops": "cat"}),
-        (f"--memory {DEFAULT_MEMORY}", {"memory": DEFAULT_MEMORY}),
+        ("--corpus other", {"corpus": (Path("other"),)}),
+        ("--ops cat", {"ops": ("cat",)}),
+        ("--memory 4096", {"memory": 4096}),
+        ("--ops cat --ops 'add, relu'", {"ops": ("cat", "add", "relu")}),
+        ("--time 1h30m --reduce 0 --timeout '2 min'", {"time": 5400, "reduce": 0, "timeout": 120}),
+        ("--memory 8G --cases 10,000", {"memory": 8192, "cases": 10_000}),
+        ("--memory 1.5GiB --target CUDA", {"memory": 1536, "target": "cuda"}),
         ("--no-fail-on-pytorch", {"fail_on_pytorch": False, "no_bundled_corpus": True}),
         ("--bundled-corpus", {"fail_on_pytorch": True, "no_bundled_corpus": False}),
-        ("--converter qrelax", {"converter": "qrelax", "option": []}),
+        ("--converter qrelax", {"converter": "qrelax", "options": {}}),
     ],
 )
 def test_flags_override(project, flags, expected):
@@ -77,13 +84,13 @@ def test_flags_override(project, flags, expected):
 def test_options_override_key_by_key(project):
     project(FULL + '[tool.quantfuzz.run]\noption = ["fast=no"]')
     args = parse("run --option level=4 --converter ./src/mine.py:convert")
-    assert dict(args.option) == {"build": "fused", "fast": "no", "level": "4"}
+    assert args.options == {"build": "fused", "fast": "no", "level": "4"}
 
 
 def test_a_commands_table_overrides_the_top_one(project):
     project(FULL + "[tool.quantfuzz.run]\ncases = 9\nfail-on-pytorch = false\ncorpus = []")
     args = parse("run")
-    assert args.corpus == []
+    assert args.corpus == ()
     assert (args.time, args.cases, args.fail_on_pytorch, args.seed) == (None, 9, False, -5)
     assert (parse("run --time 1s").time, parse("run --time 1s").cases) == (1, None)
 
@@ -93,21 +100,20 @@ def test_other_commands_take_only_what_means_the_same_to_them(project):
     check, plain = parse("check model.pt"), parse("check model.pt --no-config")
     assert (check.converter, check.tolerance) == ("src/mine.py:convert", "steps=1")
     assert (check.timeout, check.memory, check.out) == (plain.timeout, plain.memory, plain.out)
-    assert (parse("replay").timeout, parse("replay").corpus) == (5, [Path("bugs"), Path("more")])
-    assert parse("accept x").corpus == Path("bugs")
+    assert (parse("replay").timeout, parse("replay").corpora) == (5, (Path("bugs"), Path("more")))
+    assert parse("accept x").corpus[0] == Path("bugs")
     project(FULL + '[tool.quantfuzz.check]\ntimeout = "1h"')
     assert (parse("check model.pt").timeout, parse("run").timeout) == (3600, 5)
 
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_switch_can_be_set_and_undone(project, command):
-    parser = parser_of(command)
-    for key, action in parser.by_key.items():
-        if action.nargs == 0:
-            project(f"[tool.quantfuzz.{command}]\n{key} = true")
-            found = config.load(Path.cwd())
-            assert found.flags(command, [])[key] == [f"--{key}"]
-            assert key not in found.flags(command, [config.opposite(f"--{key}")])
+    line = f"{command} {'x' * bool(COMMANDS[command].operand)}"
+    for field in (x for x in COMMANDS[command].fields.split() if not FLAGS[x].parse):
+        project(f"[tool.quantfuzz.{command}]\n{key_of(field)} = true")
+        assert getattr(parse(line), field) is True
+        undo = f"--no-{key_of(field)}".replace("no-no-", "")
+        assert getattr(parse(f"{line} {undo}"), field) is False
 
 
 def test_paths_start_at_the_file(project, monkeypatch):
@@ -117,7 +123,7 @@ def test_paths_start_at_the_file(project, monkeypatch):
     assert (args.converter, args.out) == ("../src/mine.py:convert", Path("../results"))
     assert parse("run --out here").out == Path("here")
     project("")
-    assert (parse("accept x").corpus, parse("run").corpus) == (Path("../corpus"), [])
+    assert (parse("accept x").corpus, parse("run").corpora) == ((Path("../corpus"),), ())
 
 
 @pytest.mark.parametrize("boundary", [".git", "pyproject.toml"])
@@ -125,7 +131,7 @@ def test_another_projects_settings_do_not_apply(project, monkeypatch, boundary):
     project(FULL)
     monkeypatch.chdir("src")
     Path(boundary).write_text("[broken")
-    assert (parse("run").converter, parse("run").timeout) == (None, DEFAULT_TIMEOUT)
+    assert (parse("run").converter, parse("run").timeout) == ("qrelax", 30)
 
 
 @pytest.mark.parametrize(
@@ -167,6 +173,19 @@ def test_a_bad_flag_is_not_blamed_on_the_settings(project, capsys):
     assert "pyproject.toml" not in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("name", ["QuantFuzz", "quant-fuzz"])
+def test_the_tables_name_as_people_spell_it(project, name):
+    Path("pyproject.toml").write_text(f"[tool.{name}]\ncases = 3")
+    assert parse("run").cases == 3
+
+
+def test_names_as_people_spell_them():
+    given = parse("run --no-config --ops Conv2d,AvgPool2d --flows 'native, FX' --engine X86")
+    settings = with_known_names(given)
+    assert (set(settings.ops), settings.flows) == ({"conv2d", "avg_pool2d"}, ("native", "fx"))
+    assert settings.engine == "x86"
+
+
 def test_files_saved_on_windows(project, capsys):
     text = f'# Zoë\n[tool.quantfuzz]{FULL}target = "é"'.replace("\n", "\r\n")
     Path("pyproject.toml").write_bytes(text.encode("utf-8-sig"))
@@ -180,8 +199,8 @@ def test_the_manuals_example(project, tmp_path):
     write_files("ci.md", tmp_path)
     assert (parse("run").time, parse("run").timeout) == (600, 10)
     assert parse("check model.pt").memory == 16000
-    flags = config.load(tmp_path).flags(config.PYTEST, [])
-    assert (flags["cases"], "time" in flags) == (["--cases=100"], False)
+    settings = pyproject.settings_of(pyproject.PYTEST, {}, tmp_path)
+    assert (settings.cases, settings.time) == (100, None)
 
 
 def test_help_needs_neither_torch_nor_good_settings(project):

@@ -3,10 +3,10 @@
 import pytest
 
 from quantfuzz import Case
-from quantfuzz.campaign.tasks import draw
+from quantfuzz.core.verdict import Verdict
 from quantfuzz.generators.domain import make_domain
+from quantfuzz.generators.strategies import draw
 from quantfuzz.triage.reduce import Reducer
-from quantfuzz.verdict import Verdict
 
 CRASH = Verdict("crash", stage="import", symptom="SIGSEGV")
 

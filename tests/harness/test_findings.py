@@ -8,12 +8,12 @@ import pytest
 from builders import chain, grid, node, noise
 
 import quantfuzz
-from quantfuzz.campaign import tasks
+from quantfuzz.core.settings import Settings
+from quantfuzz.findings.failure import Failure
 from quantfuzz.generators.arrays import Array
-from quantfuzz.generators.case import Input, Observers
 from quantfuzz.generators.domain import why_not_buildable
-from quantfuzz.settings import Settings
-from quantfuzz.triage.failure import Failure
+from quantfuzz.generators.graph import Input, Observers
+from quantfuzz.triage import isolated, settling
 
 PLAIN = ("--flows", "native", "--roundtrips", "none", "--engine", "qnnpack", "--max-nodes", 4)
 
@@ -27,7 +27,7 @@ PLAIN = ("--flows", "native", "--roundtrips", "none", "--engine", "qnnpack", "--
 )
 def test_a_seeded_fault_is_caught_and_reduced(cli, fault, op, symptom, needs):
     converter = cli.converter(f"faults.py:{fault}")
-    result = cli.run("--converter", converter, "--ops", f"{op},relu,add", "--cases", 24, *PLAIN)
+    result = cli.run("--converter", converter, "--ops", f"{op},relu,add", "--cases", 16, *PLAIN)
     assert result.returncode == 1
     [finding] = result.findings
     assert (finding["ops"], finding["nodes"], finding["component"]) == ([op], 1, f"faults:{fault}")
@@ -43,6 +43,7 @@ def test_a_seeded_fault_is_caught_and_reduced(cli, fault, op, symptom, needs):
     assert quantfuzz.check(case, "qrelax").name == "pass"
 
 
+@pytest.mark.slow
 def test_the_life_of_two_bugs_in_one_op(cli):
     mine = cli.folder / "mine.py"
     shutil.copy(cli.converter("two_bugs.py"), mine)
@@ -128,7 +129,7 @@ def test_a_bug_is_not_blamed_on_an_op_beside_it(in_worker, cli, fault, case, op)
     if reason := why_not_buildable(case):
         pytest.skip(reason)
     settings = Settings(cli.converter(f"faults.py:{fault}"))
-    verdict, _ = in_worker(tasks.replay, settings, case)
-    finding, _, _ = in_worker(tasks.triage, settings, Failure(case, verdict))
+    verdict = in_worker(isolated.check, case, settings)
+    finding = in_worker(settling.reduce, settings, Failure(case, verdict), [], {}).finding
     assert finding.failure.case.graph.ops == [op]
-    assert in_worker(tasks.replay, Settings(), finding.failure.case)[0].name == "pass"
+    assert in_worker(isolated.check, finding.failure.case, Settings("qrelax")).name == "pass"

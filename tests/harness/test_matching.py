@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from builders import chain, grid, node, noise
 
-from quantfuzz.corpus import Entry
-from quantfuzz.expectation import compare
-from quantfuzz.triage.matcher import Matcher
-from quantfuzz.triage.traits import Features
-from quantfuzz.verdict import Verdict
+from quantfuzz.core.verdict import Verdict
+from quantfuzz.findings.corpus import Entry
+from quantfuzz.findings.expectation import compare
+from quantfuzz.findings.matcher import Matcher
+from quantfuzz.findings.traits import Features
 
 BOUNDS = (np.zeros(1), np.zeros(1))
 WRONG = Verdict("mismatch", stage="run", symptom="values", output=0, bounds=BOUNDS)
@@ -86,7 +86,7 @@ def test_only_the_failing_input_counts_as_infinite():
     ],
 )
 def test_other_forms_of_a_bug(change, kin):
-    assert PADDING.is_kin_of(PADDING.replace(**change)) == kin
+    assert PADDING.covers(PADDING.replace(**change)) == kin
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 """The quick build's shared kernels compute what TVM's own would."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import tvm
 from tvm import relax
 
-from quantfuzz.converters import tvm_builds
+from quantfuzz.backends._tvm.building import compile_for_cpu
 
 SHAPE = (2, 3, 1, 4, 5)
 # Along one axis, several, none, and in ways that only a kernel of their own can take.
@@ -41,8 +43,8 @@ def test_shared_kernels_agree_with_compiled_ones(make, own_kernels):
     data = tvm.runtime.tensor(np.random.default_rng(0).normal(0, 9, SHAPE).astype("float32"))
     target = tvm.target.Target("llvm")
     own, shared = (
-        tvm_builds.compile_for_cpu(builder.get(), target, "quick", stays_here)
-        for stays_here in (False, True)
+        compile_for_cpu(SimpleNamespace(options={"build": "quick", **more}), builder.get(), target)
+        for more in ({"tvm_library": "true"}, {})
     )
     ours, theirs = (relax.VirtualMachine(each, tvm.cpu())["main"](data) for each in (shared, own))
     for got, expected in zip(ours, theirs, strict=True):

@@ -5,13 +5,13 @@ import re
 import pytest
 from builders import chain, node, noise
 
-from quantfuzz import config, replaying
+from quantfuzz import cli, replay
 from quantfuzz.cli import main
-from quantfuzz.corpus import Entry
-from quantfuzz.expectation import compare
-from quantfuzz.triage.matcher import Matcher
-from quantfuzz.triage.traits import Features
-from quantfuzz.verdict import Verdict
+from quantfuzz.core.verdict import Verdict
+from quantfuzz.findings.corpus import Entry
+from quantfuzz.findings.expectation import compare
+from quantfuzz.findings.matcher import Matcher
+from quantfuzz.findings.traits import Features
 
 MINE = "unruly:convert"
 SEGFAULT = Matcher(verdict="crash", stage="lower", symptoms=("SIGSEGV",), ops=("tanh",))
@@ -103,8 +103,8 @@ def test_flags_come_before_the_entry_and_that_before_settings(
     project.settings('converter="mine:convert"\noption="a=b"\ntarget="npu"\ntolerance="steps=1"')
     monkeypatch.chdir(project.folder)
     entry = entry_of(about, target="cuda", tolerance="strict")
-    item = replaying.Item(project.folder, case_of("relu"), entry)
-    found = item.settings(config.parse("replay", flags.split()))
+    item = replay.Item(project.folder, case_of("relu"), entry)
+    found = item.settings(cli.parse(["replay", *flags.split()])[1])
     assert (found.converter, found.target, found.tolerance, found.options) == expected
 
 

@@ -8,14 +8,14 @@ from builders import chain, grid, node, noise
 from faults import floors_average_pool
 
 import quantfuzz
-from quantfuzz import corpus
-from quantfuzz.loading import resolve
-from quantfuzz.settings import Settings
-from quantfuzz.triage.failure import Failure
-from quantfuzz.triage.investigate import unreduced
-from quantfuzz.triage.report import explanation_in
-from quantfuzz.triage.stored_verdict import StoredVerdict
-from quantfuzz.verdict import Verdict
+from quantfuzz.checking.loading import resolve
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.verdict import Verdict
+from quantfuzz.findings import corpus
+from quantfuzz.findings.failure import Failure
+from quantfuzz.findings.finding import Finding
+from quantfuzz.findings.stored_verdict import StoredVerdict
+from quantfuzz.findings.writeup import explanation_in
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "format-1"
 FILES = {"case.json", "verdict.json", "repro.py", "report.md"}
@@ -27,7 +27,7 @@ def finding():
     case = chain(node("avg_pool2d", kernel_size=(2, 2)), samples=noise(1, 2, 6, 8))
     case = case.replace(graph=case.graph.replace(returns_codes=False))
     failure = Failure(case, quantfuzz.check(case, floors_average_pool))
-    return unreduced(failure, Settings(), resolve(floors_average_pool).profile, "")
+    return Finding.unreduced(failure, [], Settings("qrelax"), resolve(floors_average_pool))
 
 
 def stored(got, low, high, case=RELU):

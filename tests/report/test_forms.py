@@ -13,7 +13,8 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from quantfuzz import cli, markup
+from quantfuzz import cli
+from quantfuzz.core import markup
 from quantfuzz.report import markdown
 
 ROOT = Path(__file__).parents[2]
@@ -80,7 +81,7 @@ def test_junit_fails_what_would_fail_a_run(make_run, report):
     root = ElementTree.fromstring(report("all").junit)
     keys = ("name", "tests", "failures", "errors", "skipped")
     assert [[group.get(key) for key in keys] for group in (root, *root)] == [
-        ["quantfuzz", "6", "1", "2", "2"],
+        ["quantfuzz", "6", "1", "2", None],
         ["faults:floors_average_pool on cpu", "4", "1", "0", "2"],
         ["qrelax on cpu", "1", "0", "1", "0"],
         ["missing results", "1", "0", "1", "0"],

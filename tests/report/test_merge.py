@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from quantfuzz.report.coverage import Coverage
+from quantfuzz.report.coverage import MergedCoverage
 from quantfuzz.report.merge import merged
 
 ID = "avg_pool2d-mismatch-b0d882"
@@ -150,7 +150,7 @@ def test_a_hole_is_one_in_every_run(make_run):
     make_run("all/a", coverage=covered(0, ["x", "y"]), declined={"no": 1})
     make_run("all/b", coverage=covered(3, ["y", "z"]), declined={"no": 2})
     make_run("all/older")
-    coverage = Coverage.of(merged([Path("all")]).runs)
+    coverage = MergedCoverage.of(merged([Path("all")]).runs)
     table = json.loads(json.dumps(coverage.ops_by_flow))  # a Counter equals one with more zeros
     assert table == {"elu": {"fx": 0}, "relu": {"fx": 3, "native": 4}}
     assert coverage.kinds == [("pair", 9, ["y"])]

@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from quantfuzz import corpus, markup
+from quantfuzz.core import markup
+from quantfuzz.findings import corpus
 
 CHROMIUM = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None

@@ -3,7 +3,8 @@
 import numpy as np
 
 from quantfuzz.generators.arrays import Array
-from quantfuzz.generators.case import Case, Graph, Input, Node, Quantization, WeightQuantization
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.graph import Graph, Input, Node, Quantization, WeightQuantization
 
 
 def grid(scale=1.0, zero_point=0, **rest):

@@ -8,22 +8,22 @@ import torch.nn.functional as F
 import zoo
 from torch import nn
 
-from quantfuzz.layers.examination import Examination
-from quantfuzz.layers.subject import Subject
-from quantfuzz.layers.survey import survey
-from quantfuzz.layers.trial import Bench
-from quantfuzz.loading import resolve
-from quantfuzz.settings import Settings
+from quantfuzz.checking.loading import resolve
+from quantfuzz.core.settings import Settings
+from quantfuzz.models.examination import Examination
+from quantfuzz.models.subject import Subject
+from quantfuzz.models.survey import survey
+from quantfuzz.models.trial import Bench
 
 
 def examine(model, inputs, converter, onnx=None, **settings):
     subject = Subject.of(model, [inputs])
     found = survey(subject)
     if onnx:
-        from quantfuzz.layers import own_onnx
+        from quantfuzz.models import own_onnx
 
         found = own_onnx.matched(onnx, found, subject)
-    bench = Bench(subject, resolve(converter), Settings(**settings))
+    bench = Bench(subject, resolve(converter), Settings("qrelax", **settings))
     return Examination(found, lambda title, work: work(bench)).result()
 
 

@@ -5,7 +5,7 @@ from unittest import mock
 
 import quantfuzz
 from qrelax.registry import LOWERINGS
-from quantfuzz.converters import via_qrelax
+from quantfuzz.backends import qrelax as via_qrelax
 
 
 @quantfuzz.converter(ops=["avg_pool2d"], flows=["decomposed"], version="1.0")

@@ -1,10 +1,12 @@
 """A converter that misbehaves on tanh as its option says, and is right otherwise."""
 
 import ctypes
+import errno
 import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 from controls import float_sums
@@ -43,4 +45,64 @@ def convert(job):
             exhaust_memory()
         if how == "hang":
             hang(job)
+        if how == "sys.exit":
+            sys.exit(0)
+        if how == "chatty":
+            chatty()
+        if how == "full":
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        if how == "busy":
+            raise RuntimeError("CUDA error: all CUDA-capable devices are busy or unavailable")
+        if how == "stall" and is_first(job):
+            time.sleep(600)
+        if how == "flaky" and is_first(job):
+            raise RuntimeError("only once")
+        if how == "share":
+            share_memory()
+        if how == "leak":
+            LEAKED.append(np.ones(300 << 20, np.uint8))
+            time.sleep(0.2)
+    if how == "destructor":
+        return Fragile(job)
+    if how in ("stall", "flaky", "share", "leak"):
+        return float_sums(job)
     return lambda *arrays: arrays[0]
+
+
+class Fragile:
+    """As a session whose destructor is broken."""
+
+    def __init__(self, job):
+        self.run = float_sums(job)
+
+    def __call__(self, *arrays):
+        return self.run(*arrays)
+
+    def __del__(self):
+        os.abort()
+
+
+def chatty():
+    print("::error::about to lower \u202e")
+    print("the log of the compiler", file=sys.stderr)
+    try:
+        {}["kernel"]
+    except KeyError as error:
+        raise RuntimeError("lowering failed") from error
+
+
+def is_first(job):
+    mark = Path(job.options["mark"])
+    return not mark.exists() and not mark.touch()
+
+
+def share_memory():
+    """Its forks add up to far more resident memory than they own."""
+    block = np.ones(1 << 26, np.uint8)
+    forks = [os.fork() or (time.sleep(2.5), os._exit(0)) for _ in range(5)]
+    for pid in forks:
+        os.waitpid(pid, 0)
+    del block
+
+
+LEAKED = []

@@ -1,0 +1,131 @@
+"""Plants a gross fault on each known bug's own trigger. Exits 1 unless all are reported as new.
+
+    python benchmarks/gross.py [ENTRY...]
+
+The converter is the entry's own, under its own name, so every matcher applies. The fault strikes
+the cases that the entry's matchers expect. It moves the results far from the right ones, or raises
+the same type of exception with another message. For a bug in PyTorch, qrelax gets the fault.
+"""
+
+import sys
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from quantfuzz.backends import built_in, default
+from quantfuzz.checking.loading import resolve
+from quantfuzz.core.backend import Convert
+from quantfuzz.core.job import Job
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.stages import Stages
+from quantfuzz.core.verdict import OF_THE_CONVERTER, ONNX_EXPORT, Verdict
+from quantfuzz.findings import corpus
+from quantfuzz.findings.corpus import Entry, Stored
+from quantfuzz.findings.failure import Failure
+from quantfuzz.findings.traits import Features
+from quantfuzz.generators.case import Case
+from quantfuzz.triage import isolated, settling
+from quantfuzz.triage.experiments import Experiments
+from quantfuzz.triage.investigate import Investigation
+from quantfuzz.triage.known import Explainer, Known
+from quantfuzz.workers.pool import Pool
+from quantfuzz.workers.sandbox import Death
+
+
+def off(convert: Convert, job: Job) -> Any:
+    def moved(y: Any) -> Any:
+        if y.dtype.kind in "iu":
+            return y ^ np.array(100, y.dtype)
+        return (1 + abs(np.nan_to_num(y, posinf=0, neginf=0))) * np.where(y > 0, -3, 3).astype(
+            y.dtype
+        )
+
+    run = convert(job)
+    return lambda *arrays: [np.asarray(moved(y)) for y in run(*arrays)]
+
+
+def raising(seen: Verdict, job: Job) -> Any:
+    """From a function of the same name, so that the symptom is the known one."""
+    kind, _, function = seen.symptom.partition(" in ")
+
+    def fail() -> None:
+        raise type(kind, (Exception,), {})("the register allocator ran out of colours")
+
+    fail.__code__ = fail.__code__.replace(co_name=function)
+    with job.stage(seen.stage):
+        fail()
+
+
+def onnxruntime(job: Job) -> Any:
+    return built_in()["onnxruntime"].convert(job)
+
+
+def onnxruntime_off(job: Job) -> Any:
+    return off(onnxruntime, job)
+
+
+def _check(case: Case, settings: Settings, seen: Verdict | None, stages: Stages) -> Verdict:
+    from quantfuzz.checking.check import Check
+
+    backend = resolve(settings.converter)
+    if seen:
+        fault = partial(raising, seen) if seen.name == "crash" else partial(off, backend.convert)
+        backend = replace(backend, convert=fault)
+    return Check(backend, settings, stages).of_case(case)
+
+
+def _attempt(
+    entry: Entry, seen: Verdict, case: Case, settings: Settings, converts: bool
+) -> Verdict:
+    if not converts:
+        return isolated.attempt(case, settings, converts)
+    features = Features.of(case, target=settings.target)
+    strikes = any(matcher.expects(features) for matcher in entry.matchers)
+    try:
+        return isolated.call(partial(_check, case, settings, seen if strikes else None), settings)
+    except Death as death:
+        return death.verdict
+
+
+def outcome(stored: Stored) -> str:
+    """What a run does with the failure: first the known bugs are tried, and then it is reduced."""
+    entry, case = stored.entry, stored.case()
+    settings = Settings(
+        entry.converter or default(), {}, entry.target, entry.tolerance, 120, reduce=20
+    )
+    if entry.why_not_here(case.engine) or not (seen := isolated.check(case, settings)).is_finding:
+        return "left out: the bug does not show here"
+    if seen.name not in OF_THE_CONVERTER and seen.bounds is None:
+        return "left out: PyTorch fails before a converter runs"
+    if seen.stage == ONNX_EXPORT:
+        return "left out: the exporter fails before a converter runs"
+    experiments = Experiments(
+        settings, isolated.profile(settings), True, partial(_attempt, entry, seen)
+    )
+    verdict = experiments.attempt(case, settings, True)
+    if verdict.name not in OF_THE_CONVERTER:
+        return f"MISSED: {verdict.name}"
+    bugs = [Known.of(x) for x in corpus.open_bugs(corpus.BUNDLED, settings.converter)]
+    found = (explainer := Explainer(experiments)).explain(bugs, Failure(case, verdict))
+    if isinstance(found, Failure):
+        found = settling.identify(Investigation(found, experiments).finding(), bugs, explainer)[0]
+    return f"MISSED: taken for {found.id}" if found else "reported as new"
+
+
+def main() -> int:
+    bugs = [x for x in corpus.read(corpus.BUNDLED) if x.entry.status == "open"]
+    bugs = [x for x in bugs if x.folder.name in (sys.argv[1:] or [x.folder.name])]
+    counts: Counter[str] = Counter()
+    with Pool(Settings.jobs, isolated.modules_for(*built_in())) as pool:
+        for stored, future in [(stored, pool.submit(outcome, stored)) for stored in bugs]:
+            counts[result := future.result()] += 1
+            print(f"{stored.folder.name}: {result}", flush=True)
+    print(dict(counts))
+    return int(any(result.startswith("MISSED") for result in counts))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,161 @@
+"""A graph and its parts as plain, frozen data. docs/formats.md describes each field."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    model_validator,
+)
+
+from quantfuzz.generators.arrays import Array
+
+MAX_NODES = 256  # far past anything drawn, and still quick to check
+CODE_RANGES = {"uint8": (0, 255), "int8": (-128, 127)}
+
+Engine = Literal["x86", "fbgemm", "onednn", "qnnpack"]
+TensorName = Annotated[StrictStr, Field(pattern=r"^t[0-9]{1,4}$")]
+Scale = Annotated[StrictFloat, Field(ge=1e-30, le=1e30)]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def replace(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Quantization(Frozen):
+    """How one activation is quantized. Only decomposed ops can narrow the range of codes."""
+
+    scale: Scale
+    zero_point: StrictInt = 0
+    dtype: Literal["uint8", "int8"] = "uint8"
+    quant_min: StrictInt | None = None
+    quant_max: StrictInt | None = None
+
+    @property
+    def code_range(self) -> tuple[int, int]:
+        low, high = CODE_RANGES[self.dtype]
+        return (
+            low if self.quant_min is None else self.quant_min,
+            high if self.quant_max is None else self.quant_max,
+        )
+
+    @model_validator(mode="after")
+    def _fits_dtype(self) -> Self:
+        (low, high), (lowest, highest) = self.code_range, CODE_RANGES[self.dtype]
+        if not (lowest <= low <= self.zero_point <= high <= highest and low < high):
+            raise ValueError(f"quant_min <= zero_point <= quant_max must hold within {self.dtype}")
+        return self
+
+
+class WeightQuantization(Frozen):
+    """How an int8 weight is quantized: per tensor, or per channel along `axis`."""
+
+    scales: tuple[Scale, ...] = Field(min_length=1)
+    zero_points: tuple[Annotated[StrictInt, Field(ge=-128, le=127)], ...]
+    axis: Annotated[StrictInt, Field(ge=0, le=1)] | None = None
+    int32_bias: StrictBool = False  # the decomposed flow then dequantizes the bias too
+
+    @model_validator(mode="after")
+    def _paired(self) -> Self:
+        if len(self.scales) != len(self.zero_points):
+            raise ValueError("scales and zero_points must have the same length")
+        if self.axis is None and len(self.scales) > 1:
+            raise ValueError("several scales need an axis")
+        return self
+
+
+class Input(Frozen):
+    name: TensorName
+    samples: Array  # axis 0 counts the samples
+    calibration: Array | None = None  # what observers see; the samples, if absent
+    quantization: Quantization | None = None
+    as_codes: StrictBool = False  # the model receives it already quantized
+    channels_last: StrictBool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.samples.shape[1:]
+
+
+class Node(Frozen):
+    op: StrictStr
+    inputs: tuple[TensorName, ...] = Field(min_length=1)
+    outputs: tuple[TensorName, ...] = Field(min_length=1)
+    args: Mapping[str, Any] = {}
+    parameters: Mapping[str, Array] = {}
+    weight_quantization: WeightQuantization | None = None
+    quantization: tuple[Quantization, ...] = ()  # one per output; none in a float island
+    relu: StrictBool = False  # a ReLU before the result is quantized
+    spelling: StrictStr = "function"
+    nested: StrictBool = False  # lives in a submodule of its own
+
+
+class Graph(Frozen):
+    inputs: tuple[Input, ...] = Field(min_length=1, max_length=MAX_NODES)
+    nodes: tuple[Node, ...] = Field(min_length=1, max_length=MAX_NODES)
+    outputs: tuple[TensorName, ...] = Field(min_length=1)
+    container: Literal["tuple", "list", "dict"] = "tuple"  # a tuple of one is a bare tensor
+    list_input: StrictBool = False  # all inputs arrive in one list
+    returns_codes: StrictBool = False
+    branch: StrictBool = False  # the results pass through an `if`
+    batch: tuple[StrictInt, StrictInt, StrictInt] | None = None  # min, opt, max of axis 0
+
+    @property
+    def sample_count(self) -> int:
+        return self.inputs[0].samples.shape[0]
+
+    @property
+    def ops(self) -> list[str]:
+        """Each once, and a fused ReLU too."""
+        names = (name for node in self.nodes for name in (node.op, *["relu"] * node.relu))
+        return list(dict.fromkeys(names))
+
+    def nodes_behind(self, output: int) -> list[Node]:
+        """The nodes that compute this output from the inputs and the other outputs."""
+        wanted, found = {self.outputs[output]}, []
+        for node in reversed(self.nodes):
+            if wanted.intersection(node.outputs):
+                found.append(node)
+                wanted |= set(node.inputs) - set(self.outputs)
+        return found[::-1]
+
+    def producer(self, tensor: str) -> Node | None:
+        return next((node for node in self.nodes if tensor in node.outputs), None)
+
+    def uses(self, tensor: str) -> int:
+        return sum(node.inputs.count(tensor) for node in self.nodes) + self.outputs.count(tensor)
+
+    def quantization(self, tensor: str) -> Quantization | None:
+        if node := self.producer(tensor):
+            return node.quantization[node.outputs.index(tensor)] if node.quantization else None
+        return next(item.quantization for item in self.inputs if item.name == tensor)
+
+
+class Observers(Frozen):
+    """Settings of the flows that calibrate."""
+
+    kind: Literal["minmax", "moving_average", "histogram"] = "minmax"
+    per_channel: StrictBool = False
+    reduce_range: StrictBool = False
+    symmetric: StrictBool = False
+    seven_bit_weights: StrictBool = False
+
+
+class CaseFields(Frozen):
+    """What a Case holds. The tables that its file is checked against read only these."""
+
+    flow: StrictStr
+    engine: Engine = "x86"
+    roundtrips: tuple[StrictStr, ...] = ()
+    observers: Observers = Observers()
+    options: Mapping[StrictStr, StrictStr] = {}  # the converter options that it ran under
+    graph: Graph

@@ -1,0 +1,84 @@
+"""From a Relax module to a function on numpy arrays. Reproducers print the steps that they take."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import tvm
+from tvm import relax
+
+from quantfuzz.backends._tvm.devices import locate, require
+from quantfuzz.backends._tvm.gpu import compile_for_gpu, cuda_kernels
+from quantfuzz.backends._tvm.runtime import KERNELS, LIBRARY, flat
+from quantfuzz.backends._tvm.shared_kernels import with_shared_kernels
+from quantfuzz.core.job import Job
+from quantfuzz.core.targets import is_cpu
+
+_OPTIONAL_PASSES = [
+    *("s_tir.HoistIfThenElse", "s_tir.RenormalizeSplitPattern", "KillAfterLastUse"),
+    *("tirx.RemoveNoOp", "tirx.CommonSubexprElim"),
+    # That release reuses the memory behind a shared kernel's views.
+    *["StaticPlanBlockMemory"] * tvm.__version__.startswith("0.26"),
+]
+
+
+def runner(job: Job, module: Any) -> Any:
+    if "tvm_json" in job.options:
+        with job.stage("tvm_json"):
+            module = tvm.ir.load_json(tvm.ir.save_json(module))
+    if "tvm_script" in job.options:
+        with job.stage("tvm_script"):
+            module = tvm.script.from_source(module.script(show_meta=True))
+    if job.target == "cpu":
+        device = tvm.cpu()
+        target = tvm.target.Target("llvm")
+    else:
+        target, device = locate(job.target)
+    if is_cpu(job.target):
+        with job.stage("compile"):
+            executable = compile_for_cpu(job, module, target)
+    else:
+        executable = compile_for_gpu(job, module, target, device)
+    if "bundle" in job.options:
+        return bundled(job, executable, cuda_kernels(executable, target, device))
+    if "tvm_library" in job.options:
+        with job.stage("tvm_library"):
+            executable.export_library(library := str(job.workdir / "model.so"))
+            executable = tvm.runtime.load_module(library)
+    with job.stage("compile" if job.target == "cpu" else "load"):  # LLVM runs only now
+        if not is_cpu(job.target):
+            require(device)
+        main = relax.VirtualMachine(executable, device)["main"]
+
+    def run(*xs: Any) -> list[Any]:
+        # A traceback keeps these two. Freeing them in a poisoned context would abort the process.
+        tensors = [tvm.runtime.tensor(x, device) for x in xs]
+        result = main(*tensors)
+        if not is_cpu(job.target):
+            device.sync()  # only now does a kernel's error show
+        return flat(result)
+
+    return run
+
+
+def compile_for_cpu(job: Job, module: Any, target: Any) -> Any:
+    if job.options.get("build") == "fused":
+        return tvm.compile(module, target, relax_pipeline=relax.get_default_pipeline(target))
+    if job.options.get("build") != "quick":
+        return tvm.compile(module, target)
+    target = tvm.target.Target({**target.export(), "opt-level": 0, "cl-opt": ["-fast-isel:bool=1"]})
+    config = {"tirx.disable_assert": True}
+    with tvm.transform.PassContext(config=config, disabled_pass=_OPTIONAL_PASSES):
+        if {"bundle", "tvm_library"}.isdisjoint(job.options):  # the kernels are this process's
+            module = with_shared_kernels(module, partial(tvm.compile, target=target))
+        executable = tvm.compile(module, target)
+    return executable  # noqa: RET504  A reproducer inlines this, up to its one last return.
+
+
+def bundled(job: Job, executable: Any, kernels: bytes) -> Any:
+    folder = Path(job.options["bundle"])
+    with job.stage("tvm_library"):
+        executable.export_library(str(folder / LIBRARY))
+    if kernels:
+        (folder / KERNELS).write_bytes(kernels)
+    return lambda *xs: list(xs)

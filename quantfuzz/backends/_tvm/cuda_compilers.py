@@ -1,0 +1,85 @@
+"""Compiles CUDA source with NVRTC or nvcc, with IEEE arithmetic.
+
+TVM's own calls pass --use_fast_math, which for NVRTC cannot be undone. tanh is then good to
+11 bits only, and that is no float32 error: right code would be reported as wrong.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from functools import cache, lru_cache
+from pathlib import Path
+
+Compiler = tuple[str, Callable[[str, str, bool], bytes]]  # its name and version, and itself
+
+
+def nvrtc(source: str, arch: str, portable: bool) -> bytes:
+    from cuda.bindings import nvrtc as api
+    from cuda.pathfinder import find_nvidia_header_directory as headers
+
+    flags = [f"-arch={arch}", "-default-device", "-w", f"-I{headers('cudart')}"]
+    flags.append(f"-I{headers('cccl')}")
+    _, program = api.nvrtcCreateProgram(source.encode(), b"kernels.cu", 0, None, None)
+
+    def read(part: str) -> bytes:
+        data = bytearray(getattr(api, f"nvrtcGet{part}Size")(program)[1])
+        getattr(api, f"nvrtcGet{part}")(program, data)
+        return bytes(data)
+
+    try:
+        if api.nvrtcCompileProgram(program, len(flags), [flag.encode() for flag in flags])[0]:
+            raise RuntimeError(read("ProgramLog").decode(errors="replace").strip("\0"))
+        return read("PTX" if portable else "CUBIN")
+    finally:
+        api.nvrtcDestroyProgram(program)
+
+
+def nvcc(source: str, arch: str, portable: bool) -> bytes:
+    command = ["nvcc", "-fatbin" if portable else "-cubin", f"-arch={arch}", "-w", "kernels.cu"]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernels.cu").write_text(source)
+        result = subprocess.run([*command, "-o", "out"], cwd=folder, capture_output=True, text=True)
+        if result.returncode:
+            raise RuntimeError(result.stderr + result.stdout)
+        return Path(folder, "out").read_bytes()
+
+
+@lru_cache(1)
+def binary(source: str, arch: str, portable: bool) -> bytes:
+    """Nothing, if there is no compiler. A portable one holds PTX, and also runs on later cards."""
+    if not (compiler := installed()):
+        return b""
+    try:
+        return compiler[1](source, arch, portable)
+    except RuntimeError as error:  # raised anew, so that a symptom is the same under both
+        raise RuntimeError(f"{compiler[0]} refuses TVM's CUDA source:\n{error}") from None
+
+
+@cache
+def installed() -> Compiler | None:
+    """NVRTC, which is the faster, unless TVM's own variable asks for nvcc."""
+    if os.environ.get("TVM_CUDA_COMPILE_MODE", "").lower() == "nvcc":
+        return _find_nvcc()
+    return _find_nvrtc() or _find_nvcc()
+
+
+def _find_nvrtc() -> Compiler | None:
+    try:
+        from cuda.bindings import nvrtc as api
+        from cuda.pathfinder import find_nvidia_header_directory as headers
+
+        _, major, minor = api.nvrtcVersion()
+        has_headers = headers("cudart") and headers("cccl")
+    except (ImportError, RuntimeError):  # the bindings come without the library
+        return None
+    return (f"NVRTC {major}.{minor}", nvrtc) if has_headers else None
+
+
+def _find_nvcc() -> Compiler | None:
+    if not shutil.which("nvcc"):
+        return None
+    text = subprocess.run(["nvcc", "--version"], capture_output=True, text=True).stdout
+    return " ".join(["nvcc", *re.findall(r"release ([0-9.]+)", text)]), nvcc

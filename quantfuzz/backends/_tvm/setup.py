@@ -1,0 +1,103 @@
+"""Finds out whether this machine can build for a TVM target, and whether it can run the result."""
+
+import ctypes
+import platform
+from functools import cache
+from typing import Any
+
+import tvm
+from tvm import relax
+
+from quantfuzz.backends._tvm import cuda_compilers
+from quantfuzz.backends._tvm.devices import arch_of, locate, number_in
+from quantfuzz.backends._tvm.runtime import load_runtime
+from quantfuzz.core.errors import SetupError
+
+_REMEDY = 'put nvcc on PATH, or pip install cuda-bindings "cuda-toolkit[nvrtc,cudart,cccl]==13.*"'
+_PROBE = "#include <cuda/std/cstdint>\n#include <math_constants.h>\n__global__ void probe() {}\n"
+
+
+@cache
+def absence(name: str) -> str | None:
+    """Raises SetupError for a target that nothing can be built for."""
+    try:
+        target, device = locate(name)
+    except (ValueError, TypeError, RuntimeError):
+        choices = """cpu, cuda, a tag, or JSON such as '{"kind": "cuda", "arch": "sm_90"}'"""
+        raise SetupError(f"TVM does not know the target {name!r}; use {choices}") from None
+    kind, why = target.kind.name, None
+    checked = f"TVM built it for {kind}, and no other compiler checked it"
+    builds_for_gpu = "gpu" in target.keys and tvm.get_global_func(f"target.build.{kind}", True)
+    if kind != "llvm" and not builds_for_gpu:
+        raise SetupError(f"this TVM has no pipeline for the target {name!r}; use cpu or cuda")
+    if kind == "cuda":
+        checked, why = _for_cuda(str(target.attrs["arch"]), device)
+    elif kind != "llvm":
+        _require_tools(target, name)
+        why = None if device.exist else f"TVM finds no {kind} device"
+    why = why or _why_foreign(target)
+    return why and f"{checked}; not run, as {why}"
+
+
+def bundle_host(name: str) -> dict[str, str]:
+    from tvm.support import cc
+
+    target, _ = locate(name)
+    if (kind := target.kind.name) == "cuda" and not cuda_compilers.installed():
+        raise SetupError(f"a bundle for CUDA needs a compiler here; {_REMEDY}")
+    if not cc.get_cc():
+        raise SetupError("a bundle's libraries need a C++ compiler to link them; install g++")
+    if reason := _why_foreign(target):
+        raise SetupError(f"the target cannot be linked here: {reason}; bundle on such a machine")
+    device = "cpu" if kind == "llvm" else kind
+    return {"tvm": tvm.__version__, "machine": platform.machine(), "device": device}
+
+
+def _for_cuda(arch: str, device: Any) -> tuple[str, str | None]:
+    """What checks the source, and why it cannot run."""
+    why = _why_not_on(device, arch) if device.exist else _why_no_cuda()
+    if not (compiler := cuda_compilers.installed()):
+        checked = "TVM generated CUDA source, but neither nvcc nor NVRTC is here to check it"
+        return checked, why or f"there is no CUDA compiler; {_REMEDY}"
+    name, compile_source = compiler
+    try:  # with one that can compile nothing, each case would be a finding
+        compile_source(_PROBE, arch, False)
+    except (RuntimeError, OSError) as error:
+        cause = " ".join(str(error).strip().splitlines()[:1])
+        remedy = "mend it, or give the target another arch"
+        raise SetupError(f"{name} cannot compile for {arch} ({cause}); {remedy}") from None
+    return f"{name} compiled TVM's CUDA source for {arch}", why
+
+
+def _require_tools(target: Any, name: str) -> None:
+    """Such as ROCm's linker. Without them, each case would be a finding."""
+    x, blocks = relax.Var("x", relax.TensorType((1,), "float32")), relax.BlockBuilder()
+    with blocks.function("main", [x]):
+        blocks.emit_func_output(relax.op.exp(x))
+    try:
+        tvm.compile(blocks.get(), target)
+    except (RuntimeError, OSError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise SetupError(f"TVM can build nothing for {name!r} ({cause}); mend that") from None
+
+
+def _why_not_on(device: Any, arch: str) -> str | None:
+    wanted, own = number_in(arch), number_in(arch_of(device))
+    fits = wanted == own or (arch[-1].isdigit() and wanted < own)  # sm_90a is for one card only
+    return None if fits else f"the {device.device_name} is an {arch_of(device)}"
+
+
+def _why_foreign(target: Any) -> str | None:
+    host = target if target.kind.name == "llvm" else target.host
+    machine = str(host.attrs.get("mtriple", "")).partition("-")[0] if host else ""
+    own = platform.machine()
+    return None if machine in ("", own) else f"it is for {machine}, and this machine is {own}"
+
+
+def _why_no_cuda() -> str:
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return "there is no NVIDIA driver"
+    advice = "check nvidia-smi, the driver's version and CUDA_VISIBLE_DEVICES"
+    return load_runtime("cuda") or f"CUDA finds no GPU; {advice}"

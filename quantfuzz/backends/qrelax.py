@@ -1,0 +1,43 @@
+"""The backend `qrelax`: the bundled converter, and then TVM."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from quantfuzz.backends._tvm.family import BUILDS, TvmBackend
+from quantfuzz.core.job import Job
+
+
+def convert(job: Job) -> Any:
+    import qrelax
+    from quantfuzz.backends._tvm.building import runner
+
+    with job.stage("import"):
+        module = qrelax.from_pytorch(
+            job.model,
+            job.example_inputs,
+            keep_quantized_weight=job.options.get("keep_quantized_weight") != "false",
+            dynamic_batch=any(spec.batch_range for spec in job.input_specs),
+        )
+    return runner(job, module)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Qrelax(TvmBackend):
+    def is_refusal(self, error: BaseException, stage: str) -> bool:
+        import qrelax
+
+        return isinstance(error, qrelax.UnsupportedError)
+
+
+BACKEND = Qrelax(
+    name="qrelax",
+    convert=convert,
+    summary="the bundled converter",
+    default_for="model",
+    package="quantfuzz",
+    frontend="qrelax",
+    imports=("qrelax", *TvmBackend.imports),
+    dynamic_batch=True,
+    options={"build": BUILDS, "keep_quantized_weight": ("true", "true", "false")},
+    defaults={"build": "stock", "keep_quantized_weight": "true"},
+)

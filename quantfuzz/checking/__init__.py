@@ -1,0 +1,1 @@
+"""One check, in this process: build the model, convert it, run it and judge the outputs."""

@@ -1,0 +1,109 @@
+"""Which cases a backend is given: what the settings ask for, less what it does not declare."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+
+from quantfuzz.core import text
+from quantfuzz.core.backend import Backend, BuiltIn
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.settings import Names, Settings
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.domain import NO_ROUNDTRIPS, Domain, known, make_domain
+from quantfuzz.generators.flows import ENGINES, FLOWS
+from quantfuzz.generators.node_view import Accepts, NodeView, views_of
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.roundtrips import ROUNDTRIPS
+
+
+def with_known_names(settings: Settings) -> Settings:
+    """As the tables spell them, so that AvgPool2d is avg_pool2d. This needs no torch."""
+
+    def spelled(kind: str, names: Sequence[str] | None, table: Collection[str]) -> Names:
+        plain = {name.replace("_", ""): name for name in table}
+        found = [plain.get(re.sub("[-_]", "", name.lower()), name) for name in names or ()]
+        return None if names is None else known(kind, found, table)
+
+    return replace(
+        settings,
+        ops=spelled("op", settings.ops, OPS),
+        flows=spelled("flow", settings.flows, FLOWS),
+        roundtrips=spelled("round-trip", settings.roundtrips, [*ROUNDTRIPS, NO_ROUNDTRIPS]),
+        engine=settings.engine and "".join(spelled("engine", [settings.engine], ENGINES) or ()),
+    )
+
+
+def domain_of(backend: Backend, settings: Settings) -> Domain:
+    flows = _both("flows", settings.flows, backend.flows)
+    if settings.flows is None and flows is not None:  # only a flow asked for by name must be there
+        flows = [name for name in flows if not FLOWS[name].why_unavailable()] or flows
+    for name in set(settings.roundtrips or ()) & ROUNDTRIPS.keys() - set(backend.roundtrips):
+        if ROUNDTRIPS[name].place == "converter":
+            raise SetupError(f"{backend.name} does not make the round-trip {name}; drop it")
+    fixed = {key: (value,) for key, value in settings.options.items()}
+    return make_domain(
+        ops=_both("ops", settings.ops, backend.ops),
+        flows=flows,
+        roundtrips=settings.roundtrips,
+        engine=settings.engine,
+        max_nodes=settings.max_nodes,
+        dynamic_batch=backend.dynamic_batch,
+        own_roundtrips=backend.roundtrips,
+        options={**backend.options, **fixed},
+        own_quantizer=backend.quantizer is not None,
+    )
+
+
+def _both(
+    kind: str, asked: Sequence[str] | None, declared: Sequence[str] | None
+) -> Sequence[str] | None:
+    if asked is None or declared is None:
+        return declared if asked is None else asked
+    if shared := [name for name in asked if name in declared]:
+        return shared
+    raise SetupError(f"the converter declares none of these {kind}; it has {', '.join(declared)}")
+
+
+def is_declared(backend: Backend, case: Case) -> bool:
+    """Whether the case keeps to the declared flows and ops. Any converter has to quantize."""
+    ops, flows, needed = backend.ops, backend.flows, set(case.graph.ops) - {"quantize"}
+    return (flows is None or case.flow in flows) and (ops is None or needed <= set(ops))
+
+
+def is_accepted(backend: Backend, case: Case) -> bool:
+    accepts = predicate_of(backend)
+    return not accepts or all(map(accepts, views_of(case, backend.quantizer is not None)))
+
+
+def is_promised(backend: Backend, case: Case) -> bool:
+    """Whether declining the case would break the backend's declaration."""
+    return backend.ops is not None and is_declared(backend, case) and is_accepted(backend, case)
+
+
+def options_of(backend: Backend, case: Case | None, settings: Settings) -> dict[str, str]:
+    """For the job. A round-trip that is the converter's to make is an option too."""
+    drawn, trips = (case.options, case.roundtrips) if case else ({}, ())
+    own = {name: "true" for name in trips if ROUNDTRIPS[name].place == "converter"}
+    if isinstance(backend, BuiltIn) and case and not is_quantized(case):
+        own["float"] = "true"  # so that a reproducer can leave out what only quantization needs
+    return {**backend.default_options(), **drawn, **settings.options, **own}
+
+
+def is_quantized(case: Case) -> bool:
+    nodes, inputs = case.graph.nodes, case.graph.inputs
+    has_grids = any(x.quantization for x in inputs) or any(x.quantization for x in nodes)
+    return has_grids or FLOWS[case.flow].calibrates or any(x.weight_quantization for x in nodes)
+
+
+def predicate_of(backend: Backend) -> Accepts | None:
+    return backend.accepts and partial(_ask, backend.accepts)
+
+
+def _ask(accepts: Accepts, view: NodeView) -> bool:
+    try:
+        return bool(accepts(view))
+    except (Exception, SystemExit) as error:
+        cause = text.exception(error).replace("\n", ", ")
+        where = f"{view.op} with the shapes {view.shapes}"
+        raise SetupError(f"the converter's accepts raised {cause}, on {where}; mend it") from None

@@ -1,0 +1,69 @@
+"""Words the explanations of wrong outputs, and of round-trips that changed a result."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.graph import Node, Quantization
+
+if TYPE_CHECKING:
+    from quantfuzz.oracle.violation import Violation
+
+_MOST_STEPS = 6
+
+
+def violation(found: "Violation", case: Case | None) -> str:
+    lines = [] if found.output is None else [f"output {found.output}"]
+    if case and found.output is not None:
+        nodes = case.graph.nodes_behind(found.output)
+        lines[0] += f" ({case.graph.outputs[found.output]}) is wrong"
+        lines += [f"  {node_line(case, node)}" for node in nodes[-_MOST_STEPS:]]
+    elif found.steps:
+        lines = [" ".join([*lines, "after", " -> ".join(found.steps[-_MOST_STEPS:])])]
+    return "\n".join([*lines, found.text])
+
+
+def node_line(case: Case, node: Node) -> str:
+    """A node with its arguments and, unless observers choose them, its scales."""
+    explicit = not FLOWS[case.flow].calibrates
+
+    def tensor(name: str) -> str:
+        grid = case.graph.quantization(name) if explicit else None
+        return f"{name}:{_grid(grid)}" if grid else name
+
+    parameters = [f"{key}={list(array.shape)}" for key, array in node.parameters.items()]
+    arguments = [f"{key}={value!r}" for key, value in node.args.items()]
+    call = f"{node.op}({', '.join([*map(tensor, node.inputs), *parameters, *arguments])})"
+    return f"{', '.join(map(tensor, node.outputs))} = {f'relu({call})' if node.relu else call}"
+
+
+def _grid(grid: Quantization) -> str:
+    narrow = grid.quant_min is not None or grid.quant_max is not None
+    limits = ", {}..{}".format(*grid.code_range) if narrow else ""
+    return f"{grid.dtype}({grid.scale:g}, {grid.zero_point}{limits})"
+
+
+def differences(allowances: Any, drift: float) -> str:
+    if not allowances:
+        return "no element differs from PyTorch"
+    used = ", ".join(f"{name} {count}" for name, count in allowances.items())
+    return f"elements that differ from PyTorch, by allowance: {used}; drift up to {drift:.3g} steps"
+
+
+def change(before: Sequence[NDArray[Any]], after: Sequence[NDArray[Any]]) -> str | None:
+    """How a round-trip changed the outputs for one input, if it did."""
+    if len(before) != len(after):
+        return f"{len(before)} outputs became {len(after)}"
+    for position, (old, new) in enumerate(zip(before, after, strict=True)):
+        if (old.shape, old.dtype) != (new.shape, new.dtype):
+            return f"output {position}: {old.dtype}{old.shape} became {new.dtype}{new.shape}"
+        changed = (old != new) & ~((old != old) & (new != new))
+        if changed.any():
+            old_values, new_values = (np.asarray(array)[changed][:3] for array in (old, new))
+            count = f"{changed.sum()} of {changed.size} elements changed"
+            return f"output {position}: {count}, such as {old_values} to {new_values}"
+    return None

@@ -1,0 +1,48 @@
+"""Folds the judge's accounts into a verdict, for a case and for a model alike."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from quantfuzz.checking import explain
+from quantfuzz.core.verdict import ONE_STEP, Name, Verdict
+from quantfuzz.oracle.account import Judgement
+from quantfuzz.oracle.violation import Violation
+
+
+def verdict_of(
+    judgement: Judgement,
+    describe: Callable[[Violation], str],
+    name: Callable[[int], str] = "output {}".format,
+) -> Verdict:
+    """On the converter. `describe` words a violation, and `name` says what an output is called."""
+    total, drift = judgement.total, judgement.finals.largest_difference
+    checked, pinned = total.evidence.checked, total.evidence.pinned
+    if mismatch := judgement.mismatch:
+        verdict = violated("mismatch", mismatch, describe(mismatch))
+    elif doubts := judgement.doubts(name):
+        verdict = Verdict("inconclusive", "; ".join(doubts))
+    else:
+        differences = explain.differences(total.allowances, drift)
+        verdict = Verdict(
+            "pass", f"{pinned / checked:.1%} of {checked} elements pinned; {differences}"
+        )
+    return replace(
+        verdict,
+        checked_elements=checked,
+        pinned_elements=pinned,
+        allowances=dict(total.allowances),
+        drift=drift,
+        proved=frozenset(at for at, x in judgement.accounts.items() if x.is_conclusive),
+    )
+
+
+def violated(name: Name, violation: Violation, explanation: str) -> Verdict:
+    return Verdict(
+        name,
+        explanation,
+        "run" if name == "mismatch" else "reference",
+        ONE_STEP if violation.one_step else violation.symptom,
+        output=violation.output,
+        sample=violation.sample,
+        bounds=violation.bounds,
+    )

@@ -1,0 +1,113 @@
+"""Finds a converter, or another function of the user's, by its reference."""
+
+import importlib
+import importlib.util
+import sys
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from quantfuzz.backends import built_in
+from quantfuzz.checking.drawing import with_known_names
+from quantfuzz.core.backend import Backend, Convert
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.settings import Settings
+from quantfuzz.generators.domain import DomainError, known
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.ops import OPS
+
+
+def name_of(reference: str) -> str:
+    """What corpus entries call a converter: the same from any folder."""
+    place, _, attribute = reference.rpartition(":")
+    return f"{Path(place).stem}:{attribute}" if place.endswith(".py") else reference
+
+
+def resolve(converter: str | Convert) -> Backend:
+    if isinstance(converter, str):
+        return _load(converter)
+    if not callable(converter):
+        raise SetupError(f"a converter is a function or its name, not {type(converter).__name__}")
+    name = getattr(converter, "__name__", type(converter).__name__)
+    return _declared(converter, f"{converter.__module__}:{name}")
+
+
+def checked(settings: Settings) -> Settings:
+    """After the checks that need no import, so that bad usage is told at once."""
+    check_reference(settings.converter)
+    return with_known_names(settings)
+
+
+def check_reference(reference: str) -> None:
+    """The checks that need no import."""
+    place, _, attribute = reference.rpartition(":")
+    if backend := built_in().get(reference):
+        if reason := backend.why_unavailable():
+            raise SetupError(f"the converter {reference} is unavailable: {reason}")
+    elif not (place and attribute):
+        choices = f"{', '.join(built_in())}, module:function or file.py:function"
+        raise SetupError(f"unknown converter {reference!r}; choose from {choices}")
+    elif place.endswith(".py") and not Path(place).is_file():
+        raise SetupError(f"the converter's file {place} does not exist; check the path")
+
+
+@cache
+def _load(reference: str) -> Backend:
+    check_reference(reference)
+    if backend := built_in().get(reference):
+        return backend.with_version()
+    return _declared(function_at(reference, f"the converter {reference}"), name_of(reference))
+
+
+def function_at(reference: str, title: str) -> Any:
+    """The function that `module:name` or `file.py:name` refers to. Errors call it `title`."""
+    place, _, attribute = reference.rpartition(":")
+    try:
+        module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
+    except ModuleNotFoundError as error:
+        raise SetupError(f"{title} needs {error.name}; install it") from error
+    except (Exception, SystemExit) as error:
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise SetupError(f"importing {place} failed ({cause}); mend it and run again") from error
+    function = getattr(module, attribute, None)
+    if not callable(function):
+        raise SetupError(f"{place} has no function {attribute!r}; check the name after the colon")
+    return function
+
+
+def _declared(function: Convert, name: str) -> Backend:
+    backend = Backend(name=name, convert=function, **getattr(function, "quantfuzz_declared", {}))
+    try:
+        known("op", backend.ops or (), OPS)
+        known("flow", backend.flows or (), FLOWS)
+    except DomainError as error:
+        raise SetupError(f"the converter {name} declares an {error}") from None
+    return backend
+
+
+def _import_module(name: str) -> ModuleType:
+    _search(Path.cwd())
+    return importlib.import_module(name)
+
+
+def _import_file(path: Path) -> ModuleType:
+    _search(path.resolve().parent)  # for its neighbours
+    name = f"quantfuzz_converter_{path.stem}"  # a user's onnx.py must not replace the package
+    if (known := sys.modules.get(name)) and Path(str(known.__file__)).resolve() == path.resolve():
+        return known  # one file may hold both a model and its converter
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    assert spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
+
+
+def _search(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))

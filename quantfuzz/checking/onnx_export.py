@@ -1,0 +1,102 @@
+"""PyTorch's two ONNX exporters, and the experiments that tell their faults from a converter's."""
+
+import re
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from quantfuzz.core import text
+from quantfuzz.core.errors import NoSuchForm
+from quantfuzz.core.job import InputSpec
+from quantfuzz.core.verdict import Verdict
+from quantfuzz.oracle.recorder import flat_tensors, run_plainly
+
+_REFUSALS = ("UnsupportedOperatorError", "DispatchError")
+_INVALID = ("InvalidArgument", "InvalidGraph")  # what onnx.checker misses, such as a bias's size
+# SymbolicValueError is raised for stated limits, and also when the exporter's own state is wrong.
+_STATED_LIMIT = re.compile(
+    r"unsupported|not (\w+ )?support|not implemented|missing support|allows only|export only"
+    r"|only supported|can only|opset version must|is not constant|expected a constant",
+    re.IGNORECASE,
+)
+
+
+def save(source: Any, args: tuple[Any, ...], specs: Sequence[InputSpec], path: Path) -> None:
+    """An exported program goes through dynamo, and a native model through the legacy exporter."""
+    if not (find_spec("onnx") and find_spec("onnxscript")):
+        raise NoSuchForm("exporting to ONNX needs the onnx extra of quantfuzz")
+    names = [f"input{index}" for index in range(len(specs))]
+    try:
+        if isinstance(source, torch.export.ExportedProgram):
+            torch.onnx.export(
+                source, (), path, input_names=names, external_data=False, verbose=False
+            )
+        else:
+            _require_plain_tensors(source, args)
+            dynamic = any(spec.batch_range for spec in specs)
+            axes = {name: {0: "batch"} for name in names} if dynamic else None
+            torch.onnx.export(
+                source, args, str(path), input_names=names, dynamic_axes=axes, dynamo=False
+            )
+    except torch.onnx.OnnxExporterError as error:
+        for cause in text.causes(error):
+            kind, line = type(cause).__name__, str(cause).partition("\n")[0]
+            is_stated = kind == "SymbolicValueError" and _STATED_LIMIT.search(str(cause))
+            if kind in _REFUSALS or is_stated or line.startswith("Unsupported: "):
+                raise NoSuchForm(f"the ONNX exporter: {line.partition('`%')[0]}") from error
+        raise
+
+
+def _require_plain_tensors(model: Any, args: tuple[Any, ...]) -> None:
+    if any(tensor.is_quantized for tensor in (*flat_tensors(args), *run_plainly(model, args))):
+        raise NoSuchForm("the ONNX exporter splits a quantized input or output into three")
+    if isinstance(model, torch.jit.ScriptModule) and any(isinstance(x, list) for x in args):
+        raise NoSuchForm("the ONNX exporter makes a scripted list input one sequence")
+
+
+def fault_in(path: Path, verdict: Verdict, arrays: Sequence[Any]) -> str | None:
+    """How the file itself accounts for a converter's failure on these inputs, if it does.
+
+    Two runtimes must agree on that, since each has bugs that some converters share.
+    """
+    import onnx
+    from onnx.reference import ReferenceEvaluator
+
+    model, results = onnx.load(path), list[Any]()
+    if verdict.bounds is None:
+        try:
+            onnx.checker.check_model(model, full_check=True)
+        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+            return f"onnx.checker refuses its file: {text.excerpt(str(error))}"
+    feed = {x.name: arrays[int(x.name[5:].partition(".")[0])] for x in model.graph.input}
+    for runtime in (ReferenceEvaluator, *[plain_session] * bool(find_spec("onnxruntime"))):
+        try:
+            with np.errstate(all="ignore"):
+                outputs = runtime(model).run(None, feed)
+            results.append([y for ys in outputs for y in (ys if isinstance(ys, list) else [ys])])
+        except Exception as error:
+            if verdict.name == "crash" and type(error).__name__ in _INVALID:
+                return f"no runtime need take its file: {text.excerpt(str(error))}"
+            results.append(None)
+    if verdict.name == "crash":
+        return "no runtime can run its file" if results == [None, None] else None
+    shown = [x[verdict.output] for x in results if x and verdict.output in range(len(x))]
+    if len(shown) == len(results) and all(verdict.is_predicted_by(np.asarray(x)) for x in shown):
+        return "ONNX's reference evaluator gets the same wrong result from its file"
+    return None
+
+
+def plain_session(model: Any) -> Any:
+    """It runs each node of an ONNX model as it is written."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, ["CPUExecutionProvider"]
+    )

@@ -1,0 +1,139 @@
+"""The command `quantfuzz check`, which checks the conversion of a user's model."""
+
+import tempfile
+import time
+from collections.abc import Sequence
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import asdict
+from datetime import datetime
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from quantfuzz.backends import built_in
+from quantfuzz.checking import loading
+from quantfuzz.config import flags
+from quantfuzz.core import terminal, text
+from quantfuzz.core.errors import SetupError, Status
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.verdict import OF_THE_CONVERTER
+from quantfuzz.findings import corpus, folder
+from quantfuzz.models import display, files, request, tasks
+from quantfuzz.models.outcome import Examined, LayerFinding
+from quantfuzz.workers import worker
+from quantfuzz.workers.pool import Pool
+
+_REPEATED = {"input", "onnx", "engine", "converter", "options", "target", "tolerance"}
+_REPEATED |= {"timeout", "memory", "compile_only"}
+_REMEDIES = {
+    "unsupported": "the converter declined the model; try another --converter",
+    "compiled": "the model was compiled but not run; if that is enough, pass --compile-only",
+}
+
+
+def main(settings: Settings) -> Status:
+    request.check_files(settings)
+    settings, out = loading.checked(settings), settings.out
+    if settings.onnx:
+        _require_onnx(settings.converter)
+    name = loading.name_of(settings.converter)
+    known = corpus.known_bugs(settings, name)
+
+    with (
+        folder.claimed(out),
+        tempfile.TemporaryDirectory() as scratch,
+        Pool(1, forks=False) as pool,
+    ):
+        started, clock = datetime.now().astimezone(), time.monotonic()
+        terminal.say(f"checking {settings.model} with {name} on {settings.target}")
+        progress = display.Progress(Path(scratch) / "progress")
+        try:
+            progress.result(pool.submit(tasks.load, settings, progress.file))
+        except BrokenProcessPool:
+            remedy = "check that PyTorch alone can load it and run it on these inputs"
+            raise SetupError(
+                f"the process died while it loaded {settings.model}; {remedy}"
+            ) from None
+        outcome = progress.result(pool.submit(tasks.examine))
+        display.show(outcome)
+        folder.set_aside_earlier_summary(out)
+        summary = _summary(outcome)
+        summary |= {"model": settings.model, "findings": []}
+        summary["started"] = started.isoformat(timespec="seconds")
+        try:
+            found = progress.result(pool.submit(tasks.findings, *known))
+            summary["findings"] = _stored(found, outcome, settings)
+            summary["cpu_seconds"] = round(pool.submit(worker.cpu_seconds).result(), 2)
+            summary |= {"finished": True, "interrupted": False}
+        finally:
+            summary["seconds"] = round(time.monotonic() - clock, 2)
+            folder.write_summary("check", settings, outcome.backend, summary)
+    terminal.say(f"wrote {out / folder.SUMMARY_FILE}")
+    return _status(outcome, summary["findings"], settings)
+
+
+def _require_onnx(converter: str) -> None:
+    readers = [name for name, backend in built_in().items() if backend.reads_onnx]
+    if converter in built_in() and converter not in readers:
+        choices = " or ".join(readers)
+        raise SetupError(f"{converter} reads no ONNX file; drop --onnx, or choose {choices}")
+    if missing := [name for name in ("onnx", "onnxruntime") if not find_spec(name)]:
+        raise SetupError(f"--onnx is unavailable: it needs {missing[0]}; install that with pip")
+
+
+def _summary(outcome: Examined) -> dict[str, Any]:
+    """As it stands until the findings are reduced."""
+    verdict = outcome.verdict
+    return {
+        "engine": outcome.engine,
+        "finished": False,
+        "interrupted": True,
+        "harness_errors": int(verdict.name == "harness-error"),
+        "cases": 1,
+        "samples": outcome.samples,
+        "conversions": outcome.conversions,
+        "cpu_seconds": 0,
+        "pinned": round(verdict.pinned, 5),
+        "verdicts": {verdict.name: 1},
+        "explanation": verdict.explanation,
+        "notes": list(outcome.notes),
+        "allowances": dict(verdict.allowances),
+        "drift": round(verdict.drift, 2),
+        "layers": [asdict(row) for row in outcome.rows],
+        "fell_back": dict.fromkeys(verdict.fell_back, 1),
+    }
+
+
+def _stored(
+    found: Sequence[LayerFinding], outcome: Examined, settings: Settings
+) -> list[dict[str, Any]]:
+    """Layers that reduce to the same case are one finding, under the first one's name."""
+    entries: dict[str, dict[str, Any]] = {}
+    arguments = [*flags.words_of(settings, _REPEATED), flags.NO_CONFIG, "--", settings.model]
+    for item in sorted(found, key=lambda item: item.verdict.name not in OF_THE_CONVERTER):
+        if earlier := entries.get(files.id_of(item)):
+            earlier["hits"] += 1
+            continue
+        entry = files.store(item, settings.out, outcome.backend, arguments)
+        entries[entry["id"]] = entry
+        is_ours = entry["verdict"] in OF_THE_CONVERTER
+        where = f" at {entry['layer']}" if entry["layer"] else ""
+        line = f"{'known' if entry['known'] else 'NEW'} {entry['verdict']} in {entry['component']}"
+        terminal.say(f"{line}{where}: {entry['title']}", "bold red" if is_ours else "bold yellow")
+        details = [*[item.verdict.explanation] * (not is_ours), *entry["notes"]]
+        terminal.say(text.indented("\n".join([*details, str(settings.out / entry["path"])])))
+    return list(entries.values())
+
+
+def _status(outcome: Examined, findings: Sequence[dict[str, Any]], settings: Settings) -> Status:
+    name = outcome.verdict.name
+    if name == "harness-error":
+        terminal.say("harness error, a bug in quantfuzz. Please report it", "bold magenta")
+        return Status.HARNESS_ERROR
+    new = [finding["verdict"] for finding in findings if not finding["known"]]
+    if any(verdict in OF_THE_CONVERTER or settings.fail_on_pytorch for verdict in new):
+        return Status.FINDING
+    if name in ("pass", *OF_THE_CONVERTER) or (name == "compiled" and settings.compile_only):
+        return Status.OK
+    cause = outcome.verdict.explanation.partition("\n")[0]
+    raise SetupError(_REMEDIES.get(name, f"the check was not conclusive: {cause}"))

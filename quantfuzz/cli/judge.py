@@ -1,0 +1,70 @@
+"""The command `quantfuzz judge`, which judges the outputs that came back in a bundle."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from quantfuzz.bundles import judging
+from quantfuzz.bundles.manifest import Manifest
+from quantfuzz.bundles.run import OUTPUTS
+from quantfuzz.campaign import tasks
+from quantfuzz.campaign.display import Display
+from quantfuzz.campaign.record import Record
+from quantfuzz.campaign.state import State
+from quantfuzz.checking.loading import check_reference
+from quantfuzz.cli.shared import carry_out, conclude, stop_requests
+from quantfuzz.core import text
+from quantfuzz.core.errors import SetupError, Status
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.targets import CPU
+from quantfuzz.core.terminal import say
+from quantfuzz.findings import corpus, folder
+from quantfuzz.triage import isolated
+from quantfuzz.workers.pool import Pool
+
+_NAMED = 5  # cases, for each problem
+
+
+def main(given: Settings) -> Status:
+    manifest = Manifest.load(bundle := given.paths[0])
+    check_reference(manifest.converter)
+    stored = manifest.model_dump(
+        include={"converter", "options", "target", "seed", "timeout", "memory"}
+    )
+    settings = replace(given, **stored, cases=len(manifest.cases), max_nodes=1)
+    own, bundled = corpus.known_bugs(settings, settings.converter)
+    pool = Pool(settings.jobs, isolated.modules_for(settings.converter))
+    with pool, folder.claimed(settings.out), stop_requests() as stop, Display() as display:
+        plan = pool.submit(tasks.prepare, replace(settings, target=CPU)).result()
+        say(f"judging {settings.converter} on {settings.target}")
+        folder.set_aside_earlier_summary(settings.out)
+        record = Record(
+            replace(plan, settings=settings, command="judge"), State(), [*bundled, *own]
+        )
+        problems, devices = defaultdict(list), set()
+        futures = {x.name: pool.submit(judging.judge, settings, bundle, x) for x in manifest.cases}
+        for name, future in futures.items():
+            if stop():
+                break
+            judged = future.result()
+            record.add_batch(tasks.BatchResult([judged.outcome], 0, judged.cpu_seconds, {}))
+            devices.add(judged.device)
+            problems[judged.problem].append(name)
+            display.progress(record.tally, [], record.tally.cases / len(futures), 0)
+        if names := sorted(devices - {""}):
+            say(f"the bundle ran on {', '.join(names)}")
+        carry_out(record, pool, display, stop)
+    unjudged = len(futures) - len(problems.pop(None, []))
+    for problem, names in problems.items():
+        say(
+            f"the outputs of {len(names)} cases {problem}: {text.first_few(names, _NAMED)}",
+            "yellow",
+        )
+    # Outputs that were not judged come after findings, and before success.
+    try:
+        if (status := conclude(record)) != Status.OK or not unjudged:
+            return status
+    except SetupError:
+        if not unjudged:
+            raise
+    remedy = f"run its run.py, and copy {OUTPUTS}/ back into {bundle}"
+    raise SetupError(f"{unjudged} cases of the bundle were not judged; {remedy}")

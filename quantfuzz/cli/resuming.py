@@ -1,0 +1,59 @@
+"""Stores a run's settings, and restores them for `--resume`."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from quantfuzz.backends import default
+from quantfuzz.checking.drawing import with_known_names
+from quantfuzz.config.flags import BUDGET, key_of
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.settings import Settings
+from quantfuzz.generators import jsonfile
+
+# These decide what the cases and their verdicts are, so a run cannot change them half-way.
+_FIXED = {"converter", "options", "target", "tolerance", "compile_only", "seed", "shard"}
+_FIXED |= {"ops", "flows", "roundtrips", "engine", "max_nodes"}
+_KEPT = {*_FIXED, *BUDGET, "timeout", "memory", "reduce", "coverage"}
+_KEPT |= {"corpus", "no_bundled_corpus", "fail_on_pytorch"}
+_JSON = TypeAdapter(Settings)
+
+
+def stored(settings: Settings) -> dict[str, Any]:
+    return dict(_JSON.dump_python(settings, mode="json", include={*_KEPT, "typed"}))
+
+
+def restored(now: Settings, arguments: dict[str, Any]) -> Settings:
+    """What is left out has the value that it had. A flag of then still overrides the file."""
+    before = _loaded(arguments, now.converter)
+    overridden = before.typed | (BUDGET if before.typed & BUDGET else set())
+    given = (now.typed | (now.configured - overridden)) & _KEPT
+    for field in sorted(given & _FIXED):
+        if getattr(now, field) != getattr(before, field):
+            flag, value = f"--{key_of(field)}", json.dumps(stored(before)[field])
+            remedy = (
+                f"leave {flag} out" if field in now.typed else f"set it so in {now.config_file}"
+            )
+            raise SetupError(f"the run in {now.out} has {flag} {value}; {remedy}, or drop --resume")
+    kept = _KEPT - given - (BUDGET if given & BUDGET else set())
+    values = {field: getattr(before, field) for field in kept}
+    if "corpus" not in now.typed:
+        values["corpus"] = tuple(dict.fromkeys([*before.corpora, *now.corpora]))
+    return replace(now, **values, typed=now.typed | (before.typed & kept))
+
+
+def _loaded(arguments: dict[str, Any], converter: str) -> Settings:
+    if "option" in arguments:  # format 1 has the flags' texts, and does not say which were typed
+        arguments = {key: value for key, value in arguments.items() if value is not None}
+        lists = {
+            k: arguments[k].split(",") for k in ("ops", "flows", "roundtrips") if k in arguments
+        }
+        arguments |= {key: [*map(str.strip, names)] for key, names in lists.items()}
+        arguments |= {"options": dict(arguments["option"]), "typed": sorted(_KEPT)}
+        converter = default()
+    try:
+        return with_known_names(_JSON.validate_python({"converter": converter, **arguments}))
+    except ValidationError as error:
+        raise SetupError(f"state.json: arguments.{jsonfile.first_problem(error)}") from None

@@ -1,0 +1,163 @@
+"""Reads [tool.quantfuzz] in pyproject.toml, and lays the flags over it."""
+
+import os
+import tomllib
+from argparse import ArgumentTypeError
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from quantfuzz.backends import default
+from quantfuzz.config.flags import BUDGET, COMMANDS, FLAGS, Values, joined, key_of
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.settings import DEFAULT_CORPUS, Settings
+
+FILE = "pyproject.toml"
+PYTEST = "pytest"  # the plugin's table, which has the keys of `run`
+
+# The top table has the keys of `run`. Other commands take only those that mean the same to them:
+# a limit that suits a drawn case would kill a real model, and two commands must not share `out`.
+_FOR_ALL = {"converter", "options", "target", "compile_only", "tolerance", "corpus", "reduce"}
+_FOR_ALL |= {"ops", "flows", "roundtrips", "max_nodes"}
+_FOR_REPLAY = {*_FOR_ALL, "timeout", "memory"}
+
+
+def settings_of(command: str, typed: Values, start: Path | None) -> Settings:
+    """With the nearest file at or above `start`, within its repository."""
+    path = start and _find(start)
+    tables = _tables(path) if path else {}
+    top, own = tables.get("", {}), tables.get(command, {})
+    if command not in ("run", PYTEST):
+        shared = (_FOR_REPLAY if command == "replay" else _FOR_ALL) & {*_keys(command).values()}
+        top = {field: value for field, value in top.items() if field in shared}
+    values = _over(_over(top, own), typed)
+    return Settings(
+        **{
+            "converter": default("onnx" if "onnx" in values else "model"),
+            **COMMANDS.get(command, COMMANDS["run"]).defaults,
+            **values,
+        },
+        typed=frozenset(typed),
+        configured=frozenset(values.keys() - typed.keys()),
+        config_file=path if tables else None,
+    )
+
+
+def with_source(message: str, settings: Settings) -> str:
+    """Names and files are checked only when a command runs. Say if the bad one was a setting."""
+    cause = f" {message.partition('; ')[0]} "
+    for field in sorted(settings.configured):
+        value = getattr(settings, field)
+        parts = [*value, *value.values()] if field == "options" else value
+        mentions = [repr(x) for x in (parts if isinstance(parts, list | tuple) else [value])]
+        if field == "converter":
+            mentions += [f" {value} ", f" {value.rpartition(':')[0]} "]
+        if any(mention[0] in "' \"" and mention in cause for mention in mentions):
+            return f"{message} (the setting {key_of(field)} in {settings.config_file})"
+    return message
+
+
+def _over(lower: Values, upper: Values) -> Values:
+    """A value replaces that of its name, and the other kind of budget. Options go key by key."""
+    merged = {k: x for k, x in lower.items() if not (k in BUDGET and BUDGET & upper.keys())} | upper
+    if "options" in lower:
+        del merged["options"]
+        # As paths, so that two ways to one file are equal.
+        converters = {Path(x["converter"]).resolve() for x in (lower, upper) if "converter" in x}
+        kept = lower["options"] if len(converters) < 2 else {}  # or they are another converter's
+        merged["options"] = kept | upper.get("options", {})
+    return merged
+
+
+def _find(start: Path) -> Path | None:
+    for folder in (start, *start.parents):
+        if (folder / FILE).is_file():
+            return Path(os.path.relpath(folder / FILE))
+        if (folder / ".git").exists():
+            break
+    return None
+
+
+def _tables(path: Path) -> dict[str, Values]:
+    """By command. The top one is ""."""
+    data = path.read_bytes()
+    # A broken file that has nothing for us is not ours to refuse. UTF-16 pads letters with zeros.
+    if b"fuzz" not in data.replace(b"\0", b"").lower():
+        return {}
+    try:
+        tools = tomllib.loads(data.decode("utf-8-sig")).get("tool")
+    except UnicodeDecodeError:
+        raise SetupError(f"{path} is not in UTF-8, as TOML must be; save it so") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SetupError(f"{path} is not valid TOML: {error}; mend it") from None
+    tools = tools if isinstance(tools, dict) else {}
+    ours = [name for name in tools if "".join(filter(str.isalpha, name.lower())) == "quantfuzz"]
+    if len(ours) > 1:
+        raise SetupError(f"{path} has both tool.{ours[0]} and tool.{ours[1]}; keep one of them")
+    if not ours:
+        return {}
+    top = {"corpus": str(DEFAULT_CORPUS), **_as_table(tools[ours[0]], f"{path}: tool.quantfuzz")}
+    tables = {name: top.pop(name) for name in (*COMMANDS, PYTEST) if name in top}
+    return {name: _table(path, name, table) for name, table in {"": top, **tables}.items()}
+
+
+def _as_table(value: Any, where: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise SetupError(f"{where}: expected a table")
+    return value
+
+
+def _keys(command: str) -> dict[str, str]:
+    """To their fields."""
+    return {key_of(x): x for x in COMMANDS.get(command, COMMANDS["run"]).fields.split()}
+
+
+def _table(path: Path, command: str, table: Any) -> Values:
+    where, found = f"{path}: tool.quantfuzz.{command}".rstrip("."), Values()
+    for key, value in _as_table(table, where).items():
+        try:
+            if (field := _keys(command).get(key)) is None:
+                raise ValueError(f"unknown key; {_suggestion(key, command)}")
+            if field in BUDGET and (other := BUDGET & found.keys()):
+                raise ValueError(f"not allowed with {other.pop()}; keep one of them")
+            found[field] = _value(field, value, path.parent)
+        except (ValueError, ArgumentTypeError) as error:
+            raise SetupError(f"{where}.{key}: {error}") from None
+    return found
+
+
+def _suggestion(key: str, command: str) -> str:
+    keys = list(_keys(command))
+    if homes := [name for name in COMMANDS if key in _keys(name)]:
+        return f"it belongs in [tool.quantfuzz.{homes[0]}]"
+    if close := get_close_matches(key.lower(), keys if command else [*keys, *COMMANDS, PYTEST], 1):
+        return f"did you mean {close[0]}?"
+    return f"choose from {', '.join(keys)}"
+
+
+def _value(field: str, value: Any, folder: Path) -> Any:
+    flag = FLAGS[field]
+    if flag.parse is None:
+        if not isinstance(value, bool):
+            raise ValueError("expected true or false, without quotes")
+        return value
+    if field == "options" and isinstance(value, dict):
+        value = [f"{k}={str(x).lower() if type(x) is bool else _text(x)}" for k, x in value.items()]
+    texts = [*map(_text, value if flag.join and isinstance(value, list) else [value])]
+    if not texts and field in ("options", "corpus"):
+        return {} if field == "options" else ()
+    if not (texts and all(texts)):
+        raise ValueError("it is empty; give a value, or drop the key")
+    is_file = field == "converter" and texts[0].rpartition(":")[0].endswith(".py")
+    if is_file or flag.metavar in ("DIR", "FILE"):
+        texts = [str(folder / os.path.expanduser(x)) for x in texts]  # noqa: PTH111  (Path's raises)
+    try:
+        return joined(field, [*map(flag.parse, texts)])
+    except ValueError:
+        raise ValueError(f"{texts[0]!r} is no valid int") from None
+
+
+def _text(value: Any) -> str:
+    if type(value) not in (str, int, float) or "\0" in str(value):
+        raise ValueError(f"expected one string or number, not {value!r}")
+    return str(value)

@@ -1,0 +1,1 @@
+"""The words that all layers share: verdicts, stages, jobs, settings and errors. No torch."""

@@ -1,0 +1,182 @@
+"""The one interface of every system under test, and the decorator that declares a user's."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Self, TypeVar, overload
+
+from quantfuzz.core import environment
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.job import Job
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.targets import CPU
+from quantfuzz.core.verdict import Verdict
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Convert = Callable[[Job], Any]  # it gives a function from arrays to a list of arrays
+Options = Mapping[str, Sequence[str]]  # each one's values
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backend:
+    """A converter function, with all that the harness knows of it. `converter` has the fields."""
+
+    name: str = ""
+    convert: Convert
+    ops: tuple[str, ...] | None = None
+    flows: tuple[str, ...] | None = None
+    version: str | None = None
+    dynamic_batch: bool = False
+    accepts: Callable[[Any], object] | None = None
+    options: Options = field(default_factory=dict)  # reducing tries the first of each
+    quantizer: Callable[[], Any] | None = None
+    roundtrips: tuple[str, ...] = ()  # that it makes itself, when an option of that name is set
+
+    def without_code(self) -> Self:
+        """For processes that have not imported the user's code."""
+        code: dict[str, Any] = {
+            name: _elsewhere for name in ("convert", "accepts", "quantizer") if getattr(self, name)
+        }
+        return replace(self, **code)
+
+    def default_options(self) -> dict[str, str]:
+        return {key: values[0] for key, values in self.options.items()}
+
+    def check(self, settings: Settings) -> None:
+        """Raises SetupError for options or a target that it does not have."""
+
+    def absence(self, target: str) -> str | None:
+        """Why a model for this target can only be built here, and what checks it all the same."""
+        return None
+
+    def runs_in(self, stage: str) -> bool:
+        """Whether the stage may need the target's device. A user may name one inside `run`."""
+        return stage not in ("convert", "import", "compile")
+
+    def is_refusal(self, error: BaseException, stage: str) -> bool:
+        """Whether an exception other than Unsupported declines the model."""
+        return False
+
+    def component(self, verdict: Verdict, needs: Sequence[str] = ()) -> str:
+        """Whose bug it is. `needs` are the options and round-trips that it is shown to need."""
+        return self.name
+
+    def package_of(self, component: str) -> str | None:
+        """The one on whose version that component's bugs depend."""
+        return None
+
+    def notes(self, seen: Mapping[str, str], failing: Options | None) -> list[str]:
+        """On the options that a failure was seen under, and those that show it, if known."""
+        return []
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuiltIn(Backend):
+    """One that ships with quantfuzz. A reproducer holds the text of its function."""
+
+    summary: str
+    package: str  # whose version is its own
+    needs: Mapping[str, str]  # modules, to the packages that have them
+    imports: tuple[str, ...] = ()  # the slow ones, which workers make once
+    defaults: Mapping[str, str] = field(default_factory=dict)  # of options, outside a run
+    undrawn: Options = field(default_factory=dict)  # further options
+    reads_onnx: bool = False
+    default_for: str = ""  # "model" or "onnx", if it is used unless another is named
+    # The file that runs its libraries in a bundle. With the option `bundle`, the converter must
+    # write one to that folder, and give a function that returns the arrays that the library takes.
+    runtime: Path | None = None
+
+    def default_options(self) -> dict[str, str]:
+        return dict(self.defaults)
+
+    def package_of(self, component: str) -> str | None:
+        return self.package
+
+    def with_version(self) -> Self:
+        return replace(self, version=environment.version(self.package))
+
+    def why_unavailable(self) -> str | None:
+        missing = [package for module, package in self.needs.items() if not find_spec(module)]
+        return f"it needs {' '.join(missing)}; install that with pip" if missing else None
+
+    def check(self, settings: Settings) -> None:
+        options = {**self.options, **self.undrawn}
+        for key, value in settings.options.items():
+            if key not in options:
+                raise SetupError(f"unknown option {key!r}; choose from {', '.join(options)}")
+            if value not in options[key]:
+                values = ", ".join(dict.fromkeys(options[key]))
+                raise SetupError(f"unknown value {value!r} of option {key}; choose from {values}")
+        self.absence(settings.target)
+
+    def absence(self, target: str) -> str | None:
+        if target != CPU:
+            raise SetupError(f"{self.name} runs only with --target cpu")
+        return None
+
+    def bundle_host(self, target: str) -> dict[str, str]:
+        """What a machine needs to run its libraries. Raises SetupError if none can be built."""
+        raise NotImplementedError
+
+
+def _elsewhere(*_: object) -> Any:
+    raise RuntimeError("a converter's code runs only in a sandbox")
+
+
+@overload
+def converter(function: Function, /, **declarations: Any) -> Function: ...
+
+
+@overload
+def converter(
+    *,
+    ops: Iterable[str] | None = None,
+    flows: Iterable[str] | None = None,
+    version: str | None = None,
+    dynamic_batch: bool = False,
+    accepts: Callable[[Any], object] | None = None,
+    options: Mapping[str, Iterable[object]] | None = None,
+    quantizer: Callable[[], Any] | None = None,
+) -> Callable[[Function], Function]: ...
+
+
+def converter(function: Any = None, /, **declarations: Any) -> Any:
+    """Declare what a converter function supports. Runs then draw only such cases.
+
+    Args:
+        ops: Names from `quantfuzz list`. Declining a model made of these is a crash.
+        flows: Names from `quantfuzz list`.
+        version: Recorded in findings and corpus entries.
+        dynamic_batch: Whether one conversion serves every batch size in `InputSpec.batch_range`.
+        accepts: Is shown a node's `op`, `args`, `shapes`, `schemes` and `layout`. What it refuses
+            is not drawn.
+        options: The values of each, which cases draw for `Job.options`. The first is the default.
+        quantizer: Makes the converter's own PT2E quantizer, for the pt2e flow to use.
+    """
+    declared = {key: _declared(key, x) for key, x in declarations.items() if x is not None}
+
+    def declare(function: Any) -> Any:
+        function.quantfuzz_declared = declared
+        return function
+
+    return declare if function is None else declare(function)
+
+
+def _declared(key: str, value: Any) -> Any:
+    if key in ("ops", "flows"):
+        return tuple(map(str.strip, value.split(",")) if isinstance(value, str) else value)
+    if key in ("accepts", "quantizer") and not callable(value):
+        raise TypeError(f"{key} must be a function, not {type(value).__name__}")
+    if key == "options":
+        lists = {name: [x] if isinstance(x, str | int) else list(x) for name, x in value.items()}
+        if empty := [name for name, values in lists.items() if not values]:
+            raise ValueError(f"the option {empty[0]} has no values")
+        return {name: tuple(map(option_text, values)) for name, values in lists.items()}
+    if key not in ("version", "dynamic_batch", "accepts", "quantizer"):
+        raise TypeError(f"converter() got an unexpected keyword argument {key!r}")
+    return str(value) if key == "version" else value
+
+
+def option_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,67 @@
+"""The Job, which is what a converter is given."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+
+@dataclass(frozen=True)
+class InputSpec:
+    """One of the arrays that `run` will get."""
+
+    shape: tuple[int, ...]
+    dtype: str  # numpy's name
+    scale: float | None = None  # of a natively quantized tensor, which arrives as its codes
+    zero_point: int | None = None
+    batch_range: tuple[int, int, int] | None = None  # min, opt and max of a dynamic axis 0
+
+
+class Host(Protocol):
+    """The harness's side of a job."""
+
+    read: set[str]  # "model", "program" and the formats that the converter has asked for
+    fallbacks: list[str | None]
+
+    def stage(self, name: str) -> AbstractContextManager[None]: ...
+
+    def program(self, job: "Job") -> Any: ...
+
+    def path(self, job: "Job", format: str) -> Path: ...
+
+
+@dataclass
+class Job:
+    """A model to convert. Only quantfuzz makes one."""
+
+    model: Any  # callable, after its round-trips
+    example_inputs: tuple[Any, ...]
+    input_specs: tuple[InputSpec, ...]  # flat, in pytree order
+    target: str
+    options: Mapping[str, str]
+    workdir: Path  # removed after the check
+    _host: Host = field(repr=False)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name == "model":  # a converter that never reads it is spared some round-trips
+            self._host.read.add(name)
+        return super().__getattribute__(name)
+
+    def stage(self, name: str) -> AbstractContextManager[None]:
+        """Name the work inside this `with`. A crash is reported under that name."""
+        return self._host.stage(str(name))
+
+    def exported_program(self) -> Any:
+        """The model as a torch.export.ExportedProgram. Raises Unsupported if it cannot be one."""
+        self._host.read.add("program")
+        return self._host.program(self)
+
+    def path(self, format: str) -> Path:
+        """The model saved as "torchscript", "pt2" or "onnx". Raises Unsupported if it cannot be."""
+        self._host.read.add(format)
+        return self._host.path(self, format)
+
+    def fell_back(self, what: str | None = None) -> None:
+        """Say that `what` ran outside the system under test. If all did, the case is declined."""
+        self._host.fallbacks.append(None if what is None else str(what))

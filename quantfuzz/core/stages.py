@@ -1,0 +1,66 @@
+"""Tracks whose code is running, which says whose fault a crash is."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from quantfuzz.core.verdict import Name, Verdict
+
+Owner = Literal["harness", "pytorch", "roundtrip", "converter"]
+
+TIMEOUT = "timeout"  # the symptom of a hang
+RELEASE = "release"  # the stage in which what a converter made is freed
+
+_CRASHES: dict[Owner, Name] = {
+    "harness": "harness-error",
+    "pytorch": "reference-bug",
+    "roundtrip": "roundtrip-changed",
+    "converter": "crash",
+}
+
+
+@dataclass(frozen=True)
+class Stage:
+    owner: Owner = "harness"
+    name: str = "harness"
+
+    @property
+    def account(self) -> str:
+        """Under which name its time is counted. Recording PyTorch's results is the oracle's."""
+        if self.owner == "converter":
+            return "converter"
+        return "quantfuzz" if self.owner == "harness" or self.name == "reference" else "pytorch"
+
+    def failure(self, symptom: str, explanation: str) -> Verdict:
+        hung = self.owner == "converter" and symptom == TIMEOUT
+        return Verdict("timeout" if hung else _CRASHES[self.owner], explanation, self.name, symptom)
+
+
+class Stages:
+    """Tracks the stage, and announces each change so that it is known after a segfault."""
+
+    def __init__(self, announce: Callable[[Stage], None] = lambda stage: None) -> None:
+        self._current, self._announce = Stage(), announce
+        self._raised: tuple[BaseException, Stage] | None = None
+
+    @contextmanager
+    def enter(self, owner: Owner, name: str) -> Iterator[None]:
+        outer = self._current
+        self._switch(Stage(owner, name))
+        try:
+            yield
+        except BaseException as error:
+            if self._raised is None or self._raised[0] is not error:
+                self._raised = (error, self._current)
+            raise
+        finally:
+            self._switch(outer)
+
+    def where(self, error: BaseException) -> Stage:
+        """The innermost stage that the exception left."""
+        return self._raised[1] if self._raised and self._raised[0] is error else Stage()
+
+    def _switch(self, stage: Stage) -> None:
+        self._current = stage
+        self._announce(stage)

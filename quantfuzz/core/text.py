@@ -1,0 +1,63 @@
+"""Shortens exceptions, logs and lists for messages."""
+
+import re
+import textwrap
+import traceback
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+_MOST_LINES, _MOST_COLUMNS, _MOST_CAUSES = 8, 300, 3
+
+
+def excerpt(text: str, from_end: bool = False) -> str:
+    """A few lines of what may be a dump of a whole module."""
+    lines = [line.rstrip()[:_MOST_COLUMNS] for line in text.splitlines() if line.strip()]
+    if len(lines) > _MOST_LINES:
+        lines = lines[-_MOST_LINES:] if from_end else [*lines[:3], "...", *lines[4 - _MOST_LINES :]]
+    return "\n".join(lines)
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The exception, and then those that it was raised from or during."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        yield error
+        seen.add(id(error))
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+
+
+def raiser(error: BaseException) -> str:
+    """The function that raised. A C++ one comes with its whole signature."""
+    signature = traceback.extract_tb(error.__traceback__)[-1].name
+    return signature.partition("(")[0].rpartition(" ")[2]
+
+
+def exception(error: BaseException) -> str:
+    """With its first causes, and the one at the root."""
+    own, *earlier = causes(error)
+    earlier = [cause for cause in earlier if str(cause) != str(own)]
+    del earlier[_MOST_CAUSES - 1 : -1]
+    return "\ncaused by ".join(map(_one_exception, [own, *earlier]))
+
+
+def _one_exception(error: BaseException) -> str:
+    text = "".join(traceback.format_exception_only(error))
+    text = re.sub(r'"[^"]*/quantfuzz_case_\d+\.py"', '"<the case>"', text)  # that file is gone
+    # TorchScript adds the whole Python stack under which a model was traced.
+    text = excerpt(re.sub(r"(?m)^\S+\(\d+\): \S+$", "", text))
+    for frame in traceback.extract_tb(error.__traceback__)[-1:]:
+        if "quantfuzz_case_" not in (place := "/".join(Path(frame.filename).parts[-2:])):
+            text += f"\nraised in {raiser(error)}, {place}:{frame.lineno}"
+    return text
+
+
+def first_few(names: Sequence[str], count: int) -> str:
+    return ", ".join(names[:count]) + ", ..." * (len(names) > count)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def indented(text: str) -> str:
+    return textwrap.indent(text, "  ")

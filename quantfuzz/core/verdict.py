@@ -1,0 +1,104 @@
+"""The Verdict, which is the outcome of one check."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Name = Literal[
+    "pass",
+    "inconclusive",
+    "mismatch",
+    "crash",
+    "timeout",
+    "unsupported",
+    "compiled",
+    "roundtrip-changed",
+    "reference-bug",
+    "harness-error",
+]
+
+OF_THE_CONVERTER = ("mismatch", "crash", "timeout")
+OF_PYTORCH = ("reference-bug", "roundtrip-changed")
+
+# Symptoms of wrong values. Rounding faults show as the first, and most others as the second.
+ONE_STEP = "one-step"
+VALUES = "values"
+
+ONNX_EXPORT = "onnx-export"  # the stage in which a job makes its ONNX file
+_MOST_ELEMENTS = 0.9  # an explanation of wrong values may miss a few, which round otherwise
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Public are `name`, `stage`, `explanation`, `pinned`, `allowances`, `drift` and `str()`."""
+
+    name: Name
+    explanation: str = ""
+    stage: str = ""
+    # The kind of failure: what was wrong in the outputs, an exception's type or a signal's name.
+    symptom: str = ""
+    checked_elements: int = 0
+    pinned_elements: int = 0
+    allowances: Mapping[str, int] = field(default_factory=dict)
+    drift: float = 0.0
+    proved: frozenset[int] = frozenset()  # the outputs in which a fault would have shown
+    provable: bool = False  # for a failure: whether the right outputs would be a pass
+    output: int | None = None  # the output that shows the failure
+    sample: int = 0  # the first input that does
+    # Of that output on that input, as numpy arrays: the two ends of the envelope, where NaN allows
+    # anything, and the values of the converter and of PyTorch.
+    bounds: Any = field(default=None, compare=False, repr=False)
+    got: Any = field(default=None, compare=False, repr=False)
+    expected: Any = field(default=None, compare=False, repr=False)
+    target: str = "cpu"
+    read: frozenset[str] = frozenset()  # the forms of the model that the converter asked for
+    fell_back: tuple[str, ...] = ()
+    wrong_file: bool = False  # the ONNX file that the converter read accounts for its failure
+    died: bool = False  # the process did, or was killed
+    remark: str = ""  # on a first try that failed through no fault of this case
+
+    @property
+    def pinned(self) -> float:
+        """The share of checked elements that had exactly one allowed code."""
+        return self.pinned_elements / max(self.checked_elements, 1)
+
+    @property
+    def is_finding(self) -> bool:
+        return self.name in OF_THE_CONVERTER + OF_PYTORCH
+
+    @property
+    def is_failure(self) -> bool:
+        return self.is_finding or self.name == "harness-error"
+
+    @property
+    def blames_exporter(self) -> bool:
+        return self.name in OF_THE_CONVERTER and (self.wrong_file or self.stage == ONNX_EXPORT)
+
+    @property
+    def wrong(self) -> Any:
+        """Which elements of `got` are outside the envelope."""
+        low, high = self.bounds
+        return ~((low <= self.got) & (self.got <= high)) & (low == low)
+
+    def is_like(self, other: "Verdict", any_size: bool = True) -> bool:
+        """Whether it is the same kind of failure. Later nodes can magnify an error of one step."""
+        ours, theirs = ((x.name, x.stage, x.wrong_file) for x in (self, other))
+        symptoms = {self.symptom, other.symptom}
+        return ours == theirs and (
+            len(symptoms) == 1 or (any_size and symptoms == {ONE_STEP, VALUES})
+        )
+
+    def is_predicted_by(self, values: Any) -> bool:
+        """Whether these are the wrong output: far nearer to it than the envelope is."""
+        if self.got is None or values.shape != self.got.shape:
+            return False
+        if self.bounds is None:  # its shape or dtype is what is wrong
+            return bool(values.dtype == self.got.dtype)
+        got, values = self.got.astype(float), values.astype(float)
+        is_near = abs(values - got) < abs(got - got.clip(*self.bounds)) / 2
+        is_near |= (values == got) | ((values != values) & (got != got))
+        return bool(is_near[self.wrong].mean() >= _MOST_ELEMENTS)
+
+    def __str__(self) -> str:
+        stage = f" in stage {self.stage}" if self.stage else ""
+        return f"{self.name}{stage}: {self.explanation}"

@@ -1,0 +1,127 @@
+"""The lines of repro.py that export and convert `model`, given its arguments in `example`."""
+
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+from quantfuzz import _compat
+from quantfuzz.backends import built_in
+from quantfuzz.checking.drawing import options_of
+from quantfuzz.core.backend import Backend, BuiltIn
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.verdict import ONNX_EXPORT
+from quantfuzz.findings.converter_text import ConverterText
+from quantfuzz.findings.failure import Failure
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.recipes import export_call, trace_call
+
+Lines = tuple[list[str], list[str]]  # the set-up, whose failure is no bug, and the conversion
+
+_TEMPORARY = "tempfile.mkdtemp() + '/model.onnx'"
+_WITHOUT_US = """if not importlib.util.find_spec('quantfuzz'):  # a converter needs only these names
+    declare = lambda f=None, **kw: f or (lambda f: vars(f).update(quantfuzz_declared=kw) or f)
+    names = dict(converter=declare, Job=object, Unsupported=type('Unsupported', (Exception,), {}))
+    sys.modules['quantfuzz'] = types.SimpleNamespace(**names)"""
+
+
+def conversion(failure: Failure, settings: Settings, backend: Backend) -> Lines:
+    """If they bind `run`, that is the converted model."""
+    case, verdict = failure.case, failure.verdict
+    if verdict.blames_exporter:  # no converter is needed to show that
+        return _of_the_exporter(failure)
+    if not isinstance(backend, BuiltIn):
+        return loading(settings.converter), _users_own(failure, settings, backend)
+    forms = {
+        "job.model": "model",
+        "job.example_inputs": "example",
+        "job.exported_program()": _program(case),
+        "job.path('onnx')": "path",
+        "job.workdir": "pathlib.Path(tempfile.mkdtemp())",
+    }
+    options, specs = (
+        options_of(backend, case, settings),
+        [SimpleNamespace(batch_range=case.graph.batch)],
+    )
+    facts = SimpleNamespace(options=options, target=settings.target, input_specs=specs)
+    text = ConverterText(facts, forms, verdict.stage)
+    lines = text.lines(built_in()[backend.name].convert)
+    export = [_onnx_export(case, f"path := {_TEMPORARY}")] * backend.reads_onnx
+    return list(text.imports), [*export, *lines]
+
+
+def loading(reference: str) -> list[str]:
+    """They bind `convert`. A user's file is looked for here, and then around the script."""
+    place, _, name = reference.rpartition(":")
+    lines = [
+        _WITHOUT_US,
+        "folders = [pathlib.Path.cwd(), *pathlib.Path(__file__).resolve().parents]",
+    ]
+    if place.endswith(".py"):
+        relative = os.path.relpath(Path(place))
+        return [
+            *lines,
+            f"source = next(x for folder in folders if (x := folder / {relative!r}).exists())",
+            "sys.path.append(str(source.parent))",
+            f"convert = runpy.run_path(str(source))[{name!r}]",
+        ]
+    load = f"convert = getattr(importlib.import_module({place!r}), {name!r})"
+    return [*lines, "sys.path += map(str, folders)", load]
+
+
+def _of_the_exporter(failure: Failure) -> Lines:
+    verdict = failure.verdict
+    if verdict.stage == ONNX_EXPORT:
+        return [], [_onnx_export(failure.case, _TEMPORARY)]
+    export = _onnx_export(failure.case, f"path := {_TEMPORARY}")
+    if "onnx.checker" in verdict.explanation:
+        return ["import onnx"], [export, "onnx.checker.check_model(path, full_check=True)"]
+    runtime, module = "ReferenceEvaluator", "onnx.reference"
+    if verdict.name == "crash":
+        runtime, module = "InferenceSession", "onnxruntime"
+    feed = ", ".join(f"'input{at}': xs[{at}]" for at in range(len(failure.case.graph.inputs)))
+    run = f"run = lambda *xs: {runtime}(path).run(None, {{{feed}}})"
+    return [f"from {module} import {runtime}"], [export, run]
+
+
+def _program(case: Case) -> str:
+    return "program" if "export" in case.roundtrips else export_call(case)
+
+
+def _onnx_export(case: Case, file: str) -> str:
+    names = f"input_names={[f'input{index}' for index in range(len(case.graph.inputs))]}"
+    if not FLOWS[case.flow].is_native:
+        return f"torch.onnx.export({_program(case)}, (), {file}, {names})"
+    axes = ", dynamic_axes={'input0': {0: 'batch'}}" * bool(case.graph.batch)
+    return f"torch.onnx.export(model, example, {file}, {names}{axes}, dynamo=False)"
+
+
+def _users_own(failure: Failure, settings: Settings, backend: Backend) -> list[str]:
+    case, read = failure.case, failure.verdict.read
+    script = f"model if isinstance(model, torch.jit.ScriptModule) else {trace_call()}"
+    writers = {
+        "torchscript": f"{_compat.jit_name('save')}({script}, str(file))",
+        "pt2": "torch.export.save(job.exported_program(), file)",
+        "onnx": _onnx_export(case, "str(file)"),
+    }
+    writers = {key: line for key, line in writers.items() if key in read or failure.verdict.died}
+    path = [
+        "def path(format):",
+        "    file = job.workdir / f'model.{format}'.replace('torchscript', 'pt')",
+        *(f"    if format == {key!r}: {line}" for key, line in writers.items()),
+        "    return file",
+    ]
+    return [
+        *(path if writers else []),
+        "specs = tuple(types.SimpleNamespace(shape=a.shape, dtype=a.dtype.name,"
+        f" batch_range={case.graph.batch},",
+        "    scale=x.q_scale() if x.is_quantized else None,"
+        " zero_point=x.q_zero_point() if x.is_quantized else None)",
+        "    for x, a in zip(tree_leaves(example), arrays(example)))",
+        "job = types.SimpleNamespace(model=model, example_inputs=example, input_specs=specs,",
+        f"    target={settings.target!r}, options={options_of(backend, case, settings)!r},",
+        "    workdir=pathlib.Path(tempfile.mkdtemp()), stage=contextlib.nullcontext,",
+        "    fell_back=print,"
+        f" exported_program=lambda: {_program(case)}{', path=path' * bool(writers)})",
+        "run = convert(job)",
+    ]

@@ -1,0 +1,131 @@
+"""verdict.json: what a finding's case did when it failed, to draw and to compare with."""
+
+import math
+import re
+from collections.abc import Mapping
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, StrictInt, StrictStr, model_validator
+
+from quantfuzz.core.markup import clipped
+from quantfuzz.core.verdict import Verdict
+from quantfuzz.generators import evaluate, jsonfile
+from quantfuzz.generators.arrays import Array
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.graph import Frozen
+
+FORMAT = 1
+
+_MOST_CELLS, _LONGEST_SIDE = 2048, 64  # a picture of more shows no more
+_LONGEST_EXPLANATION = 20_000  # characters
+_MOST_CHANGE = 0.1  # of the largest error, beyond which two failures are not the same
+_LEAST_LIKENESS = 0.5  # of two messages, as a release may reword one
+_DIGITS = 3  # the bounds have some slack for float32, so one step is 0.9999 of them
+
+Index = Annotated[StrictInt, Field(ge=0)]
+
+
+class Outside(Frozen):
+    """How far the elements of one output are above the envelope, or below it if negative."""
+
+    shape: tuple[Index, ...]
+    wrong: Index
+    unit: Literal["steps", "value"]
+    # As planes, rows and columns. A cell holds the worst of its block of elements.
+    # A NaN in the output is infinitely far out, and a NaN here is where anything is allowed.
+    distances: Array
+
+    @model_validator(mode="after")
+    def _can_be_drawn(self) -> Self:
+        if len(self.distances.shape) != 3 or self.distances.values.size > _MOST_CELLS:
+            raise ValueError(f"distances must have 3 axes, and at most {_MOST_CELLS} values")
+        return self
+
+
+class StoredVerdict(Frozen):
+    explanation: StrictStr
+    output: Index | None = None
+    sample: Index = 0
+    shapes: Mapping[StrictStr, tuple[Index, ...]] = {}  # working them out takes torch
+    outside: Outside | None = None
+
+    @staticmethod
+    def of(case: Case, verdict: Verdict) -> "StoredVerdict":
+        return StoredVerdict(
+            explanation=clipped(verdict.explanation, _LONGEST_EXPLANATION),
+            output=verdict.output,
+            sample=verdict.sample,
+            shapes=evaluate.shapes(case.graph),
+            outside=_outside(case, verdict),
+        )
+
+    def agrees_with(self, other: "StoredVerdict") -> bool:
+        """Whether one case failed in the same way twice, up to rounding and wording."""
+        if not (self.outside and other.outside):
+            ours, theirs = (_gist(verdict.explanation) for verdict in (self, other))
+            return SequenceMatcher(None, ours, theirs).ratio() > _LEAST_LIKENESS
+        before, now = self.outside.distances.values, other.outside.distances.values
+        if (self.output, self.sample, before.shape) != (other.output, other.sample, now.shape):
+            return False
+        largest = abs(before[np.isfinite(before)]).max(initial=0)
+        slack = max(_MOST_CHANGE * largest, 1.01 * (self.outside.unit == "steps"))
+        return bool(np.isclose(before, now, rtol=0, atol=slack, equal_nan=True).all())
+
+    @staticmethod
+    def load(path: Path) -> "StoredVerdict":
+        return jsonfile.read(path, StoredVerdict, FORMAT)
+
+    def save(self, path: Path) -> None:
+        jsonfile.write(path, self.model_dump(exclude_defaults=True), FORMAT)
+
+
+def _gist(explanation: str) -> list[str]:
+    """The words of an exception's message. Of wrong outputs, the last line says what they are."""
+    lines = explanation.splitlines() or [""]
+    line = lines[-1] if lines[0].startswith("output") else lines[0].partition(": ")[2]
+    return re.findall(r"[A-Za-z_]+", line)
+
+
+def _outside(case: Case, verdict: Verdict) -> Outside | None:
+    if verdict.bounds is None or verdict.got is None or verdict.output is None:
+        return None
+    low, high = verdict.bounds
+    if not verdict.got.size or verdict.got.shape != low.shape:
+        return None
+    got = verdict.got.astype(np.float64)
+    step = 1.0 if verdict.got.dtype.kind in "iu" else _scale(case, verdict.output)
+    with np.errstate(invalid="ignore", over="ignore"):
+        distances = np.select(
+            [np.isnan(low), np.isnan(got), got > high, got < low],
+            [np.nan, np.inf, got - high, got - low],
+        ) / (step or 1.0)
+    planes = distances.reshape(-1, *(1, 1, *distances.shape)[-2:])
+    return Outside(
+        shape=got.shape,
+        wrong=int((abs(distances) > 0).sum()),
+        unit="steps" if step else "value",
+        distances=Array(np.char.mod(f"%.{_DIGITS}g", _pooled(planes)).astype(float)),
+    )
+
+
+def _scale(case: Case, output: int) -> float | None:
+    """Where observers choose the scales, the stored ones were not used."""
+    if FLOWS[case.flow].calibrates or output >= len(case.graph.outputs):
+        return None
+    grid = case.graph.quantization(case.graph.outputs[output])
+    return grid.scale if grid else None
+
+
+def _pooled(cells: NDArray[Any]) -> NDArray[Any]:
+    """Halves the longest axis until it fits, and loses no wrong element."""
+    while math.prod(cells.shape) > _MOST_CELLS or max(cells.shape) > _LONGEST_SIDE:
+        axis = int(np.argmax(cells.shape))
+        pairs = np.arange(0, cells.shape[axis], 2)
+        above, below = np.fmax.reduceat(cells, pairs, axis), np.fmin.reduceat(cells, pairs, axis)
+        cells = np.where(above >= -below, above, below)
+    return cells

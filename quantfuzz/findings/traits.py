@@ -1,0 +1,227 @@
+"""The traits of a case: what is out of the ordinary in it. docs/corpus.md lists them.
+
+The reducer tries to remove each one, so those of a reduced case are what its bug needs.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from quantfuzz.core.targets import CPU, kind_of
+from quantfuzz.core.verdict import OF_PYTORCH, Verdict
+from quantfuzz.generators import evaluate
+from quantfuzz.generators.arrays import Shape
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.graph import (
+    Graph,
+    Input,
+    Node,
+    Observers,
+    Quantization,
+    WeightQuantization,
+)
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.ops.base import REQUIRED
+
+FAR = 10  # an input that is this many times beyond its range
+TINY = 1e-5  # a scale that is this far below those around it
+SEVEN_BITS = 64
+
+# Observers choose the scales, so nearly every calibrated node has these.
+OF_OBSERVERS = frozenset({"zero_point", "output_zero_point", "mixed_scales"})
+
+
+@dataclass(frozen=True)
+class Features:
+    """A case, as far as matchers can see it."""
+
+    flows: tuple[str, ...]  # its own, then the simpler ones that it is like
+    engine: str
+    roundtrips: tuple[str, ...]
+    ops: tuple[str, ...]
+    traits: frozenset[str]
+    nodes: tuple[tuple[str, frozenset[str]], ...]  # op and traits of each node under suspicion
+
+    @staticmethod
+    def of(
+        case: Case,
+        verdict: Verdict | None = None,
+        target: str = CPU,
+        shapes: Mapping[str, Shape] | None = None,
+    ) -> "Features":
+        """`target` is for a case that has no verdict yet. Known `shapes` save most of the time."""
+        graph, flow, shapes = case.graph, FLOWS[case.flow], shapes or evaluate.shapes(case.graph)
+        suspects = list(graph.nodes)
+        tensors = [*(item.name for item in graph.inputs), *(n for x in suspects for n in x.outputs)]
+        if verdict and verdict.output is not None and verdict.output < len(graph.outputs):
+            suspects = graph.nodes_behind(verdict.output)
+            hidden = {name for node in suspects for name in node.inputs} - set(graph.outputs)
+            tensors = [graph.outputs[verdict.output], *hidden]
+        assumed = OF_OBSERVERS if flow.calibrates else frozenset()
+        nodes = [
+            (node.op, assumed.union(node_traits(case, node, shapes), _numbers(node, shapes)))
+            for node in suspects
+        ]
+        for name in tensors:  # a bug in quantizing can show at any tensor
+            grid = (graph.quantization(name) or Quantization(scale=1.0),)
+            alone = Node(op="quantize", inputs=(name,), outputs=(name,), quantization=grid)
+            nodes.append(
+                ("quantize", assumed.union(node_traits(case, alone, shapes), ["float_input"]))
+            )
+        traits = frozenset(case_traits(case, verdict, target))
+        return Features(
+            tuple(flow.kin), case.engine, case.roundtrips, tuple(graph.ops), traits, tuple(nodes)
+        )
+
+
+def case_traits(case: Case, verdict: Verdict | None, target: str = CPU) -> Iterator[str]:
+    graph, flow = case.graph, FLOWS[case.flow]
+    if verdict:  # PyTorch always runs on the CPU
+        target = CPU if verdict.name in OF_PYTORCH else verdict.target
+    if target != CPU:
+        yield f"target={kind_of(target)}"
+    yield from (f"roundtrip={name}" for name in case.roundtrips)
+    yield from (f"option {key}={value}" for key, value in case.options.items())
+    # A case's extreme inputs count only if one of them showed the wrong values.
+    shown = slice(verdict.sample, verdict.sample + 1) if verdict and verdict.bounds else slice(None)
+    yield from _true(
+        dynamic_batch=graph.batch,
+        list_input=graph.list_input,
+        list_output=graph.container == "list",
+        dict_output=graph.container == "dict",
+        several_outputs=len(graph.outputs) > 1,
+        returns_codes=graph.returns_codes,
+        branch=graph.branch,
+        codes_input=any(map(flow.takes_codes, graph.inputs)),
+        channels_last=any(item.channels_last for item in graph.inputs),
+        infinite_input=any(np.isinf(item.samples.values[shown]).any() for item in graph.inputs),
+        far_input=any((abs(x.samples.values[shown]) > FAR * reach(x)).any() for x in graph.inputs),
+    )
+    if flow.calibrates:
+        yield from _true(
+            symmetric=case.observers.symmetric, reduce_range=case.observers.reduce_range
+        )
+        if case.observers.kind != "minmax":
+            yield f"observer={case.observers.kind}"
+
+
+def reach(item: Input) -> float:
+    """The size of an input's ordinary values."""
+    sizes = abs(np.nan_to_num(item.samples.values)).reshape(len(item.samples.values), -1).max(1)
+    if grid := item.quantization:
+        return (grid.code_range[1] - grid.code_range[0]) * grid.scale
+    return 4 * float(np.median(sizes)) or 1.0
+
+
+def node_traits(case: Case, node: Node, shapes: Mapping[str, Shape]) -> Iterator[str]:
+    op, graph, rank = OPS[node.op], case.graph, len(shapes[node.inputs[0]])
+    for key, value in optional_args(node).items():
+        yield f"{key}={value}" if isinstance(value, str | bool) else key
+    spelling = node.spelling.removesuffix("_inplace")
+    if spelling not in ("inplace", FLOWS[case.flow].plain_spelling(op)):
+        yield f"spelling={spelling}"
+    yield from _true(
+        inplace=node.spelling.endswith("inplace"),
+        relu=node.relu,
+        nested=node.nested,
+        bias="bias" in node.parameters,
+        one_pixel=op.axes and set(shapes[node.inputs[0]][-op.axes :]) == {1},
+        low_rank=rank < op.usual_rank,
+        high_rank=rank > op.usual_rank,
+        broadcast=op.broadcasts and len({shapes[name] for name in node.inputs}) > 1,
+        float_input=any(graph.quantization(name) is None for name in node.inputs),
+        float_output=not node.quantization,
+        tiny_weight_scale=node.weight_quantization and min(node.weight_quantization.scales) <= TINY,
+    )
+    if not FLOWS[case.flow].calibrates:
+        yield from _scale_traits(graph, node)
+    elif node.weight_quantization:
+        # Flows give a transposed convolution a weight observer of their own.
+        observers = Observers() if "transpose" in node.op else case.observers
+        yield from _true(
+            per_channel=observers.per_channel, full_range=not observers.seven_bit_weights
+        )
+
+
+def _numbers(node: Node, shapes: Mapping[str, Shape]) -> Iterator[str]:
+    """Exact values, for matchers that a user edits. No finding asks for these itself."""
+    yield f"rank={len(shapes[node.inputs[0]])}"
+    if node.op == "interpolate" and set(shapes[node.inputs[0]][2:]) == {1}:
+        yield "one_pixel"  # its axes are not fixed, so the reducer cannot remove this
+    if _terms(node, shapes) == 1:
+        yield "one_term"
+    weight = node.parameters["weight"].shape[2:] if node.weight_quantization else ()
+    for key, value in {
+        **OPS[node.op].args(node),
+        **({"kernel_size": weight} if weight else {}),
+    }.items():
+        values = set(value if isinstance(value, tuple) else [value])
+        if len(values) == 1:
+            yield f"{key}={next(iter(values))}"
+        if any(isinstance(number, int | float) and number < 0 for number in values):
+            yield f"negative_{key}"
+
+
+def _terms(node: Node, shapes: Mapping[str, Shape]) -> int | None:
+    """How many products are summed for one element."""
+    if not node.weight_quantization:
+        return shapes[node.inputs[0]][-1] if node.op in ("matmul", "bmm") else None
+    weight = node.parameters["weight"].shape
+    channels = weight[0] // node.args.get("groups", 1) if "transpose" in node.op else weight[1]
+    return int(channels * math.prod(weight[2:]))
+
+
+def optional_args(node: Node) -> dict[str, Any]:
+    """The arguments that have a default, and differ from it on some axis."""
+    defaults = {key: default for key, (_, default) in OPS[node.op].arguments.items()}
+    return {
+        key: value
+        for key, value in node.args.items()
+        if defaults[key] is not REQUIRED
+        and set(value if isinstance(value, tuple) else [value]) != {defaults[key]}
+    }
+
+
+def _scale_traits(graph: Graph, node: Node) -> Iterator[str]:
+    sources = [grid for name in node.inputs if (grid := graph.quantization(name))]
+    grids = [*sources, *node.quantization]
+    yield from _true(
+        zero_point=any(grid.zero_point for grid in sources) and node.op != "quantize",
+        output_zero_point=any(grid.zero_point for grid in node.quantization),
+        int8=any(grid.dtype == "int8" for grid in grids),
+        narrow_range=any((grid.quant_min, grid.quant_max) != (None, None) for grid in grids),
+        mixed_scales=len(set(grids if OPS[node.op].keeps_range else sources)) > 1,
+        tiny_scale=sources and min(g.scale for g in grids) < TINY * max(g.scale for g in grids),
+    )
+    if weight := node.weight_quantization:
+        yield from _true(
+            per_channel=weight.axis is not None,
+            weight_zero_point=any(weight.zero_points),
+            int32_bias=weight.int32_bias and "bias" in node.parameters,
+            full_range=abs(weight_codes(node)).max() > SEVEN_BITS,
+        )
+
+
+def weight_codes(node: Node) -> Any:
+    grid, weight = node.weight_quantization, node.parameters["weight"].values
+    assert grid is not None
+    scales, zero_points = _along_axis(grid, weight.ndim)
+    return np.rint(weight / scales) + zero_points
+
+
+def weight_values(codes: Any, grid: WeightQuantization) -> Any:
+    scales, zero_points = _along_axis(grid, codes.ndim)
+    return (codes - zero_points) * scales
+
+
+def _along_axis(grid: WeightQuantization, rank: int) -> tuple[Any, Any]:
+    shape = [-1 if axis == grid.axis else 1 for axis in range(rank)]
+    return np.reshape(grid.scales, shape), np.reshape(grid.zero_points, shape)
+
+
+def _true(**conditions: object) -> Iterator[str]:
+    return (name for name, holds in conditions.items() if holds)

@@ -1,0 +1,100 @@
+"""What a check shows: what it is doing, and then the table by layer."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from rich.live import Live
+from rich.text import Text
+
+from quantfuzz.core import terminal, text
+from quantfuzz.core.verdict import OF_PYTORCH, OF_THE_CONVERTER
+from quantfuzz.models.outcome import UNCHECKED, Examined, Row
+
+T = TypeVar("T")
+
+_TICK_SECONDS = 0.2
+_LOG_SECONDS = 10
+_HEADINGS = ("", "layer", "op", "pinned", "differs", "by up to", "outside", "")
+_STYLES = {**dict.fromkeys(OF_THE_CONVERTER, "bold red"), **dict.fromkeys(OF_PYTORCH, "yellow")}
+
+
+class Progress:
+    """A live line on a terminal. A log gets a line for each step, and more while it lasts."""
+
+    def __init__(self, file: Path) -> None:
+        self.file, self._started = file, time.monotonic()
+        self._logged, self._step = self._started, ""
+
+    def result(self, future: Future[T]) -> T:
+        console = terminal.console()
+        with Live(console=console, transient=True, auto_refresh=False) as live:
+            while wait([future], _TICK_SECONDS).not_done:
+                doing, now = "loading torch and the converter", time.monotonic()
+                with suppress(FileNotFoundError):
+                    doing = self.file.read_text(encoding="utf-8")
+                line, step = f"{now - self._started:4.0f}s  {doing}", doing.partition(": ")[0]
+                if console.is_terminal:
+                    live.update(Text(terminal.printable(line)), refresh=True)
+                elif step != self._step or now - self._logged > _LOG_SECONDS:
+                    self._logged, self._step = now, step
+                    terminal.say(line)
+        return future.result()
+
+
+def show(outcome: Examined) -> None:
+    rows, verdict = outcome.rows, outcome.verdict
+    if any(row.verdict != UNCHECKED for row in rows):
+        _table(rows)
+    wrong = [row for row in rows if row.verdict == "mismatch"]
+    if wrong:
+        later = f" ({len(wrong) - 1} later ones are wrong too)" * (len(wrong) > 1)
+        terminal.say(f"first wrong layer: {wrong[0].name}{later}", "bold red")
+    style = _STYLES.get(verdict.name, "bold green" if verdict.name == "pass" else "bold")
+    head, _, rest = str(verdict).partition("\n")
+    terminal.say(head, style)
+    lines = [*rest.splitlines(), *(_on_drift(outcome) if verdict.name == "pass" else ())]
+    if lines := [*lines, *outcome.notes]:
+        terminal.say(text.indented("\n".join(lines)))
+
+
+def _on_drift(outcome: Examined) -> list[str]:
+    differ = f"The outputs differ from PyTorch's by up to {outcome.verdict.drift:.3g} steps."
+    lines = []
+    if faulty := next((row for row in outcome.rows if row.verdict == "reference-bug"), None):
+        lines.append(
+            f"{differ} PyTorch itself is wrong at {faulty.name}, and the converter is not."
+        )
+    elif first := next((row for row in outcome.rows if row.allowances), None):
+        origin = f"{first.name} ({', '.join(first.allowances)})"
+        lines.append(
+            f"{differ} That is rounding: it starts at {origin}, and later layers carry it."
+        )
+    if blind := sum(row.verdict == "inconclusive" for row in outcome.rows):
+        lines.append(f"{blind} layers have too few live elements to prove much; try other --input.")
+    return lines
+
+
+def _table(rows: Sequence[Row]) -> None:
+    """Laid out by hand, so that no name is ever cut or folded."""
+    cells = [_HEADINGS, *(_cells(number, row) for number, row in enumerate(rows, 1))]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    styles = ["bold", *(_STYLES.get(row.verdict, "") for row in rows)]
+    for line, style in zip(cells, styles, strict=True):
+        columns = zip(line, "><<>>>><", widths, strict=True)
+        terminal.say("  ".join(f"{x:{side}{width}}" for x, side, width in columns).rstrip(), style)
+
+
+def _cells(number: int, row: Row) -> tuple[str, ...]:
+    measures = (_share(row.pinned), _share(row.differing), f"{row.largest_difference:.3g}")
+    numbers = (*measures, str(row.outside)) if row.elements else ("",) * 4
+    remark = f", no rule for {', '.join(row.no_rule)}" * bool(row.no_rule)
+    return str(number), " ".join(row.name.split()), row.op, *numbers, row.verdict + remark
+
+
+def _share(share: float) -> str:
+    """Only none shows as 0%, and only all as 100%."""
+    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.0001), 0.9999):.2%}"

@@ -1,0 +1,75 @@
+"""The sites of FX and exported graphs: their nodes."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import fx
+
+from quantfuzz import _compat
+from quantfuzz.models.sites import Taps
+from quantfuzz.oracle.recorder import copied, plain_execution
+
+
+def shows_every_op(model: Any) -> bool:
+    """Whether it is a graph that calls only PyTorch's own layers, with no user's code inside."""
+    if not isinstance(model, fx.GraphModule):
+        return False
+    called = [model.get_submodule(n.target) for n in model.graph.find_nodes(op="call_module")]
+    return all(
+        type(module).__module__.startswith(("torch.", "torchao."))
+        and not isinstance(module, fx.GraphModule | torch.nn.Sequential)
+        for module in called
+    )
+
+
+class FxSites:
+    def __init__(self, model: fx.GraphModule, args: Sequence[Any]) -> None:
+        self._model, self._graph = model, copy.deepcopy(model.graph)
+        finder = _TensorFinder(model)
+        with plain_execution():
+            finder.run(*copied(args))
+        self._names = [node.name for node in finder.found]
+        paths = [path for node in model.graph.nodes for path in _module_paths(node)]
+        flat = {path.replace(".", "_"): path for path in paths}
+        self.scopes = [_scope(node, flat) for node in finder.found]
+
+    def returning(self, taps: Taps) -> Any:
+        graph = copy.deepcopy(self._graph)
+        nodes, more = {node.name: node for node in graph.nodes}, []
+        for site, form in taps.items():
+            node = nodes[self._names[site]]
+            with graph.inserting_after(node):
+                more.append(graph.call_method(form, (node,)) if form else node)
+        [output] = graph.find_nodes(op="output")
+        output.args = (results := (*_compat.tree_leaves(output.args[0]), *more),)
+        output.type = None
+        return _compat.graph_module(self._model, graph, len(results))
+
+
+class _TensorFinder(fx.Interpreter):
+    def __init__(self, module: fx.GraphModule) -> None:
+        super().__init__(module)
+        self.found: list[fx.Node] = []
+
+    def run_node(self, n: fx.Node) -> Any:
+        result = super().run_node(n)
+        if n.op.startswith("call") and isinstance(result, torch.Tensor):
+            self.found.append(n)
+        return result
+
+
+def _module_paths(node: fx.Node) -> list[str]:
+    return [path for path, _ in (node.meta.get("nn_module_stack") or {}).values()]
+
+
+def _scope(node: fx.Node, paths: Mapping[str, str]) -> str:
+    if node.op == "call_module":
+        return str(node.target)
+    if stack := _module_paths(node):
+        return stack[-1]
+    # convert_fx forgets the module of a function, but names the function's scale after it.
+    names = [str(n.target) for n in node.all_input_nodes if n.op == "get_attr"]
+    scale = next((name for name in names if "_scale_" in name and "_input_" not in name), "")
+    return max((paths[key] for key in paths if scale.startswith(f"{key}_")), key=len, default="")

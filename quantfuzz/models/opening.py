@@ -1,0 +1,137 @@
+"""Loads the model from a file or a factory, which runs the user's code."""
+
+import inspect
+import pickle
+import random
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from quantfuzz import _compat
+from quantfuzz.checking.loading import function_at
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.settings import Settings
+from quantfuzz.generators.domain import why_no_engine
+from quantfuzz.models import samples
+from quantfuzz.models.request import FORMS, is_factory
+from quantfuzz.models.samples import Arguments
+from quantfuzz.models.subject import Subject
+
+_STATE_DICT = (
+    "is a state_dict, which has weights but no graph; write a function that loads it into the"
+    " quantized model and returns (model, example_inputs), and give that as file.py:function"
+)
+
+
+def load(settings: Settings) -> Subject:
+    _compat.register_decomposed_ops()
+    if settings.engine:
+        if reason := why_no_engine(settings.engine):
+            raise SetupError(reason)
+        torch.backends.quantized.engine = settings.engine  # weights are packed as they load
+    for seed in (torch.manual_seed, np.random.seed, random.seed):
+        seed(0)  # so that random weights and inputs give a check that repeats
+    model, example = (
+        _made(settings.model) if is_factory(settings.model) else _read(Path(settings.model))
+    )
+    if settings.engine not in (None, engine := torch.backends.quantized.engine):
+        raise SetupError(f"{settings.model} chooses the engine {engine} itself; drop --engine")
+    if isinstance(model, torch.export.ExportedProgram) and example is None:
+        model, example = _positional(model)
+    is_program = isinstance(model, torch.export.ExportedProgram)
+    module = model.module() if is_program else model
+    if settings.input:
+        given = samples.read(settings.input, module, example, _argument_names(module))
+    elif example is None:
+        raise SetupError(f"{settings.model} holds no example inputs; give some with --input FILE")
+    else:
+        given = [example]
+        if reason := samples.why_refused(module, example):
+            remedy = "mend them, or choose the --engine that it was quantized for"
+            raise SetupError(f"the model fails on its example inputs ({reason}); {remedy}")
+    return Subject.of(model, given)
+
+
+def _made(reference: str) -> tuple[Any, Arguments | None]:
+    factory = function_at(reference, f"the model {reference}")
+    with _refusing(f"{reference} failed", "mend it and run again"):
+        made = factory()
+    model, example = made if isinstance(made, tuple | list) and len(made) == 2 else (made, None)
+    if isinstance(model, Mapping):
+        raise SetupError(f"what {reference} returns {_STATE_DICT}")
+    if isinstance(model, torch.export.ExportedProgram) and example is None:
+        return model, None
+    if isinstance(example, torch.Tensor | np.ndarray):
+        example = (example,)
+    is_model = callable(model) or isinstance(model, torch.export.ExportedProgram)
+    if not (is_model and isinstance(example, tuple | list)):
+        wanted = "(model, example_inputs), with a tuple of the model's arguments"
+        raise SetupError(f"{reference} returns a {type(made).__name__}; it must return {wanted}")
+    return model, _compat.tree_map(samples.as_tensor, tuple(example))
+
+
+def _read(path: Path) -> tuple[Any, Arguments | None]:
+    """The kind of file is told by what it holds. No pickled module is opened."""
+    damaged = "it may be damaged, or from another version of torch: save it again"
+    with _refusing(f"{path} cannot be loaded", damaged):
+        names = []
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                names = [name.partition("/")[2] for name in archive.namelist()]
+        if "constants.pkl" in names:
+            model, shapes = _compat.load_torchscript(path)
+            known = [shape for shape in shapes if shape is not None]
+            # The file has no values for them.
+            return model, tuple(map(torch.randn, known)) if known == shapes else None
+        if "archive_format" in names or path.suffix == ".pt2":
+            with path.open("rb") as file:  # given a path, it insists on the suffix
+                return torch.export.load(file), None
+    try:
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:
+        if "data.pkl" in names and isinstance(error, pickle.UnpicklingError):
+            remedy = "save it as TorchScript or .pt2, or give a file.py:function that loads it"
+            raise SetupError(f"{path} is a pickle from torch.save; {remedy}") from None
+        raise SetupError(f"{path} is damaged, or is no model; give {FORMS}") from None
+    if isinstance(saved, Mapping):
+        raise SetupError(f"{path} {_STATE_DICT}")
+    raise SetupError(f"{path} holds a {type(saved).__name__}, which is no model; give {FORMS}")
+
+
+def _positional(program: Any) -> tuple[Any, Arguments | None]:
+    """A converter gets only positional arguments."""
+    args, kwargs = program.example_inputs or (None, {})
+    if args is None or not kwargs:
+        return program, args
+    example = (*args, *kwargs.values())
+    return torch.export.export(_Positional(program.module(), list(kwargs)), example), example
+
+
+class _Positional(torch.nn.Module):
+    def __init__(self, model: Any, keywords: list[str]) -> None:
+        super().__init__()
+        self.model, self.keywords = model, keywords
+
+    def forward(self, *args: Any) -> Any:
+        count = len(args) - len(self.keywords)
+        return self.model(*args[:count], **dict(zip(self.keywords, args[count:], strict=True)))
+
+
+def _argument_names(model: Any) -> list[str]:
+    if isinstance(model, torch.jit.ScriptModule):
+        forward: Any = model.forward
+        return [argument.name for argument in forward.schema.arguments[1:]]
+    return list(inspect.signature(getattr(model, "forward", model)).parameters)
+
+
+@contextmanager
+def _refusing(what: str, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        raise SetupError(f"{what} ({samples.cause(error)}); {remedy}") from None

@@ -1,0 +1,29 @@
+"""Tells a model's file from its factory, and checks the files that a check is given."""
+
+from pathlib import Path
+
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.settings import Settings
+
+FORMS = "a TorchScript file, a .pt2 file, or a factory as file.py:function or module:function"
+
+
+def is_factory(model: str) -> bool:
+    place, _, attribute = model.rpartition(":")
+    return bool(place) and attribute.isidentifier() and not Path(model).exists()
+
+
+def check_files(settings: Settings) -> None:
+    """The checks that need no import."""
+    is_file = not is_factory(settings.model)
+    place = settings.model if is_file else settings.model.rpartition(":")[0]
+    if is_file and place.endswith(".py"):
+        raise SetupError(f"{place} is a Python file; name its factory, as {place}:function")
+    if is_file and place.endswith(".onnx"):
+        remedy = "give the PyTorch model as MODEL, and this file with --onnx"
+        raise SetupError(f"{place} alone does not say what is right; {remedy}")
+    if (is_file or place.endswith(".py")) and not Path(place).is_file():
+        raise SetupError(f"the model {place} is no file; check the path, and give {FORMS}")
+    for flag, path in (("--input", settings.input), ("--onnx", settings.onnx)):
+        if path and not path.is_file():
+            raise SetupError(f"{flag} {path} is no file; check the path")

@@ -1,0 +1,118 @@
+"""Checks a stored case again, for `quantfuzz replay`, `run` and the pytest plugin."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from ctypes.util import find_library
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from quantfuzz.backends import built_in
+from quantfuzz.checking.loading import check_reference, name_of
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.targets import CPU, kind_of
+from quantfuzz.findings.corpus import Entry, Stored
+from quantfuzz.findings.expectation import Replayed, compare
+from quantfuzz.findings.folder import CASE_FILE, ENTRY_FILE, FINDING_FILE
+from quantfuzz.findings.traits import Features
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.domain import why_not_buildable
+from quantfuzz.generators.evaluate import InvalidGraphError, check_sizes
+from quantfuzz.triage import isolated
+
+
+@dataclass(frozen=True)
+class Item:
+    path: Path
+    case: Case
+    entry: Entry | None = None
+    accepted: bool = False  # a finding that is not in a corpus yet should pass
+
+    @staticmethod
+    def of_folder(folder: Path) -> "Item":
+        files = [file for name in (ENTRY_FILE, FINDING_FILE) if (file := folder / name).exists()]
+        entry = Entry.load(files[0]) if files else None
+        return Item(folder, Case.load(folder / CASE_FILE), entry, (folder / ENTRY_FILE).exists())
+
+    def converter(self, given: Settings) -> str:
+        """A file may choose only a built-in converter, since any other is code to run."""
+        recorded = self.entry and self.entry.converter
+        if recorded and "converter" not in given.typed:
+            if recorded in built_in():
+                return recorded
+            # A corpus tests the project's converter, but a finding is replayed to see its own bug.
+            is_ours = self.accepted or name_of(given.converter) == recorded
+            if not (given.is_chosen("converter") and is_ours):
+                remedy = "give it with --converter"
+                raise SetupError(f"{self.path} is about the converter {recorded}; {remedy}")
+        check_reference(given.converter)
+        return given.converter
+
+    def settings(self, given: Settings) -> Settings:
+        """Flags come first, then what the entry was found with, and then pyproject.toml."""
+        converter, entry = self.converter(given), self.entry
+        settings = replace(given, converter=converter)
+        if given.is_chosen("converter") and given.converter != converter:
+            settings = replace(settings, options={})  # they are the other converter's
+        if entry and "tolerance" not in given.typed:
+            settings = replace(settings, tolerance=entry.tolerance)
+        # A configured target is for the project's converter, which the entry may not be about.
+        is_free = not given.is_chosen("target")
+        if (
+            entry
+            and "target" not in given.typed
+            and (is_free or entry.converter == name_of(converter))
+        ):
+            settings = replace(settings, target=entry.target)
+        return settings
+
+
+def replay(item: Item, given: Settings) -> Replayed:
+    """A task for a worker."""
+    settings = item.settings(given)
+    if (backend := built_in().get(settings.converter)) and (reason := backend.why_unavailable()):
+        return Replayed("skipped", f"skipped, as {backend.name} is unavailable: {reason}")
+    reason = why_not_buildable(item.case)
+    if not reason and settings.target not in (CPU, given.target):
+        reason = _why_no_target(settings)
+    if reason:
+        return Replayed("skipped", f"skipped: {reason}")
+    with _valid(item.case, item.path):
+        verdict = isolated.check(item.case, settings)
+    entry, file = item.entry if item.accepted else None, str(item.path / ENTRY_FILE)
+    features, name = Features.of(item.case, verdict), name_of(settings.converter)
+    return compare(verdict, features, entry, name, settings.compile_only, file)
+
+
+def still_fails(stored: Stored, settings: Settings) -> bool:
+    """A task for a worker. An entry that cannot be tried here is taken at its word."""
+    case, entry = stored.case(), stored.entry
+    with _valid(case, stored.folder):
+        if entry.converter is None or entry.target != settings.target or why_not_buildable(case):
+            return True
+        verdict = isolated.check(case, replace(settings, tolerance=entry.tolerance))
+    return verdict.name not in ("pass", "inconclusive")
+
+
+@contextmanager
+def _valid(case: Case, path: Path) -> Iterator[None]:
+    try:
+        check_sizes(case.graph)
+        yield
+    except InvalidGraphError as error:
+        file = path / CASE_FILE if path.is_dir() else path
+        raise SetupError(f"{file}: graph.nodes: {str(error).splitlines()[0]}") from None
+
+
+def _why_no_target(settings: Settings) -> str | None:
+    """Whatever is wrong on the CPU too is an error, and no reason to skip."""
+    isolated.profile(replace(settings, target=CPU))
+    try:
+        isolated.profile(settings)
+    except SetupError as error:
+        return str(error)
+    # A built-in converter would only compile. Any other would crash, through no fault of its own.
+    runs_cuda = kind_of(settings.target) == "cuda" and not settings.compile_only
+    if runs_cuda and settings.converter not in built_in() and not find_library("cuda"):
+        return f"it is for the target {settings.target}, and there is no NVIDIA driver"
+    return None

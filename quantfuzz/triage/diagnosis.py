@@ -1,0 +1,51 @@
+"""Says what a converter computed in place of the right result, where a simple slip predicts it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from quantfuzz.core.verdict import ONE_STEP
+from quantfuzz.findings.failure import Failure
+from quantfuzz.findings.traits import optional_args
+from quantfuzz.generators import evaluate
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.graph import Node
+from quantfuzz.generators.ops import OPS
+from quantfuzz.triage import cuts, edits
+
+PREFIX = "The result is as if "  # of a finding's note
+
+
+def diagnosis(failure: Failure) -> str | None:
+    case, verdict = failure.case, failure.verdict
+    if verdict.bounds is None or verdict.got is None or not failure.suspects:
+        return None
+    if verdict.symptom == ONE_STEP and (verdict.got < verdict.bounds[0])[verdict.wrong].all():
+        return f"{PREFIX}it were rounded down."
+    case = cuts.keep_samples(case, [verdict.sample])
+    node, name = failure.suspects[-1], case.graph.outputs[verdict.output or 0]
+    for slip, changed in _slips(case, node):
+        try:
+            slipped = edits.with_node(case, failure.case.graph.nodes.index(node), changed)
+            values = cuts.tensor_values(slipped)[name][0]
+        except evaluate.InvalidGraphError:
+            continue
+        if verdict.got.dtype.kind in "iu" and (grid := case.graph.quantization(name)):
+            values = np.rint(values / grid.scale) + grid.zero_point
+        if verdict.is_predicted_by(values):
+            return f"{PREFIX}{slip}."
+    return None
+
+
+def _slips(case: Case, node: Node) -> Iterator[tuple[str, Node]]:
+    if node.relu:
+        yield "the fused ReLU were left out", node.replace(relu=False)
+    for key in optional_args(node):
+        yield f"{key} were left at its default", OPS[node.op].without(node, key)
+    for key, value in OPS[node.op].args(node).items():
+        if isinstance(value, bool) and key not in optional_args(node):
+            yield f"{key} were {not value}", node.replace(args={**node.args, key: not value})
+    if "bias" in node.parameters:
+        yield "the bias were left out", edits.without_bias(node)
+    if node.op not in ("quantize", "requantize") and len(node.outputs) == 1:
+        yield "the op were left out", cuts.as_requantize(node)

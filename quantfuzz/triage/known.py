@@ -1,0 +1,132 @@
+"""Shows by experiment that a known bug explains a failure. To match it is not enough."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+
+from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
+from quantfuzz.findings.corpus import Entry, Stored
+from quantfuzz.findings.failure import Failure
+from quantfuzz.findings.folder import VERDICT_FILE
+from quantfuzz.findings.matcher import Matcher
+from quantfuzz.findings.stored_verdict import StoredVerdict
+from quantfuzz.findings.traits import Features
+from quantfuzz.generators import evaluate
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.flows import ENGINES
+from quantfuzz.triage import cuts, edits, scale_edits
+from quantfuzz.triage.experiments import Experiments
+
+
+@dataclass(frozen=True)
+class Known:
+    """A bug that may explain a failure: a corpus entry, or an earlier finding of the run."""
+
+    id: str
+    entry: Entry
+    case: Case
+    recorded: StoredVerdict | None  # what its case did when it was found
+    is_new: bool
+
+    @staticmethod
+    def of(stored: Stored, is_new: bool = False) -> "Known":
+        file = stored.folder / VERDICT_FILE
+        recorded = StoredVerdict.load(file) if file.exists() else None
+        return Known(stored.folder.name, stored.entry, stored.case(), recorded, is_new)
+
+
+@dataclass
+class Explainer:
+    experiments: Experiments
+    # Whether each bug's own case still does what was recorded. It costs a check, once in a run.
+    confirmed: dict[str, bool] = field(default_factory=dict)
+
+    def candidates(
+        self, bugs: Sequence[Known], failure: Failure
+    ) -> Iterator[tuple[Known, Matcher]]:
+        """Those that match and are confirmed, from the one that says the most."""
+        features, name = Features.of(failure.case, failure.verdict), self.experiments.backend.name
+        pairs = [(x, m) for x in bugs for m in x.entry.matching(features, failure.verdict, name)]
+        pairs.sort(key=lambda pair: -len(pair[1].when) - len(pair[1].ops))
+        return (pair for pair in pairs if self.is_confirmed(pair[0]))
+
+    def explain(
+        self, bugs: Sequence[Known], failure: Failure, tried: tuple[Matcher, ...] = ()
+    ) -> Known | Failure:
+        """The bug, or else the failure, which may have been freed of a known bug's trigger."""
+        for bug, matcher in (x for x in self.candidates(bugs, failure) if x[1] not in tried):
+            cleared = self._without_trigger(matcher, failure)
+            if cleared and cleared.verdict.is_like(failure.verdict):  # it has another cause
+                return self.explain(bugs, cleared, (*tried, matcher))
+            if cleared or self._shows_alone(bug, matcher, failure):
+                return bug
+        return failure
+
+    def is_confirmed(self, bug: Known) -> bool:
+        """Another fault on a bug's own trigger changes what that bug's case does."""
+        if bug.id not in self.confirmed:
+            self.confirmed[bug.id] = bug.is_new or self._does_as_recorded(bug)
+        return self.confirmed[bug.id]
+
+    def _does_as_recorded(self, bug: Known) -> bool:
+        entry, settings = (
+            bug.entry,
+            replace(self.experiments.settings, tolerance=bug.entry.tolerance),
+        )
+        experiments = replace(self.experiments, settings=settings, converts=bool(entry.converter))
+        if (verdict := experiments.judge(bug.case)) is None:
+            return True
+        is_its_own = (entry.converter, entry.target) == (experiments.backend.name, settings.target)
+        if not entry.matching(Features.of(bug.case, verdict), verdict, experiments.backend.name):
+            return not (is_its_own and verdict.name in ("pass", "inconclusive"))
+        # Another converter words its exceptions otherwise.
+        is_worded_alike = is_its_own or verdict.name != "crash" or verdict.blames_exporter
+        now = StoredVerdict.of(bug.case, verdict)
+        if (
+            verdict.wrong_file
+            or not (is_worded_alike and bug.recorded)
+            or bug.recorded.agrees_with(now)
+        ):
+            return True
+        again = experiments.judge(bug.case)  # a bug that reads stray memory predicts nothing
+        return again is not None and not now.agrees_with(StoredVerdict.of(bug.case, again))
+
+    def _without_trigger(self, matcher: Matcher, failure: Failure) -> Failure | None:
+        """The case with one change that takes away what the bug needs, if there is such a one."""
+        case, verdict = failure.case, failure.verdict
+        if not (matcher.when or matcher.engines):
+            return None
+        shapes, engines = evaluate.shapes(case.graph), (x for x in ENGINES if matcher.engines)
+        for edit in chain[edits.Edit](
+            (partial(Case.replace, engine=engine) for engine in engines),
+            edits.of_wrapping(case, self.experiments.backend.options),
+            edits.of_calls(case, keep_outputs=True),
+            scale_edits.of_scales(case),
+        ):
+            if (changed := edit(case)) == case:
+                continue
+            is_rid = not matcher.expects(Features.of(changed, verdict, shapes=shapes))
+            if is_rid and edits.is_valid(changed) and (now := self.experiments.judge(changed)):
+                return Failure(changed, now) if self._says_something(now, verdict) else None
+        return None
+
+    def _says_something(self, now: Verdict, before: Verdict) -> bool:
+        """A verdict that ends the check before the failure could show does not clear it."""
+        if before.name in OF_THE_CONVERTER:
+            return now.name in ("pass", "inconclusive") or now.is_like(before)
+        return not now.is_failure or now.is_like(before)
+
+    def _shows_alone(self, bug: Known, matcher: Matcher, failure: Failure) -> bool:
+        """Whether the nodes that the bug names fail by themselves, and as it says."""
+        case, ops = failure.case, {op for pattern in matcher.ops for op in pattern.split("|")}
+        nodes = [node for node in failure.suspects if node.op in ops]
+        groups = [[node] for node in nodes[::-1]] if len(matcher.ops) == 1 else [nodes]
+        parts = [cuts.keep_nodes(case, x, last) for x in groups if x for last in (False, True)]
+        for part in (part for at, part in enumerate(parts) if part not in parts[:at]):
+            verdict = self.experiments.judge(part)
+            if verdict and verdict.is_like(failure.verdict):
+                features, name = Features.of(part, verdict), self.experiments.backend.name
+                if bug.entry.matching(features, verdict, name):
+                    return True
+        return False

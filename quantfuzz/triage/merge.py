@@ -1,0 +1,106 @@
+"""Decides whether two reduced failures are forms of one bug, by what they need and what they do."""
+
+import re
+from typing import NamedTuple
+
+from quantfuzz.core.verdict import ONE_STEP, VALUES
+from quantfuzz.findings.corpus import Entry
+from quantfuzz.findings.finding import Finding
+from quantfuzz.findings.traits import OF_OBSERVERS
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.triage import diagnosis, edits
+from quantfuzz.triage.experiments import Experiments
+from quantfuzz.triage.known import Known
+
+# Ops that a converter tends to lower with one piece of code.
+_FAMILIES = (
+    *("conv.*|linear", "(adaptive_)?avg_pool.*|mean", "max_pool.*", "relu6|hardtanh|clamp"),
+    *("reshape|flatten|(un)?squeeze", "permute|transpose", "cat|stack", "chunk|split|unbind"),
+    *("(add|sub)(_scalar)?", "(mul|div)(_scalar)?", "matmul|bmm", "pixel_(un)?shuffle"),
+)
+# Traits that most nodes have, or that a reduction often cannot remove. They tell no bug apart.
+_INCIDENTAL = OF_OBSERVERS | {"low_rank", "high_rank", "bias", "full_range", "float_input"}
+_OF_THE_CASE = ("roundtrip=", "option ", "observer=", "spelling=", "symmetric", "several_outputs")
+
+
+class _Form(NamedTuple):
+    case: Case
+    ops: list[str]  # but for those that any case has
+    needs: set[str]  # the telling traits of its nodes
+    slip: str | None
+
+    @staticmethod
+    def of(entry: Entry, case: Case) -> "_Form":
+        matcher = entry.matchers[0]
+        return _Form(
+            case,
+            [op for op in matcher.ops if op not in ("quantize", "requantize")],
+            {x for x in matcher.when if x not in _INCIDENTAL and not x.startswith(_OF_THE_CASE)},
+            next((note for note in entry.notes if note.startswith(diagnosis.PREFIX)), None),
+        )
+
+
+def is_same_bug(earlier: Known, later: Finding, experiments: Experiments) -> bool:
+    """Both must be of one component, and have been reduced to the end."""
+    first, verdict = earlier.entry.matchers[0], later.failure.verdict
+    [second] = later.entry.matchers
+    if first.verdict != second.verdict:
+        return False
+    a, b = _Form.of(earlier.entry, earlier.case), _Form.of(later.entry, later.failure.case)
+    if a.slip and b.slip and a.slip != b.slip:
+        return False
+    if second.covers(first) or any(matcher.covers(second) for matcher in earlier.entry.matchers):
+        return True
+    symptoms = {*first.symptoms, *second.symptoms}
+    same_symptom = len(symptoms) == 1 or (symptoms == {VALUES, ONE_STEP} and a.needs & b.needs)
+    # A round-trip's failure is in a stage of that round-trip's name.
+    same_stage = first.stage == second.stage or first.stage in earlier.case.roundtrips
+    if not (same_symptom and same_stage):
+        return False
+    origins = {_origin(x.explanation) for x in (earlier.recorded, verdict) if x}
+    if len(origins) == 1 and None not in origins and earlier.recorded:
+        return True
+
+    def fails_in_place_of(form: _Form, other: _Form) -> bool | None:
+        """With the flow, round-trips and options of the other."""
+        moved = _wrapped_like(other.case, form.case)
+        now = experiments.judge(moved) if moved != form.case and edits.is_valid(moved) else None
+        return None if now is None else now.name == verdict.name and now.symptom in symptoms
+
+    if _wrapped_like(b.case, a.case) == a.case:
+        return _are_alike(a, b)
+    if _are_alike(a, b):
+        return bool(fails_in_place_of(a, b) or fails_in_place_of(b, a))
+    if (a.ops and b.ops) or a.needs != b.needs:
+        return False
+    # One of them needs no op, so the other's op may be beside the point.
+    crossed = {fails_in_place_of(a, b), fails_in_place_of(b, a)} - {None}
+    return crossed == {True} and bool(fails_in_place_of(*((a, b) if a.ops else (b, a))))
+
+
+def _are_alike(a: _Form, b: _Form) -> bool:
+    """Whether the nodes do the same wrong thing, as far as can be seen from outside."""
+    if a.slip != b.slip:
+        return False
+    same_family = list(map(_family, a.ops)) == list(map(_family, b.ops))
+    same_ops = re.sub("[123]d", "", str(a.ops)) == re.sub("[123]d", "", str(b.ops))
+    if a.needs & b.needs:
+        return same_family or a.slip is not None
+    return (same_family and a.slip is not None) or (same_ops and a.needs == b.needs)
+
+
+def _family(op: str) -> str:
+    return next((family for family in _FAMILIES if re.fullmatch(family, op)), op)
+
+
+def _origin(explanation: str) -> str | None:
+    """An exception's message without its numbers, and the line that raised it."""
+    place = re.search(r"^raised in .*", explanation, re.MULTILINE)
+    return place and re.sub(r"[-\d., ]+", "", explanation.partition("\n")[0]) + place[0]
+
+
+def _wrapped_like(model: Case, case: Case) -> Case:
+    if FLOWS[model.flow].calibrates != FLOWS[case.flow].calibrates:
+        case = edits.with_flow(model.flow)(case.replace(roundtrips=()))
+    return model.replace(graph=case.graph)

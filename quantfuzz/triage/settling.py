@@ -1,0 +1,75 @@
+"""The two tasks that settle a failure: show that a known bug explains it, or reduce it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from quantfuzz.core.settings import Settings
+from quantfuzz.findings.failure import Failure
+from quantfuzz.findings.finding import Finding
+from quantfuzz.triage import isolated
+from quantfuzz.triage.experiments import Experiments
+from quantfuzz.triage.investigate import Investigation
+from quantfuzz.triage.known import Explainer, Known
+from quantfuzz.triage.merge import is_same_bug
+from quantfuzz.workers import worker
+
+
+@dataclass(frozen=True)
+class Settled:
+    confirmed: Mapping[str, bool]  # as in Explainer
+    bug: str | None = None  # the id of the one that it is
+    failure: Failure | None = None  # what is left to reduce, if it is none
+    finding: Finding | None = None  # with a bug too, if it is a further form of that
+    spent: float = 0.0  # CPU seconds, on reducing
+    cpu_seconds: float = 0.0  # since this worker last reported
+
+
+def explain(
+    settings: Settings, failure: Failure, bugs: Sequence[Known], confirmed: dict[str, bool]
+) -> Settled:
+    found = Explainer(_experiments(settings, failure), confirmed).explain(bugs, failure)
+    settled = Settled(confirmed, cpu_seconds=worker.new_cpu_seconds())
+    return (
+        replace(settled, bug=found.id)
+        if isinstance(found, Known)
+        else replace(settled, failure=found)
+    )
+
+
+def reduce(
+    settings: Settings, failure: Failure, bugs: Sequence[Known], confirmed: dict[str, bool]
+) -> Settled:
+    worker.sandbox.close()  # so that nothing from earlier cases can be the cause
+    experiments, started = _experiments(settings, failure), worker.cpu_seconds()
+    finding = Investigation(failure, experiments).finding()
+    bug, is_form = identify(finding, bugs, Explainer(experiments, confirmed))
+    spent, kept = worker.cpu_seconds() - started, finding if is_form or not bug else None
+    return Settled(confirmed, bug.id if bug else None, None, kept, spent, worker.new_cpu_seconds())
+
+
+def _experiments(settings: Settings, failure: Failure) -> Experiments:
+    return Experiments(settings, isolated.profile(settings), failure.needs_converter)
+
+
+def identify(
+    finding: Finding, bugs: Sequence[Known], explainer: Explainer
+) -> tuple[Known | None, bool]:
+    """The bug that a finding is, and whether in a form that its matchers lack."""
+    failure, entry, name = finding.failure, finding.entry, explainer.experiments.backend.name
+    if not entry.matchers:  # not reduced, so only the very same case can tell
+        same = (x for x in bugs if x.case == failure.case and x.entry.target == entry.target)
+        shown = (x for x in same if x.recorded and x.recorded.agrees_with(finding.stored_verdict))
+        return next(shown, None), False
+    for bug, _ in explainer.candidates(bugs, failure):
+        return bug, False
+    for bug in (x for x in bugs if x.entry.component == entry.component and x.entry.matchers):
+        if bug.is_new and is_same_bug(bug, finding, explainer.experiments):
+            return bug, True
+        covers = any(x.applies_to(name) and x.covers(entry.matchers[0]) for x in bug.entry.matchers)
+        if (
+            covers
+            and not bug.entry.why_not_here(failure.case.engine)
+            and explainer.is_confirmed(bug)
+        ):
+            return bug, True
+    return None, False

@@ -1,0 +1,164 @@
+"""A pool of local worker processes."""
+
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from multiprocessing import forkserver, resource_tracker
+from multiprocessing.connection import Connection
+from pathlib import Path
+from queue import LifoQueue
+from typing import Any, Protocol, Self, TypeVar
+
+from quantfuzz.core.errors import SetupError
+from quantfuzz.workers import worker
+
+T = TypeVar("T")
+
+_GRACE_SECONDS = 2  # for a worker to end its sandbox
+_LONGEST_TEMP_PATH = 70  # the fork server's socket lies there, and has 107 bytes for its path
+
+
+class Workers(Protocol):
+    """What a campaign needs of a pool or a cluster."""
+
+    lost: tuple[type[Exception], ...]  # what a task raises whose worker has died
+
+    @property
+    def jobs(self) -> int: ...
+
+    def submit(self, function: Callable[..., T], *args: Any) -> Future[T]: ...
+
+
+class Pool:
+    """An executor that leaves no process or file behind.
+
+    Unlike in ProcessPoolExecutor, each worker has a pipe of its own. So its death costs only its
+    own task, even in the middle of a result, and it can be replaced when it has grown.
+    """
+
+    lost: tuple[type[Exception], ...] = (BrokenProcessPool,)
+
+    def __init__(self, jobs: int, modules: Sequence[str] = (), forks: bool = True) -> None:
+        """Workers are forked from one process that imports `modules`, unless not `forks`."""
+        self.jobs, self._modules = jobs, modules
+        self._forks = forks and len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_PATH
+        self._scratch = tempfile.TemporaryDirectory(prefix="quantfuzz-", ignore_cleanup_errors=True)
+        self._places = [
+            _Place(Path(self._scratch.name, str(n)), self._forks, modules) for n in range(jobs)
+        ]
+        self._idle: LifoQueue[_Place] = LifoQueue()
+        for place in reversed(self._places):
+            self._idle.put(place)
+        self._threads = ThreadPoolExecutor(jobs)
+        _start_resource_tracker()  # now, as that unblocks Ctrl-C
+
+    def submit(self, function: Callable[..., T], *args: Any) -> Future[T]:
+        with _without_ctrl_c():
+            if self._forks:  # here, since it dies with the thread that starts it
+                forkserver.set_forkserver_preload(["quantfuzz.workers.preloaded"])
+                os.environ[worker.PRELOAD] = " ".join(self._modules)
+                forkserver.ensure_running()
+                os.environ.pop(worker.PRELOAD, None)
+            return self._threads.submit(self._call, pickle.dumps((function, args)))
+
+    def _call(self, task: bytes) -> Any:
+        place = self._idle.get()
+        try:
+            return place.call(task)
+        finally:
+            self._idle.put(place)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for place in self._places:
+            place.close()
+        self._threads.shutdown()
+        self._scratch.cleanup()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class _Place:
+    """One worker at a time, each started when there is a task for it. `worker.serve` answers."""
+
+    def __init__(self, folder: Path, forks: bool, modules: Sequence[str]) -> None:
+        self._folder, self._forks, self._modules = folder, forks, modules
+        self._process: Any = None
+        self._connection: Connection[Any, Any]
+        self._lock, self._closed = threading.Lock(), False
+
+    def call(self, task: bytes) -> Any:
+        with self._lock:
+            if self._closed:
+                raise BrokenProcessPool("the pool is closed")
+            if not (self._process and self._process.is_alive()):
+                self._start()
+            process = self._process
+        try:
+            self._connection.send_bytes(task)
+            reply = self._connection.recv_bytes()
+        except (EOFError, OSError):
+            self._end()
+            raise BrokenProcessPool("a worker died") from None
+        result, error, has_retired = pickle.loads(reply)
+        if has_retired:
+            process.join(_GRACE_SECONDS)
+            self._end()
+        if error:
+            raise error
+        return result
+
+    def close(self) -> None:
+        self._closed = True
+        self._end()
+
+    def _start(self) -> None:
+        context: Any = multiprocessing.get_context("forkserver" if self._forks else "spawn")
+        self._connection, theirs = context.Pipe()
+        arguments = (theirs, self._folder, dict(os.environ), self._forks, self._modules)
+        process = context.Process(target=worker.serve, args=arguments, daemon=True)
+        try:
+            with theirs:
+                process.start()
+        except (EOFError, ConnectionError):
+            raise SetupError("the process that workers are forked from was ended") from None
+        self._process = process
+
+    def _end(self) -> None:
+        with self._lock:
+            if process := self._process:
+                process.terminate()
+                process.join(_GRACE_SECONDS)
+                process.kill()
+            self._process = None
+
+
+def _start_resource_tracker() -> None:
+    """Workers are killed, so it is meant to free their semaphores, and need not warn of that."""
+    sys.warnoptions.append("ignore:resource_tracker")
+    try:
+        resource_tracker.ensure_running()
+    finally:
+        sys.warnoptions.pop()
+
+
+@contextmanager
+def _without_ctrl_c() -> Iterator[None]:
+    """Threads and processes inherit the mask, so Ctrl-C cannot hit a worker while it starts."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)

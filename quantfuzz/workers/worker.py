@@ -1,0 +1,147 @@
+"""A worker process: answers its pool's tasks, and owns one sandbox."""
+
+import contextlib
+import gc
+import importlib
+import multiprocessing
+import os
+import pickle
+import shutil
+import signal
+import sys
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.stages import Stages
+from quantfuzz.workers.sandbox import Sandbox, die_with_parent, send_output_to
+
+T = TypeVar("T")
+
+# Thread pools do not survive a fork, and the cores are shared out as --jobs.
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "TVM_NUM_THREADS": "1"}
+# A collection for about each case's objects. None grows old before its case has freed it.
+_GC_THRESHOLDS = (20_000, 100, 10)
+PRELOAD = "QUANTFUZZ_PRELOAD"  # tells the fork server what to import
+
+# TorchScript and torch.export keep about a megabyte of every model, and a worker's own heap grows
+# too. A new worker and its sandbox take the time of about five cases to warm up.
+_CASES_PER_WORKER = 120
+
+sandbox: Sandbox
+_cases = 0
+_start_up_seconds = _reported_cpu_seconds = 0.0
+
+
+def serve(
+    pool: "Connection[Any, Any]",
+    folder: Path,
+    environment: Mapping[str, str],
+    retires: bool,
+    modules: Sequence[str],
+) -> None:
+    """Answer each task with its result, its exception, and whether this process now ends."""
+    os.register_at_fork(after_in_child=pool.close)  # or a sandbox would hide this one's death
+    _start(folder, environment)
+    import_packages(modules)
+    is_last = False
+    try:
+        while not is_last:
+            result, error = _outcome(pool.recv_bytes())
+            is_last = retires and _cases >= _CASES_PER_WORKER
+            pool.send_bytes(pickle.dumps((result, error, is_last)))
+    except (EOFError, OSError):
+        _leave(folder)
+    sandbox.close()
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)
+
+
+def _outcome(task: bytes) -> tuple[Any, Exception | None]:
+    try:
+        function, args = pickle.loads(task)
+        return function(*args), None
+    except Exception as error:
+        if not isinstance(error, SetupError):
+            error.add_note("".join(["In the worker:\n", *traceback.format_exception(error)]))
+        return None, error
+
+
+def _start(folder: Path, environment: Mapping[str, str]) -> None:
+    global sandbox
+    multiprocessing.current_process().daemon = False  # or a converter may start no process
+    os.environ.update({**environment, **_ONE_THREAD})
+    folder.mkdir(parents=True, exist_ok=True)
+    os.environ["QUANTFUZZ_WORKER"] = folder.name  # by which workers share out the GPUs
+    os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = str(folder / "hypothesis")
+    sandbox = Sandbox(folder)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+    signal.signal(signal.SIGTERM, lambda *_: _leave(folder))
+    die_with_parent(signal.SIGTERM)
+
+
+def _leave(folder: Path) -> NoReturn:
+    """The pool may have been killed, so the last worker removes its scratch folder."""
+    try:
+        sandbox.close()
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.parent.rmdir()
+    finally:
+        os._exit(0)
+
+
+def import_packages(modules: Sequence[str]) -> None:
+    global _start_up_seconds
+    send_output_to(os.devnull, os.devnull)
+    warnings.simplefilter("ignore")
+    os.environ.update(_ONE_THREAD)
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # once started, CUDA is dead in any fork
+    import_modules(modules)
+    gc.set_threshold(*_GC_THRESHOLDS)
+    if multiprocessing.parent_process() is None:
+        _start_up_seconds = time.process_time()
+
+
+def import_modules(modules: Sequence[str]) -> None:
+    if missing := [module for module in modules if module not in sys.modules]:
+        gc.disable()
+        for module in missing:
+            with contextlib.suppress(Exception):  # whatever needs it will say so
+                importlib.import_module(module)
+        gc.freeze()  # collecting would walk, and so copy, all these pages in every sandbox
+        gc.enable()
+
+
+def sandboxed(work: Callable[[Stages], T], timeout: float, memory: int) -> T:
+    """Run one case's work, which must pickle. Raises its ValueError, or Death."""
+    global _cases
+    _cases += 1
+    return sandbox.call(work, timeout, memory)
+
+
+def start_up() -> float:
+    """The CPU time of the imports that this worker was forked from."""
+    return _start_up_seconds
+
+
+def charge_start_up() -> None:
+    """Have it counted, once for a run."""
+    global _reported_cpu_seconds
+    _reported_cpu_seconds -= _start_up_seconds
+
+
+def new_cpu_seconds() -> float:
+    """What this worker and its sandboxes have used since the last call."""
+    global _reported_cpu_seconds
+    before, _reported_cpu_seconds = _reported_cpu_seconds, cpu_seconds()
+    return _reported_cpu_seconds - before
+
+
+def cpu_seconds() -> float:
+    return sum(os.times()[:4]) + sandbox.cpu_seconds()

@@ -1,0 +1,133 @@
+"""Whose failure it is, and whether it is a known bug."""
+
+import numpy as np
+import pytest
+import torch
+from builders import chain, grid, node, noise
+from controls import float_sums
+
+import quantfuzz
+from quantfuzz.backends import built_in
+from quantfuzz.checking import onnx_export
+from quantfuzz.checking.loading import resolve
+from quantfuzz.core import environment, terminal
+from quantfuzz.core.settings import Settings
+from quantfuzz.findings import corpus
+from quantfuzz.findings.failure import Failure
+from quantfuzz.findings.finding import component_of, fails_the_converter
+from quantfuzz.findings.traits import Features
+from quantfuzz.triage import isolated, settling
+from quantfuzz.triage.known import Known
+
+ENTRIES = {stored.folder.name: stored for stored in corpus.read(corpus.BUNDLED)}
+
+
+def runs_onnx(job):
+    """As a user's converter would."""
+    return built_in()["onnxruntime"].convert(job)
+
+
+@pytest.mark.parametrize("name", ["onnx-relu6", "onnx-circular-pad", "onnx-drops-divisor-override"])
+def test_the_exporter_is_blamed_for_a_users_converter_too(name):
+    pytest.importorskip("onnxruntime")
+    case, entry, backend = ENTRIES[name].case(), ENTRIES[name].entry, resolve(runs_onnx)
+    verdict = quantfuzz.check(case, runs_onnx)
+    assert component_of(verdict, backend) == corpus.EXPORTER
+    assert entry.matching(Features.of(case, verdict), verdict, backend.name)
+    assert not fails_the_converter(verdict.name, entry, backend)
+
+
+@pytest.mark.parametrize("name", ["onnx-drops-divisor-override", "ort-avg-pool-ceil-mode"])
+def test_a_converters_own_fault_is_not_put_on_the_file(name):
+    pytest.importorskip("onnxruntime")
+
+    def convert(job):
+        run = runs_onnx(job)
+        return lambda *arrays: [y + 100 * name.startswith("onnx") for y in run(*arrays)]
+
+    case, entry = ENTRIES[name].case(), ENTRIES[name].entry
+    verdict = quantfuzz.check(case, convert)
+    assert not verdict.blames_exporter
+    assert not entry.matching(Features.of(case, verdict), verdict, "mine:convert")
+
+
+def test_a_symbolic_error_is_a_refusal_only_if_it_states_a_limit(tmp_path):
+    pytest.importorskip("onnxscript")
+
+    def exported(message):
+        class Op(torch.autograd.Function):
+            forward = staticmethod(lambda context, x: x + 1)
+
+            @staticmethod
+            def symbolic(graph, x):
+                raise torch.onnx.errors.SymbolicValueError(message, x)
+
+        model = type("Model", (torch.nn.Module,), {"forward": lambda self, x: Op.apply(x)})()
+        onnx_export.save(model, (torch.ones(2),), [], tmp_path / "model.onnx")
+
+    with pytest.raises(quantfuzz.Unsupported):
+        exported("Unsupported: ONNX export of this mode")
+    with pytest.raises(torch.onnx.errors.SymbolicValueError):
+        exported("Cannot determine scalar type")
+
+
+@pytest.mark.parametrize(
+    ("error", "is_refusal"),
+    [
+        (ValueError("Only constant pads are currently supported."), True),
+        (AssertionError("axes must be a constant"), True),
+        (ValueError("The rank must be statically known"), True),
+        (KeyError("unsupported"), False),
+        (ValueError("shape mismatch in broadcast"), False),
+    ],
+)
+def test_tvms_stated_limits_are_refusals(error, is_refusal):
+    assert built_in()["tvm-onnx"].is_refusal(error, "import") == is_refusal
+
+
+def test_each_library_decides_on_vnni_itself(monkeypatch):
+    monkeypatch.setattr(environment, "_cpu_info", lambda key: "avx2 avx_vnni")
+    monkeypatch.delenv("ONEDNN_MAX_CPU_ISA", raising=False)
+    libraries = ("fbgemm", "onednn", "onnxruntime")
+    assert [environment.has_vnni(name) for name in libraries] == [False, True, True]
+
+
+def test_a_converter_may_dequantize_in_float():
+    scale, zero_point = np.float32(0.0137), 77
+    case = chain(node("relu", output=grid(scale, zero_point)), samples=noise(64, low=0, high=9))
+    case = case.replace(graph=case.graph.replace(returns_codes=False))
+
+    def convert(job):
+        run = float_sums(job)
+        codes = lambda y: np.rint(y / scale).astype("f") + zero_point  # noqa: E731
+        return lambda x: [codes(y) * scale - zero_point * scale for y in run(x)]
+
+    assert quantfuzz.check(case, convert).name == "pass"
+
+
+def settled(in_worker, cli, entry, converter):
+    """What a run would make of the failure of an entry's own case, if the entry were its own."""
+    stored, settings = ENTRIES[entry], Settings(cli.converter(f"gross.py:{converter}"))
+    name = f"gross:{converter}"
+    matchers = [matcher.replace(converters=[name]) for matcher in stored.entry.matchers]
+    own = stored.entry.replace(matchers=matchers, converter=name)
+    bug = Known.of(corpus.Stored(stored.folder, own))
+    failure = Failure(bug.case, in_worker(isolated.check, bug.case, settings))
+    if not failure.verdict.is_finding:
+        pytest.skip(f"these versions do not have the bug: {failure.verdict}")
+    return in_worker(settling.explain, settings, failure, [bug], {}).bug
+
+
+@pytest.mark.parametrize("entry", ["ort-softmax-one-step", "ort-avg-pool-ceil-mode"])
+def test_a_gross_fault_on_a_known_bugs_trigger_is_new(in_worker, cli, entry):
+    pytest.importorskip("onnxruntime")
+    assert settled(in_worker, cli, entry, "onnxruntime") == entry
+    assert settled(in_worker, cli, entry, "onnxruntime_off") is None
+
+
+@pytest.mark.parametrize("text", ["::error::x", "  ::stop-commands::x", "##[error]x", "a\u202eb"])
+def test_a_converters_text_is_no_command(text):
+    assert not {"::e", "::s", "##[", "\u202e"} & {
+        terminal.printable(text)[at : at + size] for at in range(30) for size in (1, 3)
+    }
+    assert terminal.printable("tvm::relax::Call x[::2]") == "tvm::relax::Call x[::2]"

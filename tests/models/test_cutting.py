@@ -1,0 +1,121 @@
+"""Layers as cases, and their reduction."""
+
+import numpy as np
+import planted
+import pytest
+import torch
+from examined import built, examine
+
+import quantfuzz
+from quantfuzz.checking.check import Check
+from quantfuzz.checking.loading import resolve
+from quantfuzz.core.settings import Settings
+from quantfuzz.findings import corpus
+from quantfuzz.generators import evaluate
+from quantfuzz.generators.case import Case
+from quantfuzz.models import trial
+from quantfuzz.models.reducing import Reduction
+from quantfuzz.models.subject import Subject
+from quantfuzz.models.survey import survey
+from quantfuzz.oracle.recorder import run_plainly
+from quantfuzz.triage.experiments import Experiments
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("small_resnet", "small_resnet_pt2e", "small_mobilenet", "small_deeplab", "dynamic"),
+        *(
+            pytest.param(f"small_{name}", marks=pytest.mark.slow)
+            for name in ("yolo", "inception_loaded", "encoder", "mobilenet_pt2e", "encoder_pt2e")
+        ),
+    ],
+)
+def test_a_cut_layer_computes_what_the_layer_did(name, tmp_path):
+    model, inputs = built(name)
+    subject = Subject.of(model, [inputs])
+    found, bench = survey(subject), trial.Bench(subject, resolve(planted.right), Settings("qrelax"))
+    results = run_plainly(found.returning(found.inner, subject), inputs)
+    further = iter(results[len(results) - len(found.inner) :])
+    cuts = trial.cuts_of(found, found.inner, range(len(found.layers)), bench)
+    for layer, cut in zip(found.layers, cuts.values(), strict=True):
+        result = next(further) if layer.output is None else results[layer.output]
+        if isinstance(cut, Case):
+            cut.save(tmp_path / "case.json")
+            graph = Case.load(tmp_path / "case.json").graph
+            first = {item.name: item.samples.values[:1] for item in graph.inputs}
+            got = evaluate.run_graph(graph, first, quantized=True)[graph.outputs[0]][0]
+            grid, expected = graph.quantization(graph.outputs[0]), result.double().numpy()
+            if not result.is_floating_point():
+                expected = (expected - grid.zero_point) * grid.scale
+            step = grid.scale if grid else 0.05  # a dynamic layer also quantizes its input
+            assert np.abs(got - expected).max() < 1.01 * step, layer
+    reasons = [cut for cut in cuts.values() if isinstance(cut, str)]
+    assert len(reasons) <= len(cuts) // 3, reasons
+
+
+def reduced(convert, keep_weights=True, subject=None):
+    [suspect, *_] = examine(*subject or built("small_resnet"), convert).suspects
+    converter = resolve(convert)
+
+    def check(case, settings, converts):
+        return Check(converter, settings, converts=converts).of_case(case)
+
+    known = corpus.open_bugs(corpus.BUNDLED, "qrelax")
+    settings = Settings("planted:floors_3x3", no_weights=not keep_weights)
+    experiments = Experiments(settings, converter, suspect.verdict.name == "mismatch", check)
+    reduction = Reduction(suspect.verdict, experiments, (), known)
+    return suspect.cut, reduction.of(suspect.cut)
+
+
+def test_a_reproducer_holds_no_weights_unless_it_needs_them():
+    cut, reproducer = reduced(planted.floors_3x3)
+    ours, theirs = (x.graph.nodes[0].parameters["weight"].values for x in (reproducer.case, cut))
+    assert (reproducer.weights, reproducer.case.graph.ops) == (0, ["conv2d"])
+    assert ours.size <= 36
+    assert not np.allclose(ours, theirs[tuple(map(slice, ours.shape))], atol=0.01)
+
+
+def test_a_reproducer_that_needs_the_weights_says_so_or_is_left_out():
+    weight = built("small_resnet")[0].get_submodule("2.body.1.0").weight().int_repr()
+    convert = planted.shifting(lambda names, other: np.array_equal(other.int_repr(), weight))
+    reproducer = reduced(convert)[1]
+    assert reproducer.weights >= weight.numel()
+    assert "--no-weights" in reproducer.notes[-1]
+    assert reduced(convert, keep_weights=False)[1].case is None
+
+
+def test_a_layer_that_is_right_alone_is_not_reduced():
+    reproducer = reduced(planted.floors_third)[1]
+    assert (reproducer.finding, reproducer.case.graph.ops) == (None, ["conv2d"])
+    assert "does not fail when it is cut out" in reproducer.notes[0]
+
+
+def test_a_layer_is_reduced_in_its_own_flow():
+    reproducer = reduced(planted.floors_3x3, subject=built("small_resnet_pt2e"))[1]
+    assert reproducer.finding.failure.case.flow == "decomposed"
+
+
+def test_a_converter_of_graphs_gets_its_layer_as_a_graph():
+    def convert(job):
+        if not isinstance(job.model, torch.fx.GraphModule):
+            raise quantfuzz.Unsupported("it has no graph")
+        return planted.floors_3x3(job)
+
+    assert reduced(convert)[1].finding.failure.case.flow == "fx"
+
+
+def test_a_known_bug_of_pytorch_is_not_reduced_again():
+    def model(x):
+        x = torch.quantize_per_tensor(x, 0.02, 128, torch.quint8)
+        return torch.nn.functional.interpolate(x, scale_factor=(1, 1.25), mode="bilinear")
+
+    reproducer = reduced(planted.right, subject=(model, (torch.randn(1, 1, 8, 3),)))[1]
+    assert reproducer.stored.folder.name == "torch-bilinear-same-size"
+
+
+def test_a_layer_that_no_case_can_hold_says_why():
+    model, inputs = built("unruled")
+    subject = Subject.of(model, [inputs])
+    found, bench = survey(subject), trial.Bench(subject, resolve(planted.right), Settings("qrelax"))
+    assert trial.cuts_of(found, found.inner, [2], bench) == {2: "cases have no op cumsum"}

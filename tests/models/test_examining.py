@@ -1,0 +1,237 @@
+"""Whole models in this process: which layer is named, and what a pass rests on."""
+
+import planted
+import pytest
+import torch
+from controls import CONTROLS
+from examined import built, examine, layers_of, wrong
+
+import quantfuzz
+from quantfuzz.models.subject import Subject
+from quantfuzz.models.survey import survey
+from quantfuzz.oracle.recorder import run_plainly
+
+# The model, and the module of its third convolution.
+THIRD = {
+    "small_resnet": "2.body.1.0",
+    "small_resnet_loaded": "2.body.1.0",
+    "small_resnet_pt2e": "2.body.1.0",
+    "exported": "2.body.1.0",
+    "eager": "blocks.1.conv",
+    "scripted": "blocks.1.conv",
+}
+
+
+@pytest.mark.parametrize("name", THIRD)
+def test_one_flooring_convolution_is_named_exactly(name):
+    result = examine(*built(name), planted.floors_third)
+    assert (result.verdict.name, wrong(result)) == ("mismatch", [THIRD[name]]), result.verdict
+    assert f"layer {THIRD[name]} (" in result.verdict.explanation
+
+
+@pytest.mark.parametrize(
+    "name", [*THIRD, "frozen", "takes_codes", "dynamic", "float_attention", "small_ssd", "deep"]
+)
+def test_other_legal_rounding_passes_on_every_layer(name):
+    result = examine(*built(name), CONTROLS["all_at_once"])
+    assert result.verdict.name == "pass", result.verdict
+    assert result.verdict.pinned > 0.8
+    assert len(result.rows()) > 3
+    assert result.conversions == 2
+
+
+@pytest.mark.parametrize("name", ["small_ssd", "small_ssd_loaded", "eager", "scripted"])
+def test_returning_layers_changes_neither_the_results_nor_the_model(name):
+    model, inputs = built(name)
+    subject = Subject.of(model, [inputs])
+    before, found = run_plainly(model, inputs), survey(subject)
+    returning = found.returning(found.inner, subject)
+    after = run_plainly(returning, inputs)
+    assert len(after) == len(found.layers) > len(before) == len(run_plainly(model, inputs))
+    assert all(map(torch.equal, before, after))
+    kinds = (torch.fx.GraphModule, torch.jit.ScriptModule)
+    assert [isinstance(returning, x) for x in kinds] == [isinstance(model, x) for x in kinds]
+
+
+def test_a_float_stretch_is_cut_between_its_sums():
+    assert [layer.op for layer in layers_of("float_attention")] == [
+        *("quantize_per_tensor", "addmm", "bmm+softmax", "bmm", "addmm")
+    ]
+
+
+def test_the_layers_of_an_eager_model():
+    assert [(x.name, x.op, x.output) for x in layers_of("eager")[:5]] == [
+        ("quant", "quantize_per_tensor", None),
+        ("stem", "conv2d", None),
+        ("blocks.0.conv", "conv2d", None),
+        ("blocks.0.skip", "add", None),
+        ("blocks.0.relu", "relu", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "converter"),
+    [
+        ("eager", "qrelax"),
+        ("scripted", "qrelax"),
+        ("exported", "tvm-export"),
+        ("small_resnet_loaded", "onnxruntime"),
+    ],
+)
+def test_real_converters_take_the_model_with_its_layers_returned(name, converter):
+    options = {"optimize": "false"} if converter == "onnxruntime" else {"build": "quick"}
+    result = examine(*built(name), converter, options=options)
+    assert result.verdict.name == "pass", (result.verdict, result.notes)
+    assert "unchecked" not in [row.verdict for row in result.rows()]
+
+
+@pytest.mark.parametrize(
+    ("name", "format"),
+    [("small_resnet_loaded", "torchscript"), ("eager", "torchscript"), ("exported", "pt2")],
+)
+def test_saved_files_return_the_layers_too(name, format):
+    def convert(job):
+        path = job.path(format)
+        is_script = format == "torchscript"
+        load = torch.jit._serialization.load if is_script else torch.export.load
+        job.model = load(str(path)) if is_script else load(path).module()
+        return planted.floors_third(job)
+
+    assert wrong(examine(*built(name), convert)) == [THIRD[name]]
+
+
+def test_a_pass_names_the_allowance_behind_its_drift():
+    verdict = quantfuzz.check(built("deep")[0], CONTROLS["truncated_bias"], built("deep")[1])
+    assert (verdict.name, max(verdict.allowances, key=verdict.allowances.get)) == (
+        "pass",
+        "bias on the int32 grid",
+    )
+    assert verdict.drift > 1
+    assert examine(*built("deep"), CONTROLS["truncated_bias"], tolerance="strict").suspects
+
+
+def test_further_steps_allow_a_floor():
+    assert examine(*built("deep"), planted.floors_third, tolerance="steps=1").verdict.name == "pass"
+
+
+def test_an_op_with_no_rule_is_named_and_the_check_carries_on():
+    result = examine(*built("unruled"), planted.right)
+    assert result.verdict.name == "inconclusive"
+    assert "cumsum in 1 has no rule" in result.verdict.explanation
+    assert [row.verdict for row in result.rows()] == ["pass", "pass", "inconclusive", "pass"]
+    assert wrong(examine(*built("unruled"), planted.floors_3x3)) == ["2"]
+
+
+def test_a_fault_in_a_fusion_is_narrowed_down():
+    result = examine(*built("deep"), planted.fuses_badly)
+    assert (result.verdict.name, wrong(result)) == ("mismatch", ["add_relu"])
+    assert "not returned: 3.body.0.0\n" in result.verdict.explanation
+    assert "Only the model as given fails" in result.verdict.explanation
+    assert result.suspects[0].cut.graph.ops == ["conv2d", "add", "relu"]
+
+
+def as_given(convert, otherwise=planted.right):
+    return lambda job: (convert if planted.outputs_of(job) == 1 else otherwise)(job)
+
+
+def test_a_gross_fault_that_any_returned_layer_hides_is_a_mismatch():
+    result = examine(*built("deeper"), as_given(planted.shifting(planted.nth(2), 12)))
+    assert result.verdict.name == "mismatch"
+    assert "rounding explains at most" in result.verdict.explanation
+
+
+def test_a_small_difference_that_nothing_can_judge_is_no_pass_and_no_alarm():
+    result = examine(*built("deep"), as_given(CONTROLS["truncated_bias"]))
+    assert (result.verdict.name, result.suspects) == ("inconclusive", [])
+
+
+def test_other_rounding_in_fused_layers_is_no_alarm():
+    count = len(layers_of("deep"))
+
+    def convert(job):
+        return (planted.right if planted.outputs_of(job) == count else CONTROLS["all_at_once"])(job)
+
+    result = examine(*built("deep"), convert)
+    assert result.verdict.name == "pass"
+    assert "rounding in fused layers" in result.notes[0]
+
+
+def test_a_crash_in_a_fusion_is_narrowed_down():
+    @planted.changing
+    def convert(calls, name, args):
+        assert not planted.is_fused(calls, name)
+
+    result = examine(*built("deep"), convert)
+    assert result.verdict.name == "crash"
+    assert [row.name for row in result.rows() if row.verdict != "pass"] == ["add_relu"]
+
+
+@pytest.mark.parametrize("error", [quantfuzz.Unsupported, RuntimeError])
+def test_failing_only_on_the_further_outputs_is_neither_a_finding_nor_a_pass(error):
+    result = examine(*built("deep"), planted.takes_at_most(1, error))
+    assert (result.verdict.name, result.suspects) == ("inconclusive", [])
+    assert "not with every layer returned" in result.notes[0]
+
+
+def test_a_converter_that_takes_few_outputs_gets_every_second_layer():
+    result = examine(*built("deep"), planted.takes_at_most(5, convert=planted.floors_third))
+    assert result.verdict.name == "mismatch"
+    assert "2.0" in result.verdict.explanation.partition("\n")[0]
+
+
+def test_a_wrong_shape_is_put_on_its_layer():
+    @planted.changing
+    def convert(calls, name, args):
+        return [args[0], [3, 3], [1, 1], *args[3:]] if "max_pool" in name else None
+
+    assert wrong(examine(*built("small_resnet"), convert)) == ["1"]
+
+
+def test_an_output_that_ignores_the_input_proves_nothing():
+    model, inputs = built("small_resnet")
+    verdict = quantfuzz.check(lambda x: model(x * 0), planted.right, inputs)
+    assert verdict.name == "inconclusive"
+    assert "same outputs on every input" in verdict.explanation
+
+
+def test_a_constant_example_is_varied():
+    model, [x] = built("small_resnet")
+    assert quantfuzz.check(model, planted.right, (torch.zeros_like(x),)).name == "pass"
+
+
+def test_a_branch_on_the_data_ends_the_check_there():
+    model, inputs = built("deep")
+
+    def branching(x):
+        y = model(x)
+        return y if y.flatten()[0] > y.flatten()[1] else -y
+
+    assert "depend on its data" in quantfuzz.check(branching, planted.right, inputs).explanation
+    assert quantfuzz.check(branching, planted.floors_third, inputs).name == "mismatch"
+
+
+def test_pytorchs_own_fault_is_not_the_converters():
+    def model(x):
+        x = torch.quantize_per_tensor(x, 0.02, 128, torch.quint8)
+        return torch.nn.functional.interpolate(x, scale_factor=(1, 1.25), mode="bilinear").relu()
+
+    result = examine(model, (torch.randn(1, 1, 8, 3),), planted.right)
+    assert result.verdict.name == "pass"
+    assert [(x.layer, x.verdict.name) for x in result.suspects] == [(1, "reference-bug")]
+    assert result.suspects[0].cut.graph.ops == ["interpolate"]
+
+
+def test_empty_constant_and_repeated_outputs_are_judged_with_the_rest():
+    model, inputs = built("deep")
+
+    def odd(x):
+        y = model(x)
+        return y[:0], torch.ones(2), y, y, x, y.sum()
+
+    assert quantfuzz.check(odd, planted.right, inputs).name == "pass"
+
+
+def test_a_model_in_training_mode_is_refused():
+    model, inputs = built("deep")
+    with pytest.raises(ValueError, match=r"call model\.eval"):
+        quantfuzz.check(torch.nn.Sequential(model, torch.nn.Dropout()), planted.right, inputs)

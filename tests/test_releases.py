@@ -1,0 +1,69 @@
+"""What users stored with a release still opens, whole. tests/samples has a folder for each format."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import quantfuzz
+from quantfuzz.campaign.coverage import Coverage
+from quantfuzz.findings import corpus
+from quantfuzz.findings.stored_verdict import StoredVerdict
+from quantfuzz.report.merge import merged
+
+SAMPLES = Path(__file__).parent / "samples"
+FIRST = SAMPLES / "format-1" / "6cade81"
+LOADERS = {
+    "case.json": quantfuzz.Case.load,
+    "entry.json": corpus.Entry.load,
+    "finding.json": corpus.Entry.load,
+    "verdict.json": StoredVerdict.load,
+    "coverage.json": Coverage.load,
+}
+
+
+@pytest.mark.parametrize("name", LOADERS)
+def test_each_file_is_saved_as_it_was_read(name, tmp_path):
+    files = sorted(SAMPLES.rglob(name))
+    assert files
+    for file in files:
+        LOADERS[name](file).save(tmp_path / name)
+        assert LOADERS[name](tmp_path / name) == LOADERS[name](file)
+        assert (
+            json.loads((tmp_path / name).read_text()).keys() >= json.loads(file.read_text()).keys()
+        )
+
+
+def test_an_entry_is_written_as_format_2_only_if_it_needs_that(tmp_path):
+    entry = corpus.Entry(title="t", component="c")
+    for version, each in enumerate([entry, entry.replace(kind="limit")], 1):
+        each.save(tmp_path / "entry.json")
+        assert json.loads((tmp_path / "entry.json").read_text())["format"] == version
+
+
+@pytest.mark.parametrize("name", ["finished", "interrupted", "checked"])
+def test_a_run_folder_is_reported(name, cli):
+    listed = json.loads((FIRST / name / "summary.json").read_text())["findings"]
+    assert {x.id for x in merged([FIRST / name]).findings} == {x["id"] for x in listed}
+    assert cli.here("report", FIRST / name, "--html", "page.html").returncode == 0
+
+
+@pytest.mark.parametrize("name", ["finished", "interrupted"])
+def test_a_run_resumes_and_keeps_its_finding(name, cli):
+    before = json.loads((FIRST / name / "summary.json").read_text())
+    shutil.copytree(FIRST / name, cli.folder / "out")
+    result = cli.run("--resume", "--seed", 2)
+    assert (result.returncode, result.summary["cases"]) == (1, 16)
+    assert [x["path"] for x in result.findings] == [x["path"] for x in before["findings"]]
+    assert result.findings[0]["title"].startswith("add_scalar with alpha")
+
+
+def test_an_accepted_entry_replays_and_is_known(cli):
+    assert cli.here("replay", FIRST / "accepted").returncode == 0
+    shutil.copytree(FIRST / "finished", cli.folder / "out")
+    assert cli.run("--resume", "--seed", 2, "--corpus", FIRST / "accepted").returncode == 0
+
+
+def test_a_bundle_is_judged(cli):
+    assert cli.here("judge", FIRST / "bundle", "--jobs", 1).returncode == 0
