@@ -1,4 +1,4 @@
-"""What users stored with a release still opens, whole. tests/samples has a folder for each format."""
+"""What users stored with a release still opens, whole. tests/samples has each format."""
 
 import json
 import shutil

@@ -25,6 +25,7 @@ ONE_STEP = "one-step"
 VALUES = "values"
 
 ONNX_EXPORT = "onnx-export"  # the stage in which a job makes its ONNX file
+MOST_CHANGE = 0.1  # of the largest value or error, beyond which two failures are not the same
 _MOST_ELEMENTS = 0.9  # an explanation of wrong values may miss a few, which round otherwise
 
 
@@ -93,7 +94,7 @@ class Verdict:
         if self.got is None or values.shape != self.got.shape:
             return False
         if self.bounds is None:  # its shape or dtype is what is wrong
-            return bool(values.dtype == self.got.dtype)
+            return values.dtype == self.got.dtype and are_about_equal(values, self.got)
         got, values = self.got.astype(float), values.astype(float)
         is_near = abs(values - got) < abs(got - got.clip(*self.bounds)) / 2
         is_near |= (values == got) | ((values != values) & (got != got))
@@ -102,3 +103,11 @@ class Verdict:
     def __str__(self) -> str:
         stage = f" in stage {self.stage}" if self.stage else ""
         return f"{self.name}{stage}: {self.explanation}"
+
+
+def are_about_equal(ours: Any, theirs: Any) -> bool:
+    """For two outputs of a wrong shape, which have no envelope. Rounding moves none this far."""
+    ours, theirs = ours.astype(float), theirs.astype(float)
+    largest = abs(theirs[abs(theirs) < float("inf")]).max(initial=0)
+    is_far = (abs(ours - theirs) > MOST_CHANGE * largest) & (ours != theirs)
+    return not is_far.any()

@@ -12,18 +12,17 @@ from numpy.typing import NDArray
 from pydantic import Field, StrictInt, StrictStr, model_validator
 
 from quantfuzz.core.markup import clipped
-from quantfuzz.core.verdict import Verdict
+from quantfuzz.core.verdict import MOST_CHANGE, Verdict, are_about_equal
 from quantfuzz.generators import evaluate, jsonfile
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.graph import Frozen
 
-FORMAT = 1
+FORMAT = 2
 
 _MOST_CELLS, _LONGEST_SIDE = 2048, 64  # a picture of more shows no more
 _LONGEST_EXPLANATION = 20_000  # characters
-_MOST_CHANGE = 0.1  # of the largest error, beyond which two failures are not the same
 _LEAST_LIKENESS = 0.5  # of two messages, as a release may reword one
 _DIGITS = 3  # the bounds have some slack for float32, so one step is 0.9999 of them
 
@@ -53,19 +52,26 @@ class StoredVerdict(Frozen):
     sample: Index = 0
     shapes: Mapping[StrictStr, tuple[Index, ...]] = {}  # working them out takes torch
     outside: Outside | None = None
+    misshapen: Array | None = None  # the first values of an output of a wrong shape or dtype
 
     @staticmethod
     def of(case: Case, verdict: Verdict) -> "StoredVerdict":
+        is_misshapen = verdict.bounds is None and verdict.got is not None and verdict.got.size
         return StoredVerdict(
             explanation=clipped(verdict.explanation, _LONGEST_EXPLANATION),
             output=verdict.output,
             sample=verdict.sample,
             shapes=evaluate.shapes(case.graph),
             outside=_outside(case, verdict),
+            misshapen=Array(verdict.got.ravel()[:_LONGEST_SIDE]) if is_misshapen else None,
         )
 
     def agrees_with(self, other: "StoredVerdict") -> bool:
         """Whether one case failed in the same way twice, up to rounding and wording."""
+        if self.misshapen and other.misshapen:
+            before, now = self.misshapen.values, other.misshapen.values
+            if before.shape != now.shape or not are_about_equal(now, before):
+                return False
         if not (self.outside and other.outside):
             ours, theirs = (_gist(verdict.explanation) for verdict in (self, other))
             return SequenceMatcher(None, ours, theirs).ratio() > _LEAST_LIKENESS
@@ -73,7 +79,7 @@ class StoredVerdict(Frozen):
         if (self.output, self.sample, before.shape) != (other.output, other.sample, now.shape):
             return False
         largest = abs(before[np.isfinite(before)]).max(initial=0)
-        slack = max(_MOST_CHANGE * largest, 1.01 * (self.outside.unit == "steps"))
+        slack = max(MOST_CHANGE * largest, 1.01 * (self.outside.unit == "steps"))
         return bool(np.isclose(before, now, rtol=0, atol=slack, equal_nan=True).all())
 
     @staticmethod
@@ -81,7 +87,7 @@ class StoredVerdict(Frozen):
         return jsonfile.read(path, StoredVerdict, FORMAT)
 
     def save(self, path: Path) -> None:
-        jsonfile.write(path, self.model_dump(exclude_defaults=True), FORMAT)
+        jsonfile.write(path, self.model_dump(exclude_defaults=True), 2 if self.misshapen else 1)
 
 
 def _gist(explanation: str) -> list[str]:

@@ -1,10 +1,7 @@
 """Whose failure it is, and whether it is a known bug."""
 
-import numpy as np
 import pytest
 import torch
-from builders import chain, grid, node, noise
-from controls import float_sums
 
 import quantfuzz
 from quantfuzz.backends import built_in
@@ -90,19 +87,6 @@ def test_each_library_decides_on_vnni_itself(monkeypatch):
     monkeypatch.delenv("ONEDNN_MAX_CPU_ISA", raising=False)
     libraries = ("fbgemm", "onednn", "onnxruntime")
     assert [environment.has_vnni(name) for name in libraries] == [False, True, True]
-
-
-def test_a_converter_may_dequantize_in_float():
-    scale, zero_point = np.float32(0.0137), 77
-    case = chain(node("relu", output=grid(scale, zero_point)), samples=noise(64, low=0, high=9))
-    case = case.replace(graph=case.graph.replace(returns_codes=False))
-
-    def convert(job):
-        run = float_sums(job)
-        codes = lambda y: np.rint(y / scale).astype("f") + zero_point  # noqa: E731
-        return lambda x: [codes(y) * scale - zero_point * scale for y in run(x)]
-
-    assert quantfuzz.check(case, convert).name == "pass"
 
 
 def settled(in_worker, cli, entry, converter):

@@ -1,0 +1,44 @@
+"""How many findings one seeded fault gives. Exits 1 if that is over 1.5 on average.
+
+    python benchmarks/forms.py [--cases N] [FAULT...]
+
+Each fault gets a default campaign.
+"""
+
+import sys
+from argparse import ArgumentParser
+from statistics import fmean
+
+from campaigns import WatchedPool, campaign
+from power import table
+
+from quantfuzz.core.settings import Settings
+
+_MOST_FINDINGS = 1.5
+
+
+def main() -> int:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="FAULT")
+    parser.add_argument("--cases", type=int, default=160)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--jobs", type=int, default=2)
+    args, counts = parser.parse_args(), []
+    with WatchedPool(1) as pool:
+        seeded = pool.submit(table).result()
+    for reference, (tolerance, _) in seeded.items():
+        if (name := reference.rpartition(":")[2]) in (args.names or [name]):
+            with WatchedPool(args.jobs) as pool:
+                settings = Settings(reference, tolerance=tolerance)
+                summary = campaign(pool, settings, args.seed, args.cases)
+            found = [finding for finding in summary["findings"] if finding["fails"]]
+            counts += [len(found)] * bool(found)
+            print(f"{name}: {len(found)}", flush=True)
+            for finding in found:
+                print("   ", finding["title"], *finding["forms"], sep=" | ", flush=True)
+    print(f"{len(counts)} faults were found, with {fmean(counts):.2f} findings each on average")
+    return int(fmean(counts) > _MOST_FINDINGS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
