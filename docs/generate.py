@@ -11,6 +11,12 @@ from quantfuzz.generators.ops.base import Op
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 
 NOTICE = "<!-- Written by docs/generate.py. Edit that, not this. -->"
+_GROUPS = {
+    "supported": "Defects in supported code",
+    "old": "Defects in deprecated code",
+    "limit": "Stated limits",
+    "duplicate": "Duplicates",
+}
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -62,11 +68,35 @@ ones go with every flow, under the built-in TVM converters.
 """
 
 
+def _found() -> list[corpus.Stored]:
+    """The open entries that campaigns found."""
+    stored = corpus.read(corpus.BUNDLED)
+    return [s for s in stored if s.entry.status == "open" and s.entry.origin == "campaign"]
+
+
+def _group(entry: corpus.Entry) -> str:
+    return str(entry.kind if entry.kind != "defect" else "supported" if entry.supported else "old")
+
+
+def is_silent(entry: corpus.Entry) -> bool:
+    return bool({"values", "one-step", "shape"}.intersection(entry.matchers[0].symptoms))
+
+
+def headline() -> str:
+    """The README repeats it."""
+    counts = Counter(_group(s.entry) for s in _found())
+    supported = [s.entry for s in _found() if _group(s.entry) == "supported"]
+    return (
+        f"Campaigns found {len(supported)} defects in code that upstream supports,"
+        f" {sum(map(is_silent, supported))} of them silently wrong,"
+        f" and {counts['old']} in code that it has deprecated."
+    )
+
+
 def bugs() -> str:
-    stored = list(corpus.read(corpus.BUNDLED))
-    found = [s for s in stored if s.entry.status == "open" and s.entry.origin == "campaign"]
-    restated = [s for s in stored if s not in found]
-    counts = Counter(s.entry.component for s in found)
+    found = _found()
+    restated = [s for s in corpus.read(corpus.BUNDLED) if s not in found]
+    groups = {key: [s for s in found if _group(s.entry) == key] for key in _GROUPS}
 
     def rows(entries: Iterable[corpus.Stored]) -> str:
         return table(
@@ -74,19 +104,28 @@ def bugs() -> str:
             (row(s) for s in sorted(entries, key=lambda s: (s.entry.component, s.folder.name))),
         )
 
+    def section(key: str) -> str:
+        counts = sorted(Counter(s.entry.component for s in groups[key]).items())
+        by_component = ", ".join(f"{count} in {name}" for name, count in counts)
+        return f"## {_GROUPS[key]}\n\n{by_component}.\n\n{rows(groups[key])}"
+
+    sections = "\n\n".join(map(section, _GROUPS))
     return f"""{NOTICE}
 # Bugs in the bundled corpus
 
-## Found by campaigns
+{headline()}
+Another {len(groups["limit"])} entries are limits that upstream states, and \
+{len(groups["duplicate"])} are duplicates.
+None has been reported upstream by us. A link is to someone else's report of the same behaviour.
 
-{len(found)} open bugs: {", ".join(f"{n} in {name}" for name, n in sorted(counts.items()))}.
-Each folder has a `repro.py` that needs no quantfuzz. Which failures count as one bug is
-model-labelled. A few are limits that upstream intends, as their notes say.
-A link is to a report of the same behaviour.
+The classes are model-labelled, and each `entry.json` records its own. Deprecated are natively
+quantized tensors, `torch.ao.quantization`, TorchScript and the legacy ONNX exporter. A limit is
+stated in upstream's docs, its source or its error message. Each open entry has a `repro.py` that
+needs no quantfuzz.
 
-{rows(found)}
+{sections}
 
-## Restated from reports
+## Restated from other people's reports
 
 {rows(restated)}
 """
@@ -100,9 +139,9 @@ def row(stored: corpus.Stored) -> list[str]:
     return [
         entry.component,
         f"[{entry.title}](../corpus/{stored.folder.name})",
-        entry.matchers[0].verdict if entry.matchers else "must pass",
+        "must pass" if not entry.matchers else "wrong results" if is_silent(entry) else "an error",
         ", ".join(where),
-        " ".join(entry.notes),
+        " ".join([*entry.notes, *[f"See {entry.duplicate_of}."] * bool(entry.duplicate_of)]),
         f"[{entry.link.rpartition('/')[2]}]({entry.link})" if entry.link else "",
     ]
 

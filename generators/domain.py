@@ -1,4 +1,4 @@
-"""The part of the space of cases that a run draws from."""
+"""The ops, flows, round-trips and engines that a run may draw."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

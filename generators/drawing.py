@@ -1,4 +1,4 @@
-"""The choices that op specs make. Each shrinks toward its first or lowest option."""
+"""The random choices that op specs make. Each shrinks toward its first or lowest option."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

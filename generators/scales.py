@@ -1,4 +1,4 @@
-"""Quantization parameters: mostly fitted to the data, sometimes awkward on purpose."""
+"""Draws scales and zero points: mostly fitted to the data, sometimes awkward on purpose."""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Where one node is written as Python source."""
+"""The names and shapes with which one node is written as Python source."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""What the judge reports: an account of each output, and what the accounts come to."""
+"""The judge's results: an Account of each output, and the Judgement that sums them."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping

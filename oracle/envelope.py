@@ -1,4 +1,4 @@
-"""Walks a trace with an interval for every element."""
+"""Computes the envelope: the interval of allowed values for each element of a traced tensor."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence

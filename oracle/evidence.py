@@ -1,4 +1,4 @@
-"""How much a tensor that is inside its envelope proves."""
+"""Counts an output's pinned and live elements, which say whether a fault would have shown."""
 
 from dataclasses import dataclass
 

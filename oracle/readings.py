@@ -1,4 +1,4 @@
-"""A model's outputs, read back as values of the traced tensors that they show."""
+"""Maps each output of a model back to the traced tensor that it copies or dequantizes."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""What a model did on its inputs: pure steps between tensors that never change."""
+"""The Trace of a model's run: its ops, as pure steps between tensors that never change."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field

@@ -57,12 +57,9 @@ class Item:
         if entry and "tolerance" not in given.typed:
             settings = replace(settings, tolerance=entry.tolerance)
         # A configured target is for the project's converter, which the entry may not be about.
-        is_free = not given.is_chosen("target")
-        if (
-            entry
-            and "target" not in given.typed
-            and (is_free or entry.converter == name_of(converter))
-        ):
+        is_its_own = entry and entry.converter == name_of(converter)
+        is_fixed = "target" in given.typed or (given.is_chosen("target") and not is_its_own)
+        if entry and not is_fixed:
             settings = replace(settings, target=entry.target)
         return settings
 

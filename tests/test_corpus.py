@@ -1,5 +1,6 @@
 """Each bundled entry is one item. An open bug must still fail, and any other case must pass."""
 
+import re
 import subprocess
 import sys
 
@@ -80,3 +81,12 @@ def test_qrelax_gives_the_right_value_where_pytorch_does_not(name, right):
 
     quantfuzz.assert_conforms(ENTRIES[name].case(), convert)
     np.testing.assert_array_equal(results[0][0].ravel(), right)
+
+
+@pytest.mark.parametrize("name", OPEN)
+def test_an_open_entry_is_classified_and_names_no_folder_of_a_machine(name):
+    entry = ENTRIES[name].entry
+    assert None not in (entry.kind, entry.supported)
+    assert (entry.kind == "duplicate") == (entry.duplicate_of in OPEN)
+    for file in ENTRIES[name].folder.iterdir():
+        assert not re.search(r"/tmp/|/home/|/site-packages/", file.read_text()), file

@@ -13,7 +13,8 @@ import quantfuzz
 from quantfuzz.findings.corpus import Entry
 
 DOCS = Path(__file__).parents[1] / "docs"
-PAGES = runpy.run_path(str(DOCS / "generate.py"))["PAGES"]
+GENERATE = runpy.run_path(str(DOCS / "generate.py"))
+PAGES = GENERATE["PAGES"]
 
 
 def blocks(page, language):
@@ -23,6 +24,10 @@ def blocks(page, language):
 @pytest.mark.parametrize("name", PAGES)
 def test_generated_pages_are_current(name):
     assert (DOCS / name).read_text() == PAGES[name](), "run python docs/generate.py"
+
+
+def test_the_readme_has_the_corpuss_own_counts():
+    assert GENERATE["headline"]() in " ".join((DOCS.parent / "README.md").read_text().split())
 
 
 def test_links_lead_somewhere():

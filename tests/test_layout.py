@@ -1,10 +1,13 @@
-"""What import-linter's layers leave open: cycles within a layer, and names."""
+"""What import-linter's layers leave open: cycles within a layer, names and version bounds."""
 
 import ast
 import re
+import tomllib
 from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
+
+from packaging.version import Version
 
 import quantfuzz
 from quantfuzz.backends import built_in
@@ -46,3 +49,11 @@ def test_a_class_name_stands_for_one_thing():
     nodes = (node for tree in TREES.values() for node in tree.body)
     names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_the_lowest_environment_has_each_lower_bound():
+    project = tomllib.loads((HOME.parent / "pyproject.toml").read_text())["project"]
+    extras = (project["optional-dependencies"][x] for x in ("dask", "onnx", "pt2e", "test"))
+    bounds = dict(re.findall(r"([\w-]+)>=([\w.]+)", str([project["dependencies"], *extras])))
+    pins = re.findall(r"(?m)^(\S+)==(\S+)", (HOME.parent / "constraints-lowest.txt").read_text())
+    assert {k: Version(x) for k, x in pins} == {k: Version(x) for k, x in bounds.items()}

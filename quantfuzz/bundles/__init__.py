@@ -1,1 +1,1 @@
-"""Cases that are compiled on one machine and run on another."""
+"""Bundles: cases that are compiled on one machine, and run on another."""

@@ -47,6 +47,8 @@ def save(path: Path, samples: Samples, **facts: Any) -> None:
     header = json.dumps({"counts": [len(sample) for sample in samples], **facts})
     with (partial := path.with_suffix(".partial")).open("wb") as file:
         np.savez_compressed(file, header=header, **arrays)
+        file.flush()
+        os.fsync(file.fileno())
     partial.replace(path)
 
 

@@ -1,4 +1,4 @@
-"""Hands out a run's tasks to the workers: batches of cases, and the settling of failures."""
+"""Hands out a run's tasks to the workers: batches of cases to check, and failures to triage."""
 
 import math
 import traceback

@@ -1,4 +1,4 @@
-"""What a run shows: a live line on a terminal, and plain lines in a log."""
+"""Prints a run's progress, its findings and its last lines."""
 
 import shlex
 import time
@@ -76,16 +76,12 @@ def show_results(tally: Tally, coverage: Mapping[str, Any] | None, ledger: Ledge
         missing = f"; no pass yet: {text.first_few(holes, _LISTED)}" * bool(holes)
         say(f"{tally.pinned:.1%} of checked elements had exactly one right value")
         say(f"passes cover {seen}/{seen + len(holes)} ops{missing}")
-    if declined := [
-        (op, n["unsupported"], n.total()) for op, n in tally.ops.items() if n["unsupported"]
-    ]:
+    declined = [(op, n["unsupported"], n.total()) for op, n in tally.ops.items()]
+    if declined := [row for row in declined if row[1]]:
         shares = ["{} {}/{}".format(*row) for row in sorted(declined, key=lambda x: -x[1] / x[2])]
         say(f"declined, by op: {text.first_few(shares, _LISTED)}")
-    for title, reasons in (
-        ("declined", tally.declined),
-        ("fell back", tally.fell_back),
-        ("note", tally.remarks),
-    ):
+    tables = {"declined": tally.declined, "fell back": tally.fell_back, "note": tally.remarks}
+    for title, reasons in tables.items():
         for reason, count in reasons.most_common(_LISTED // 2):
             say(f"{title}, in {text.counted(count, 'case')}: {reason}")
     known = [bug for bug in ledger.found if not bug.is_new]

@@ -1,4 +1,4 @@
-"""What a run has learned, and its folder. Whenever the run is killed, the folder is whole."""
+"""Collects a run's results and writes its folder, which stays whole if the run is killed."""
 
 import time
 from collections.abc import Sequence
@@ -163,10 +163,8 @@ class Record:
     def save(self) -> None:
         before, self._own_cpu_seconds = self._own_cpu_seconds, time.process_time()
         self.tally.cpu_seconds += self._own_cpu_seconds - before
-        self.state.seconds, self.state.ledger = (
-            self.seconds,
-            self.ledger.records().model_copy(deep=True),
-        )
+        self.state.seconds = self.seconds
+        self.state.ledger = self.ledger.records().model_copy(deep=True)
         self._write()
         if file := self.plan.settings.coverage:
             (self.state.earlier_coverage + self.state.coverage).save(file)

@@ -1,4 +1,4 @@
-"""What `--resume` needs: state.json, and the failures that still await their reduction."""
+"""Reads and writes state.json and the pending failures, from which `--resume` carries on."""
 
 from collections.abc import Mapping
 from contextlib import suppress

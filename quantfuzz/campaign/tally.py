@@ -7,7 +7,7 @@ from typing import Any
 from quantfuzz.campaign.tasks import Outcome
 from quantfuzz.core.verdict import OF_THE_CONVERTER
 
-_REASON_LENGTH, _MOST_REASONS = 120, 100  # a reason can hold shapes, and so be new each time
+_REASON_LENGTH, _MOST_REASONS = 200, 100  # a reason can hold shapes, and so be new each time
 
 Table = dict[str, Counter[str]]  # a name, to the verdicts of the cases that had it
 

@@ -89,9 +89,8 @@ def cases_of(batch: Batch, forms: set[str]) -> Iterator[tuple[Case, Features, in
     plan, avoidable = batch.plan, count(batch.number + 1)  # each starts elsewhere in the cycle
     domains = batch.decks.steer(plan.domain, plan.stream, batch.number)
     for place, domain in enumerate(domains[: batch.size]):
-        for skipped, case in enumerate(
-            drawn(plan, domain, frozenset(forms), (batch.number, place))
-        ):
+        candidates = drawn(plan, domain, frozenset(forms), (batch.number, place))
+        for skipped, case in enumerate(candidates):
             features = Features.of(case, target=plan.settings.target)
             is_frequent = any(matcher.expects(features) for matcher in batch.frequent)
             if not is_frequent or next(avoidable) % _KEEP_ONE_IN == 0:

@@ -161,9 +161,9 @@ class Check:
             try:
                 return record_alike(model, inputs)
             except Exception as error:
-                for args in inputs:
-                    run_plainly(model, args)  # raises too, if the model is at fault
                 cause = error
+            for args in inputs:
+                run_plainly(model, args)  # raises too, if the model is at fault
         raise RuntimeError("the model fails only while it is traced") from cause
 
     def _require_unchanged(self, build: Build, name: str) -> None:

@@ -1,4 +1,4 @@
-"""Which cases a backend is given: what the settings ask for, less what it does not declare."""
+"""Chooses the ops, flows and options to draw, from the settings and a backend's declaration."""
 
 import re
 from collections.abc import Collection, Sequence

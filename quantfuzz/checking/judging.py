@@ -1,4 +1,4 @@
-"""Folds the judge's accounts into a verdict, for a case and for a model alike."""
+"""Turns the oracle's account of each output into one verdict, for a case or a user's model."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -44,10 +44,10 @@ def save(source: Any, args: tuple[Any, ...], specs: Sequence[InputSpec], path: P
             )
     except torch.onnx.OnnxExporterError as error:
         for cause in text.causes(error):
-            kind, line = type(cause).__name__, str(cause).partition("\n")[0]
-            is_stated = kind == "SymbolicValueError" and _STATED_LIMIT.search(str(cause))
-            if kind in _REFUSALS or is_stated or line.startswith("Unsupported: "):
-                raise NoSuchForm(f"the ONNX exporter: {line.partition('`%')[0]}") from error
+            kind, message = type(cause).__name__, re.sub(r"(?s)`%.*?`", "a node", str(cause))
+            is_stated = kind == "SymbolicValueError" and _STATED_LIMIT.search(message)
+            if kind in _REFUSALS or is_stated or message.startswith("Unsupported: "):
+                raise NoSuchForm(f"the ONNX exporter: {message.splitlines()[0]}") from error
         raise
 
 

@@ -16,10 +16,8 @@ def main(settings: Settings) -> Status:
     source, home = given if given.is_dir() else given.parent, corpora[-("corpus" in settings.typed)]
     if not (given.exists() and (source / FINDING_FILE).is_file()):
         raise SetupError(f"{given} is no finding; give a folder under a run's findings/")
-    entry, folder = (
-        Entry.load(source / FINDING_FILE),
-        home / (settings.same_as or source.resolve().name),
-    )
+    entry = Entry.load(source / FINDING_FILE)
+    folder = home / (settings.same_as or source.resolve().name)
     Case.load(source / CASE_FILE)
     if settings.same_as and not entry.matchers:
         raise SetupError(f"{given} is not reduced, so it has no matcher; drop --same-as")

@@ -1,1 +1,1 @@
-"""The words that all layers share: verdicts, stages, jobs, settings and errors. No torch."""
+"""The types that all layers share: verdicts, stages, jobs, settings and errors. No torch."""

@@ -1,4 +1,4 @@
-"""The Job, which is what a converter is given."""
+"""The Job that a converter is given: the model, its inputs, the target and the options."""
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager

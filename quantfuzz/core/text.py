@@ -6,15 +6,21 @@ import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-_MOST_LINES, _MOST_COLUMNS, _MOST_CAUSES = 8, 300, 3
+_MOST_LINES, _MOST_COLUMNS, _LINE_END, _MOST_CAUSES = 8, 300, 100, 3
 
 
 def excerpt(text: str, from_end: bool = False) -> str:
     """A few lines of what may be a dump of a whole module."""
-    lines = [line.rstrip()[:_MOST_COLUMNS] for line in text.splitlines() if line.strip()]
+    lines = [_shortened(line.rstrip()) for line in text.splitlines() if line.strip()]
     if len(lines) > _MOST_LINES:
         lines = lines[-_MOST_LINES:] if from_end else [*lines[:3], "...", *lines[4 - _MOST_LINES :]]
     return "\n".join(lines)
+
+
+def _shortened(line: str) -> str:
+    """C++ puts the cause at the end, after its function's whole signature."""
+    head, rest = line[:_MOST_COLUMNS], line[_MOST_COLUMNS:]
+    return head + (rest if len(rest) <= _LINE_END else f"...{rest[-_LINE_END:]}")
 
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -42,9 +48,10 @@ def exception(error: BaseException) -> str:
 
 def _one_exception(error: BaseException) -> str:
     text = "".join(traceback.format_exception_only(error))
-    text = re.sub(r'"[^"]*/quantfuzz_case_\d+\.py"', '"<the case>"', text)  # that file is gone
+    text = re.sub(r'/[^\s"]*/quantfuzz_case_\d+\.py', "<the case>", text)  # that file is gone
+    text = re.sub(r'/[^\s"]*/(site-packages|job)/', "", text)
     # TorchScript adds the whole Python stack under which a model was traced.
-    text = excerpt(re.sub(r"(?m)^\S+\(\d+\): \S+$", "", text))
+    text = excerpt(re.sub(r"(?m)^(<the case>|\S+)\(\d+\): \S+$", "", text))
     for frame in traceback.extract_tb(error.__traceback__)[-1:]:
         if "quantfuzz_case_" not in (place := "/".join(Path(frame.filename).parts[-2:])):
             text += f"\nraised in {raiser(error)}, {place}:{frame.lineno}"

@@ -62,10 +62,8 @@ def _not_as_recorded(verdict: Verdict, entry: Entry, engine: str, entry_file: st
         reason = f"it is for the target {entry.target}"
         return Replayed("skipped", f"{name}; nothing is expected here, as {reason}")
     backend = built_in().get(entry.converter or "", Backend(convert=print))
-    stages = [x.stage for x in entry.matchers if x.verdict not in OF_PYTORCH] or ["run"] * (
-        not entry.matchers
-    )
-    if name == "compiled" and any(map(backend.runs_in, stages)):
+    stages = (x.stage for x in entry.matchers if x.verdict not in OF_PYTORCH)
+    if name == "compiled" and (not entry.matchers or any(map(backend.runs_in, stages))):
         return Replayed("inconclusive", "compiled and not run, which cannot show this open bug")
     remedy = f'set "status" to "fixed" in {entry_file}, or bound its "versions"'
     return Replayed(

@@ -1,4 +1,4 @@
-"""The names in a run's folder and in a corpus, finding their entries, and claiming the folder."""
+"""The files of a run's folder and of a corpus: their names, the lock and the summary."""
 
 import fcntl
 import os

@@ -1,4 +1,4 @@
-"""A Matcher: the verdict, ops and traits that a bug needs."""
+"""A Matcher, which recognises a known bug by its verdict, ops and traits."""
 
 import hashlib
 import re

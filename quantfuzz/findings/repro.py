@@ -71,9 +71,8 @@ def write(entry: Entry, failure: Failure, settings: Settings, backend: Backend) 
 def _grouped(imports: list[str]) -> list[str]:
     """One line for the plain imports, and one for each module that names come from."""
     groups: dict[str, dict[str, None]] = {"import ": {}}
-    for line in (
-        "\n".join(imports).replace("from torch import nn", "import torch.nn as nn").splitlines()
-    ):
+    text = "\n".join(imports).replace("from torch import nn", "import torch.nn as nn")
+    for line in text.splitlines():
         start, name = re.findall(r"^((?:from \S+ )?import |)(.*)", line)[0]
         groups.setdefault(start or line, {})[name * bool(start)] = None
     return [start + ", ".join(names) for start, names in groups.items() if names]

@@ -23,20 +23,13 @@ def comparison(verdict: Verdict, right: str | None, values: Any) -> list[str]:
             slack = np.where((low == values) & (high == values), 0, 1.01 * slack)
             error = np.nan_to_num(abs(verdict.got - values), nan=np.inf) * verdict.wrong
             # One tolerance for all elements if that shows it, and otherwise the plainest element.
-            worst = tuple(
-                map(
-                    int,
-                    np.unravel_index(np.nan_to_num(error - slack, nan=-1).argmax(), error.shape),
-                )
-            )
+            plainest = np.nan_to_num(error - slack, nan=-1).argmax()
+            worst = tuple(map(int, np.unravel_index(plainest, error.shape)))
             for index, atol in (("", slack.max()), (str(list(worst)), slack[worst])):
                 if error[worst] > 1.01 * atol:
                     call = f"assert_close(got{index}, right{index}, rtol=0, atol={atol:.3g})"
                     return [f"right = {right}", f"torch.testing.{call}"]
-        ends = (
-            np.nextafter(x.astype("f"), np.float32(way))
-            for x, way in ((low, "-inf"), (high, "inf"))
-        )
+        ends = np.nextafter(low.astype("f"), -np.inf), np.nextafter(high.astype("f"), np.inf)
     return [
         "low, high = {}, {}  # all that rounding allows".format(*map(literal, ends)),
         "assert ((low <= got) & (got <= high) | low.isnan()).all(), (got, low, high)",
@@ -60,10 +53,8 @@ def float_definition(failure: Failure) -> tuple[str | None, Any]:
     ]
     if not (plain and node.quantization) or op.several_outputs:
         return None, None
-    [grid], given = (
-        node.quantization,
-        {x.name: x.samples.values.astype(float) for x in graph.inputs},
-    )
+    [grid] = node.quantization
+    given = {x.name: x.samples.values.astype(float) for x in graph.inputs}
     values = evaluate.run_graph(graph, given, quantized=True)
     [[result]] = evaluate.run_node(node, [values[name] for name in node.inputs])
     low, high = (float(f"{(code - grid.zero_point) * grid.scale:.7g}") for code in grid.code_range)

@@ -39,10 +39,8 @@ def conversion(failure: Failure, settings: Settings, backend: Backend) -> Lines:
         "job.path('onnx')": "path",
         "job.workdir": "pathlib.Path(tempfile.mkdtemp())",
     }
-    options, specs = (
-        options_of(backend, case, settings),
-        [SimpleNamespace(batch_range=case.graph.batch)],
-    )
+    options = options_of(backend, case, settings)
+    specs = [SimpleNamespace(batch_range=case.graph.batch)]
     facts = SimpleNamespace(options=options, target=settings.target, input_specs=specs)
     text = ConverterText(facts, forms, verdict.stage)
     lines = text.lines(built_in()[backend.name].convert)

@@ -1,4 +1,4 @@
-"""verdict.json: what a finding's case did when it failed, to draw and to compare with."""
+"""Reads and writes verdict.json, which records how a finding's case failed."""
 
 import math
 import re

@@ -1,6 +1,7 @@
-"""The traits of a case: what is out of the ordinary in it. docs/corpus.md lists them.
+"""Lists a case's traits, such as padding or a zero point, on which bugs are matched.
 
 The reducer tries to remove each one, so those of a reduced case are what its bug needs.
+docs/corpus.md lists them.
 """
 
 import math
@@ -155,10 +156,8 @@ def _numbers(node: Node, shapes: Mapping[str, Shape]) -> Iterator[str]:
     if _terms(node, shapes) == 1:
         yield "one_term"
     weight = node.parameters["weight"].shape[2:] if node.weight_quantization else ()
-    for key, value in {
-        **OPS[node.op].args(node),
-        **({"kernel_size": weight} if weight else {}),
-    }.items():
+    kernel = {"kernel_size": weight} if weight else {}
+    for key, value in {**OPS[node.op].args(node), **kernel}.items():
         values = set(value if isinstance(value, tuple) else [value])
         if len(values) == 1:
             yield f"{key}={next(iter(values))}"

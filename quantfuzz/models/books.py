@@ -1,4 +1,4 @@
-"""Adds up the judge's accounts of a model's layers over its inputs, and names the wrong ones."""
+"""Adds up the oracle's accounts of a model's layers over all inputs, and names wrong layers."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace

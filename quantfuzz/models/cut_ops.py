@@ -1,4 +1,4 @@
-"""The ops of a trace, in the words of a case."""
+"""Translates the ops in a model's trace into the ops and arguments of a case."""
 
 import re
 from dataclasses import dataclass, field

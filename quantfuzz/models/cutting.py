@@ -1,4 +1,4 @@
-"""Cuts a layer out of a trace as a case, with the operands that it saw."""
+"""Makes a case out of one layer of a user's model, with the operands that the layer saw."""
 
 import math
 from dataclasses import replace
@@ -41,11 +41,9 @@ class _Cutter:
         reference, self._value = comparison.reference, comparison.value
         if place not in reference.segments:
             raise Inexpressible("its steps depend on the data")
-        self._trace, self._flow, segment = (
-            reference.trace,
-            reference.dataflow,
-            reference.segments[place],
-        )
+        self._trace = reference.trace
+        self._flow = reference.dataflow
+        segment = reference.segments[place]
         steps = {id(step): step for step in (self._flow.producers[x.index] for x in segment.made)}
         inputs = [step.results[0] for step in steps.values() if step.op == INPUT]
         self._sources = sorted([*segment.sources, *inputs], key=lambda ref: ref.index)

@@ -1,4 +1,4 @@
-"""What a check shows: what it is doing, and then the table by layer."""
+"""Prints the progress of `quantfuzz check`, and then its table of layers."""
 
 import time
 from collections.abc import Sequence

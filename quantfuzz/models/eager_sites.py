@@ -1,4 +1,4 @@
-"""The sites of a model that is plain Python: its calls into PyTorch."""
+"""Makes an eager model return its intermediate tensors, by watching its calls into PyTorch."""
 
 import copy
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Decides which conversions a model needs, and what they mean together.
+"""Chooses which layers of a model each conversion returns, and combines their verdicts.
 
 The *sharp* trial returns every layer that it can. The *given* one is the model as the user has it.
 """

@@ -1,4 +1,4 @@
-"""The sites of FX and exported graphs: their nodes."""
+"""Makes an FX or exported model return its intermediate tensors, by editing its graph."""
 
 import copy
 from collections.abc import Mapping, Sequence

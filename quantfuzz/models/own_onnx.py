@@ -1,4 +1,4 @@
-"""The user's own ONNX export, whose tensors are matched to PyTorch's layers and then returned."""
+"""Finds PyTorch's layers in the user's own ONNX file, and makes that file return them."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence

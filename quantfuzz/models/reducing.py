@@ -63,9 +63,8 @@ class Reduction:
         backend = replace(self.experiments.backend, ops=None, accepts=None, flows=flows)
         explainer = Explainer(experiments := replace(self.experiments, backend=backend))
         own, bundled = ([*map(Known.of, bugs)] for bugs in (self.own, self.bundled))
-        if not failure.needs_converter and isinstance(
-            bug := explainer.explain(bundled, failure), Known
-        ):
+        bug = None if failure.needs_converter else explainer.explain(bundled, failure)
+        if isinstance(bug, Known):
             note = f"It matches the bundled entry {bug.id}, whose case this is."
             return Reproducer(notes=(note,), stored=self.bundled[bundled.index(bug)], is_known=True)
         failure, has_weights, has_inputs = self._with_noise(failure)
@@ -130,11 +129,8 @@ def _forms(cut: Case) -> Iterator[Case]:
         yield other
     # For a converter that takes only graphs. Observers then choose the scales.
     flow = {"native": "fx", "decomposed": "pt2e"}.get(cut.flow)
-    if (
-        flow
-        and not FLOWS[flow].why_unavailable()
-        and set(cut.graph.ops) & set(FLOWS[flow].anchors or ())
-    ):
+    anchors = FLOWS[flow].anchors if flow and not FLOWS[flow].why_unavailable() else ()
+    if flow and set(cut.graph.ops) & set(anchors or ()):
         nodes = (x.replace(spelling=FLOWS[flow].plain_spelling(OPS[x.op])) for x in cut.graph.nodes)
         yield edits.on_graph(nodes=tuple(nodes))(whole).replace(flow=flow)
 

@@ -1,4 +1,4 @@
-"""What all the conversions of a model come to."""
+"""The verdict on a user's model after all its conversions, with a row for each layer."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

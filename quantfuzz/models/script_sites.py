@@ -1,4 +1,4 @@
-"""The sites of a TorchScript module: the values of its graph, with its modules inlined."""
+"""Makes a TorchScript model return its intermediate tensors, by editing its inlined graph."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""The places in a model at which a tensor can be returned."""
+"""The interface for making a model return intermediate tensors. A site is one such tensor."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Protocol

@@ -1,4 +1,4 @@
-"""Finds a model's layers: the tensors worth returning, with their names."""
+"""Divides a user's model into named layers, each ending in a tensor that can be returned."""
 
 from collections import Counter
 from collections.abc import Sequence

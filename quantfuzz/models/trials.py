@@ -1,4 +1,4 @@
-"""The conversions of one model. Each choice of returned layers is tried at most once."""
+"""Runs and remembers the conversions of one model, and bisects over the layers to return."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""What the runs of one set-up checked, what they missed, and what was declined."""
+"""Adds up the coverage of several runs: what they checked, missed and had declined."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""What a finding's folder holds. Any of its files may be missing or damaged."""
+"""Reads a finding's folder for the report. Any of its files may be missing or damaged."""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Lays a case's graph out from top to bottom."""
+"""Lays out the picture of a case's graph, from top to bottom."""
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
@@ -117,10 +117,8 @@ def _place(rows: Sequence[list[Box]]) -> tuple[int, int]:
     width, top = max(widths) + 2 * _MARGIN, _MARGIN
     for row, row_width in zip(rows, widths, strict=True):
         row.sort(key=lambda box: fmean([source.x for source in box.sources] or [width]))
-        left, height = (
-            (width - row_width) // 2,
-            max(len(box.lines) for box in row) * LINE + _PADDING,
-        )
+        left = (width - row_width) // 2
+        height = max(len(box.lines) for box in row) * LINE + _PADDING
         for box in row:
             box.height = len(box.lines) * LINE + _PADDING if box.lines else height
             box.x, box.y = left + box.width // 2, top

@@ -1,4 +1,4 @@
-"""Adds runs up, with each bug once."""
+"""Merges the summaries of several runs, listing each bug once."""
 
 import shlex
 from collections import Counter, defaultdict

@@ -1,1 +1,1 @@
-"""From a failing case to a finding: reduced, blamed, and told apart from other bugs."""
+"""Turns a failing case into a finding: reduces it, blames it, and merges it with its like."""

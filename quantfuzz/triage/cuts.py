@@ -1,4 +1,4 @@
-"""Smaller graphs that keep some nodes, and feed them the values that they saw."""
+"""The reducer's edits that drop nodes, and feed the rest the values that they saw."""
 
 from collections.abc import Sequence
 

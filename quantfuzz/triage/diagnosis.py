@@ -1,4 +1,4 @@
-"""Says what a converter computed in place of the right result, where a simple slip predicts it."""
+"""Names a simple mistake, such as an ignored argument, that gives a converter's wrong result."""
 
 from collections.abc import Iterator
 

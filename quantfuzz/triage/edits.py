@@ -1,4 +1,4 @@
-"""Small changes that each remove one trait of a case. One that does not apply changes nothing."""
+"""The reducer's edits of flows, options and arguments. One that does not apply does nothing."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial

@@ -23,6 +23,7 @@ from quantfuzz.triage.reduce import Reducer
 
 _HASTE = 6  # a hang is reduced under this fraction of the time limit, and then confirmed
 _TRIES = 3  # before a failure is said not to repeat
+_UNFINISHED = "Reducing it did not finish; give --reduce more time."
 
 
 class Investigation:
@@ -50,14 +51,12 @@ class Investigation:
         reducer.polish()
         shown = reducer.shortest()
         self._change(timeout=timeout)
-        if (
-            hung
-            and experiments.attempt(reducer.case, experiments.settings, True).symptom != TIMEOUT
-        ):
+        in_full_time = hung and experiments.attempt(reducer.case, experiments.settings, True)
+        if in_full_time and in_full_time.symptom != TIMEOUT:
             reducer.case, reducer.verdict = self._original.case, self._original.verdict
             return self._unreduced("No smaller case is slow enough.")
         if not is_finished:
-            return self._unreduced("Reducing it did not finish; give --reduce more time.")
+            return self._unreduced(_UNFINISHED)
         matcher = self._matcher(failing).replace(flows=flows, engines=engines)
         needs = [*failing, *reducer.case.roundtrips]
         slip = diagnosis(reducer.failure)
@@ -73,9 +72,8 @@ class Investigation:
         """Go on with the CPU if it fails alike."""
         experiments, reducer = self._experiments, self._reducer
         if experiments.settings.target != CPU and experiments.converts:
-            self._on_cpu = experiments.judge(
-                reducer.case, replace(experiments.settings, target=CPU)
-            )
+            on_cpu = replace(experiments.settings, target=CPU)
+            self._on_cpu = experiments.judge(reducer.case, on_cpu)
             if self._on_cpu and self._on_cpu.is_like(reducer.verdict):
                 reducer.verdict = self._on_cpu
                 self._change(target=CPU)
@@ -91,7 +89,7 @@ class Investigation:
             if verdict and verdict.name == "compiled":
                 return "It is not reduced, as this machine cannot run it."
         if self._experiments.ran_out:
-            return "Reducing it did not finish; give --reduce more time."
+            return _UNFINISHED
         return f"It is flaky: it did not repeat in {_TRIES} tries, and is not reduced."
 
     def _unreduced(self, note: str) -> Finding:
@@ -142,9 +140,8 @@ class Investigation:
             verdicts = {own: reducer.verdict}
             for value in set(values) - {own} if self._experiments.converts else ():
                 other = replace(settings, options={**settings.options, key: value})
-                if (now := self._experiments.judge(reducer.case, other)) and now.is_like(
-                    reducer.verdict
-                ):
+                now = self._experiments.judge(reducer.case, other)
+                if now and now.is_like(reducer.verdict):
                     verdicts[value] = now
             if self._experiments.converts and verdicts.keys() != {own, *values}:
                 found[key] = sorted(verdicts)

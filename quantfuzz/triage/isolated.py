@@ -143,7 +143,7 @@ def _once(case: Case, settings: Settings, converts: bool) -> Verdict:
     # A faulty kernel may have written past its buffer, which a later case would be blamed for.
     is_faulty = verdict.name == "reference-bug" and verdict.bounds is not None
     worker.sandbox.past |= {"pytorch", *["converter"] * converts, *["faulty kernel"] * is_faulty}
-    if verdict.name == "crash":
+    if verdict.name == "crash" and not verdict.blames_exporter:
         verdict = replace(verdict, explanation=worker.sandbox.with_output(verdict.explanation))
         environment.require_room(worker.sandbox.folder, verdict.explanation)
     if not is_cpu(settings.target) and verdict.stage == "run" and verdict.is_finding:

@@ -70,10 +70,8 @@ class Explainer:
         return self.confirmed[bug.id]
 
     def _does_as_recorded(self, bug: Known) -> bool:
-        entry, settings = (
-            bug.entry,
-            replace(self.experiments.settings, tolerance=bug.entry.tolerance),
-        )
+        entry = bug.entry
+        settings = replace(self.experiments.settings, tolerance=entry.tolerance)
         experiments = replace(self.experiments, settings=settings, converts=bool(entry.converter))
         if (verdict := experiments.judge(bug.case)) is None:
             return True
@@ -83,11 +81,8 @@ class Explainer:
         # Another converter words its exceptions otherwise.
         is_worded_alike = is_its_own or verdict.name != "crash" or verdict.blames_exporter
         now = StoredVerdict.of(bug.case, verdict)
-        if (
-            verdict.wrong_file
-            or not (is_worded_alike and bug.recorded)
-            or bug.recorded.agrees_with(now)
-        ):
+        recorded = bug.recorded if is_worded_alike and not verdict.wrong_file else None
+        if recorded is None or recorded.agrees_with(now):
             return True
         again = experiments.judge(bug.case)  # a bug that reads stray memory predicts nothing
         return again is not None and not now.agrees_with(StoredVerdict.of(bug.case, again))

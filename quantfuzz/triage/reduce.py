@@ -1,4 +1,4 @@
-"""Makes a failing case small, keeping the same failure at each step."""
+"""The reducer, which makes a failing case small and keeps the same failure at each step."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Edits of explicit quantization parameters. Each keeps the signal alive where it can."""
+"""The reducer's edits of scales, zero points and weights. They keep values in range."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

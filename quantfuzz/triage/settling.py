@@ -1,7 +1,7 @@
-"""The two tasks that settle a failure: show that a known bug explains it, or reduce it."""
+"""Worker tasks that decide whether a failure is a known bug, and reduce it if it is not."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from quantfuzz.core.settings import Settings
 from quantfuzz.findings.failure import Failure
@@ -28,12 +28,8 @@ def explain(
     settings: Settings, failure: Failure, bugs: Sequence[Known], confirmed: dict[str, bool]
 ) -> Settled:
     found = Explainer(_experiments(settings, failure), confirmed).explain(bugs, failure)
-    settled = Settled(confirmed, cpu_seconds=worker.new_cpu_seconds())
-    return (
-        replace(settled, bug=found.id)
-        if isinstance(found, Known)
-        else replace(settled, failure=found)
-    )
+    bug, left = (found.id, None) if isinstance(found, Known) else (None, found)
+    return Settled(confirmed, bug, left, cpu_seconds=worker.new_cpu_seconds())
 
 
 def reduce(
@@ -66,10 +62,7 @@ def identify(
         if bug.is_new and is_same_bug(bug, finding, explainer.experiments):
             return bug, True
         covers = any(x.applies_to(name) and x.covers(entry.matchers[0]) for x in bug.entry.matchers)
-        if (
-            covers
-            and not bug.entry.why_not_here(failure.case.engine)
-            and explainer.is_confirmed(bug)
-        ):
+        is_here = not bug.entry.why_not_here(failure.case.engine)
+        if covers and is_here and explainer.is_confirmed(bug):
             return bug, True
     return None, False

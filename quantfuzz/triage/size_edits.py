@@ -1,4 +1,4 @@
-"""Edits that make tensors, weights and numeric arguments smaller."""
+"""The reducer's edits that make tensors, weights and numeric arguments smaller."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

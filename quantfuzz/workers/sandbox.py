@@ -37,7 +37,8 @@ _CALLS_PER_PROCESS = 400  # two for a case; this bounds what leaks under a worke
 _PYTORCH_SECONDS = 120  # a tight limit for the converter must not make PyTorch look hung
 _LOG_TAIL_BYTES = 4096
 # Warnings, and the interpreter's own frames in a native report of a segfault.
-_NOISE = re.compile(r'deprecated|File "([^"]*\.[ch]|<unknown>)", line')
+_NOISE = re.compile(r'deprecated|^\[W\d{4} |File "([^"]*\.[ch]|<unknown>)", line')
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _PR_SET_PDEATHSIG, _UNBUFFERED = 1, 2
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _KEPT_BYTES = -1, -3, 32 << 20
 
@@ -201,7 +202,7 @@ class Sandbox:
         for path in filter(Path.exists, self._logs):
             with path.open("rb") as log:
                 log.seek(max(path.stat().st_size - _LOG_TAIL_BYTES, 0))
-                lines = log.read().decode(errors="replace").splitlines()
+                lines = _COLOUR.sub("", log.read().decode(errors="replace")).splitlines()
             tail = "\n".join(line for line in lines if not _NOISE.search(line))
             if tail := text.excerpt(tail, from_end=True):
                 explanation += f"\nthe end of its {path.name}:\n{text.indented(tail)}"

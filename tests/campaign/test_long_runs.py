@@ -16,6 +16,7 @@ from quantfuzz import Case
 from quantfuzz.campaign.state import State
 from quantfuzz.findings import folder
 from quantfuzz.findings.corpus import Entry
+from quantfuzz.generators import jsonfile
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "format-1" / "resumable"
 
@@ -152,3 +153,12 @@ def test_half_written_files_are_cleared(tmp_path):
     (partial := tmp_path / ".summary.json.1.partial").touch()
     with folder.claimed(tmp_path):
         assert not partial.exists()
+
+
+def test_a_file_is_on_the_disk_before_it_gets_its_name(tmp_path, monkeypatch):
+    file, synced = tmp_path / "summary.json", []
+    monkeypatch.setattr(
+        os, "fsync", lambda at: synced.append((os.fstat(at).st_size, file.exists()))
+    )
+    jsonfile.write_text(file, "whole")
+    assert (synced, file.read_text()) == ([(5, False)], "whole")

@@ -121,3 +121,15 @@ def test_a_run_ends_with_what_to_do_and_one_line_for_pytorch(cli):
     assert sum(finding["known"] for finding in result.summary["findings"]) > 1
     assert (result.returncode, result.stdout.count("known  "), result.stderr) == (0, 1, "")
     assert len(result.stdout.partition("\n24 cases")[2].splitlines()) <= 6
+
+
+def test_hardmax_for_softmax_is_not_the_known_bug_of_one_step(cli):
+    pytest.importorskip("onnxruntime")
+    entry = shutil.copytree(corpus.BUNDLED / "ort-softmax-one-step", cli.folder / "bugs/softmax")
+    text = (entry / "entry.json").read_text().replace('["onnxruntime"]', '["hardmax:convert"]')
+    (entry / "entry.json").write_text(text.replace('"one-step"', '"one-step", "values"'))
+    flags = ("--converter", cli.converter("hardmax.py:convert"), "--corpus", "bugs", "--reduce", 0)
+    result = cli.run(*flags, "--cases", 1, "--ops", "softmax", "--flows", "decomposed", *PLAIN[2:])
+    [finding] = result.findings
+    assert (result.returncode, finding["component"]) == (1, "hardmax:convert")
+    assert "resembles the known bug softmax" in finding["notes"][-1]

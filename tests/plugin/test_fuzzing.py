@@ -65,3 +65,11 @@ def test_stopping_pytest_stops_the_run(project, stop):
     assert [member for member in alive if member.status() != psutil.STATUS_ZOMBIE] == []
     [summary] = project.folder.glob("quantfuzz-out/*/summary.json")
     assert json.loads(summary.read_text())["interrupted"]
+
+
+def test_each_worker_has_its_own_shard_when_all_run_every_test(project):
+    project.settings(UNRULY + 'option = "how=raise"\ncases = 4\nreduce = 0\nseed = 1')
+    status, output = project.pytest("--dist", "each", "--tx", "2*popen")
+    assert (status, "2 failed" in output, "8 cases" in output) == (1, True, True), output
+    summaries = sorted(project.folder.glob("quantfuzz-out/*/summary.json"))
+    assert [json.loads(file.read_text())["shard"] for file in summaries] == [[1, 2], [2, 2]]
