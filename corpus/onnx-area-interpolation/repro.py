@@ -2,10 +2,8 @@
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import io, os, sys, tempfile
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import torch, torch.nn.functional as F
+import torch, torch.nn.functional as F, torch.nn as nn
 from onnxruntime import InferenceSession
-from torch import nn
-(plain := torch.jit.optimized_execution(False)).__enter__()
 class Model(nn.Module):
     def forward(self, t0):
         return F.interpolate(t0, scale_factor=2.0, mode='area')

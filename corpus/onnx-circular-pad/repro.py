@@ -2,8 +2,7 @@
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys, tempfile
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import onnx, torch, torch.nn.functional as F
-from torch import nn
+import onnx, torch, torch.nn.functional as F, torch.nn as nn
 class Model(nn.Module):
     def forward(self, t0):
         return F.pad(t0, pad=(2, 0), mode='circular')

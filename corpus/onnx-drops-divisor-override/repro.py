@@ -2,9 +2,8 @@
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys, tempfile
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import torch, torch.nn.functional as F
+import torch, torch.nn.functional as F, torch.nn as nn
 from onnx.reference import ReferenceEvaluator
-from torch import nn
 class Model(nn.Module):
     def forward(self, t0):
         return F.avg_pool3d(t0, kernel_size=(1, 1, 1), divisor_override=2)

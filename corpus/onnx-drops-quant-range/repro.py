@@ -2,9 +2,8 @@
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys, tempfile
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import torch, torch.ao.quantization.fx._decomposed
+import torch, torch.nn as nn, torch.ao.quantization.fx._decomposed
 from onnx.reference import ReferenceEvaluator
-from torch import nn
 qd = torch.ops.quantized_decomposed
 class Model(nn.Module):
     def forward(self, t0):

@@ -2,9 +2,8 @@
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys, tempfile
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import torch
+import torch, torch.nn as nn
 from onnx.reference import ReferenceEvaluator
-from torch import nn
 class Model(nn.Module):
     def forward(self, t2):
         t2 = torch.quantize_per_tensor(t2, 0.007, 0, torch.qint8)

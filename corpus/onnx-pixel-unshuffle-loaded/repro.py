@@ -2,9 +2,7 @@
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import io, os, sys, tempfile
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import torch, torch.nn.functional as F
-from torch import nn
-(plain := torch.jit.optimized_execution(False)).__enter__()
+import torch, torch.nn.functional as F, torch.nn as nn
 class Model(nn.Module):
     def forward(self, t0):
         return F.pixel_unshuffle(torch.quantize_per_tensor(t0, 0.004, 0, torch.quint8), downscale_factor=2).dequantize()

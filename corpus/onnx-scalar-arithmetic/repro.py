@@ -2,8 +2,7 @@
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys, tempfile
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import torch
-from torch import nn
+import torch, torch.nn as nn
 class Model(nn.Module):
     def forward(self, t3):
         return torch.ops.quantized.add(torch.quantize_per_tensor(t3, 0.0204138, 0, torch.quint8), -3.83).dequantize()

@@ -2,9 +2,7 @@
 Seen on torch 2.13.0+cpu, onnxruntime 1.32.0. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import io, os, sys, tempfile
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import onnxruntime, torch, torch.ao.quantization as tq, torch.nn.functional as F
-from torch import nn
-(plain := torch.jit.optimized_execution(False)).__enter__()
+import onnxruntime, torch, torch.ao.quantization as tq, torch.nn.functional as F, torch.nn as nn
 class Model(nn.Module):
     def __init__(self):
         super().__init__()
@@ -17,6 +15,7 @@ model = Model().eval()
 activation = tq.MinMaxObserver.with_args(reduce_range=False)
 model.qconfig = tq.QConfig(activation, tq.default_weight_observer.with_args(quant_min=-64, quant_max=63))
 model = tq.prepare(model)
+(plain := torch.jit.optimized_execution(False)).__enter__()
 model(*example)
 model = tq.convert(model)
 file = io.BytesIO()

@@ -2,8 +2,7 @@
 Seen on torch 2.13.0+cpu, onnxruntime 1.32.0. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys, tempfile
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import onnxruntime, torch, torch.ao.quantization as tq
-from torch import nn
+import onnxruntime, torch, torch.ao.quantization as tq, torch.nn as nn
 from torch.ao.quantization import quantize_fx
 from torch.utils._pytree import tree_leaves
 arrays = lambda tree: [(x.int_repr() if x.is_quantized else x).detach().contiguous().numpy() for x in tree_leaves(tree)]

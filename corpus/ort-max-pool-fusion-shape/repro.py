@@ -2,8 +2,7 @@
 Seen on torch 2.13.0+cpu, onnxruntime 1.32.0. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys, tempfile
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import onnxruntime, torch, torch.nn.functional as F
-from torch import nn
+import onnxruntime, torch, torch.nn.functional as F, torch.nn as nn
 class Model(nn.Module):
     def forward(self, t0):
         t0 = torch.quantize_per_tensor(t0, 0.02, 0, torch.quint8)

@@ -2,8 +2,7 @@
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import torch, torch.ao.quantization as tq, torch.nn.functional as F
-from torch import nn
+import torch, torch.ao.quantization as tq, torch.nn.functional as F, torch.nn as nn
 from torch.ao.quantization import quantize_fx
 class Model(nn.Module):
     def __init__(self):

@@ -2,9 +2,7 @@
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import torch, torch.ao.quantization as tq, torch.nn.functional as F
-from torch import nn
-(plain := torch.jit.optimized_execution(False)).__enter__()
+import torch, torch.ao.quantization as tq, torch.nn.functional as F, torch.nn as nn
 class BlockT4(nn.Module):
     def forward(self, t2):
         return F.interpolate(t2, size=2)
@@ -30,4 +28,5 @@ def calibrate(model, calibration):
 model = torch.jit.trace(model, example, strict=False, check_trace=False)
 model = tq.quantize_jit(model, {'': qconfig, 'block_t4': None}, calibrate, [[example]])
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
+(plain := torch.jit.optimized_execution(False)).__enter__()
 result = model(*example)

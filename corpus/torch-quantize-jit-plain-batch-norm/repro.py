@@ -2,9 +2,7 @@
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import torch, torch.ao.quantization as tq, torch.nn.functional as F
-from torch import nn
-(plain := torch.jit.optimized_execution(False)).__enter__()
+import torch, torch.ao.quantization as tq, torch.nn.functional as F, torch.nn as nn
 class BlockT5(nn.Module):
     def __init__(self):
         super().__init__()
@@ -30,4 +28,5 @@ def calibrate(model, calibration):
         model(*args)
 model = tq.quantize_jit(torch.jit.script(model), {'': qconfig, 'block_t5': None}, calibrate, [[example]])
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
+(plain := torch.jit.optimized_execution(False)).__enter__()
 result = model(*example)

@@ -2,10 +2,8 @@
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import io, os, sys
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import torch, torch.ao.quantization as tq
-from torch import nn
+import torch, torch.ao.quantization as tq, torch.nn as nn
 from torch.ao.quantization import quantize_fx
-(plain := torch.jit.optimized_execution(False)).__enter__()
 class Model(nn.Module):
     def __init__(self):
         super().__init__()
@@ -17,6 +15,7 @@ model = Model().eval().requires_grad_(False)
 model.conv_transpose2d_t1.weight.data = torch.tensor([[[[0.43891424, -0.2926095], [-0.10533942, 0.20482665]], [[0.0, 0.0], [0.0, 0.0]]], [[[0.0, 0.0], [0.0, 0.0]], [[-0.36868796, -0.08193066], [0.21067885, 0.16386132]]]])
 qconfig = tq.QConfig(tq.MinMaxObserver.with_args(reduce_range=False), tq.default_weight_observer.with_args(quant_min=-64, quant_max=63))
 model = quantize_fx.prepare_fx(model, tq.get_default_qconfig_mapping('x86').set_global(qconfig), example).eval()
+(plain := torch.jit.optimized_execution(False)).__enter__()
 model(*example)
 model = quantize_fx.convert_to_reference_fx(model)
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.

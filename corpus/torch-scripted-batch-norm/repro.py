@@ -2,9 +2,7 @@
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import io, os, sys
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import torch, torch.ao.quantization as tq
-from torch import nn
-(plain := torch.jit.optimized_execution(False)).__enter__()
+import torch, torch.ao.quantization as tq, torch.nn as nn
 class Model(nn.Module):
     def __init__(self):
         super().__init__()
@@ -22,6 +20,7 @@ model.batch_norm_t2.bias.data = torch.tensor([0.514])
 activation = tq.MinMaxObserver.with_args(reduce_range=False)
 model.qconfig = tq.QConfig(activation, tq.default_weight_observer.with_args(quant_min=-64, quant_max=63))
 model = tq.prepare(model)
+(plain := torch.jit.optimized_execution(False)).__enter__()
 model(*example)
 model = tq.convert(model)
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.

@@ -2,8 +2,7 @@
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import io, os, sys
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import torch, torch.ao.nn.quantized as nnq
-from torch import nn
+import torch, torch.ao.nn.quantized as nnq, torch.nn as nn
 class Model(nn.Module):
     def __init__(self):
         super().__init__()

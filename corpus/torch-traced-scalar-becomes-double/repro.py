@@ -2,9 +2,7 @@
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import io, os, sys
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import torch
-from torch import nn
-(plain := torch.jit.optimized_execution(False)).__enter__()
+import torch, torch.nn as nn
 class Model(nn.Module):
     def forward(self, t0):
         t0 = torch.quantize_per_tensor(t0, 0.02, 0, torch.quint8)
@@ -15,4 +13,5 @@ sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
 file = io.BytesIO()
 torch.jit.save(torch.jit.trace(model, example, strict=False, check_trace=False), file)
 model = torch.jit.load(io.BytesIO(file.getvalue()))
+(plain := torch.jit.optimized_execution(False)).__enter__()
 model(*example)

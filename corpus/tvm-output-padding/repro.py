@@ -2,9 +2,8 @@
 Seen on torch 2.13.0+cpu, apache-tvm 0.27.0.post1. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import torch, torch.nn.functional as F, torch.ao.quantization.fx._decomposed
+import torch, torch.nn.functional as F, torch.nn as nn, torch.ao.quantization.fx._decomposed
 from tvm.relax.frontend.torch import from_exported_program
-from torch import nn
 qd = torch.ops.quantized_decomposed
 class Model(nn.Module):
     def __init__(self):

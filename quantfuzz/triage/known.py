@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 
-from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
+from quantfuzz.core.verdict import OF_THE_CONVERTER, ONNX_EXPORT, Verdict
 from quantfuzz.findings.corpus import Entry, Stored
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.folder import VERDICT_FILE
@@ -59,7 +59,7 @@ class Explainer:
             cleared = self._without_trigger(matcher, failure)
             if cleared and cleared.verdict.is_like(failure.verdict):  # it has another cause
                 return self.explain(bugs, cleared, (*tried, matcher))
-            if cleared or self._shows_alone(bug, matcher, failure):
+            if cleared or _raises_alike(bug, failure) or self._shows_alone(bug, matcher, failure):
                 return bug
         return failure
 
@@ -125,3 +125,10 @@ class Explainer:
                 if bug.entry.matching(features, verdict, name):
                     return True
         return False
+
+
+def _raises_alike(bug: Known, failure: Failure) -> bool:
+    """The exporter gave the bug's own message. No converter had run, so none's fault can hide."""
+    now = StoredVerdict(explanation=failure.verdict.explanation)
+    is_exporters = failure.verdict.stage == ONNX_EXPORT
+    return is_exporters and bug.recorded is not None and bug.recorded.agrees_with(now)
