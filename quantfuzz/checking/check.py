@@ -220,9 +220,7 @@ class Check:
             return verdict
         if "onnx" not in job._host.read or not (file := job.workdir / FILES["onnx"]).exists():
             return verdict
-        fault = onnx_export.fault_in(file, verdict, _arrays(flat_tensors(inputs[verdict.sample])))
-        explanation = f"{verdict.explanation}\nThe ONNX exporter is at fault: {fault}"
-        return replace(verdict, explanation=explanation, wrong_file=True) if fault else verdict
+        return onnx_export.blamed(file, verdict, _arrays(flat_tensors(inputs[verdict.sample])))
 
     def _reference_bug(self) -> Verdict | None:
         if (bug := self.oracle.reference_bug) is None:

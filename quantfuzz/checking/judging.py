@@ -32,6 +32,7 @@ def verdict_of(
         pinned_elements=pinned,
         allowances=dict(total.allowances),
         drift=drift,
+        only_rounding=all(x.mismatch.one_step for x in judgement.accounts.values() if x.mismatch),
         proved=frozenset(at for at, x in judgement.accounts.items() if x.is_conclusive),
     )
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from quantfuzz.core.verdict import Verdict
 from quantfuzz.oracle.recorder import flat_tensors, run_plainly
 
 _REFUSALS = ("UnsupportedOperatorError", "DispatchError")
+_FAR_STEPS = 2.0**20  # beyond any code, and well within int32
 _INVALID = ("InvalidArgument", "InvalidGraph")  # what onnx.checker misses, such as a bias's size
 # SymbolicValueError is raised for stated limits, and also when the exporter's own state is wrong.
 _STATED_LIMIT = re.compile(
@@ -58,36 +60,59 @@ def _require_plain_tensors(model: Any, args: tuple[Any, ...]) -> None:
         raise NoSuchForm("the ONNX exporter makes a scripted list input one sequence")
 
 
-def fault_in(path: Path, verdict: Verdict, arrays: Sequence[Any]) -> str | None:
-    """How the file itself accounts for a converter's failure on these inputs, if it does.
+def blamed(path: Path, verdict: Verdict, arrays: Sequence[Any]) -> Verdict:
+    """A converter's failure on these inputs, put on the file if that accounts for it.
 
     Two runtimes must agree on that, since each has bugs that some converters share.
     """
     import onnx
-    from onnx.reference import ReferenceEvaluator
+
+    def on_the_file(fault: str) -> Verdict:
+        explanation = f"{verdict.explanation}\nThe ONNX exporter is at fault: {fault}"
+        return replace(verdict, explanation=explanation, wrong_file=True)
 
     model, results = onnx.load(path), list[Any]()
     if verdict.bounds is None:
         try:
             onnx.checker.check_model(model, full_check=True)
         except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-            return f"onnx.checker refuses its file: {text.excerpt(str(error))}"
+            return on_the_file(f"onnx.checker refuses its file: {text.excerpt(str(error))}")
     feed = {x.name: arrays[int(x.name[5:].partition(".")[0])] for x in model.graph.input}
-    for runtime in (ReferenceEvaluator, *[plain_session] * bool(find_spec("onnxruntime"))):
+    for runtime in (_reference_evaluator, *[plain_session] * bool(find_spec("onnxruntime"))):
         try:
             with np.errstate(all="ignore"):
                 outputs = runtime(model).run(None, feed)
             results.append([y for ys in outputs for y in (ys if isinstance(ys, list) else [ys])])
         except Exception as error:
             if verdict.name == "crash" and type(error).__name__ in _INVALID:
-                return f"no runtime need take its file: {text.excerpt(str(error))}"
+                return on_the_file(f"no runtime need take its file: {text.excerpt(str(error))}")
             results.append(None)
     if verdict.name == "crash":
-        return "no runtime can run its file" if results == [None, None] else None
+        return on_the_file("no runtime can run its file") if results == [None, None] else verdict
     shown = [x[verdict.output] for x in results if x and verdict.output in range(len(x))]
-    if len(shown) == len(results) and all(verdict.is_predicted_by(np.asarray(x)) for x in shown):
-        return "ONNX's reference evaluator gets the same wrong result from its file"
-    return None
+    agree = bool(shown) and all(verdict.is_predicted_by(np.asarray(x)) for x in shown)
+    if agree and len(shown) == len(results):
+        return on_the_file("ONNX's reference evaluator gets the same wrong result from its file")
+    return replace(verdict, file_in_doubt=agree)
+
+
+def _reference_evaluator(model: Any) -> Any:
+    from onnx.defs import get_schema
+    from onnx.reference import ReferenceEvaluator
+    from onnx.reference.ops import load_op
+
+    opset = next(x.version for x in model.opset_import if not x.domain)
+
+    class QuantizeLinear(load_op("", "QuantizeLinear", opset)):  # type: ignore[misc]
+        """ONNX's own overflows int32 where the specification saturates."""
+
+        op_schema = get_schema("QuantizeLinear", opset)
+
+        def _run(self, x: Any, scale: Any, *args: Any, **keywords: Any) -> Any:
+            limit = _FAR_STEPS * scale.max()
+            return super()._run(x.clip(-limit, limit).astype(x.dtype), scale, *args, **keywords)
+
+    return ReferenceEvaluator(model, new_ops=[QuantizeLinear])
 
 
 def plain_session(model: Any) -> Any:

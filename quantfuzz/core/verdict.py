@@ -44,6 +44,7 @@ class Verdict:
     drift: float = 0.0
     proved: frozenset[int] = frozenset()  # the outputs in which a fault would have shown
     provable: bool = False  # for a failure: whether the right outputs would be a pass
+    only_rounding: bool = False  # for a mismatch: no output is more than one step off
     output: int | None = None  # the output that shows the failure
     sample: int = 0  # the first input that does
     # Of that output on that input, as numpy arrays: the two ends of the envelope, where NaN allows
@@ -55,6 +56,7 @@ class Verdict:
     read: frozenset[str] = frozenset()  # the forms of the model that the converter asked for
     fell_back: tuple[str, ...] = ()
     wrong_file: bool = False  # the ONNX file that the converter read accounts for its failure
+    file_in_doubt: bool = False  # one runtime agrees on that, and the other cannot run the file
     died: bool = False  # the process did, or was killed
     remark: str = ""  # on a first try that failed through no fault of this case
 
@@ -83,11 +85,10 @@ class Verdict:
 
     def is_like(self, other: "Verdict", any_size: bool = True) -> bool:
         """Whether it is the same kind of failure. Later nodes can magnify an error of one step."""
-        ours, theirs = ((x.name, x.stage, x.wrong_file) for x in (self, other))
         symptoms = {self.symptom, other.symptom}
-        return ours == theirs and (
-            len(symptoms) == 1 or (any_size and symptoms == {ONE_STEP, VALUES})
-        )
+        same_symptom = len(symptoms) == 1 or (any_size and symptoms == {ONE_STEP, VALUES})
+        same_blame = self.wrong_file == other.wrong_file or other.file_in_doubt
+        return (self.name, self.stage) == (other.name, other.stage) and same_symptom and same_blame
 
     def is_predicted_by(self, values: Any) -> bool:
         """Whether these are the wrong output: far nearer to it than the envelope is."""

@@ -38,7 +38,7 @@ class Details:
 
     @cached_property
     def verdict(self) -> StoredVerdict | None:
-        """Older folders and the bundled entries have only the words in their report.md."""
+        """A folder without verdict.json has only the words in its report.md."""
         if stored := self._read(VERDICT_FILE, StoredVerdict.load, _LARGEST_TEXT, needed=False):
             return stored
         explanation = explanation_in(self._read(REPORT_FILE, _text, _LARGEST_TEXT) or "")

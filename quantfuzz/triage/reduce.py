@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from quantfuzz.core.stages import TIMEOUT
-from quantfuzz.core.verdict import ONE_STEP, VALUES, Verdict
+from quantfuzz.core.verdict import MOST_CHANGE, ONE_STEP, VALUES, Verdict
 from quantfuzz.findings.failure import Failure
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
@@ -106,6 +106,7 @@ class Reducer:
         if self.case.flow != flow:  # an explicit flow needs no other node to quantize this one
             self._cut_to_few_nodes()
         self._find_cause()
+        self._find_rounding()
         if not FLOWS[self.case.flow].calibrates:
             if self.attempt(cuts.only_quantize(self.case), at_any_cost=True):
                 self._cut_to_few_nodes()
@@ -143,6 +144,16 @@ class Reducer:
             if (verdict := self._judge(alone)) and verdict.name == "mismatch":
                 self.case, self.verdict, self._rejected = alone, verdict, []
                 return
+
+    def _find_rounding(self) -> None:
+        """An op magnifies an error of one step in a hidden tensor. Returning that shows the bug."""
+        if (self.verdict.name, self.verdict.symptom) == ("mismatch", VALUES):
+            now = self._judge(shown := cuts.return_everything(self.case))
+            # A fault that needs the tensors hidden takes its drift with it.
+            is_kept = now and now.drift >= (1 - MOST_CHANGE) * self.verdict.drift
+            if now and is_kept and now.symptom == ONE_STEP and now.only_rounding:
+                self.case, self.verdict, self._rejected = shown, now, []
+                self._cut_to_few_nodes()
 
     def _on_one_sample(self, case: Case) -> Case:
         return cuts.with_calibration(case).on_one_sample(self.verdict.sample)[0]

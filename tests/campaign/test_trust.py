@@ -129,7 +129,6 @@ def test_hardmax_for_softmax_is_not_the_known_bug_of_one_step(cli):
     text = (entry / "entry.json").read_text().replace('["onnxruntime"]', '["hardmax:convert"]')
     (entry / "entry.json").write_text(text.replace('"one-step"', '"one-step", "values"'))
     flags = ("--converter", cli.converter("hardmax.py:convert"), "--corpus", "bugs", "--reduce", 0)
-    result = cli.run(*flags, "--cases", 1, "--ops", "softmax", "--flows", "decomposed", *PLAIN[2:])
-    [finding] = result.findings
-    assert (result.returncode, finding["component"]) == (1, "hardmax:convert")
-    assert "resembles the known bug softmax" in finding["notes"][-1]
+    result = cli.run(*flags, "--cases", 4, "--ops", "softmax", "--flows", "decomposed", *PLAIN[2:])
+    [finding] = [x for x in result.findings if x["component"] != corpus.EXPORTER]
+    assert (result.returncode, finding["ops"], finding["known"]) == (1, ["softmax"], False)

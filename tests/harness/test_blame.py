@@ -1,7 +1,11 @@
 """Whose failure it is, and whether it is a known bug."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import torch
+from builders import chain, grid, node, noise
 
 import quantfuzz
 from quantfuzz.backends import built_in
@@ -13,7 +17,8 @@ from quantfuzz.findings import corpus
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.finding import component_of, fails_the_converter
 from quantfuzz.findings.traits import Features
-from quantfuzz.triage import isolated, settling
+from quantfuzz.generators.arrays import Array
+from quantfuzz.triage import cuts, isolated, settling
 from quantfuzz.triage.known import Known
 
 ENTRIES = {stored.folder.name: stored for stored in corpus.read(corpus.BUNDLED)}
@@ -32,6 +37,30 @@ def test_the_exporter_is_blamed_for_a_users_converter_too(name):
     assert component_of(verdict, backend) == corpus.EXPORTER
     assert entry.matching(Features.of(case, verdict), verdict, backend.name)
     assert not fails_the_converter(verdict.name, entry, backend)
+
+
+def test_a_wrong_file_is_seen_on_an_infinite_input_too():
+    pytest.importorskip("onnxruntime")
+    case = ENTRIES["onnx-drops-quant-range"].case()
+    [given] = case.graph.inputs
+    infinite = given.replace(samples=Array(np.full(given.samples.shape, np.inf)))
+    verdict = quantfuzz.check(case.replace(graph=case.graph.replace(inputs=(infinite,))), runs_onnx)
+    if verdict.name != "mismatch":
+        pytest.skip("this exporter keeps the range")
+    assert verdict.blames_exporter
+
+
+def test_a_file_that_the_reference_evaluator_cannot_run_may_reduce_to_the_exporters_bug():
+    pytest.importorskip("onnxruntime")
+    grouped = node("conv_transpose1d", weight=np.ones((2, 2, 2)), groups=2)
+    narrow = node("requantize", 1, grid(0.01, 0, quant_max=127))
+    case = chain(grouped, narrow, samples=noise(1, 2, 3), flow="decomposed")
+    whole = quantfuzz.check(case, runs_onnx)
+    if whole.name != "mismatch":
+        pytest.skip("this exporter keeps the range")
+    cut = quantfuzz.check(cuts.keep_nodes(case, [narrow]), runs_onnx)
+    assert (cut.blames_exporter, cut.is_like(whole)) == (True, True)
+    assert not cut.is_like(replace(whole, wrong_file=False, file_in_doubt=False))
 
 
 @pytest.mark.parametrize("name", ["onnx-drops-divisor-override", "ort-avg-pool-ceil-mode"])

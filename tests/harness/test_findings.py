@@ -100,6 +100,11 @@ def two_roundings():
     return chain(node("tanh"), idle, samples=noise(3, 2), flow="decomposed")
 
 
+def magnified_rounding():
+    times_nine = node("mul_scalar", other=9.0)
+    return chain(times_nine, samples=noise(3, 2, low=0, high=0.5), flow="decomposed")
+
+
 def beside_a_float_clamp():
     case = chain(node("tanh"), samples=noise(3), flow="decomposed")
     samples = noise(3)
@@ -121,6 +126,7 @@ def observed_in_seven_bits():
     [
         ("reads_uint8_as_signed", two_roundings(), "requantize"),
         ("merges_two_qdq_pairs", two_roundings(), "requantize"),
+        ("quantize_truncates", magnified_rounding(), "quantize"),
         ("ignores_quant_max", observed_in_seven_bits(), "quantize"),
         ("clamp_makes_infinity_finite", beside_a_float_clamp(), "clamp"),
     ],

@@ -104,11 +104,10 @@ def test_a_finding_shows_where_it_is_wrong(make_run, report, browser):
     # The label of each wrong element lies on a cell of its colour.
     under = """[...e.parentNode.querySelectorAll('path')].filter(path => path.isPointInFill(
         new DOMPoint(e.x.baseVal[0].value, e.y.baseVal[0].value))).map(x => x.classList[0])"""
-    assert browser.each(".heat text", f"[e.textContent, ...{under}]") == [
+    assert browser.each("#new .heat text", f"[e.textContent, ...{under}]") == [
         ["+6", "above3"],
         ["-1", "below1"],
     ]
-    # A bundled entry has no verdict.json, and is explained from its report.md.
     assert "outside the envelope" in browser.each("#known .explanation")[0]
     assert browser.each("#known .wrong text:first-of-type") == ["add", "output 0: t2"]
     script = (corpus.BUNDLED / "tvm-export-drops-alpha/repro.py").read_text()
