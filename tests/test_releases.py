@@ -60,6 +60,9 @@ def test_a_run_resumes_and_keeps_its_finding(name, cli):
 
 
 def test_an_accepted_entry_replays_and_is_known(cli):
+    [accepted] = corpus.read(FIRST / "accepted")
+    if reason := accepted.entry.why_not_here():
+        pytest.skip(reason)
     assert cli.here("replay", FIRST / "accepted").returncode == 0
     shutil.copytree(FIRST / "finished", cli.folder / "out")
     assert cli.run("--resume", "--seed", 2, "--corpus", FIRST / "accepted").returncode == 0

@@ -70,9 +70,8 @@ class Features:
         for name in tensors:  # a bug in quantizing can show at any tensor
             grid = (graph.quantization(name) or Quantization(scale=1.0),)
             alone = Node(op="quantize", inputs=(name,), outputs=(name,), quantization=grid)
-            nodes.append(
-                ("quantize", assumed.union(node_traits(case, alone, shapes), ["float_input"]))
-            )
+            own = node_traits(case, alone, shapes), _numbers(alone, shapes), ["float_input"]
+            nodes.append(("quantize", assumed.union(*own)))
         traits = frozenset(case_traits(case, verdict, target))
         return Features(
             tuple(flow.kin), case.engine, case.roundtrips, tuple(graph.ops), traits, tuple(nodes)

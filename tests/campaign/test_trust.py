@@ -67,7 +67,7 @@ def test_an_unfinished_reduction_makes_no_matcher_and_skips_no_case(cli, budget)
 
 
 def test_the_reproducer_of_a_converter_that_exits_with_0_fails(cli):
-    [finding] = cli.run(*unruly(cli, "sys.exit"), "--cases", 1).findings
+    [finding] = cli.run(*unruly(cli, "sys.exit"), "--cases", 3).findings
     assert cli.python(cli.folder / "out" / finding["path"] / "repro.py").returncode == 1
 
 
@@ -117,10 +117,10 @@ def test_one_fault_under_several_ops_is_one_finding_that_lists_them(cli):
 
 def test_a_run_ends_with_what_to_do_and_one_line_for_pytorch(cli):
     flags = ("--converter", cli.converter("controls.py:float_sums"), "--ops", "avg_pool2d,softmax")
-    result = cli.run(*flags, *PLAIN, "--cases", 24)
+    result = cli.run(*flags, *PLAIN, "--cases", 64)
     assert sum(finding["known"] for finding in result.summary["findings"]) > 1
     assert (result.returncode, result.stdout.count("known  "), result.stderr) == (0, 1, "")
-    assert len(result.stdout.partition("\n24 cases")[2].splitlines()) <= 6
+    assert len(result.stdout.partition("\n64 cases")[2].splitlines()) <= 6
 
 
 def test_hardmax_for_softmax_is_not_the_known_bug_of_one_step(cli):
