@@ -1,6 +1,7 @@
 """Convolutions, plain and transposed, on floats and on codes."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ import torch
 from tvm import relax
 from tvm.relax import op
 
+from qrelax import sizes
 from qrelax.lowerings import _fusion, _integer
 from qrelax.lowerings._arguments import Ints, Scalar, per_axis
 from qrelax.qdq import dequantize, quantize_output, real
@@ -42,6 +44,11 @@ class _Geometry:
         extra = per_axis(self.output_padding, rank)
         crop = [max(pad - more, 0) for pad, more in zip(after, extra, strict=True)]
         rest = [max(more - pad, 0) for pad, more in zip(after, extra, strict=True)]
+        axes = zip(input.shape[2:], weight.shape[2:], stride, dilation, before, crop, strict=True)
+        kept = [(n - 1) * s + (k - 1) * d + 1 - start - end for n, k, s, d, start, end in axes]
+        if min(kept) <= 0:  # all that is left is padding, and TVM has no empty convolution
+            shape = [input.shape[0], weight.shape[1] * self.groups, *map(operator.add, kept, rest)]
+            return Value(op.zeros([*map(sizes.to_tvm, shape)], dtype))
         conv = getattr(op.nn, f"conv{rank}d_transpose")
         result = conv(input.expr, weight.expr, stride, before + crop, [0] * rank, **options)
         terms = weight.shape[0] // self.groups * math.prod(weight.shape[2:])

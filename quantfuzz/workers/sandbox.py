@@ -201,7 +201,8 @@ class Sandbox:
         """With the last lines that the latest call printed, from when its converter started."""
         for path in filter(Path.exists, self._logs):
             with path.open("rb") as log:
-                log.seek(max(path.stat().st_size - _LOG_TAIL_BYTES, 0))
+                if log.seek(max(path.stat().st_size - _LOG_TAIL_BYTES, 0)):
+                    log.readline(_LOG_TAIL_BYTES // 2)  # the rest of a line that was cut
                 lines = _COLOUR.sub("", log.read().decode(errors="replace")).splitlines()
             tail = "\n".join(line for line in lines if not _NOISE.search(line))
             if tail := text.excerpt(tail, from_end=True):

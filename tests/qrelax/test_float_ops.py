@@ -17,6 +17,7 @@ CALLS = {
     "transposed conv": lambda x: (
         F.conv_transpose2d(x, x.view(4, 2, 5, 6)[..., :2, :3], None, 2, (3, 0), 1, 2),
         F.conv_transpose1d(x[0], x[0, :, :, :2].transpose(0, 1), output_padding=2, dilation=3),
+        F.conv_transpose2d(x[..., :1, :], x[:, :, :1, :1].transpose(0, 1), x[0, :2, 0, 0], 3, 1, 2),
     ),
     "products": lambda x: (
         x @ x[0, 0, 0],
