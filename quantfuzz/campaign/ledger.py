@@ -73,9 +73,11 @@ class Ledger:
         self.bugs = {
             x.folder.name: Bug(Hits(id=x.folder.name), x.entry, x.folder, False) for x in known
         }
+        of_corpora = {matcher for _, matcher in self._matchers()}  # others count from a review on
         for seen in records.bugs:
             self._restore(seen)
-        self._tries = {matcher: self._tries.get(matcher, [0, 0]) for _, matcher in self._matchers()}
+        counted = (m for _, m in self._matchers() if m in self._tries or m in of_corpora)
+        self._tries = {matcher: self._tries.get(matcher, [0, 0]) for matcher in counted}
 
     def _restore(self, seen: Hits) -> None:
         """A finding that has been accepted since, under any name, is now known."""
