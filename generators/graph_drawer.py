@@ -179,6 +179,7 @@ class GraphDrawer:
             self.inputs, self.tensors = [], []  # it is the first node
             node, operands = self._draw_call(op, self._first_operand(op))
         island = self.nodes and op.name not in ("quantize", "requantize") and self.d.chance(0.08)
+        island = island and not self._fuses_with_anchor(node)
         # Ops that only move or average values mostly keep their input's parameters.
         kept = operands[0].quantization if op.keeps_range and not self.d.chance(0.3) else None
         plan = self._plan_grid()
@@ -194,6 +195,12 @@ class GraphDrawer:
             for x, grid in zip_longest(results, grids)
         ]
         self.nodes.append(node.replace(outputs=tuple(names)))
+
+    def _fuses_with_anchor(self, node: Node) -> bool:
+        """FX leaves both in float if that ReLU is, and the model may then quantize nothing."""
+        fused = [self.nodes[0], *(x for x in self.nodes if x.op == "batch_norm")]
+        reads_one = any(x.outputs == node.inputs for x in fused)
+        return self.anchor is not None and node.op == "relu" and reads_one
 
     @staticmethod
     def _results(node: Node, operands: Sequence[Tensor]) -> list[Floats]:

@@ -1,6 +1,7 @@
 import hashlib
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from builders import chain, node, noise
@@ -138,3 +139,13 @@ def test_an_in_place_op_does_not_write_to_an_expanded_tensor_while_it_is_calibra
     case = chain(*nodes, samples=noise(1, 3), flow="eager", engine="qnnpack")
     case = case.replace(graph=case.graph.replace(returns_codes=False))
     assert quantfuzz.check(case, options={"build": "quick"}).name == "pass"
+
+
+def test_the_relu_behind_the_one_op_that_fx_must_quantize_is_never_left_in_float():
+    domain = replace(
+        make_domain(["add", "relu"], ["reference"], [], max_nodes=2), wanted_ops=("add", "relu")
+    )
+    graphs = [case.graph for seed in range(12) for case in draw(domain, seed)]
+    fused = [x.nodes[1] for x in graphs if x.nodes[1].inputs == x.nodes[0].outputs]
+    assert len(fused) > 40
+    assert all(node.quantization for node in fused)
