@@ -145,7 +145,7 @@ def test_the_relu_behind_the_one_op_that_fx_must_quantize_is_never_left_in_float
     domain = replace(
         make_domain(["add", "relu"], ["reference"], [], max_nodes=2), wanted_ops=("add", "relu")
     )
-    graphs = [case.graph for seed in range(12) for case in draw(domain, seed)]
+    graphs = [case.graph for seed in range(20) for case in draw(domain, seed)]
     fused = [x.nodes[1] for x in graphs if x.nodes[1].inputs == x.nodes[0].outputs]
     assert len(fused) > 40
     assert all(node.quantization for node in fused)
