@@ -184,7 +184,7 @@ def _over_samples(
             for x in operands
         ]
         results.append(function(one_sample))
-        return results[0].lo, results[0].hi
+        return results[-1].lo, results[-1].hi
 
     ends = [end for x in operands if not x.constant for end in (x.lo, x.hi)]
     lo, hi = torch.vmap(on_ends, chunk_size=batch if batch < len(ends[0]) else None)(*ends)

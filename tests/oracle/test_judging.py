@@ -314,3 +314,13 @@ def test_a_long_sum_of_equal_terms_stays_inside():
     one_by_one = np.cumsum(np.full(20_000, np.float32(0.1) * np.float32(0.7)), dtype=np.float32)
     assert judge(oracle, [[one_by_one[-1:, None]]]).mismatch is None
     assert judge(oracle, [[one_by_one[-1:, None] * np.float32(1.002)]]).mismatch
+
+
+def test_inputs_too_large_to_walk_at_once_each_have_their_own_envelope():
+    def model(x):
+        return F.hardtanh(q(x))
+
+    oracle = oracle_of(model, noise(2, 1_100_000))
+    assert oracle.reference_bug is None
+    assert judge(oracle, oracle.expected).mismatch is None
+    assert judge(oracle, oracle.expected[:1] * 2).mismatch.sample == 1
