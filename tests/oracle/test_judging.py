@@ -320,7 +320,7 @@ def test_inputs_too_large_to_walk_at_once_each_have_their_own_envelope():
     def model(x):
         return F.hardtanh(q(x))
 
-    oracle = oracle_of(model, noise(2, 1_100_000))
+    oracle = oracle_of(model, noise(1_100_000, count=2))
     assert oracle.reference_bug is None
     assert judge(oracle, oracle.expected).mismatch is None
     assert judge(oracle, oracle.expected[:1] * 2).mismatch.sample == 1
