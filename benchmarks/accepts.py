@@ -53,9 +53,8 @@ def main() -> int:
     args, rates = parser.parse_args(), []
     cases = chain.from_iterable(draw(make_domain(), seed) for seed in range(25))
     nodes = [view for case in cases for view in views_of(case, False)]
-    print(
-        "| Predicate | Nodes allowed | Ops in a case | Cases a CPU-second | Ratio |\n" + "|---" * 5
-    )
+    print("| Predicate | Nodes allowed | Ops in a case | Cases a CPU-second | Ratio |")
+    print("|---" * 5 + "|")
     for name, accepts in {"plain": bool, "with_by_hash": by_hash, "with_by_kind": by_kind}.items():
         summary, _ = measured(Settings(f"{__file__}:{name}"), args.seed, args.cases)
         rates.append(args.cases / summary["cpu_seconds"])

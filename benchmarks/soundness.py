@@ -2,7 +2,7 @@
 
     python benchmarks/soundness.py
 
-Each drawn case goes through every control. For TVM, run `quantfuzz run --cases 10000`.
+Each drawn case goes through every control. For TVM, run `quantfuzz run --cases 5000`.
 """
 
 import sys

@@ -87,7 +87,8 @@ def main() -> None:
         total = summary["cpu_seconds"]
         parts = [summary["converter_cpu_seconds"], summary["pytorch_cpu_seconds"]]
         shares = " | ".join(f"{part / total:.0%}" for part in (*parts, total - sum(parts)))
-        print(f"| {name}, 32 inputs | {args.cases / total:.2f} | {plain / total:.2f} | {shares} |")
+        ratio = f"{plain / total:.2f}" * (summary is stock)  # the quick build does less
+        print(f"| {name}, 32 inputs | {args.cases / total:.2f} | {ratio} | {shares} |")
 
 
 if __name__ == "__main__":

@@ -18,6 +18,8 @@ from quantfuzz.generators.flows import ENGINES
 from quantfuzz.triage import cuts, edits, scale_edits
 from quantfuzz.triage.experiments import Experiments
 
+_CODES = 256  # of a grid, so no code is further than this from another
+
 
 @dataclass(frozen=True)
 class Known:
@@ -84,7 +86,11 @@ class Explainer:
         recorded = bug.recorded if is_worded_alike and not verdict.wrong_file else None
         if recorded is None or recorded.agrees_with(now):
             return True
-        again = experiments.judge(bug.case)  # a bug that reads stray memory predicts nothing
+        # A bug that reads stray memory predicts only that its results vary, among the codes.
+        outside = now.outside
+        if outside and outside.unit == "steps" and (abs(outside.distances.values) > _CODES).any():
+            return False
+        again = experiments.judge(bug.case)
         return again is not None and not now.agrees_with(StoredVerdict.of(bug.case, again))
 
     def _without_trigger(self, matcher: Matcher, failure: Failure) -> Failure | None:
