@@ -84,8 +84,9 @@ def is_silent(entry: corpus.Entry) -> bool:
 
 def headline() -> str:
     """The README repeats it."""
-    counts = Counter(_group(s.entry) for s in _found())
-    supported = [s.entry for s in _found() if _group(s.entry) == "supported"]
+    entries = [s.entry for s in _found()]
+    counts = Counter(map(_group, entries))
+    supported = [entry for entry in entries if _group(entry) == "supported"]
     return (
         f"Campaigns found {len(supported)} defects in code that upstream supports,"
         f" {sum(map(is_silent, supported))} of them silently wrong,"

@@ -76,8 +76,10 @@ def show_results(tally: Tally, coverage: Mapping[str, Any] | None, ledger: Ledge
         missing = f"; no pass yet: {text.first_few(holes, _LISTED)}" * bool(holes)
         say(f"{tally.pinned:.1%} of checked elements had exactly one right value")
         say(f"passes cover {seen}/{seen + len(holes)} ops{missing}")
-    declined = [(op, n["unsupported"], n.total()) for op, n in tally.ops.items()]
-    if declined := [row for row in declined if row[1]]:
+    declined = [
+        (op, n["unsupported"], n.total()) for op, n in tally.ops.items() if n["unsupported"]
+    ]
+    if declined:
         shares = ["{} {}/{}".format(*row) for row in sorted(declined, key=lambda x: -x[1] / x[2])]
         say(f"declined, by op: {text.first_few(shares, _LISTED)}")
     tables = {"declined": tally.declined, "fell back": tally.fell_back, "note": tally.remarks}

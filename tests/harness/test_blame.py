@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from builders import chain, grid, node, noise
+from controls import float_sums
 
 import quantfuzz
 from quantfuzz.backends import built_in
@@ -45,7 +46,7 @@ def test_a_wrong_file_is_seen_on_an_infinite_input_too():
     [given] = case.graph.inputs
     infinite = given.replace(samples=Array(np.full(given.samples.shape, np.inf)))
     verdict = quantfuzz.check(case.replace(graph=case.graph.replace(inputs=(infinite,))), runs_onnx)
-    if verdict.name != "mismatch":
+    if verdict.name in ("pass", "inconclusive"):
         pytest.skip("this exporter keeps the range")
     assert verdict.blames_exporter
 
@@ -56,7 +57,7 @@ def test_a_file_that_the_reference_evaluator_cannot_run_may_reduce_to_the_export
     narrow = node("requantize", 1, grid(0.01, 0, quant_max=127))
     case = chain(grouped, narrow, samples=noise(1, 2, 3), flow="decomposed")
     whole = quantfuzz.check(case, runs_onnx)
-    if whole.name != "mismatch":
+    if whole.name in ("pass", "inconclusive"):
         pytest.skip("this exporter keeps the range")
     cut = quantfuzz.check(cuts.keep_nodes(case, [narrow]), runs_onnx)
     assert (cut.blames_exporter, cut.is_like(whole)) == (True, True)
@@ -144,3 +145,17 @@ def test_a_converters_text_is_no_command(text):
         terminal.printable(text)[at : at + size] for at in range(30) for size in (1, 3)
     }
     assert terminal.printable("tvm::relax::Call x[::2]") == "tvm::relax::Call x[::2]"
+
+
+def test_a_converter_may_dequantize_in_float():
+    scale, zero_point = np.float32(0.0137), 77
+    shared = grid(scale, zero_point)  # a native relu keeps its input's grid
+    case = chain(node("relu", output=shared), samples=noise(64, low=0, high=9), input_grid=shared)
+    case = case.replace(graph=case.graph.replace(returns_codes=False))
+
+    def convert(job):
+        run = float_sums(job)
+        codes = lambda y: np.rint(y / scale).astype("f") + zero_point  # noqa: E731
+        return lambda x: [codes(y) * scale - zero_point * scale for y in run(x)]
+
+    assert quantfuzz.check(case, convert).name == "pass"

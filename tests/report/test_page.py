@@ -93,7 +93,10 @@ def test_a_finding_shows_where_it_is_wrong(make_run, report, browser):
         bundled("tvm-export-drops-alpha", known=True, hits=99),
         bundled("several-outputs-in-a-list", stored={"output": 0, "outside": outside}),
     ]
-    page = report(make_run("a", findings)).page
+    run = make_run("a", findings)
+    # A folder with no verdict.json is explained from its report.md.
+    (run / "findings/tvm-export-drops-alpha/verdict.json").unlink()
+    page = report(run).page
     browser.open(page)
     assert browser.each(".finding", "[e.parentNode.id, e.open]") == [
         ["new", True],
@@ -104,7 +107,7 @@ def test_a_finding_shows_where_it_is_wrong(make_run, report, browser):
     # The label of each wrong element lies on a cell of its colour.
     under = """[...e.parentNode.querySelectorAll('path')].filter(path => path.isPointInFill(
         new DOMPoint(e.x.baseVal[0].value, e.y.baseVal[0].value))).map(x => x.classList[0])"""
-    assert browser.each("#new .heat text", f"[e.textContent, ...{under}]") == [
+    assert browser.each(".heat text", f"[e.textContent, ...{under}]") == [
         ["+6", "above3"],
         ["-1", "below1"],
     ]
