@@ -7,7 +7,7 @@ own arithmetic. Where it is not told otherwise, that divides by the scale, round
 and sums in float32. `CONTROLS` lists them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -18,38 +18,46 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 import quantfuzz
 from quantfuzz.core.backend import Convert
 from quantfuzz.core.job import Job
-from quantfuzz.oracle.recorder import codes, flat_tensors, plain_execution
+from quantfuzz.oracle._compat import not_decomposed
+from quantfuzz.oracle.arrays import as_array, as_tensor
+from quantfuzz.oracle.calling import flat_tensors, plain_execution
+from quantfuzz.oracle.recorder import KEPT_WHOLE
 
 CONTROLS: dict[str, Convert] = {}
+# These refuse a bias of another type before they reach a kernel.
+_CHECKING_TYPES = tuple(f"aten::conv{rank}d" for rank in (1, 2, 3))
 
 
 def _control(name: str, **choices: Any) -> Convert:
     @quantfuzz.converter(dynamic_batch=True)
     def convert(job: Job) -> Any:
         kernels = Kernels(Arithmetic(**choices))
-        return run_under(lambda: kernels, job)
+        is_wide = choices.get("halves") == "never rounded"
+        return run_under(lambda: kernels, job, _CHECKING_TYPES * is_wide)
 
     convert.__name__ = name
     CONTROLS[name] = convert
     return convert
 
 
-def run_under(mode: Callable[[], Any], job: Job) -> Callable[..., list[Any]]:
+def run_under(
+    mode: Callable[[], Any], job: Job, whole: Sequence[str] = ()
+) -> Callable[..., list[Any]]:
     """A converter's `run` that calls the model itself, under a dispatch mode."""
     examples, structure = tree_flatten(job.example_inputs)
 
     def run(*arrays: Any) -> list[Any]:
         remaining = iter(arrays)
         leaves = [_like(x, next(remaining)) if torch.is_tensor(x) else x for x in examples]
-        with plain_execution(), mode():
+        with plain_execution(), not_decomposed((*KEPT_WHOLE, *whole)), mode():
             result = job.model(*tree_unflatten(leaves, structure))
-        return [codes(tensor).numpy() for tensor in flat_tensors(result)]
+        return [as_array(tensor) for tensor in flat_tensors(result)]
 
     return run
 
 
 def _like(example: torch.Tensor, array: Any) -> torch.Tensor:
-    tensor = torch.from_numpy(array)
+    tensor = as_tensor(array)
     if not example.is_quantized:
         return tensor
     grid = example.q_scale(), example.q_zero_point()
@@ -63,6 +71,9 @@ rounded_bias = _control("rounded_bias", bias_to_int32=torch.round)
 truncated_bias = _control("truncated_bias", bias_to_int32=torch.trunc)
 float_sums = _control("float_sums")
 backward_sums = _control("backward_sums", backwards=True)
+scales_after_sums = _control("scales_after_sums", scale_after_sum=True)
+half_sums = _control("half_sums", halves="rounded always")
+unrounded_halves = _control("unrounded_halves", halves="never rounded")
 all_at_once = _control(
     "all_at_once",
     to_integer=half_away,

@@ -5,7 +5,7 @@
 `FAULTS` lists them. `clean` has no fault, and `strict_base` has none under `--tolerance strict`.
 """
 
-from seeded import activations, movement, pools, quantization, weights  # noqa: F401  Fill FAULTS.
+from seeded import activations, movement, pools, quantization, schemes, weights  # noqa: F401
 from seeded.quantization import strict_base
 from seeded.seeding import FAULTS, Fault, clean
 

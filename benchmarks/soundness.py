@@ -21,12 +21,12 @@ _CASES_FOR_A_SEED = 100
 _INPUTS = range(16, 32)  # all the awkward ones, and some ordinary; a control is slow on each
 
 
-def counts(seed: int, out: Path) -> Counter[str]:
+def counts(seed: int, schemes: list[str] | None, out: Path) -> Counter[str]:
     from controls import CONTROLS
 
     first, *others = (f"{HERE / 'controls.py'}:{name}" for name in CONTROLS)
     total: Counter[str] = Counter()
-    stream = Stream(seed)
+    stream = Stream(seed, schemes=schemes)
     for number, drawn in enumerate(islice(stream, _CASES_FOR_A_SEED)):
         case = keep_samples(drawn, _INPUTS)
         result = survey(case, first, dict.fromkeys(others, "default"))
@@ -50,13 +50,16 @@ def main() -> int:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=3900)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--schemes", type=lambda text: text.split(","))
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--out", type=Path, default=Path("quantfuzz-out/alarms"))
     args = parser.parse_args()
     total = Counter(alarms=0)
     with WatchedPool(args.jobs) as pool:
         seeds = range(args.seed, args.seed + args.cases // _CASES_FOR_A_SEED)
-        for future in as_completed([pool.submit(counts, seed, args.out) for seed in seeds]):
+        for future in as_completed(
+            [pool.submit(counts, seed, args.schemes, args.out) for seed in seeds]
+        ):
             total.update(future.result())
             print(dict(total), flush=True)
     return int(total["alarms"] > 0)

@@ -34,7 +34,8 @@ def _plain_check(case: Case, stages: Stages) -> float:
     from quantfuzz.checking.check import Check
     from quantfuzz.checking.loading import resolve
     from quantfuzz.generators.build import building
-    from quantfuzz.oracle.recorder import codes, run_plainly
+    from quantfuzz.oracle.arrays import codes
+    from quantfuzz.oracle.calling import run_plainly
 
     warnings.simplefilter("ignore")
     started = time.process_time()

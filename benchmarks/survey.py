@@ -47,11 +47,14 @@ class Result:
 class Stream:
     """Iterate, and tell it each verdict."""
 
-    def __init__(self, seed: int, steered: bool = True) -> None:
+    def __init__(
+        self, seed: int, steered: bool = True, schemes: Sequence[str] | None = None
+    ) -> None:
+        self._domain = make_domain(dynamic_batch=True, schemes=schemes)
         self._seed, self._steered, self._coverage = seed, steered, coverage.Coverage()
 
     def __iter__(self) -> Iterator[Case]:
-        domain, review_at = make_domain(dynamic_batch=True), Schedule().review_at
+        domain, review_at = self._domain, Schedule().review_at
         decks = self._decks(domain)
         for batch in count():
             if batch == review_at:

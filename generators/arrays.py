@@ -20,6 +20,7 @@ class Array:
     def __init__(self, values: ArrayLike) -> None:
         with np.errstate(over="ignore"):
             self.values: NDArray[np.float32] = np.array(values, dtype=np.float32, order="C")
+        self.values[np.isnan(self.values)] = np.nan  # a file keeps no sign or payload
         self.values.flags.writeable = False
 
     @property

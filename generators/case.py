@@ -2,21 +2,44 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
-from quantfuzz.generators import jsonfile
+from quantfuzz.generators import jsonfile, schemes
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.graph import CaseFields, Graph, Node
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 
-FORMAT = 1
+FORMAT = 2
+_SINCE_FORMAT_2 = {"clamps", "group_size", "dynamic", "integer", "precision", "float16_weights"}
+_ARRAYS: Any = {
+    "options": True,
+    "graph": {
+        "inputs": {"__all__": {"samples", "calibration"}},
+        "nodes": {"__all__": {"parameters"}},
+    },
+}
 
 
 class Case(CaseFields):
     """A graph with its inputs, a way to quantize it and ways to serialize it."""
+
+    @property
+    def schemes(self) -> frozenset[str]:
+        """Those that a converter needs for it."""
+        found, flow = self.graph.schemes, FLOWS[self.flow]
+        if flow.scales_at_run_time:  # it ignores the grids
+            own = "float16" if self.observers.float16_weights else flow.schemes[0]
+            return found - {schemes.BASE} | {own}
+        return found
+
+    @property
+    def format(self) -> int:
+        """The oldest that can hold it."""
+        return 2 if _needs_format_2(self.model_dump(exclude_defaults=True, exclude=_ARRAYS)) else 1
 
     def on_samples(self, samples: Sequence[int]) -> "Case":
         """With these inputs alone."""
@@ -43,7 +66,30 @@ class Case(CaseFields):
 
     def save(self, path: str | Path) -> None:
         data = self.model_dump(mode="json", exclude_defaults=True)
-        jsonfile.write(Path(path), {"flow": self.flow, "engine": self.engine, **data}, FORMAT)
+        jsonfile.write(Path(path), {"flow": self.flow, "engine": self.engine, **data}, self.format)
+
+
+def _needs_format_2(data: Any) -> bool:
+    if not isinstance(data, dict):
+        return isinstance(data, tuple) and any(map(_needs_format_2, data))
+    is_new = _SINCE_FORMAT_2 & data.keys() or data.get("dtype", "int8") != "int8"
+    return bool(is_new) or any(map(_needs_format_2, data.values()))
+
+
+def why_not_in_its_flow(case: Case) -> str | None:
+    """Whether the flow has the case's schemes and ops."""
+    flow, graph = FLOWS[case.flow], case.graph
+    own = {*flow.schemes, *["int4_weights"] * (case.flow == "dynamic")}  # for its embeddings
+    if case.observers.float16_weights and case.flow != "dynamic":
+        return f"{case.flow} has no float16_weights"
+    if flow.scales_at_run_time and (
+        graph.precision != "float32" or any(x.dynamic for x in graph.nodes)
+    ):
+        return f"{case.flow} computes in float32, and chooses for itself what is dynamic"
+    if missing := case.schemes - own:
+        return f"{case.flow} does not have the scheme {min(missing)}"
+    strangers = [op for op in graph.ops if OPS[op].only_in and not flow.takes_op(op)]
+    return f"{case.flow} does not have the op {strangers[0]}" if strangers else None
 
 
 def _problems(case: Case) -> Iterator[str]:
@@ -59,6 +105,8 @@ def _problems(case: Case) -> Iterator[str]:
         defined.update(node.outputs)
     if missing := set(case.graph.outputs) - defined:
         yield f"graph.outputs: {min(missing)} is not defined"
+    if reason := why_not_in_its_flow(case):
+        yield f"flow: {reason}"
 
 
 def _input_problems(graph: Graph) -> Iterator[str]:
@@ -73,6 +121,8 @@ def _input_problems(graph: Graph) -> Iterator[str]:
             yield f"inputs[{index}].calibration: its samples must have the shape {item.shape}"
         if item.channels_last and len(item.shape) not in (4, 5):
             yield f"inputs[{index}].channels_last: needs a tensor of rank 4 or 5"
+        if item.integer and (item.quantization or (item.samples.values % 1 != 0).any()):
+            yield f"inputs[{index}].integer: needs whole numbers, and no quantization"
         if graph.batch and item.shape[:1] != graph.batch[2:]:
             yield f"inputs[{index}].samples: each sample must have the largest batch size"
 
@@ -97,7 +147,13 @@ def _node_problems(node: Node, defined: set[str]) -> Iterator[str]:
     if op.quantizes_weight != (node.weight_quantization is not None):
         yield f"weight_quantization: {op.name} {'needs it' if op.quantizes_weight else 'has none'}"
     grid, weight = node.weight_quantization, node.parameters.get("weight")
-    if (
+    if node.dynamic and node.op != "linear":
+        yield "dynamic: only linear has it"
+    if grid and weight and grid.group_size:
+        is_whole = len(weight.shape) == 2 and weight.shape[1] % grid.group_size == 0
+        if not is_whole or weight.values.size != len(grid.scales) * grid.group_size:
+            yield "weight_quantization.group_size: expected rows of whole groups, a scale for each"
+    elif (
         grid
         and weight
         and grid.axis is not None

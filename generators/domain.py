@@ -1,4 +1,4 @@
-"""The ops, flows, round-trips and engines that a run may draw."""
+"""The ops, flows, schemes, round-trips and engines that a run may draw."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from quantfuzz.generators.flows import ENGINES, FLOWS, Flow
 from quantfuzz.generators.graph import MAX_NODES
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
+from quantfuzz.generators.schemes import BASE, SCHEMES
 
 NO_ROUNDTRIPS = "none"
 
@@ -28,6 +29,7 @@ class Domain:
     always_roundtrip: bool  # round-trips were asked for by name
     options: Mapping[str, Sequence[str]] = field(default_factory=dict)  # values to draw from
     own_quantizer: bool = False  # the PT2E flow uses the converter's
+    schemes: tuple[str, ...] | None = None  # None is those that format 1 could hold
     # What the converter has been seen to read: "model", or a saved form. None is everything.
     forms: frozenset[str] | None = None
     # What a campaign wants one case to hold.
@@ -37,11 +39,25 @@ class Domain:
     def ops_of(self, flow: Flow) -> list[str]:
         return [op for op in self.ops if flow.takes_op(op)]
 
-    def anchors_of(self, flow: Flow, engine: str) -> list[str]:
-        ops = self.ops_of(flow)
-        if flow.anchors is None:
+    def schemes_of(self, flow: Flow, engine: str) -> list[str]:
+        """Those in which the flow has a case to draw."""
+        if flow.exports and self.own_quantizer:  # which chooses for itself
+            names = [BASE]
+        elif self.schemes is None:
+            names = list(flow.schemes if flow.quantizes_layers else flow.schemes[:1])
+        else:
+            names = [name for name in flow.schemes if name in self.schemes]
+        if flow.exports and names == ["int4_weights"]:  # PT2E quantizes the activations too
+            return []
+        if flow.scales_at_run_time and engine not in ("x86", "fbgemm"):
+            names = [name for name in names if name != "float16"]  # the others have no such kernel
+        return [name for name in names if self.anchors_of(flow, engine, name)]
+
+    def anchors_of(self, flow: Flow, engine: str, scheme: str) -> list[str]:
+        ops, wanted = self.ops_of(flow), flow.anchors_for(scheme)
+        if wanted is None:
             return ops
-        anchors = [op for op in ops if op in flow.anchors and engine not in OPS[op].absent_on]
+        anchors = [x for x in ops if engine not in OPS[x].absent_on for _ in range(wanted.count(x))]
         return anchors or (ops if flow.exports and self.own_quantizer else [])
 
     def roundtrips_of(self, flow: Flow) -> list[str]:
@@ -89,8 +105,12 @@ def make_domain(
     own_roundtrips: Collection[str] = (),
     options: Mapping[str, Sequence[str]] | None = None,
     own_quantizer: bool = False,
+    schemes: Iterable[str] | None = None,
+    as_in_format_1: bool = False,
 ) -> Domain:
-    """Check the names. What is not named means all that is available."""
+    """Check the names. What is not named means all that is available, or all that format 1 had."""
+    if as_in_format_1:
+        ops = [name for name, op in OPS.items() if not op.only_in] if ops is None else ops
     if not 1 <= max_nodes <= MAX_NODES:
         raise DomainError(f"the most nodes in a graph must be 1 to {MAX_NODES}, not {max_nodes}")
     for name in known("flow", flows or (), FLOWS):
@@ -104,9 +124,13 @@ def make_domain(
         trips += tuple(own_roundtrips)
     else:
         trips = known("round-trip", roundtrips, [*ROUNDTRIPS, NO_ROUNDTRIPS])
+    every_flow = [x for x, flow in FLOWS.items() if not (as_in_format_1 and flow.quantizes_layers)]
     domain = Domain(
         ops=known("op", OPS if ops is None else ops, OPS),
-        flows=known("flow", FLOWS if flows is None else flows, FLOWS),
+        flows=known("flow", every_flow if flows is None else flows, FLOWS),
+        schemes=None
+        if as_in_format_1
+        else known("scheme", SCHEMES if schemes is None else schemes, SCHEMES),
         roundtrips=tuple(name for name in trips if name != NO_ROUNDTRIPS),
         engines=(engine,) if engine else tuple(e for e in ENGINES if not why_no_engine(e)),
         max_nodes=max_nodes,
@@ -122,15 +146,19 @@ def _with_usable_flows(domain: Domain) -> Domain:
     obstacles = {name: _obstacle(domain, FLOWS[name]) for name in domain.flows}
     usable = tuple(name for name, obstacle in obstacles.items() if not obstacle)
     if not usable:
-        reason = next(iter(obstacles.values()), "no flow was chosen")
-        raise DomainError(f"no case fits these ops, flows and round-trips: {reason}")
+        reasons = sorted(map(str, obstacles.values()), key=lambda text: "the schemes" in text)
+        reason = next(iter(reasons), "no flow was chosen")
+        raise DomainError(f"no case fits these ops, flows, schemes and round-trips: {reason}")
     return Domain(**{**vars(domain), "flows": usable})
 
 
 def _obstacle(domain: Domain, flow: Flow) -> str | None:
-    if not any(domain.anchors_of(flow, engine) for engine in domain.engines):
-        anchors = [op for op in flow.anchors or OPS if op not in domain.ops]
-        return f"{flow.name} needs one of the ops {', '.join(anchors)}"
+    if not any(domain.schemes_of(flow, engine) for engine in domain.engines):
+        shared = [name for name in flow.schemes if name in (domain.schemes or flow.schemes)]
+        ops = (shared and flow.anchors_for(shared[0])) or filter(flow.takes_op, OPS)
+        if shared and (anchors := dict.fromkeys(op for op in ops if op not in domain.ops)):
+            return f"{flow.name} needs one of the ops {', '.join(anchors)}"
+        return f"{flow.name} has only the schemes {', '.join(flow.schemes)}"
     if domain.always_roundtrip and not domain.roundtrips_of(flow):
         return f"{flow.name} has only the round-trips {', '.join(flow.roundtrips)}"
     return flow.why_unavailable()

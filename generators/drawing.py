@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from quantfuzz.generators.arrays import Array, Shape
 from quantfuzz.generators.graph import Quantization, WeightQuantization
+from quantfuzz.generators.schemes import Blend
 from quantfuzz.generators.values import Floats
 
 T = TypeVar("T")
@@ -28,6 +29,7 @@ class Tensor:
     values: Floats
     quantization: Quantization | None
     channels_last: bool = False
+    is_integer: bool = False  # ids or a mask, which only the node that drew them reads
 
     @property
     def shape(self) -> Shape:
@@ -78,6 +80,8 @@ def _indices(count: int) -> st.SearchStrategy[int]:
 
 class Draw:
     operand: OperandSource
+    integers: Callable[[Any], Tensor]  # a new input, with these values on all samples
+    blend = Blend()
     first_free_axis = 0  # 1 with a dynamic batch, where every op leaves axis 0 alone
     scripted = False  # whether TorchScript is to compile the model's source
 

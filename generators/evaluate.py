@@ -41,7 +41,8 @@ def _function(node: Node, shapes: Sequence[Shape]) -> Callable[..., Sequence[Any
 
     op, constants, holder = OPS[node.op], Constants(), torch.nn.Module()
     names = [f"x{index}" for index in range(len(shapes))]
-    site = Site(node, names, list(shapes), constants.source)
+    operands = [names[0] + ".long()" * op.takes_ids, *names[1:]]
+    site = Site(node, operands, list(shapes), constants.source)
     scope: dict[str, Any] = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional}
     scope |= {"self": holder, "model": holder, "constant": constants.tensor}
     call = Style().on_floats(op, site)

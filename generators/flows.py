@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from quantfuzz.generators import _compat, recipes
-from quantfuzz.generators.graph import Input
+from quantfuzz.generators import _compat, recipes, torchao_configs
+from quantfuzz.generators.decomposed import Decomposed
+from quantfuzz.generators.graph import FLOAT8, HALVES, Input
+from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Op
-from quantfuzz.generators.styles import Decomposed, Eager, Native, Style
+from quantfuzz.generators.schemes import BASE, DYNAMIC, SCHEMES, WEIGHT_ONLY
+from quantfuzz.generators.styles import Eager, Native, Style
 
 ENGINES = ("x86", "fbgemm", "onednn", "qnnpack")
 
@@ -17,6 +20,7 @@ _OF_SCRIPTS = ("deepcopy", "jit_script", "jit_freeze")
 # convert_fx fails on most calls that leave an argument out, so those are drawn less often.
 _LOWERED_BY_FX = (*["module", "positional"] * 4, "function")
 _CONVS = ("conv1d", "conv2d", "conv3d")
+_WEIGHTED = (*["linear"] * 10, "embedding", "embedding", "embedding_bag", "conv1d", "conv2d")
 _FX_ANCHORS = (
     *("linear", *_CONVS, "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"),
     *("add", "mul", "cat", "relu", "relu6", "hardtanh", "sigmoid", "tanh", "hardswish"),
@@ -40,6 +44,9 @@ class Flow:
     scales_at_run_time: bool = False  # an infinite input then has no scale
     signed_on: tuple[str, ...] = ()  # the engines on which its observers choose int8
     always_symmetric: bool = False
+    schemes: tuple[str, ...] = (BASE,)  # the first is all that format 1 could hold of it
+    quantizes_layers: bool = False  # and no other tensor, each as its node says
+    is_deprecated: bool = True  # by PyTorch
     like: str | None = None  # a simpler flow that runs the same ops
     left_out: tuple[str, ...] = ()
     share: int = 1  # how often it is drawn
@@ -59,15 +66,24 @@ class Flow:
         """Its name, and those of the simpler flows that it is like."""
         return [self.name, *(FLOWS[self.like].kin if self.like else [])]
 
+    def anchors_for(self, scheme: str) -> tuple[str, ...] | None:
+        if self.scales_at_run_time:
+            return self.anchors
+        if scheme in DYNAMIC or (self.quantizes_layers and scheme == BASE):
+            return ("linear",)
+        return self.anchors or (_WEIGHTED if scheme in (*WEIGHT_ONLY, *HALVES) else None)
+
     def plain_spelling(self, op: Op) -> str:
         return next(iter((op.quantizes_weight and self.weight_spellings) or op.spellings))
 
     def takes_codes(self, item: Input) -> bool:
-        return item.as_codes and item.quantization is not None and not self.calibrates
+        grid = item.quantization
+        return item.as_codes and grid is not None and not (self.calibrates or grid.dtype in FLOAT8)
 
     def takes_op(self, op: str) -> bool:
         placed_by_the_flow = not self.style.explicit and op in ("quantize", "requantize")
-        return not placed_by_the_flow and op not in self.left_out
+        is_open = self.name in (OPS[op].only_in or [self.name])
+        return is_open and not placed_by_the_flow and op not in self.left_out
 
 
 FLOWS = {
@@ -82,7 +98,9 @@ FLOWS = {
             Decomposed(),
             ("deepcopy", "state_dict", "jit_trace", "jit_freeze", "export"),
             native_kernels=False,
-            share=6,
+            schemes=tuple(SCHEMES),
+            is_deprecated=False,
+            share=14,
         ),
         Flow(
             "eager",
@@ -170,7 +188,8 @@ FLOWS = {
             Style(),
             ("pickle", *_OF_MODULES),
             recipes.dynamic,
-            anchors=("linear",),
+            schemes=("dynamic_int8", "float16"),
+            anchors=("linear", "linear", "lstm", "gru"),
             weight_spellings=("module",),
             scales_at_run_time=True,
         ),
@@ -182,6 +201,7 @@ FLOWS = {
             recipes.fx_dynamic,
             weight_spellings=_LOWERED_BY_FX,
             like="dynamic",
+            schemes=("dynamic_int8",),
             anchors=("linear",),
             scales_at_run_time=True,
         ),
@@ -198,7 +218,29 @@ FLOWS = {
             weight_spellings=("module",),
             native_kernels=False,
             anchors=("linear", "conv2d"),
-            share=2,
+            schemes=(BASE, "int16", "int4_weights", "dynamic_int8"),
+            is_deprecated=False,
+            share=4,
+            why_unavailable=_compat.why_no_torchao,
+        ),
+        Flow(
+            "torchao",
+            "torchao's quantize_",
+            Style(),
+            (
+                "deepcopy",
+                "state_dict",
+                "export",
+            ),  # quantize_ gives a layer a repr that no pickle takes
+            torchao_configs.quantize_layers,
+            native_kernels=False,
+            quantizes_layers=True,
+            like="decomposed",
+            weight_spellings=("module",),
+            anchors=(*["linear"] * 4, "embedding"),
+            schemes=tuple(name for name in SCHEMES if name != "int16"),
+            is_deprecated=False,
+            share=6,
             why_unavailable=_compat.why_no_torchao,
         ),
     )

@@ -15,9 +15,18 @@ from pydantic import (
 )
 
 from quantfuzz.generators.arrays import Array
+from quantfuzz.generators.schemes import BASE, DYNAMIC
 
 MAX_NODES = 256  # far past anything drawn, and still quick to check
-CODE_RANGES = {"uint8": (0, 255), "int8": (-128, 127)}
+FLOAT8, HALVES = ("float8_e4m3fn", "float8_e5m2"), ("float16", "bfloat16")
+CODE_RANGES = {
+    "uint8": (0, 255),
+    "int8": (-128, 127),
+    "int16": (-32768, 32767),
+    "int4": (-8, 7),
+    "float8_e4m3fn": (-448, 448),
+    "float8_e5m2": (-57344, 57344),
+}
 
 Engine = Literal["x86", "fbgemm", "onednn", "qnnpack"]
 TensorName = Annotated[StrictStr, Field(pattern=r"^t[0-9]{1,4}$")]
@@ -36,9 +45,10 @@ class Quantization(Frozen):
 
     scale: Scale
     zero_point: StrictInt = 0
-    dtype: Literal["uint8", "int8"] = "uint8"
+    dtype: Literal["uint8", "int8", "int16", "float8_e4m3fn", "float8_e5m2"] = "uint8"
     quant_min: StrictInt | None = None
     quant_max: StrictInt | None = None
+    clamps: StrictBool = True  # for float8: to its range, before the cast
 
     @property
     def code_range(self) -> tuple[int, int]:
@@ -53,16 +63,20 @@ class Quantization(Frozen):
         (low, high), (lowest, highest) = self.code_range, CODE_RANGES[self.dtype]
         if not (lowest <= low <= self.zero_point <= high <= highest and low < high):
             raise ValueError(f"quant_min <= zero_point <= quant_max must hold within {self.dtype}")
+        if self.dtype in FLOAT8 and (self.zero_point or (low, high) != (lowest, highest)):
+            raise ValueError("float8 has no zero_point, quant_min or quant_max")
         return self
 
 
 class WeightQuantization(Frozen):
-    """How an int8 weight is quantized: per tensor, or per channel along `axis`."""
+    """How a weight is quantized: per tensor, per channel along `axis`, or in groups of a row."""
 
     scales: tuple[Scale, ...] = Field(min_length=1)
     zero_points: tuple[Annotated[StrictInt, Field(ge=-128, le=127)], ...]
     axis: Annotated[StrictInt, Field(ge=0, le=1)] | None = None
     int32_bias: StrictBool = False  # the decomposed flow then dequantizes the bias too
+    dtype: Literal["int8", "int4", "float8_e4m3fn", "float8_e5m2"] = "int8"
+    group_size: Annotated[StrictInt, Field(ge=2)] | None = None  # the scales go row by row
 
     @model_validator(mode="after")
     def _paired(self) -> Self:
@@ -70,7 +84,19 @@ class WeightQuantization(Frozen):
             raise ValueError("scales and zero_points must have the same length")
         if self.axis is None and len(self.scales) > 1:
             raise ValueError("several scales need an axis")
+        if self.group_size and (self.axis != 0 or self.dtype in FLOAT8):
+            raise ValueError("groups need the axis 0, and int8 or int4")
+        low, high = (0, 0) if self.dtype in FLOAT8 else CODE_RANGES[self.dtype]
+        if not low <= min(self.zero_points) <= max(self.zero_points) <= high:
+            raise ValueError(f"the zero_points of {self.dtype} must be {low} to {high}")
         return self
+
+
+class Dynamic(Frozen):
+    """How a linear layer quantizes its operand to int8, with scales that it computes from it."""
+
+    per: Literal["tensor", "token"]
+    symmetric: StrictBool = False
 
 
 class Input(Frozen):
@@ -80,6 +106,7 @@ class Input(Frozen):
     quantization: Quantization | None = None
     as_codes: StrictBool = False  # the model receives it already quantized
     channels_last: StrictBool = False
+    integer: StrictBool = False  # int64 token ids, or a mask
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -94,6 +121,7 @@ class Node(Frozen):
     parameters: Mapping[str, Array] = {}
     weight_quantization: WeightQuantization | None = None
     quantization: tuple[Quantization, ...] = ()  # one per output; none in a float island
+    dynamic: Dynamic | None = None
     relu: StrictBool = False  # a ReLU before the result is quantized
     spelling: StrictStr = "function"
     nested: StrictBool = False  # lives in a submodule of its own
@@ -108,6 +136,27 @@ class Graph(Frozen):
     returns_codes: StrictBool = False
     branch: StrictBool = False  # the results pass through an `if`
     batch: tuple[StrictInt, StrictInt, StrictInt] | None = None  # min, opt, max of axis 0
+    precision: Literal["float32", "float16", "bfloat16"] = "float32"  # of its float ops
+
+    @property
+    def grids(self) -> list[Quantization]:
+        """Of all its activations."""
+        of_inputs = [item.quantization for item in self.inputs if item.quantization]
+        return [*of_inputs, *(grid for node in self.nodes for grid in node.quantization)]
+
+    @property
+    def schemes(self) -> frozenset[str]:
+        """Those that its own fields ask for."""
+        weights = [node.weight_quantization for node in self.nodes if node.weight_quantization]
+        scaled_per = {node.dynamic.per for node in self.nodes if node.dynamic}
+        found = {BASE if grid.dtype == "uint8" else grid.dtype for grid in self.grids}
+        found |= {
+            x.dtype if x.dtype in FLOAT8 else f"{x.dtype}_weights"
+            for x in weights
+            if x.dtype != "int8" or x.group_size
+        }
+        found |= {name for name, per in DYNAMIC.items() if per in scaled_per}
+        return frozenset(found | {self.precision} & {*HALVES})
 
     @property
     def sample_count(self) -> int:
@@ -148,6 +197,7 @@ class Observers(Frozen):
     reduce_range: StrictBool = False
     symmetric: StrictBool = False
     seven_bit_weights: StrictBool = False
+    float16_weights: StrictBool = False  # in place of int8 ones, under quantize_dynamic
 
 
 class CaseFields(Frozen):

@@ -2,27 +2,32 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
 from quantfuzz.generators.arrays import Array, Shape
+from quantfuzz.generators.blending import draw_schemes, within_flow
 from quantfuzz.generators.domain import Domain
 from quantfuzz.generators.drawing import Draw, Tensor
 from quantfuzz.generators.evaluate import run_node
 from quantfuzz.generators.flows import Flow
-from quantfuzz.generators.graph import Graph, Input, Node, Observers, Quantization
+from quantfuzz.generators.graph import FLOAT8, Graph, Input, Node, Observers, Quantization
 from quantfuzz.generators.model_source import has_kernel
 from quantfuzz.generators.node_view import Accepts, Operand, Viewer, keeps_layout
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Op, Setting
 from quantfuzz.generators.scales import GridPlan, draw_plan, draw_quantization, fake_quantize
+from quantfuzz.generators.schemes import BASE
 from quantfuzz.generators.values import (
     CALIBRATION_SAMPLES,
     DISTRIBUTIONS,
     SAMPLES,
     Floats,
     with_edge_cases,
+    with_sparse_samples,
 )
 
 # A tensor past either limit feeds no further node, which keeps a case fast and finite.
@@ -30,7 +35,10 @@ MAX_OPERAND_ELEMENTS = 2500
 MAX_OPERAND_MAGNITUDE = 1e6
 _LONGEST_AXIS = {0: 1, 1: 24, 2: 12, 3: 9, 4: 7, 5: 4}  # by rank, for new inputs
 _BATCH_RANGES = [(1, 2, 3), (2, 3, 4), (1, 5, 10)]
-
+_MOST_IDS = 9
+_LONGEST_DENSE = 16  # a longer row of floats is sparse on some samples
+# What a scheme is chosen for, beside linear layers: hardware has tables for these.
+_TYPICAL = {"int16": ["sigmoid", "tanh", "softmax"]}
 
 # A node that the converter does not accept is drawn again: a few times as the op that was wanted,
 # and then as any op. A graph for which none fits stays smaller.
@@ -47,29 +55,58 @@ class GraphDrawer:
     ) -> None:
         self.d, d.operand = d, self._operand
         self.domain, self.flow, self.engine, self.accepts = domain, flow, engine, accepts
-        self.batch = d.choice(_BATCH_RANGES) if domain.dynamic_batch and d.chance(0.1) else None
+        d.integers = self._add_integers
+        self.scheme, self.blend = draw_schemes(d, domain, flow, engine)
+        d.blend, self.ops = self.blend, [x for x in domain.ops_of(flow) if self._suits(OPS[x])]
+        is_dynamic = domain.dynamic_batch and any(OPS[x].takes_dynamic_batch for x in self.ops)
+        self.batch = d.choice(_BATCH_RANGES) if is_dynamic and d.chance(0.1) else None
+        self.ops = [x for x in self.ops if OPS[x].takes_dynamic_batch or not self.batch]
         d.first_free_axis = int(self.batch is not None)
         signed = 0.15 if flow.native_kernels else 0.45  # few native kernels take int8
         self.dtype = "int8" if not flow.calibrates and d.chance(signed) else "uint8"
         self.magnitude = 10.0 ** d.integer(-3, 2) if d.chance(0.15) else d.choice([1.0, 3.0, 8.0])
         self.wild = d.chance(1 / 3)
-        self.ops = domain.ops_of(flow)
         self.plan = [op for op in domain.wanted_ops if op in self.ops] or self._swarm(self.ops)
         self.anchor = None
-        if flow.anchors:
-            anchors = domain.anchors_of(flow, engine)
+        if flow.anchors_for(self.scheme):
+            anchors = domain.anchors_of(flow, engine, self.scheme)
             self.anchor = d.choice([op for op in self.plan if op in anchors] or anchors)
+        typical = [op for op in _TYPICAL.get(self.scheme, ["linear"]) if op in self.ops]
+        if (
+            typical
+            and domain.schemes
+            and self.scheme != BASE
+            and d.chance(0.7 if self.scheme in _TYPICAL else 0.3)
+        ):
+            self.plan.insert(d.integer(0, min(len(self.plan), 2)), d.choice(typical))
         self.observers = self._draw_observers()
-        self.viewer = Viewer(flow, engine, self.observers, domain.own_quantizer)
+        self.viewer = Viewer(
+            flow,
+            engine,
+            self.observers,
+            domain.own_quantizer,
+            self.blend.precision,
+            self.blend.schemes,
+        )
         self.inputs: list[Callable[[], Input]] = []  # made at the end, as many are not kept
         self.nodes: list[Node] = []
         self.tensors: list[Tensor] = []
         self.spent: set[str] = set()  # tensors that feed no further node
 
+    def _suits(self, op: Op) -> bool:
+        needs_grids = op.name in ("quantize", "requantize") and not self.blend.activations
+        return not needs_grids and (op.has_half_kernel or self.blend.precision == "float32")
+
     def _draw_observers(self) -> Observers:
-        d = self.d
-        if not self.flow.calibrates or (self.flow.exports and self.domain.own_quantizer):
+        d, flow = self.d, self.flow
+        if (
+            not flow.calibrates
+            or flow.quantizes_layers
+            or (flow.exports and self.domain.own_quantizer)
+        ):
             return Observers()
+        if self.scheme == "float16":
+            return Observers(float16_weights=True)
         # PyTorch refuses a per-channel observer on a transposed convolution.
         transposed = {op for op in self.ops if "conv_transpose" in op}
         per_channel = transposed.isdisjoint([*self.plan, self.anchor]) and d.chance(0.5)
@@ -105,6 +142,7 @@ class GraphDrawer:
             # quantize_jit refuses an `if` that swaps a quantized tensor with a float one.
             branch=len(outputs) > 1 and not self.flow.scripts and d.chance(0.1),
             batch=self.batch,
+            precision=self.blend.precision,
         )
 
     def _swarm(self, ops: Sequence[str]) -> list[str]:
@@ -158,10 +196,18 @@ class GraphDrawer:
         """Returning every tensor is sharpest, but blocks fusion, so it varies."""
         share = self.d.choice([1.0, 1.0, 0.5, 0.0])
         results = {name for node in self.nodes for name in node.outputs}
+        # A scale that is computed from a tensor is known only if that tensor is.
+        run_time = self.flow.scales_at_run_time
+        used = used - {
+            node.inputs[0]
+            for node in self.nodes
+            if node.dynamic or (run_time and node.op in (self.flow.anchors or ()))
+        }
         return tuple(
             tensor.name
             for tensor in self.tensors
             if (self.d.chance(share) if tensor.name in used else tensor.name in results)
+            and not tensor.is_integer
         )
 
     def _add_live_node(self, op: Op, must_quantize: bool = False) -> None:
@@ -179,7 +225,8 @@ class GraphDrawer:
             self.inputs, self.tensors = [], []  # it is the first node
             node, operands = self._draw_call(op, self._first_operand(op))
         island = self.nodes and op.name not in ("quantize", "requantize") and self.d.chance(0.08)
-        island = island and not self._fuses_with_anchor(node)
+        island = island and op.has_float_form and not self._fuses_with_anchor(node)
+        island = island or not self.blend.activations
         # Ops that only move or average values mostly keep their input's parameters.
         kept = operands[0].quantization if op.keeps_range and not self.d.chance(0.3) else None
         plan = self._plan_grid()
@@ -209,6 +256,8 @@ class GraphDrawer:
 
     def _is_plain(self, node: Node, operands: Sequence[Tensor]) -> bool:
         """Whether any flow that knows the op is sure to quantize this call of it."""
+        if not self.flow.calibrates or self.flow.quantizes_layers:
+            return True
         setting = Setting([operand.shape for operand in operands], "uint8", self.engine)
         known = node.spelling in ("function", "positional", "module", "operator")
         return known and has_kernel(self.flow, node, setting)
@@ -227,6 +276,7 @@ class GraphDrawer:
             relu=op.fuses_relu and "relu" in self.domain.ops and d.chance(0.25),
             nested=d.chance(0.1),
         )
+        node = within_flow(d, node, self.flow)
         spellings = op.spellings_for(node, [operand.shape for operand in operands])
         if op.quantizes_weight and self.flow.weight_spellings:
             # No flow can quantize a named padding, and PT2E raises if it finds one in a module.
@@ -236,6 +286,8 @@ class GraphDrawer:
 
     def _first_operand(self, op: Op) -> Tensor:
         d, free = self.d, self.d.first_free_axis
+        if op.takes_ids:
+            return self._new_ids(op)
         fitting = [tensor for tensor in self._usable() if op.accepts(tensor.shape, free)]
         if op.name in ("quantize", "requantize"):
             wants_float = op.name == "quantize"
@@ -252,6 +304,25 @@ class GraphDrawer:
             shape = (self.batch[2], *shape[1:])
         return self._add_input(shape, stays_float, wild=wild)
 
+    def _new_ids(self, op: Op) -> Tensor:
+        d, rows = self.d, self.d.integer(2, _MOST_IDS)
+        shape = [d.integer(1, 3) for _ in range(d.choice(op.ranks))]
+        shape[0] = self.batch[2] if self.batch else shape[0]
+        ids = d.rng().integers(0, rows, (SAMPLES, *shape))
+        ids.flat[0] = rows - 1  # which is how the op learns the size of its table
+        return self._add_integers(ids)
+
+    def _add_integers(self, values: Any) -> Tensor:
+        seen = values[:CALIBRATION_SAMPLES].astype(np.float64)
+        tensor, calibration = (
+            self._add_tensor(seen, None),
+            Array(seen) if self.flow.calibrates else None,
+        )
+        item = Input(name=tensor.name, samples=Array(values), calibration=calibration, integer=True)
+        self.inputs.append(lambda: item)
+        self.tensors[-1] = replace(tensor, is_integer=True)
+        return self.tensors[-1]
+
     @staticmethod
     def _probe(rank: int) -> Shape:
         """A shape that an op accepts if it accepts the rank."""
@@ -262,7 +333,7 @@ class GraphDrawer:
             tensor
             for tensor in reversed(self.tensors)
             if tensor.is_live
-            and tensor.name not in self.spent
+            and not (tensor.is_integer or tensor.name in self.spent)
             and math.prod(tensor.shape) <= MAX_OPERAND_ELEMENTS
             and tensor.magnitude <= MAX_OPERAND_MAGNITUDE
         ]
@@ -297,13 +368,17 @@ class GraphDrawer:
         values = (values * self.magnitude * d.real(0.5, 2)).astype(np.float32).astype(np.float64)
         seen = values[:CALIBRATION_SAMPLES]
         grid = draw_quantization(d, values, self._plan_grid())
-        as_codes = not self.flow.calibrates and not stays_float and d.chance(0.25)
+        stays_float |= not self.blend.activations
+        takes_codes = not (self.flow.calibrates or stays_float or grid.dtype in FLOAT8)
+        as_codes = takes_codes and d.chance(0.25)
         channels_last = len(shape) in (4, 5) and d.chance(0.3)
         tensor = self._add_tensor(seen, None if stays_float else grid, channels_last)
 
         def make() -> Input:
             samples = with_edge_cases(rng, values, grid, wild or self.wild)
-            if self.flow.scales_at_run_time:
+            if not (self.blend.activations or divisor) and shape and shape[-1] > _LONGEST_DENSE:
+                samples = with_sparse_samples(rng, samples)
+            if self.flow.scales_at_run_time or self.blend.dynamic:
                 samples = np.nan_to_num(samples, posinf=1e4, neginf=-1e4)
             return Input(
                 name=tensor.name,
@@ -319,7 +394,9 @@ class GraphDrawer:
 
     def _plan_grid(self) -> GridPlan:
         dtype = self.dtype
-        if not self.flow.calibrates and self.d.chance(0.04):
+        if self.blend.activations not in (BASE, None):
+            dtype = str(self.blend.activations)
+        elif not self.flow.calibrates and self.d.chance(0.04):
             dtype = "int8" if dtype == "uint8" else "uint8"
         return draw_plan(self.d, dtype, narrow_ranges=not self.flow.native_kernels)
 

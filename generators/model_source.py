@@ -11,7 +11,7 @@ from quantfuzz.generators import evaluate
 from quantfuzz.generators.arrays import Shape
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS, Flow
-from quantfuzz.generators.graph import Node, Quantization, WeightQuantization
+from quantfuzz.generators.graph import FLOAT8, Node, Quantization, WeightQuantization
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Setting
 from quantfuzz.generators.site import Site, TensorSource
@@ -60,9 +60,12 @@ class ModelSource:
         self.settings: list[str] = []  # mark parts of `model` for the flow
         self.fusions: list[list[str]] = []  # modules for eager mode to fuse
         self.islands: list[str] = []  # submodules that must stay in float
+        self.paths: dict[str, str] = {}  # of each node's module, by its first result
         self._graph, self._engine, self._flow = case.graph, case.engine, FLOWS[case.flow]
         self._style, self._tensor = self._flow.style, tensor
-        self._shapes: Mapping[str, Shape] = evaluate.shapes(case.graph)
+        self.shapes: Mapping[str, Shape] = evaluate.shapes(case.graph)
+        self._precision = precision = case.graph.precision
+        self._cast = f".to(torch.{precision})" * (precision != "float32")
         self._root = _Module("Model")
         self._fusion_ending_in: dict[str, list[str]] = {}
         self._write()
@@ -76,6 +79,8 @@ class ModelSource:
             if item.quantization and self._style.explicit and not self._flow.takes_codes(item):
                 quantized = self._style.quantize(item.name, item.quantization, root.declare)
                 root.body.append(f"{item.name} = {quantized}")
+            elif not (item.integer or self._quantization(item.name)) and self._cast:
+                root.body.append(f"{item.name} = {item.name}{self._cast}")
         for node in graph.nodes:
             self._write_node(node)
         self._write_return()
@@ -85,17 +90,19 @@ class ModelSource:
     def _write_node(self, node: Node) -> None:
         sources = [self._quantization(name) for name in node.inputs]
         dtypes = {item and item.dtype for item in (*sources, *node.quantization)}
-        shapes = [self._shapes[name] for name in node.inputs]
+        shapes = [self.shapes[name] for name in node.inputs]
         dtype = sources[0].dtype if sources[0] else "uint8"
         island = is_island(self._flow, node, Setting(shapes, dtype, self._engine))
         # FX and TorchScript can only be told to leave a whole submodule alone.
-        set_apart = island and not self._style.explicit
+        set_apart = island and not self._style.explicit and bool(self._graph.grids)
+        set_apart &= not self._flow.quantizes_layers
         block = f"block_{node.outputs[0]}" if node.nested or set_apart else ""
         module = _Module(block.title().replace("_", "")) if block else self._root
 
         def new_site(operands: Sequence[str]) -> Site:
             operands = [self._writable(node, operands[0]), *operands[1:]]
-            return Site(node, operands, shapes, self._tensor, block and f"{block}.", sources[0])
+            owner = block and f"{block}."
+            return Site(node, operands, shapes, self._tensor, owner, sources[0], self._precision)
 
         op, site = OPS[node.op], new_site(node.inputs)
         on_codes = None if island or len(dtypes) > 1 else self._style.on_codes(op, site)
@@ -103,8 +110,9 @@ class ModelSource:
         if on_codes:
             module.body.append(f"{targets} = {on_codes}")
         else:
-            site = new_site([self._as_float(name, module) for name in node.inputs])
-            module.body.append(f"{targets} = {self._style.on_floats(op, site)}")
+            site = new_site([self._as_operand(name, module) for name in node.inputs])
+            call = self._style.on_floats(op, site)
+            module.body += [*site.statements, f"{targets} = {call}"]
             for name in node.outputs:
                 if quantization := self._quantization(name):
                     quantized = self._style.quantize(name, quantization, module.declare)
@@ -112,6 +120,7 @@ class ModelSource:
         module.declarations += site.declarations
         self.assignments += site.assignments
         self.settings += site.settings
+        self.paths[node.outputs[0]] = site.path
         self._note_fusion(node, site.fusion)
         if set_apart:
             self.islands.append(block)
@@ -124,9 +133,7 @@ class ModelSource:
 
     def _write_return(self) -> None:
         graph, root = self._graph, self._root
-        results = [
-            name if graph.returns_codes else self._as_float(name, root) for name in graph.outputs
-        ]
+        results = [self._as_result(name) for name in graph.outputs]
         if graph.branch:
             names = [f"y{index}" for index in range(len(results))]
             root.declarations.append("self.in_order = True")
@@ -146,6 +153,17 @@ class ModelSource:
         if quantization is None:
             return tensor
         return self._style.dequantize(tensor, quantization, module.declare)
+
+    def _as_operand(self, tensor: str, module: _Module) -> str:
+        return self._as_float(tensor, module) + self._cast * bool(self._quantization(tensor))
+
+    def _as_result(self, tensor: str) -> str:
+        """Only float32 and integers leave the model."""
+        if (grid := self._quantization(tensor)) is None:
+            is_integer = any(item.integer for item in self._graph.inputs if item.name == tensor)
+            return tensor + ".float()" * bool(self._cast and not is_integer)
+        is_codes = self._graph.returns_codes and grid.dtype not in FLOAT8
+        return tensor if is_codes else self._as_float(tensor, self._root)
 
     def _writable(self, node: Node, operand: str) -> str:
         """An in-place op gets a copy, unless nothing else can see what it overwrites."""

@@ -1,6 +1,6 @@
 """What a converter's `accepts` predicate is shown of a node. docs/converters.md describes it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
@@ -11,6 +11,7 @@ from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS, Flow
 from quantfuzz.generators.graph import CODE_RANGES, Node, Observers, Quantization
 from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.torchao_configs import LAYERS
 
 Role = Literal["input", "weight", "output"]
 
@@ -24,8 +25,9 @@ class Scheme:
     quant_min: int
     quant_max: int
     symmetric: bool  # zero is the middle code
-    granularity: Literal["tensor", "axis"] = "tensor"
+    granularity: Literal["tensor", "axis", "block", "token"] = "tensor"
     dynamic: bool = False  # its scale is computed from the tensor, on each run
+    group_size: int | None = None  # of a block
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class NodeView:
     shapes: tuple[Shape, ...]  # of the operands, and then of the weight if there is one
     schemes: tuple[Scheme, ...]  # of those operands, weights and results that are quantized
     layout: Literal["contiguous", "channels_last"]
+    precision: str = "float32"  # the type that it computes in
 
 
 Accepts = Callable[[NodeView], object]
@@ -59,6 +62,8 @@ class Viewer:
     engine: str
     observers: Observers
     own_quantizer: bool  # the converter's, whose choices are not known beforehand
+    precision: str
+    schemes: Collection[str]  # of the whole case
 
     def views(self, node: Node, operands: Sequence[Operand]) -> Iterator[NodeView]:
         """A fused ReLU is a node of its own."""
@@ -66,36 +71,68 @@ class Viewer:
         weight = [node.parameters["weight"].shape] if node.weight_quantization else []
         schemes, args = self._schemes(node, operands), MappingProxyType(OPS[node.op].args(node))
         layout: Any = "channels_last" if any(x.channels_last for x in operands) else "contiguous"
-        yield NodeView(node.op, args, (*shapes, *weight), schemes, layout)
+        yield NodeView(node.op, args, (*shapes, *weight), schemes, layout, self.precision)
         if node.relu:
             outputs = tuple(scheme for scheme in schemes if scheme.role == "output")
-            yield NodeView("relu", MappingProxyType({}), tuple(shapes[:1]), outputs, layout)
+            yield NodeView(
+                "relu", MappingProxyType({}), tuple(shapes[:1]), outputs, layout, self.precision
+            )
 
     def _schemes(self, node: Node, operands: Sequence[Operand]) -> tuple[Scheme, ...]:
-        if self.flow.calibrates:
+        flow = self.flow
+        if flow.calibrates and not flow.quantizes_layers:
             return self._observed(node, len(operands))
+        if flow.quantizes_layers and node.op not in LAYERS:
+            return ()
         schemes = [_stored("input", x.quantization) for x in operands if x.quantization]
+        if flow.quantizes_layers:
+            schemes = [Scheme("input", "int8", *CODE_RANGES["int8"], True) for _ in schemes]
+        if dynamic := node.dynamic:
+            limits = CODE_RANGES["int8"]
+            schemes.append(Scheme("input", "int8", *limits, dynamic.symmetric, dynamic.per, True))
         if grid := node.weight_quantization:
-            granularity: Any = "tensor" if grid.axis is None else "axis"
-            symmetric = not any(grid.zero_points)
-            schemes.append(Scheme("weight", "int8", *CODE_RANGES["int8"], symmetric, granularity))
-        return (*schemes, *(_stored("output", grid) for grid in node.quantization[:1]))
+            granularity: Any = (
+                "block" if grid.group_size else "tensor" if grid.axis is None else "axis"
+            )
+            form = (*CODE_RANGES[grid.dtype], not any(grid.zero_points))
+            schemes.append(Scheme("weight", grid.dtype, *form, granularity, False, grid.group_size))
+        results = () if flow.quantizes_layers else node.quantization[:1]
+        return (*schemes, *(_stored("output", grid) for grid in results))
 
     def _observed(self, node: Node, operands: int) -> tuple[Scheme, ...]:
-        flow, observers = self.flow, self.observers
-        if not node.quantization or (flow.exports and self.own_quantizer):
+        flow, observers, grid = self.flow, self.observers, node.weight_quantization
+        if not (node.quantization or node.dynamic) or (flow.exports and self.own_quantizer):
             return ()
         granularity: Any = "axis" if observers.per_channel else "tensor"
-        limits = recipes.weight_range(observers, flow.exports)
-        weight = (Scheme("weight", "int8", *limits, True, granularity),)
+        weight = Scheme(
+            "weight", "int8", *recipes.weight_range(observers, flow.exports), True, granularity
+        )
+        if grid and grid.dtype == "int4":
+            weight = Scheme("weight", "int4", *CODE_RANGES["int4"], True, granularity)
         if flow.scales_at_run_time:
-            dynamic = Scheme("input", "uint8", *CODE_RANGES["uint8"], False, dynamic=True)
-            return (dynamic, *weight) if node.op == "linear" else ()
+            return _under_quantize_dynamic(node, weight, observers)
         dtype = "int8" if self.engine in flow.signed_on else "uint8"
+        dtype = recipes.pt2e_dtype(self.schemes, self.engine) if flow.exports else dtype
         symmetric = observers.symmetric or flow.always_symmetric
-        grid = (dtype, *recipes.activation_range(observers, dtype), symmetric)
-        inputs, weights = [Scheme("input", *grid)] * operands, bool(node.weight_quantization)
-        return (*inputs, *weight * weights, Scheme("output", *grid))
+        form = (dtype, *recipes.activation_range(observers, dtype), symmetric)
+        if node.dynamic:
+            return Scheme("input", *form, dynamic=True), weight
+        return (
+            *[Scheme("input", *form)] * operands,
+            *[weight] * bool(grid),
+            Scheme("output", *form),
+        )
+
+
+def _under_quantize_dynamic(node: Node, weight: Scheme, observers: Observers) -> tuple[Scheme, ...]:
+    if OPS[node.op].takes_ids:
+        dtype, top = ("uint4", 15) if weight.dtype == "int4" else ("uint8", 255)
+        return (Scheme("weight", dtype, 0, top, False, "axis"),)
+    if node.op not in ("linear", "lstm", "gru"):
+        return ()
+    if observers.float16_weights:
+        return (Scheme("weight", "float16", -65504, 65504, True),)
+    return Scheme("input", "uint8", *CODE_RANGES["uint8"], False, dynamic=True), weight
 
 
 def _stored(role: Role, grid: Quantization) -> Scheme:
@@ -105,7 +142,9 @@ def _stored(role: Role, grid: Quantization) -> Scheme:
 
 def views_of(case: Case, own_quantizer: bool) -> Iterator[NodeView]:
     graph, shapes = case.graph, evaluate.shapes(case.graph)
-    viewer = Viewer(FLOWS[case.flow], case.engine, case.observers, own_quantizer)
+    viewer = Viewer(
+        FLOWS[case.flow], case.engine, case.observers, own_quantizer, graph.precision, case.schemes
+    )
     last = {item.name: item.channels_last for item in graph.inputs}
     for node in graph.nodes:
         operands = [Operand(shapes[x], graph.quantization(x), last[x]) for x in node.inputs]

@@ -1,9 +1,10 @@
 """The body of `quantize(model, calibration)` for each flow that calibrates."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from quantfuzz.generators import _compat
+from quantfuzz.generators.arrays import Shape
 from quantfuzz.generators.graph import CODE_RANGES, CaseFields, Observers
 
 _OBSERVERS = {
@@ -23,6 +24,8 @@ class Ingredients:
     fusions: Sequence[Sequence[str]]
     islands: Sequence[str]
     own_quantizer: bool
+    paths: Mapping[str, str]  # of each node's module, by its first result
+    shapes: Mapping[str, Shape]
 
 
 def activation_range(observers: Observers, dtype: str) -> tuple[int, int]:
@@ -138,11 +141,20 @@ def tensorrt(given: Ingredients) -> list[str]:
 
 
 def _dynamic_qconfig(case: CaseFields) -> str:
+    if case.observers.float16_weights:
+        return "qconfig = tq.float16_dynamic_qconfig"
     return f"qconfig = tq.QConfig(tq.default_dynamic_quant_observer, {_weight_observer(case)})"
 
 
 def dynamic(given: Ingredients) -> list[str]:
-    spec = {"nn.Linear": "qconfig", **{repr(x): "None" for x in given.islands}}
+    spec = {"nn.Linear": "qconfig"}
+    for node in (node for node in given.case.graph.nodes if node.quantization):
+        path, weight = repr(given.paths[node.outputs[0]]), node.weight_quantization
+        if node.op in ("lstm", "gru"):
+            spec[path] = "qconfig"
+        elif weight and node.op.startswith("embedding"):
+            spec[path] = f"tq.float_qparams_weight_only_qconfig{'_4bit' * (weight.dtype == 'int4')}"
+    spec |= {repr(x): "None" for x in given.islands}
     entries = ", ".join(f"{key}: {value}" for key, value in spec.items())
     return [_dynamic_qconfig(given.case), f"return tq.quantize_dynamic(model, {{{entries}}})"]
 
@@ -188,22 +200,42 @@ def pt2e(given: Ingredients) -> list[str]:
     ]
 
 
+def pt2e_dtype(schemes: Collection[str], engine: str) -> str:
+    """Of the activations. Only XNNPACK's quantizer takes the other schemes."""
+    is_signed = engine in PT2E_SIGNED_ON or not {"int4_weights", "dynamic_int8"}.isdisjoint(schemes)
+    return "int16" if "int16" in schemes else "int8" if is_signed else "uint8"
+
+
 def _stock_quantizer(case: CaseFields) -> list[str]:
-    observers, signed = case.observers, case.engine in PT2E_SIGNED_ON
-    low, high = activation_range(observers, "int8" if signed else "uint8")
+    observers, schemes = case.observers, case.graph.schemes
+    dtype, is_dynamic = pt2e_dtype(schemes, case.engine), "dynamic_int8" in schemes
+    low, high = activation_range(observers, dtype)
     scheme = "symmetric" if observers.symmetric else "affine"
-    activation = f"torch.{'int8' if signed else 'uint8'}, pt2e.{_OBSERVERS[observers.kind]}"
-    activation += f".with_args({_FEW_BINS})" * (observers.kind == "histogram")
-    limits = "{}, {}".format(*weight_range(observers, balanced=True))
+    observer = f"pt2e.{_OBSERVERS[observers.kind]}"
+    observer += f".with_args({_FEW_BINS})" * (observers.kind == "histogram")
+    grid = f"{low}, {high}, torch.per_tensor_{scheme}"
+    if is_dynamic:
+        observer, grid = (
+            "pt2e.PlaceholderObserver.with_args(eps=2**-12)",
+            f"{grid}, is_dynamic=True",
+        )
+    limits = "{}, {}".format(
+        *(
+            CODE_RANGES["int4"]
+            if "int4_weights" in schemes
+            else weight_range(observers, balanced=True)
+        )
+    )
     weight = (
         f"pt2e.PerChannelMinMaxObserver, {limits}, torch.per_channel_symmetric, 0"
         if observers.per_channel
         else f"pt2e.MinMaxObserver, {limits}, torch.per_tensor_symmetric"
     )
-    quantizer = "XNNPACKQuantizer" if signed else "X86InductorQuantizer"
+    result = None if is_dynamic else "activation"
+    quantizer = "X86InductorQuantizer" if dtype == "uint8" else "XNNPACKQuantizer"
     return [
-        f"activation = QuantizationSpec({activation}, {low}, {high}, torch.per_tensor_{scheme})",
+        f"activation = QuantizationSpec(torch.{dtype}, {observer}, {grid})",
         f"weight = QuantizationSpec(torch.int8, {weight})",
-        "config = QuantizationConfig(activation, activation, weight, None)",
+        f"config = QuantizationConfig(activation, {result}, weight, None)",
         f"quantizer = {quantizer}().set_global(config)",
     ]

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
+import ml_dtypes
 import numpy as np
 
-from quantfuzz.generators.arrays import Array, Shape
-from quantfuzz.generators.drawing import Call, Draw, Tensor
-from quantfuzz.generators.graph import CODE_RANGES, Quantization, WeightQuantization
-from quantfuzz.generators.values import WEIGHT_PATTERNS, Floats
+from quantfuzz.generators.drawing import Draw
+from quantfuzz.generators.graph import CODE_RANGES, FLOAT8, Quantization
+from quantfuzz.generators.values import Floats
 
 _POLICIES = (
     *["fitted"] * 12,
@@ -18,7 +19,7 @@ _POLICIES = (
 )
 
 
-def _clipped(scale: float) -> float:
+def clipped(scale: float) -> float:
     """Within what float32 kernels can multiply three of."""
     return float(f"{min(max(scale, 1e-9), 1e9):.6g}")
 
@@ -27,7 +28,7 @@ def _clipped(scale: float) -> float:
 class GridPlan:
     """What is chosen of a tensor's quantization before its values are known."""
 
-    dtype: str
+    dtype: Any
     low: int
     high: int
     policy: str
@@ -37,7 +38,7 @@ class GridPlan:
         return Quantization(
             scale=scale,
             zero_point=min(zero_point, self.high),
-            dtype="int8" if self.dtype == "int8" else "uint8",
+            dtype=self.dtype,
             quant_min=None if self.low == lowest else self.low,
             quant_max=None if self.high == highest else self.high,
         )
@@ -53,6 +54,10 @@ class GridPlan:
 
 def draw_plan(d: Draw, dtype: str, narrow_ranges: bool) -> GridPlan:
     low, high = CODE_RANGES[dtype]
+    if dtype in FLOAT8:
+        return GridPlan(dtype, low, high, "symmetric")
+    if dtype == "int16" and d.chance(0.6):  # as most hardware has it
+        return GridPlan(dtype, low + d.chance(0.3), high, "symmetric")
     if narrow_ranges and d.chance(0.25):
         low, high = d.choice([(low // 2, high // 2), (low + 1, high), (low + 3, high - 60)])
     return GridPlan(dtype, low, high, d.choice(_POLICIES))
@@ -78,46 +83,35 @@ def draw_quantization(d: Draw, values: Floats, plan: GridPlan) -> Quantization:
         scale, zero_point = scale * d.real(2, 6), d.integer(low + 20, high - 20)
     elif policy == "tight":
         scale *= d.real(0.5, 0.9)
+    elif high > 255 and policy == "symmetric":
+        return _wide(d, plan, scale)
     elif d.chance(0.01):
         scale *= 1e-8  # the result in steps then overflows an int32
-    scale = _clipped(scale)
+    scale = clipped(scale)
     scale = 2.0 ** math.ceil(math.log2(scale)) if policy == "power_of_two" else scale
     return plan.quantization(scale, zero_point)
+
+
+def _wide(d: Draw, plan: GridPlan, fitted: float) -> Quantization:
+    """With so many codes, a scale is often fixed beforehand and leaves most of them unused."""
+    scale = fitted
+    if d.chance(0.6):  # in float8, far enough for the subnormals, or too little for the largest
+        spare = d.choice([-1, 1, 2, 4, 8, 12, 14] if plan.dtype in FLOAT8 else [0, 1, 1, 2, 3, 5])
+        scale = 2.0 ** (math.ceil(math.log2(clipped(fitted))) + spare)
+    grid = plan.quantization(scale if scale != fitted else clipped(scale), 0)
+    return grid.replace(clamps=not d.chance(0.4)) if plan.dtype in FLOAT8 else grid
+
+
+def nearest_codes(steps: Floats, dtype: str) -> Floats:
+    if dtype not in FLOAT8:
+        return np.rint(steps)
+    return steps.clip(*CODE_RANGES[dtype]).astype(getattr(ml_dtypes, dtype)).astype(np.float64)
 
 
 def fake_quantize(values: Floats, quantization: Quantization | None) -> Floats:
     if quantization is None:
         return values
     scale, zero_point = quantization.scale, quantization.zero_point
-    codes = np.clip(np.rint(values / scale) + zero_point, *quantization.code_range)
+    codes = nearest_codes(np.asarray(values / scale), quantization.dtype) + zero_point
+    codes = np.clip(codes, *quantization.code_range)
     return np.asarray((codes - zero_point) * scale)
-
-
-def draw_weights(d: Draw, x: Tensor, shape: Shape, channel_axis: int, channels: int) -> Call:
-    """An int8 weight, on its grid, and a bias for `channels` results about as large as `x`."""
-    rng = d.rng()
-    per_channel = d.chance(0.5)
-    count = shape[channel_axis] if per_channel else 1
-    gain = 1e-6 if d.chance(0.02) else 1.0  # the bias in accumulator units then overflows an int32
-    fan_in = math.prod(shape) / channels
-    drawn = gain * rng.uniform(0.4, 1.6, count) / (64 * math.sqrt(fan_in))
-    scales: Floats = np.array([_clipped(scale) for scale in drawn])
-    if d.chance(0.15):
-        scales = np.asarray(2.0 ** np.round(np.log2(scales)), dtype=np.float64)
-    zero_points = rng.integers(-40, 41, count) if d.chance(0.15) else np.zeros(count, dtype=int)
-    along_axis = [-1 if axis == channel_axis else 1 for axis in range(len(shape))]
-    pattern = WEIGHT_PATTERNS[d.choice(["uniform", "uniform", "normal", *WEIGHT_PATTERNS])]
-    # Without VNNI, x86 kernels are right only if weights or activations keep to 7 bits.
-    reach = d.choice([64, 128])
-    codes = np.rint(pattern(rng, shape) * (reach - 0.4)).clip(-reach, reach - 1)
-    weight = (codes - zero_points.reshape(along_axis)) * scales.reshape(along_axis)
-    parameters = {"weight": Array(weight)}
-    if d.chance(0.7):
-        parameters["bias"] = Array(rng.normal(0, 0.25 * x.magnitude, channels))
-    quantization = WeightQuantization(
-        scales=tuple(scales.tolist()),
-        zero_points=tuple(zero_points.tolist()),
-        axis=channel_axis if per_channel else None,
-        int32_bias="bias" in parameters and gain == 1 and d.chance(0.2),
-    )
-    return Call(parameters=parameters, weight_quantization=quantization)

@@ -24,6 +24,7 @@ _IMPORTS = {
     "nniq": "import torch.ao.nn.intrinsic.quantized as nniq",
     "nnq": "import torch.ao.nn.quantized as nnq",
     "tq": "import torch.ao.quantization as tq",
+    "ao": "import torchao.quantization as ao",
     "F": "import torch.nn.functional as F",
     "nn": "from torch import nn",
     "backend_config": "from torch.ao.quantization import backend_config",
@@ -63,7 +64,9 @@ def write_script(case: Case, tensor: TensorSource, own_quantizer: bool = False) 
     build += model.assignments
     fresh = "Model().eval()"
     if flow.recipe:
-        given = Ingredients(case, model.fusions, model.islands, own_quantizer)
+        given = Ingredients(
+            case, model.fusions, model.islands, own_quantizer, model.paths, model.shapes
+        )
         body = model.settings + flow.recipe(given)
         definitions += ["def quantize(model, calibration):", *indented(body), "", ""]
         calibrated = any(item.calibration for item in case.graph.inputs)
@@ -100,6 +103,8 @@ def _samples(case: Case, variable: str, tensor: TensorSource) -> list[str]:
 
 def _argument(case: Case, item: Input, value: str) -> str:
     flow, layout = FLOWS[case.flow], f"torch.channels_last{'_3d' * (len(item.shape) == 5)}"
+    if item.integer:
+        return f"{value.removesuffix('.clone()')}.long()"
     if item.channels_last:
         value = f"{value.removesuffix('.clone()')}.clone(memory_format={layout})"
     if item.quantization and flow.takes_codes(item):

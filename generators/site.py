@@ -18,8 +18,10 @@ class Site:
     tensor: TensorSource
     owner: str = ""  # the submodule that holds the node, with a trailing dot
     operand_quantization: Quantization | None = None  # of the first
+    precision: str = "float32"
     # Expressions that stand for parameters, such as a dequantized weight.
     parameters: dict[str, str] = field(default_factory=dict)
+    statements: list[str] = field(default_factory=list)  # lines of forward, before the node's own
     declarations: list[str] = field(default_factory=list)  # lines of __init__
     # Lines that give a fresh model its state. They stay out of __init__, so that a state_dict
     # has something to restore.
@@ -38,6 +40,10 @@ class Site:
     @property
     def output(self) -> Quantization:
         return self.node.quantization[0]
+
+    def cast(self, source: str) -> str:
+        """Of a float32 tensor or module, to the type that the model computes in."""
+        return source if self.precision == "float32" else f"{source}.to(torch.{self.precision})"
 
     def declare(self, constructor: str, suffix: str = "") -> str:
         self.declarations.append(f"self.{self.name}{suffix} = {constructor}")
@@ -58,7 +64,7 @@ class Site:
 
     def value(self, key: str) -> str:
         array = self.node.parameters.get(key)
-        return self.tensor(array) if array else "None"
+        return self.cast(self.tensor(array)) if array else "None"
 
     def parameter(self, key: str) -> str:
         if key not in self.node.parameters:
@@ -66,9 +72,10 @@ class Site:
         if key not in self.parameters:
             shape = self.node.parameters[key].shape
             if key.startswith("running_"):
-                self.parameters[key] = self.buffer(key, self.value(key), shape)
+                self.parameters[key] = self.buffer(key, self.value(key), shape, self.precision)
             else:
-                self.parameters[key] = self.declare(f"nn.Parameter(torch.ones({shape}))", f"_{key}")
+                blank = self.cast(f"torch.ones({shape})")
+                self.parameters[key] = self.declare(f"nn.Parameter({blank})", f"_{key}")
                 self.assign(f"_{key}.data = {self.value(key)}")
         return self.parameters[key]
 

@@ -29,9 +29,17 @@ def cases(
     engine: str | None = None,
     max_nodes: int = DEFAULT_MAX_NODES,
     dynamic_batch: bool = False,
+    schemes: Iterable[str] | None = None,
 ) -> st.SearchStrategy[Case]:
-    """Cases over the named ops, flows and round-trips, or over all that are available."""
-    return cases_in(make_domain(ops, flows, roundtrips, engine, max_nodes, dynamic_batch))
+    """Cases over the named ops, flows, schemes and round-trips, or over all that are available.
+
+    With `ops` or `flows` and no `schemes`, they are 8-bit and compute in float32.
+    """
+    is_plain = schemes is None and not (ops is None and flows is None)
+    limits = engine, max_nodes, dynamic_batch
+    return cases_in(
+        make_domain(ops, flows, roundtrips, *limits, schemes=schemes, as_in_format_1=is_plain)
+    )
 
 
 def graphs(
@@ -79,7 +87,7 @@ def cases_in(draw: st.DrawFn, domain: Domain, accepts: Accepts | None = None) ->
 def _draw_case(d: Draw, domain: Domain, accepts: Accepts | None) -> Case:
     by_share = [name for name in domain.flows for _ in range(FLOWS[name].share)]
     flow = FLOWS[domain.wanted_flow or d.choice(by_share)]
-    engine = d.choice([name for name in domain.engines if domain.anchors_of(flow, name)])
+    engine = d.choice([name for name in domain.engines if domain.schemes_of(flow, name)])
     roundtrips = _draw_roundtrips(d, domain, flow)
     d.scripted = flow.scripts or "jit_script" in roundtrips
     if flow.exports and {"jit_trace", "jit_freeze"}.intersection(roundtrips):

@@ -1,9 +1,8 @@
 """How a model's source quantizes, computes and dequantizes. Each flow starts from one style."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from quantfuzz.generators.arrays import Array
-from quantfuzz.generators.graph import Quantization, WeightQuantization
+from quantfuzz.generators.graph import Quantization
 from quantfuzz.generators.ops.base import Op
 from quantfuzz.generators.site import Site
 
@@ -71,66 +70,3 @@ class Eager(Style):
         if site.node.spelling.startswith("module"):
             site.set_qconfig("None")
         return super().on_floats(op, site)
-
-
-class Decomposed(Style):
-    """Float ops between quantized_decomposed ops, on plain integer tensors."""
-
-    explicit = True
-
-    def quantize(self, value: str, quantization: Quantization, declare: Declare) -> str:
-        return f"qd.quantize_per_tensor({value}, {_decomposed_args(quantization)})"
-
-    def dequantize(self, value: str, quantization: Quantization, declare: Declare) -> str:
-        return f"qd.dequantize_per_tensor({value}, {_decomposed_args(quantization)})"
-
-    def on_floats(self, op: Op, site: Site) -> str:
-        if op.quantizes_weight:
-            site.node = site.node.replace(spelling="function")  # a module cannot take its weight
-            self._dequantize_parameters(site)
-        return super().on_floats(op, site)
-
-    def _dequantize_parameters(self, site: Site) -> None:
-        quantization, parameters = site.weight_quantization, site.node.parameters
-        site.parameters["weight"] = self._constant(site, "weight", quantization, "int8")
-        source = site.operand_quantization
-        if quantization.int32_bias and source and "bias" in parameters:
-            scales = [source.scale * scale for scale in quantization.scales]
-            if quantization.axis is not None:
-                scales *= parameters["bias"].shape[0] // len(scales)  # once for each group
-            if _fits_int32(parameters["bias"], scales):
-                axis = None if quantization.axis is None else 0
-                on_grid = quantization.replace(
-                    scales=scales, zero_points=[0] * len(scales), axis=axis
-                )
-                site.parameters["bias"] = self._constant(site, "bias", on_grid, "int32")
-
-    def _constant(self, site: Site, key: str, quantization: WeightQuantization, dtype: str) -> str:
-        scales, zero_points = list(quantization.scales), list(quantization.zero_points)
-        limits = "-128, 127, torch.int8" if dtype == "int8" else "-2**31, 2**31 - 1, torch.int32"
-        if quantization.axis is None:
-            kind = "per_tensor"
-            at_build = at_run = f"{scales[0]!r}, {zero_points[0]}"
-        else:
-            kind = "per_channel"
-            values = f"torch.tensor({scales})", f"torch.tensor({zero_points})"
-            buffers = (
-                site.buffer(f"{key}_scales", values[0], (len(scales),)),
-                site.buffer(f"{key}_zero_points", values[1], (len(scales),), "int64"),
-            )
-            at_build, at_run = (
-                f"{', '.join(pair)}, {quantization.axis}" for pair in (values, buffers)
-            )
-        codes = f"qd.quantize_{kind}({site.value(key)}, {at_build}, {limits})"
-        buffer = site.buffer(key, codes, site.node.parameters[key].shape, dtype)
-        return f"qd.dequantize_{kind}({buffer}, {at_run}, {limits})"
-
-
-def _fits_int32(bias: Array, scales: Sequence[float]) -> bool:
-    return bool(abs(bias.values).max() / min(scales) < 2**30)
-
-
-def _decomposed_args(quantization: Quantization) -> str:
-    low, high = quantization.code_range
-    parameters = f"{quantization.scale!r}, {quantization.zero_point}"
-    return f"{parameters}, {low}, {high}, torch.{quantization.dtype}"

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 
+import ml_dtypes
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 from quantfuzz.generators.arrays import Shape
-from quantfuzz.generators.graph import Quantization
+from quantfuzz.generators.graph import FLOAT8, Quantization
 
 Floats = NDArray[np.float64]
 
 SAMPLES = 32  # one more input costs microseconds, and one more compile a fifth of a second
 CALIBRATION_SAMPLES = 6  # each costs a pass through every observer
+_SPARSE, _MOST_NONZEROS = slice(8, 21), 4
 
 # Each gives values within [-1, 1].
 DISTRIBUTIONS: dict[str, Callable[[Generator, Shape], Floats]] = {
@@ -59,7 +61,39 @@ def with_edge_cases(
         ties() + signs * scale * 2.0 ** rng.integers(-12, -2, shape),
         sprinkled(signs * reach * rng.uniform(1, 4, shape), 0.5),
     ]
+    if quantization.dtype in FLOAT8:
+        edge_cases[5:7] = _of_float8(rng, shape, quantization)
     if wild:
         edge_cases.append(sprinkled(signs * reach * 10.0 ** rng.integers(1, 13, shape), 0.3))
         edge_cases.append(sprinkled(signs * np.inf, 0.3))
     return np.concatenate([ordinary[: -len(edge_cases)], np.stack(edge_cases)])
+
+
+def _of_float8(rng: Generator, shape: Shape, quantization: Quantization) -> list[Floats]:
+    """Any of its codes, with both zeros and NaN; ties between two; and its subnormal range."""
+    dtype = getattr(ml_dtypes, quantization.dtype)
+    bits = rng.integers(0, 255, shape, dtype=np.uint8)
+    with np.errstate(invalid="ignore"):
+        codes, following = (np.asarray(x).view(dtype).astype(np.float64) for x in (bits, bits + 1))
+        ties = np.nan_to_num((codes + following) / 2, nan=0, posinf=0, neginf=0)
+    special = rng.choice([0.0, -0.0, np.nan], shape)
+    small = rng.uniform(-2, 2, shape) * float(ml_dtypes.finfo(dtype).smallest_normal)
+    samples = (np.where(rng.random(shape) < 0.3, special, codes), ties, small)
+    return [np.asarray(sample * quantization.scale) for sample in samples]
+
+
+def with_sparse_samples(rng: Generator, samples: Floats) -> Floats:
+    """Some keep only a few elements of each row, which bounds even a sum in half precision tightly.
+
+    Their places go round the whole row, so that every group of a weight is read.
+    """
+    samples, length = samples.copy(), samples.shape[-1]
+    rows = samples[_SPARSE].reshape(-1, length)
+    counts = rng.integers(1, _MOST_NONZEROS + 1, len(rows))
+    places = (np.arange(counts.sum()) + rng.random(counts.sum())) * length / counts.sum()
+    kept = np.zeros(rows.shape, bool)
+    kept[rng.permutation(np.repeat(np.arange(len(rows)), counts)), places.astype(int)] = True
+    rows = np.where(kept, rows, 0)
+    rows[::2] = abs(rows[::2])  # a computed zero point is then the lowest code, beyond doubt
+    samples[_SPARSE] = rows.reshape(samples[_SPARSE].shape)
+    return samples

@@ -1,14 +1,15 @@
 """The private PyTorch APIs that the oracle uses."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import register_pytree_node, tree_leaves, tree_map
 
-__all__ = ["DispatchMode", "tree_leaves", "tree_map"]
+__all__ = ["DispatchMode", "register_pytree_node", "tree_leaves", "tree_map"]
 
 
 class DispatchMode(TorchDispatchMode):
@@ -18,6 +19,28 @@ class DispatchMode(TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # the guard imports torch._dynamo, and slows every op down
+
+
+@contextmanager
+def not_decomposed(names: Sequence[str]) -> Iterator[None]:
+    """Lets these composite ops reach a dispatch mode whole, where they are defined."""
+    with ExitStack() as stack:
+        for namespace, _, name in (name.partition("::") for name in names):
+            if hasattr(getattr(torch.ops, namespace), name):
+                library = stack.enter_context(torch.library._scoped_library(namespace, "IMPL"))
+                library.impl(name, torch.library.fallthrough_kernel, "AutogradCPU")
+        yield
+
+
+@cache
+def is_composite(op: Any) -> bool:
+    key = torch._C.DispatchKey.CompositeImplicitAutograd
+    return op.namespace == "aten" and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), key)
+
+
+def wraps_tensors(kind: type) -> bool:
+    """Whether it is a tensor subclass, such as a weight of torchao's, with no data of its own."""
+    return hasattr(kind, "__tensor_flatten__")
 
 
 @cache

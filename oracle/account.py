@@ -9,6 +9,12 @@ from quantfuzz.oracle.violation import Violation
 
 _MOST_NAMES = 4
 
+Namer = Callable[[int, str], str]  # says what an output is called, or where an op behind it is
+
+
+def numbered(output: int, op: str) -> str:
+    return f"output {output}"
+
 
 @dataclass(frozen=True)
 class Account:
@@ -24,6 +30,7 @@ class Account:
     mismatch: Violation | None = None
     reference_bug: Violation | None = None
     unruled: frozenset[str] = frozenset()
+    vouched: bool = False  # its ops were run alone too, on inputs where a fault would have shown
     # Differences that are known to arise here, and are not just carried in by the operands.
     allowances: Counter[str] = field(default_factory=Counter)
 
@@ -39,13 +46,16 @@ class Account:
             self.mismatch or later.mismatch,
             self.reference_bug or later.reference_bug,
             self.unruled | later.unruled,
+            self.vouched or later.vouched,
             self.allowances + later.allowances,
         )
 
     @property
     def is_conclusive(self) -> bool:
         """Whether a fault in the ops behind this output would have shown."""
-        return self.evidence.proves_something and not (self.unruled or self.unexplained)
+        return (self.vouched or self.evidence.proves_something) and not (
+            self.unruled or self.unexplained
+        )
 
 
 @dataclass(frozen=True)
@@ -75,23 +85,23 @@ class Judgement:
     def mismatch(self) -> Violation | None:
         return self.miscount or self.total.mismatch
 
-    def doubts(self, name: Callable[[int], str] = "output {}".format) -> list[str]:
-        """Why finding no mismatch proves nothing. `name` says what an output is called."""
+    def doubts(self, name: Namer = numbered) -> list[str]:
+        """Why finding no mismatch proves nothing."""
 
         def having(holds: Callable[[Account], object]) -> str:
-            names = [name(at) for at, x in self.accounts.items() if holds(x) and not x.unruled]
+            names = [name(at, "") for at, x in self.accounts.items() if holds(x) and not x.unruled]
             return ", ".join([*["..."] * (len(names) > _MOST_NAMES), *names[-_MOST_NAMES:]])
 
         accounts, share = self.accounts.items(), f"under {MIN_LIVE_SHARE:.0%} of the elements of"
         doubts = [
-            f"{op} in {name(at)} has no rule" for at, x in accounts for op in sorted(x.unruled)
+            f"{op} in {name(at, op)} has no rule" for at, x in accounts for op in sorted(x.unruled)
         ]
         doubts += self.gaps
         if names := having(lambda x: x.unexplained):
             doubts.append(f"PyTorch is wrong in {names}, and the converter differs from it there")
         # Later outputs start from such a tensor's returned value, whatever it is.
-        if names := having(lambda x: not x.is_final and x.evidence.is_loose):
+        if names := having(lambda x: not (x.is_final or x.vouched) and x.evidence.is_loose):
             doubts.append(f"{share} {names} are pinned")
-        if names := having(lambda x: x.is_final and not x.evidence.proves_something):
+        if names := having(lambda x: x.is_final and not (x.vouched or x.evidence.proves_something)):
             doubts.append(f"{share} {names} are live")
         return doubts or ([] if self.finals.is_final else ["no output depends on the input"])

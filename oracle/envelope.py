@@ -8,9 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from quantfuzz.oracle import precision
 from quantfuzz.oracle.evidence import step_sizes
 from quantfuzz.oracle.grid import dequantize, quantize
 from quantfuzz.oracle.interval import HUGE, Interval
+from quantfuzz.oracle.precision import FLOAT32, computing_in
 from quantfuzz.oracle.rules import RULES
 from quantfuzz.oracle.rules.quantization import (
     DECOMPOSED_DEQUANTIZE,
@@ -19,7 +21,7 @@ from quantfuzz.oracle.rules.quantization import (
 )
 from quantfuzz.oracle.rules.table import Context, NoRule
 from quantfuzz.oracle.tolerance import Tolerance
-from quantfuzz.oracle.trace import CONSTANT, INPUT, Ref, Step, Trace, substitute
+from quantfuzz.oracle.trace import CONSTANT, INPUT, VIEW, Ref, Step, Trace, substitute
 
 # Most steps are these. With one scale, their rules take all samples at once, which beats vmap.
 _POINTWISE = {
@@ -79,7 +81,7 @@ class Envelope:
                     interval = self._excused(step, ref, interval, is_hidden=value is None)
                 yield ref.index, interval
                 if ref.index in last_use:
-                    self._intervals[ref.index] = _collapsed(interval, value)
+                    self._intervals[ref.index] = self._collapsed(ref, interval, value)
             for ref in step.operands:
                 if last_use[ref.index] is step:
                     self._intervals.pop(ref.index, None)
@@ -115,11 +117,9 @@ class Envelope:
         return other
 
     def _results(self, step: Step) -> list[Interval]:
-        # Only an op's first result has a rule. The others are indices and statistics.
-        first = None if step.op in (INPUT, CONSTANT) else self._apply(step)
-        return [first or self._given(step, step.results[0])] + [
-            self._given(step, ref) for ref in step.results[1:]
-        ]
+        # Results that a rule leaves out are indices and statistics.
+        ruled = [] if step.op in (INPUT, CONSTANT) else self._apply(step)
+        return [*ruled, *(self._given(step, ref) for ref in step.results[len(ruled) :])]
 
     def _given(self, step: Step, ref: Ref) -> Interval:
         value = self._trace.values[ref.index]
@@ -129,15 +129,15 @@ class Envelope:
             self.unruled[ref.index] = step.name
         return Interval.anything(tuple(value.shape))
 
-    def _apply(self, step: Step) -> Interval | None:
-        rule, result = RULES.get(step.op), step.results[0]
-        if rule is None or result.dtype in (torch.float16, torch.bfloat16):
-            return None
-        refs = step.operands
-        context = Context(self._tolerance, self._trace.engine, result)
-        pointwise = step.op in _POINTWISE and not (refs[0].grid and refs[0].grid.axis is not None)
+    def _apply(self, step: Step) -> list[Interval]:
+        if (rule := RULES.get(step.op)) is None:
+            return []
+        refs, result = step.operands, step.results[0]
+        context = Context(self._tolerance, self._trace.engine, result, refs)
+        pointwise = step.op in _POINTWISE and all(ref.constant for ref in refs[1:])
+        pointwise &= not (pointwise and refs[0].grid and refs[0].grid.axis is not None)
 
-        def per_sample(operands: Sequence[Interval]) -> Interval:
+        def per_sample(operands: Sequence[Interval]) -> list[Interval]:
             remaining = iter(operands)
 
             def operand(ref: Ref) -> Interval:
@@ -145,50 +145,75 @@ class Envelope:
                 return dequantize(given, ref.grid) if ref.grid and not rule.on_codes else given
 
             args, kwargs = substitute(Ref, operand, (step.args, step.kwargs))
-            interval = rule(context, args, kwargs)
-            if not pointwise and interval.shape != result.shape:
-                raise WrongShape(step, interval.shape)
+            first, *others = rule(context, args, kwargs)
+            if not pointwise and first.shape != result.shape:
+                raise WrongShape(step, first.shape)
             if result.grid and not rule.on_codes:
-                return quantize(
-                    replace(interval, constant=result.constant), result.grid, self._tolerance
-                )
-            return interval
+                first = replace(first, constant=result.constant)
+                return [quantize(first, result.grid, self._tolerance)]
+            return [first, *others]
 
+        # A comparison gives truth values, and runs in the type of its operands.
+        own = precision.of((refs[0] if rule.jumps else result).dtype)
         try:
             operands = [self._intervals[ref.index] for ref in refs]
             size = max(math.prod(x.shape) for x in (result, *refs) if x is result or not x.constant)
             batch = max(_ELEMENTS_AT_ONCE // (size or 1), 1)
-            interval = (
-                per_sample(operands) if pointwise else _over_samples(per_sample, operands, batch)
-            )
+            with computing_in(own if own.is_half and self._tolerance.half_arithmetic else FLOAT32):
+                intervals = (
+                    per_sample(operands)
+                    if pointwise
+                    else _over_samples(per_sample, operands, batch)
+                )
         except NoRule:
-            return None
-        shape = self._trace.values[result.index].shape
-        if interval.shape != shape and not result.constant:
+            return []
+        return [self._stored(step, *pair) for pair in zip(step.results, intervals, strict=False)]
+
+    def _stored(self, step: Step, ref: Ref, interval: Interval) -> Interval:
+        shape = self._trace.values[ref.index].shape
+        if interval.shape != shape and not ref.constant:
             interval = replace(interval, lo=interval.lo.expand(shape), hi=interval.hi.expand(shape))
-        return replace(_within_dtype(interval, result.dtype), constant=result.constant)
+        if step.op != VIEW:
+            interval = _within_dtype(interval, ref.dtype)
+        return replace(interval, constant=ref.constant)
+
+    def _collapsed(self, ref: Ref, interval: Interval, value: Tensor | None) -> Interval:
+        if value is None:
+            return interval
+        lo = hi = value = value.double()
+        if (own := precision.of(ref.dtype)).is_half and self._tolerance.half_arithmetic:
+            with computing_in(own):  # a fused reader may get it as it was before its rounding
+                unrounded = Interval(value, value).rounded(1)
+            lo = unrounded.lo.fmax(interval.lo).minimum(value)
+            hi = unrounded.hi.fmin(interval.hi).maximum(value)
+        return replace(interval, lo=lo, hi=hi)
 
 
 def _over_samples(
-    function: Callable[[Sequence[Interval]], Interval], operands: Sequence[Interval], batch: int
-) -> Interval:
+    function: Callable[[Sequence[Interval]], list[Interval]],
+    operands: Sequence[Interval],
+    batch: int,
+) -> list[Interval]:
     """Apply a rule, which is written for one sample, to `batch` of them at a time."""
     if all(operand.constant for operand in operands):
         return function(operands)
     results: list[Interval] = []
 
-    def on_ends(*ends: Any) -> tuple[Tensor, Tensor]:
-        remaining = iter(ends)
-        one_sample = [
-            x if x.constant else replace(x, lo=next(remaining), hi=next(remaining))
-            for x in operands
-        ]
-        results.append(function(one_sample))
-        return results[-1].lo, results[-1].hi
+    def on_tensors(varying: list[dict[str, Any]]) -> list[dict[str, Tensor]]:
+        remaining = iter(varying)
+        results[:] = function(
+            [x if x.constant else replace(x, **next(remaining)) for x in operands]
+        )
+        return [*map(_by_sample, results)]
 
-    ends = [end for x in operands if not x.constant for end in (x.lo, x.hi)]
-    lo, hi = torch.vmap(on_ends, chunk_size=batch if batch < len(ends[0]) else None)(*ends)
-    return replace(results[0], lo=lo, hi=hi)
+    varying = [_by_sample(x) for x in operands if not x.constant]
+    chunk = batch if batch < len(varying[0]["lo"]) else None
+    stacked: list[dict[str, Any]] = torch.vmap(on_tensors, chunk_size=chunk)(varying)
+    return [replace(x, **fields) for x, fields in zip(results, stacked, strict=True)]
+
+
+def _by_sample(x: Interval) -> dict[str, Tensor]:
+    return {"lo": x.lo, "hi": x.hi, **({} if x.terms is None else {"terms": x.terms})}
 
 
 def _within_dtype(x: Interval, dtype: torch.dtype) -> Interval:
@@ -198,7 +223,9 @@ def _within_dtype(x: Interval, dtype: torch.dtype) -> Interval:
         )
         x = replace(x, lo=x.lo.ceil(), hi=x.hi.floor())
         return x.unless(~((x.lo >= low) & (x.hi <= high)))  # it may have wrapped around
-    if bool((x.magnitude <= HUGE).all()):
+    if (own := precision.of(dtype)).is_half:  # a converter may keep it in float32
+        x = replace(x, lo=x.lo.minimum(own.nearest(x.lo)), hi=x.hi.maximum(own.nearest(x.hi)))
+    if not x.lo.numel() or bool((x.lo.amin() >= -HUGE) & (x.hi.amax() <= HUGE)):
         return x
     # A finite end past the largest float32 may have overflowed, or just not.
     lo = torch.where(
@@ -208,10 +235,3 @@ def _within_dtype(x: Interval, dtype: torch.dtype) -> Interval:
     # Where both infinities are possible, so is the NaN of their sum.
     unknown = lo.isnan() | hi.isnan() | ((lo == -torch.inf) & (hi == torch.inf))
     return replace(x, lo=lo, hi=hi).unless(unknown)
-
-
-def _collapsed(interval: Interval, value: Tensor | None) -> Interval:
-    if value is None:
-        return interval
-    value = value.double()
-    return replace(interval, lo=value, hi=value)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from quantfuzz.oracle import precision
 from quantfuzz.oracle.interval import Interval
 from quantfuzz.oracle.readings import Reading
 
 # Tensors with extreme scales are often all pinned, yet blind to bugs. None with this share was.
 MIN_LIVE_SHARE = 0.1
-_FLOAT_STEPS = 255  # a float is pinned when it is known as well as an 8-bit code would be
+_CODE_PARTS = 255  # a wider code is sharp when it is known as well as one of 8 bits
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,8 @@ class Evidence:
     checked: int = 0
     pinned: int = 0  # with exactly one allowed code
     sharp: int = 0  # pinned, but for the further steps that the tolerance adds on each side
-    live: int = 0  # sharp, off the rails and the zero point, and not the same for every input
+    # Sharp, off the rails, not the same for every input, and outside the envelope if doubled.
+    live: int = 0
 
     def __add__(self, other: "Evidence") -> "Evidence":
         return Evidence(
@@ -45,18 +47,22 @@ def step_sizes(reference: Tensor) -> Tensor:
     spans = finite.amax(1).clamp(min=0) - finite.amin(1).clamp(max=0)
     # Not the range over all inputs, where one far out of range would make the rest look sharp.
     spans = spans.clamp(min=float(spans[spans > 0].median().nan_to_num(0)))
-    return spans.reshape(-1, *[1] * (reference.dim() - 1)) / _FLOAT_STEPS
+    return spans.reshape(-1, *[1] * (reference.dim() - 1)) / precision.of(reference.dtype).parts
 
 
 def weigh(reading: Reading, allowed: Interval, reference: Tensor, steps: int) -> Evidence:
     lo, hi = allowed.lo, allowed.hi
     pinned = (hi - lo < step_sizes(reference)) | (lo == hi)
-    sharp = pinned | (hi - lo <= 2 * steps) if steps and reading.grid else pinned
-    if reading.grid:
-        zero_point = reading.grid.parameters(len(reading.ref.shape))[1]
-        telling = (lo != reading.grid.low) & (lo != reading.grid.high) & (lo != zero_point)
-    else:
-        telling = ((lo > 0) | (hi < 0)) & lo.isfinite()
+    sharp, zero, telling = pinned, torch.zeros(()), lo.isfinite()
+    if grid := reading.grid:
+        spacing = grid.spacing(allowed.magnitude)
+        pinned = lo == hi
+        sharp = pinned | (hi - lo <= 2 * steps * spacing)
+        if not grid.float8:
+            sharp |= hi - lo < (grid.high - grid.low) / _CODE_PARTS
+        zero = grid.parameters(len(reading.ref.shape))[1]
+        telling = (lo != grid.low) & (lo != grid.high)
+    telling = telling & ~allowed.contains(2 * allowed.mid - zero) & ~allowed.contains(zero)
     # Two inputs differ where their intervals do not meet.
     varies = lo.where(sharp, -torch.inf).amax(0) > hi.where(sharp, torch.inf).amin(0)
     counts = (int(mask.sum()) for mask in (pinned, sharp, sharp & telling & varies))

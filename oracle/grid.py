@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from quantfuzz.oracle.interval import Interval, U
+from quantfuzz.oracle.precision import Precision
 from quantfuzz.oracle.tolerance import Tolerance
 
 
@@ -18,6 +19,11 @@ class Grid:
     low: int
     high: int
     axis: int | None = None
+    float8: Precision | None = None  # the codes are then its numbers, and not integers
+
+    @staticmethod
+    def of_float8(float8: Precision, scale: float = 1.0) -> "Grid":
+        return Grid((scale,), (0,), -int(float8.largest), int(float8.largest), None, float8)
 
     @staticmethod
     def of(tensor: Tensor) -> "Grid | None":
@@ -33,6 +39,8 @@ class Grid:
     def __str__(self) -> str:
         if self.axis is not None:
             return f"{len(self.scales)} scales along axis {self.axis}"
+        if self.float8:
+            return f"{str(self.float8.dtype).removeprefix('torch.')}, scale {self.scales[0]:.6g}"
         return f"scale {self.scales[0]:.6g}, zero point {self.zero_points[0]}"
 
     def parameters(self, rank: int) -> tuple[Tensor, Tensor]:
@@ -55,15 +63,26 @@ class Grid:
     @property
     def fits_float32(self) -> bool:
         """Whether a dequantized value still shows its code, which one of 32 bits does not."""
-        return self.code_error < 1 / 16
+        return self.float8 is not None or self.code_error < 1 / 16
+
+    def nearest(self, steps: Tensor) -> Tensor:
+        return self.float8.nearest(steps) if self.float8 else steps.round()
+
+    def error_at(self, codes: Tensor) -> Tensor | float:
+        """As `code_error`. With no zero point to cancel, that of float8 follows the code."""
+        return 8 * U * codes.abs().nan_to_num(0, 0, 0) if self.float8 else self.code_error
+
+    def spacing(self, codes: Tensor) -> Tensor | float:
+        return self.float8.spacing(codes) if self.float8 else 1.0
 
 
 def dequantize(codes: Interval, grid: Grid) -> Interval:
     scale, zero_point = grid.parameters(len(codes.shape))
-    if not (codes.constant or grid.fits_float32):  # no kernel subtracts these after scaling
+    # No kernel subtracts a zero point from these after scaling.
+    if grid.float8 or not (codes.constant or grid.fits_float32):
         real = codes.map(lambda code: (code - zero_point) * scale).rounded(4)
         return Interval(real.lo, real.hi, step=scale)
-    # A constant feeds only ops whose own error covers its two roundings.
+    # A native op's own error covers the two roundings of a constant.
     error = 0 if codes.constant else grid.code_error
     lo, hi = (codes.lo - zero_point - error) * scale, (codes.hi - zero_point + error) * scale
     return Interval(lo, hi, codes.constant, step=scale)
@@ -91,6 +110,15 @@ def quantize(x: Interval, grid: Grid, tolerance: Tolerance, ties_to_even: bool =
     lo = (lo + zero_point - more).nan_to_num(grid.low).clamp(grid.low, grid.high)
     hi = (hi + zero_point + more).nan_to_num(grid.high).clamp(grid.low, grid.high)
     return Interval(lo, hi)
+
+
+def to_float8(x: Interval, float8: Precision, tolerance: Tolerance) -> Interval:
+    """The allowed codes. Unlike a cast to half precision, this one may not be left out."""
+    codes = (x.rounded(2) if tolerance.any_tie else x).map(float8.nearest)
+    for _ in range(0 if x.constant else tolerance.steps):
+        lo, hi = codes.lo - float8.spacing(codes.lo), codes.hi + float8.spacing(codes.hi)
+        codes = Interval(lo, hi).map(float8.nearest)
+    return codes
 
 
 def _is_exact_tie(x: Interval, scale: Tensor) -> Tensor:

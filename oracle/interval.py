@@ -7,9 +7,9 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-U = 2.0**-24  # the relative error of one float32 rounding
-TINY = 2.0**-126  # below this, float32 loses precision or is flushed to zero
-HUGE = float(torch.finfo(torch.float32).max)
+from quantfuzz.oracle.precision import FLOAT32, active
+
+U, TINY, HUGE = FLOAT32.unit, FLOAT32.tiny, FLOAT32.largest
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,8 @@ class Interval:
     constant: bool = False  # the same for every input, and so without an axis of samples
     # The spacing of the grid that the values came from, if any. It broadcasts to their shape.
     step: Tensor | None = None
-    terms: int = 0  # for a sum of products, how many; `step` is then the accumulator's
+    # For a sum of products, the most that are not zero. `step` is then the accumulator's.
+    terms: Tensor | None = None
 
     @staticmethod
     def of(value: "Interval | Tensor | float") -> "Interval":
@@ -62,13 +63,15 @@ class Interval:
 
     def map(self, rising: Callable[[Tensor], Tensor]) -> "Interval":
         """The image under a function that never falls."""
-        return Interval(rising(self.lo), rising(self.hi))
+        ends = [rising(end) for end in self._ends]
+        return Interval(ends[0], ends[-1])
 
     def move(self, pick: Callable[[Tensor], Tensor]) -> "Interval":
         """The image under a function that only picks elements, which stay on their grid."""
         uniform = self.step is not None and self.step.numel() == 1
         step = self.step.reshape(()) if self.step is not None and uniform else None
-        return replace(self, lo=pick(self.lo), hi=pick(self.hi), step=step)
+        moved = self.map(pick)
+        return replace(self, lo=moved.lo, hi=moved.hi, step=step)
 
     def through(self, function: Callable[[Tensor], Tensor], turn: float) -> "Interval":
         """The image under a function that is monotone on each side of `turn`."""
@@ -76,14 +79,16 @@ class Interval:
         return Interval.hull(function(self.lo), function(self.hi), function(nearest))
 
     def widen(self, error: Tensor | float) -> "Interval":
-        return Interval(self.lo - (error + TINY), self.hi + (error + TINY))
+        error = error + active().tiny
+        return Interval(self.lo - error, self.hi + error)
 
-    def rounded(self, times: float) -> "Interval":
-        """After that many float32 roundings. An infinite end stays as it is."""
-        down, up = 1 - times * U, 1 + times * U
+    def rounded(self, times: Tensor | float) -> "Interval":
+        """After that many roundings, in the active precision. An infinite end stays as it is."""
+        unit, tiny = active().unit, times * active().tiny
+        down, up = 1 - times * unit, 1 + times * unit
         lo = torch.minimum(self.lo * down, self.lo * up)
         hi = torch.maximum(self.hi * down, self.hi * up)
-        return Interval(lo - TINY, hi + TINY)
+        return Interval(lo - tiny, hi + tiny)
 
     def unless(self, unknown: Tensor) -> "Interval":
         lo, hi = (torch.where(unknown, torch.nan, end) for end in (self.lo, self.hi))
@@ -96,10 +101,15 @@ class Interval:
         return Interval(self.lo + other.lo, self.hi + other.hi)
 
     def __sub__(self, other: "Interval") -> "Interval":
-        return self + -other
+        lo = self.lo - other.hi
+        return Interval(lo, lo if len(self._ends + other._ends) == 2 else self.hi - other.lo)
 
     def __mul__(self, other: "Interval") -> "Interval":
-        return Interval.hull(*(a * b for a in (self.lo, self.hi) for b in (other.lo, other.hi)))
+        return Interval.hull(*(a * b for a in self._ends for b in other._ends))
+
+    @property
+    def _ends(self) -> tuple[Tensor, ...]:
+        return (self.lo,) if self.lo is self.hi else (self.lo, self.hi)
 
     def reciprocal(self) -> "Interval":
         return Interval(1 / self.hi, 1 / self.lo).unless((self.lo <= 0) & (self.hi >= 0))

@@ -1,5 +1,6 @@
 """The judge: gives an account of each output of a converter, for a model of any size."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,11 +12,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from quantfuzz.oracle import attribution, precision, specials
 from quantfuzz.oracle.account import Account, Judgement
+from quantfuzz.oracle.arrays import as_array
 from quantfuzz.oracle.envelope import Envelope, Fault
 from quantfuzz.oracle.evidence import step_sizes, weigh
 from quantfuzz.oracle.interval import Interval
-from quantfuzz.oracle.recorder import Recording, codes, merge
+from quantfuzz.oracle.recorder import Recording, merge
 from quantfuzz.oracle.reference import Reference
 from quantfuzz.oracle.rules.quantization import DECOMPOSED_QUANTIZE
 from quantfuzz.oracle.tolerance import DEFAULT, STRICT, Tolerance
@@ -35,7 +38,7 @@ class Oracle:
 
     def __init__(self, recordings: Sequence[Recording], first_sample: int = 0) -> None:
         """Explanations number the inputs from `first_sample`."""
-        self.expected = [[codes(t).numpy() for t in recording.results] for recording in recordings]
+        self.expected = [[*map(as_array, recording.results)] for recording in recordings]
         self.is_native, self.is_quantized = recordings[0].is_native, recordings[0].is_quantized
         self.references = [
             Reference(replace(trace, samples=[first_sample + at for at in trace.samples]))
@@ -86,6 +89,9 @@ class Comparison:
         self.reference, self._outputs, self._expected = reference, outputs, expected
         self._tolerance, self._faults = tolerance, faults
         self._envelopes: dict[tuple[Tolerance, bool], Envelope] = {}
+        self._tightest = (
+            replace(tolerance, half_arithmetic=False) if reference.has_half else tolerance
+        )
         self._cached: dict[int, tuple[Tensor, Tensor]] = {}
         self._as_pytorch: dict[int, Tensor] = {}  # a returned tensor, to where it is PyTorch's
         self._explained = 0  # elements
@@ -119,7 +125,7 @@ class Comparison:
         if at in self._cached:
             return self._cached[at]
         stacked = np.stack([outputs[at] for outputs in self._outputs])
-        seen = self.reference.readings[at].values(torch.from_numpy(stacked))
+        seen = self.reference.readings[at].values(torch.from_numpy(stacked.astype(np.float64)))
         return self._cached.setdefault(at, seen) if stacked.size <= _MOST_CACHED else seen
 
     def _pin(self, ref: Ref, _: Interval) -> Tensor | None:
@@ -138,12 +144,42 @@ class Comparison:
         shape = (len(self._outputs), *ref.shape)
         return self._envelope(tolerance, excused).of(ref).map(lambda end: end.expand(shape))
 
+    def _narrowest(self, at: int, seen: Tensor) -> Interval:
+        """On each input, the envelope without half arithmetic if the converter keeps to that.
+
+        A long sum in half precision allows almost anything, and would make every result of a
+        better converter prove nothing too.
+        """
+        tight = self._allowed(at, self._tightest)
+        keeps_to_it = tight.contains(seen).reshape(len(seen), -1).all(1)
+        if self._tightest == self._tolerance or keeps_to_it.all():
+            return tight
+        rows, wide = _by_row(keeps_to_it, seen), self._allowed(at, self._tolerance)
+        return Interval(tight.lo.where(rows, wide.lo), tight.hi.where(rows, wide.hi))
+
+    def _lost_specials(self, at: int, seen: Tensor, theirs: Tensor) -> Tensor:
+        made, producers = self.reference.segments[at].made, self.reference.dataflow.producers
+        is_fixed = specials.are_fixed(producers[ref.index] for ref in made)
+        rows = _by_row(self._on_pytorchs_operands(at) & is_fixed, seen)
+        return specials.lost(seen, theirs, self._tolerance) & rows
+
+    def _on_pytorchs_operands(self, at: int) -> Tensor:
+        rows = torch.ones(len(self._outputs), dtype=torch.bool)
+        for source in self.reference.segments[at].sources:
+            rows &= self._as_pytorch.get(source.index, True)
+        return rows
+
     def _account(self, at: int) -> Account:
         reference, (seen, off_grid) = self.reference, self._seen(at)
         reading, made = reference.readings[at], reference.segments[at].made
-        theirs, allowed = reference.value(reading.ref), self._allowed(at, self._tolerance)
+        theirs, allowed = reference.value(reading.ref), self._narrowest(at, seen)
         differs = (seen != theirs) & ~(seen.isnan() & theirs.isnan())
         self._as_pytorch[reading.ref.index] = ~differs.reshape(len(differs), -1).any(1)
+        if reading.grid and reading.grid.float8:
+            lost = self._lost_specials(at, seen, theirs)
+            off_grid = off_grid | lost
+            lo, hi = (theirs.double().where(lost, end) for end in (allowed.lo, allowed.hi))
+            allowed = Interval(lo, hi)
         outside = wrong = ~allowed.contains(seen) | off_grid
         unexplained = 0
         if outside.any() and any(ref.index in self._faults for ref in made):
@@ -157,14 +193,16 @@ class Comparison:
         if wrong.any():
             steps = (reference.dataflow.producers[ref.index] for ref in made)
             names = [str(step) for step in steps if step.op not in (INPUT, CONSTANT)]
-            names = [name for name in names if "quantize_per" not in name] or names
+            names = [name for name in names if not re.search("quantize_|qparams", name)] or names
             samples = reference.trace.samples
             mismatch = wrong_values(reading, wrong, seen, allowed, theirs, samples, at, names)
+            if where := attribution.account(reference, at, self.value, seen, wrong, allowed):
+                mismatch = replace(mismatch, text=f"{mismatch.text}\n{where}")
         distance = torch.zeros(1)
         if differs.any() and self._finite.any():
             distance = ((seen - theirs.double()) / step_sizes(theirs))[self._finite]
             distance = distance.nan_to_num(0, 0, 0).abs()
-        unruled = self._envelope(self._tolerance).unruled
+        unruled = self._envelope(self._tightest).unruled
         ops = frozenset(unruled[ref.index] for ref in made if ref.index in unruled)
         arising = differs & allowed.contains(seen) & (allowed.lo != allowed.hi)
         return Account(
@@ -178,6 +216,7 @@ class Comparison:
             mismatch,
             next((reference.bugs[x.index] for x in made if x.index in reference.bugs), None),
             ops,
+            False,
             Counter() if ops else self._allowances(at, seen, arising),
         )
 
@@ -195,7 +234,11 @@ class Comparison:
         allowances = {"float32 error": STRICT}
         if any(producers[ref.index].op in DECOMPOSED_QUANTIZE for ref in segment.made):
             allowances["tie"] = replace(STRICT, any_tie=True)
-        allowances |= {"bias on the int32 grid": DEFAULT, "further steps": self._tolerance}
+        if any(precision.of(ref.dtype).is_half for ref in segment.made):
+            allowances = {"rounding to half precision": STRICT}
+        allowances["bias on the int32 grid"] = replace(self._tightest, steps=0)
+        allowances["half arithmetic"] = replace(self._tolerance, steps=0)
+        allowances["further steps"] = self._tolerance
         for name, tolerance in allowances.items():
             if not left.any():
                 break
@@ -203,11 +246,13 @@ class Comparison:
             chosen = left & allowed.contains(seen) & (allowed.lo != allowed.hi)
             left = left & ~chosen
             # What strict rounding allows is a difference of its own only on PyTorch's operands.
-            rows = torch.ones(len(seen), dtype=torch.bool)
-            for source in segment.sources if tolerance == STRICT else ():
-                rows &= self._as_pytorch.get(source.index, True)
+            rows = self._on_pytorchs_operands(at) | (tolerance != STRICT)
             used[name] = int(chosen[rows].sum())
         return +used
+
+
+def _by_row(rows: Tensor, like: Tensor) -> Tensor:
+    return rows.view(-1, *[1] * (like.dim() - 1))
 
 
 def legal_drift(reference: Reference, tolerance: Tolerance) -> float:

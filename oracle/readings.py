@@ -1,10 +1,12 @@
 """Maps each output of a model back to the traced tensor that it copies or dequantizes."""
 
+import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from quantfuzz.oracle import precision
 from quantfuzz.oracle.grid import Grid
 from quantfuzz.oracle.interval import Interval
 from quantfuzz.oracle.rules.quantization import (
@@ -14,6 +16,8 @@ from quantfuzz.oracle.rules.quantization import (
     decomposed_grid,
 )
 from quantfuzz.oracle.trace import VIEW, Ref, Step, Trace
+
+_SCALINGS = ("aten::mul", "torchao::dequantize_affine_float8_non_decomposed")
 
 
 @dataclass(frozen=True)
@@ -31,15 +35,26 @@ class Reading:
             return output, torch.zeros_like(output, dtype=torch.bool)
         scale, zero_point = self.grid.parameters(len(self.ref.shape))
         steps = output / scale + zero_point
-        on_grid = (steps - steps.round()).abs() <= self.grid.code_error
-        return torch.where(on_grid, steps.round(), steps), ~on_grid
+        codes = self.grid.nearest(steps)
+        on_grid = (steps - codes).abs() <= self.grid.error_at(codes)
+        if self.grid.float8:  # it has codes for NaN, and may have for infinity
+            on_grid |= steps.isnan() | (steps == codes)
+        return torch.where(on_grid, codes, steps), ~on_grid
 
     def as_output(self, allowed: Interval) -> Interval:
         """The bounds in the units of the output."""
         if not (self.grid and self.dequantized):
             return allowed
         scale, zero_point = self.grid.parameters(len(self.ref.shape))
-        return allowed.widen(self.grid.code_error).map(lambda code: (code - zero_point) * scale)
+        return allowed.widen(self.grid.error_at(allowed.magnitude)).map(
+            lambda code: (code - zero_point) * scale
+        )
+
+
+def _widens(step: Step) -> bool:
+    """Whether it casts a narrower float to float32, which changes no value."""
+    is_cast = step.op == "aten::_to_copy" and step.results[0].dtype == torch.float32
+    return is_cast and precision.of(step.operands[0].dtype) != precision.FLOAT32
 
 
 class Dataflow:
@@ -51,26 +66,46 @@ class Dataflow:
 
     def reading(self, ref: Ref) -> Reading:
         step = self.producers[ref.index]
-        if step.op == "aten::clone":  # so that later steps start from the converter's value
+        # So that later steps start from the converter's value.
+        if step.op == "aten::clone" or _widens(step):
             return self.reading(step.operands[0])
+        if float8 := self._scaled_float8(step):
+            return float8
         if step.op == "aten::int_repr":
             return Reading(step.operands[0], step.operands[0].grid)
         if step.op == NATIVE_DEQUANTIZE:
             grid = step.operands[0].grid
         else:
             grid = self._decomposed_grid(step) if step.op in DECOMPOSED_DEQUANTIZE else None
-        if grid and grid.fits_float32:
+        if grid and grid.fits_float32 and ref.dtype == torch.float32:
             return Reading(step.operands[0], grid, dequantized=True)
         return Reading(ref, self.grid(ref))
 
     def grid(self, ref: Ref) -> Grid | None:
         step = self.producers[ref.index]
+        if (own := precision.of(ref.dtype)).is_float8:
+            return Grid.of_float8(own)
         if step.op in DECOMPOSED_QUANTIZE:
             return self._decomposed_grid(step)
         if ref.grid is None and step.op in (VIEW, "aten::int_repr"):
             grid = self.grid(step.operands[0])
             return grid if grid and grid.axis is None else None
         return ref.grid
+
+    def _scaled_float8(self, step: Step) -> Reading | None:
+        """If the step multiplies float8 codes by one constant scale, in float32."""
+        if step.op not in _SCALINGS or step.results[0].dtype != torch.float32:
+            return None
+        codes, scale = step.args[:2]
+        if isinstance(scale, Ref) and scale.constant and math.prod(scale.shape) == 1:
+            scale = self._trace.values[scale.index].item()
+        if not (isinstance(codes, Ref) and isinstance(scale, float) and scale > 0):
+            return None
+        seen = self.reading(codes)
+        is_alike = seen.ref.shape == step.results[0].shape and not seen.dequantized
+        if not (is_alike and seen.grid and seen.grid.float8):
+            return None
+        return Reading(seen.ref, Grid.of_float8(seen.grid.float8, scale), dequantized=True)
 
     def _decomposed_grid(self, step: Step) -> Grid | None:
         if not all(ref.constant for ref in step.operands[1:]):

@@ -4,17 +4,15 @@ Tensors are known by their storage. Each write makes a new Ref, and reading thro
 layout makes a VIEW step, so neither in-place ops nor views need a rule.
 """
 
-import copy
-import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from quantfuzz.oracle import _compat
+from quantfuzz.oracle import _compat, precision
+from quantfuzz.oracle.calling import Arguments, Model, call, copied, flat_tensors, plain_execution
 from quantfuzz.oracle.grid import Grid
 from quantfuzz.oracle.rules import RULES
 from quantfuzz.oracle.rules.quantization import NATIVE_DEQUANTIZE
@@ -31,8 +29,7 @@ from quantfuzz.oracle.trace import (
     substitute,
 )
 
-Model = Callable[..., Any]
-Arguments = Sequence[Any]
+Guards = tuple[Any, ...]  # the numbers that a model read from its masks and lengths, in turn
 
 _OPERAND = (Tensor, torch.ScriptObject)
 
@@ -42,50 +39,20 @@ _BLIND = {
     *("aten::zeros_like", "aten::ones_like", "aten::full_like"),
     *("aten::new_zeros", "aten::new_ones", "aten::new_full"),
 }
-# linear and matmul flatten their operands, and reshape the product.
-_FLAT_PRODUCTS = ("aten::addmm", "aten::mm", "aten::bmm")
-_RESHAPES = ("aten::view", "aten::_unsafe_view")
-
-
-@contextmanager
-def plain_execution() -> Iterator[None]:
-    # inference_mode changes the names of ops, and TorchScript's optimizer hides some.
-    with torch.no_grad(), torch.jit.optimized_execution(False):
-        yield
-
-
-def codes(tensor: Tensor) -> Tensor:
-    return tensor.int_repr() if tensor.is_quantized else tensor.detach()
+# PyTorch would take these apart. Their pieces say neither which steps a converter may do in half
+# precision, nor that a zero point cancels.
+KEPT_WHOLE = (
+    *("aten::scaled_dot_product_attention", "aten::rms_norm"),
+    *(f"torchao::{name}_affine" for name in ("choose_qparams", "quantize", "dequantize")),
+)
+_ANYWHERE = ("aten::as_strided", "aten::set", "aten::resize")
+_NARROW = (torch.int8, torch.uint8)
 
 
 def snapshot(tensor: Tensor) -> Tensor:
+    if precision.of(tensor.dtype).is_float8:  # few ops take it, and bfloat16 holds every value
+        return tensor.detach().bfloat16()
     return tensor.int_repr() if tensor.is_quantized else tensor.detach().clone()
-
-
-def _is_flat(tree: Any) -> bool:
-    """Most arguments are, and pytree takes longer than a small op."""
-    return type(tree) is tuple and all(type(leaf) is Tensor for leaf in tree)
-
-
-def flat_tensors(tree: Any) -> list[Tensor]:
-    if _is_flat(tree):
-        return list(tree)
-    return [leaf for leaf in _compat.tree_leaves(tree) if isinstance(leaf, Tensor)]
-
-
-def run_plainly(model: Model, args: Arguments) -> list[Tensor]:
-    with plain_execution():
-        return flat_tensors(model(*copied(args)))
-
-
-def copied(args: Arguments) -> Any:
-    """A model may overwrite its inputs. The copies keep their memory format."""
-
-    def one(leaf: Any) -> Any:
-        plain = isinstance(leaf, Tensor) and not leaf.is_quantized
-        return leaf.detach().clone() if plain else copy.deepcopy(leaf)
-
-    return tuple(map(one, args)) if _is_flat(args) else _compat.tree_map(one, args)
 
 
 @dataclass
@@ -93,13 +60,20 @@ class _Storage:
     owner: Tensor  # while it lives, no other tensor gets the same address
     writes: dict[Layout, Ref] = field(default_factory=dict)  # oldest first
     reads: dict[Layout, Ref] = field(default_factory=dict)  # valid until the next write
+    # As are these, by the id of a view, which they keep alive. A model may return one view of a
+    # tensor, and what is made from that must start from the converter's value of it.
+    views: dict[tuple[int, Layout], tuple[Tensor, Ref]] = field(default_factory=dict)
 
 
 class Recording(_compat.DispatchMode):
     """One run of a model. An exception from the constructor is the model's own."""
 
-    def __init__(self, model: Model, args: Arguments) -> None:
+    def __init__(self, model: Model, args: Arguments, like: "Recording | None" = None) -> None:
+        """It shares the weights of an earlier one that it is `like`, which saves their memory."""
         super().__init__()
+        self._earlier = like.values if like else []
+        self.guards: Guards = ()
+        self._exact: set[int] = set()  # tensors that no rounding of a converter's can change
         self.steps: list[Step] = []
         self.values: list[Tensor] = []
         self.escape: tuple[int, str] | None = None  # the first step after data became a number
@@ -108,8 +82,8 @@ class Recording(_compat.DispatchMode):
         self.shapes = [tensor.shape for tensor in flat_tensors(args)]
         for tensor in flat_tensors(args):
             self._write(tensor, self._emit(INPUT, (), {}, [tensor], constant=False)[0])
-        with plain_execution(), self:
-            result = model(*args)
+        with plain_execution(), _compat.not_decomposed(KEPT_WHOLE), self:
+            result = call(model, args)
         self.results = flat_tensors(result)
         self.outputs = [self._read(tensor) for tensor in self.results]
         self._storages.clear()
@@ -117,19 +91,33 @@ class Recording(_compat.DispatchMode):
     @property
     def is_native(self) -> bool:
         """Whether the model has natively quantized tensors."""
-        return any(step.op.startswith("quantized::") or step.results[0].grid for step in self.steps)
+        return any(
+            step.op.startswith(("quantized::", "aten::quantized_")) or step.results[0].grid
+            for step in self.steps
+        )
 
     @property
     def is_quantized(self) -> bool:
-        return self.is_native or any("quantized_decomposed" in step.op for step in self.steps)
+        refs = [step.results[0] for step in self.steps]
+        return (
+            self.is_native
+            or any(step.op.startswith(("quantized_decomposed", "torchao")) for step in self.steps)
+            or any(precision.of(ref.dtype).is_float8 for ref in refs)
+            or any(ref.constant and ref.dtype in _NARROW and len(ref.shape) > 1 for ref in refs)
+        )
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs, name = kwargs or {}, _compat.op_name(func)
         op, writes = name.removesuffix("_"), _compat.writes_elements(func)
+        if any(map(_compat.wraps_tensors, types)):
+            return NotImplemented  # it then makes calls on the tensors that it holds
         if op in _BLIND:
             return func(*args, **kwargs)
+        if op not in RULES and _compat.is_composite(func):  # as such a class may call one
+            with self:
+                return func.decompose(*args, **kwargs)
         if op == NATIVE_DEQUANTIZE and isinstance(args[0], list | tuple):
             one = torch.ops.aten.dequantize.self
             return [self.__torch_dispatch__(one, types, (tensor,)) for tensor in args[0]]
@@ -141,15 +129,16 @@ class Recording(_compat.DispatchMode):
         operands, keywords = substitute(_OPERAND, self._operand, (args, kwargs))
         keywords.pop("out", None)
         constant = all(ref.constant for ref in leaves(Ref, (operands, *keywords.values())))
+        before = _layout(tensors[0]) if tensors else None
         result = self._call(func, args, kwargs)
 
         results = list(leaves(Tensor, result))
         aliases = results and all(_address(tensor) in addresses for tensor in results)
         if aliases and not writes and op not in RULES:
+            # as_strided may reach beyond its operand.
+            source = None if op in _ANYWHERE or len(tensors) > 1 else (operands[0], before)
             for tensor in results:
-                self._read(tensor, label=op)
-            if op in _RESHAPES and len(self.steps) > 1 and self.steps[-2].op in _FLAT_PRODUCTS:
-                self._start_from(results[0], self.steps[-2].results[0])
+                self._view(tensor, op, source)
         elif results:
             constant = constant and "empty" not in op
             # Ops on constants keep their rules, as a weight can lie on a tie.
@@ -160,7 +149,10 @@ class Recording(_compat.DispatchMode):
             for tensor, ref in zip(results, refs, strict=True):
                 self._write(tensor, ref)
         elif result is not None and not constant and self.escape is None:
-            self.escape = (len(self.steps), name)
+            if self._are_exact(leaves(Ref, operands)):
+                self.guards += (result,)
+            else:
+                self.escape = (len(self.steps), name)
         return result
 
     def _call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -169,17 +161,33 @@ class Recording(_compat.DispatchMode):
     def _operand(self, value: Any) -> Ref | Packed:
         return self._read(value) if isinstance(value, Tensor) else Packed(value)
 
+    def _view(self, tensor: Tensor, label: str, source: Any) -> None:
+        """`source` is the operand that it is a view of, and that one's layout."""
+        storage, layout = self._storages.get(_address(tensor)), _layout(tensor)
+        if (
+            not (storage and source and isinstance(source[0], Ref))
+            or source[0].dtype != tensor.dtype
+        ):
+            self._read(tensor, label)
+            return
+        ref = source[0]
+        if layout != source[1]:
+            [ref] = self._emit(VIEW, (layout, [source]), {}, [tensor], ref.constant)
+            self.steps[-1] = replace(self.steps[-1], label=label)
+        storage.views[id(tensor), layout] = tensor, ref
+
     def _read(self, tensor: Tensor, label: str = "") -> Ref:
         storage, layout = self._storages.get(_address(tensor)), _layout(tensor)
         if storage is None:
             return self._emit(CONSTANT, (), {}, [tensor], constant=True)[0]
-        if layout not in storage.reads:
+        _, ref = storage.views.get((id(tensor), layout), (None, storage.reads.get(layout)))
+        if ref is None:
             sources = [(ref, written) for written, ref in storage.writes.items()]
             constant = all(ref.constant for ref, _ in sources)
             op = VIEW if storage.owner.dtype == tensor.dtype else "a view as another dtype"
-            [storage.reads[layout]] = self._emit(op, (layout, sources), {}, [tensor], constant)
+            [ref] = self._emit(op, (layout, sources), {}, [tensor], constant)
+            storage.reads[layout] = ref
             self.steps[-1] = replace(self.steps[-1], label=label)
-        ref = storage.reads[layout]
         return replace(ref, grid=Grid.of(tensor)) if ref.grid else ref
 
     def _write(self, tensor: Tensor, ref: Ref) -> None:
@@ -188,16 +196,12 @@ class Recording(_compat.DispatchMode):
                 self._storages.setdefault(_address(tensor), _Storage(tensor)),
                 _layout(tensor),
             )
-            storage.writes.pop(layout, None)
+            covered = (x for x in storage.writes if layout.is_dense and x.end <= layout.end)
+            for earlier in (layout, *covered):
+                storage.writes.pop(earlier, None)
+            storage.views.clear()
             storage.writes[layout] = ref
             storage.reads = {layout: ref}
-
-    def _start_from(self, view: Tensor, product: Ref) -> None:
-        """A model can return only this view of the product, so later views are made from it."""
-        storage, layout = self._storages.get(_address(view)), _layout(view)
-        is_whole = view.numel() == math.prod(product.shape) and view.is_contiguous()
-        if storage and is_whole and list(storage.writes.values()) == [product]:
-            storage.writes = {layout: storage.reads[layout]}
 
     def _track(self, tensor: Tensor) -> None:
         """Keep the whole of a constant that is about to be overwritten, perhaps in part."""
@@ -219,9 +223,17 @@ class Recording(_compat.DispatchMode):
             Ref(index, tuple(tensor.shape), tensor.dtype, Grid.of(tensor), constant)
             for index, tensor in enumerate(results, len(self.values))
         )
-        self.values += map(snapshot, results)
-        self.steps.append(Step(op, args, kwargs, refs, names))
+        for ref, value in zip(refs, map(snapshot, results), strict=True):
+            earlier = self._earlier[ref.index : ref.index + 1] if constant else []
+            self.values.append(next((x for x in earlier if identical(x, value)), value))
+        self.steps.append(step := Step(op, args, kwargs, refs, names))
+        rounds = refs[0].dtype.is_floating_point or refs[0].grid or "quantize" in op
+        if op == INPUT or ((op == VIEW or not rounds) and self._are_exact(step.operands)):
+            self._exact.update(ref.index for ref in refs)
         return refs
+
+    def _are_exact(self, refs: Iterable[Ref]) -> bool:
+        return all(ref.constant or ref.index in self._exact for ref in refs)
 
 
 def _address(tensor: Tensor) -> int:
@@ -233,10 +245,10 @@ def _layout(tensor: Tensor) -> Layout:
 
 
 def merge(recordings: Sequence[Recording]) -> list[Trace]:
-    """One trace for each shape of the inputs."""
-    groups: dict[tuple[torch.Size, ...], list[int]] = {}
+    """One trace for each shape of the inputs, and each way that their masks send the model."""
+    groups: dict[tuple[Any, ...], list[int]] = {}
     for sample, recording in enumerate(recordings):
-        groups.setdefault(tuple(recording.shapes), []).append(sample)
+        groups.setdefault((*recording.shapes, *recording.guards), []).append(sample)
     return [_common_trace(group, [recordings[i] for i in group]) for group in groups.values()]
 
 
@@ -277,6 +289,8 @@ def _shared_steps(first: Recording, other: Recording) -> int:
 
 
 def identical(a: Tensor, b: Tensor) -> bool:
+    if a is b:
+        return True
     if (a.shape, a.dtype) != (b.shape, b.dtype):
         return False
     return torch.equal(a, b) or bool(((a == b) | (a.isnan() & b.isnan())).all())

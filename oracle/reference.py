@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from quantfuzz.oracle import precision
 from quantfuzz.oracle.envelope import Envelope, Fault, WrongShape
 from quantfuzz.oracle.interval import Interval
 from quantfuzz.oracle.readings import Dataflow, Reading
@@ -39,6 +40,8 @@ class Reference:
             for at, x in readings.items()
             if not (x.ref.index in read or x.ref.constant or 0 in x.ref.shape)
         }
+        refs = (ref for step in trace.steps for ref in step.results)
+        self.has_half = any(precision.of(ref.dtype).is_half for ref in refs)
         self.faults: dict[int, Fault] = {}  # by Ref.index, as the bugs are
         self.bugs: dict[int, Violation] = {}
         self.first_misshapen = len(trace.values)  # nothing is known from this tensor on

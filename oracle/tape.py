@@ -11,15 +11,8 @@ from typing import Any
 from torch import Tensor
 
 from quantfuzz.oracle import _compat
-from quantfuzz.oracle.recorder import (
-    Arguments,
-    Model,
-    Recording,
-    copied,
-    flat_tensors,
-    plain_execution,
-    snapshot,
-)
+from quantfuzz.oracle.calling import Arguments, Model, copied, flat_tensors, plain_execution
+from quantfuzz.oracle.recorder import Recording, snapshot
 from quantfuzz.oracle.trace import INPUT, Ref, leaves, substitute
 
 Tensors = dict[int, Tensor]  # those of a playback, by the id of the recorded tensor
@@ -66,7 +59,7 @@ class _Tape(Recording):
         self._varying: set[int] = set()
         self._playable, self._writes = True, False
         super().__init__(model, args)
-        self._playable &= self.escape is None
+        self._playable &= self.escape is None and not self.guards
 
     def play(self, args: Arguments) -> Recording:
         """The recording of the same model on other inputs."""
@@ -109,7 +102,8 @@ class _Tape(Recording):
 
     def _keep(self, index: int, tensor: Tensor, tensors: Tensors, values: list[Tensor]) -> None:
         played = tensors[id(tensor)]
-        values[index] = snapshot(played) if self._writes or played.is_quantized else played
+        is_plain = not (self._writes or played.is_quantized or played.element_size() == 1)
+        values[index] = played if is_plain else snapshot(played)
 
     def _read(self, tensor: Tensor, label: str = "") -> Ref:
         ref = super()._read(tensor, label)

@@ -10,6 +10,9 @@ class Tolerance:
     any_tie: bool = True
     # Integer kernels round or truncate the bias to their accumulator's grid.
     bias_on_grid: bool = True
+    # An op on float16 or bfloat16 may round each of its steps to that type, sums included, and
+    # may read a tensor as it was before its rounding. PyTorch mostly rounds once, at the end.
+    half_arithmetic: bool = True
     # Fixed-point multipliers and lookup tables: further codes for each quantized result.
     steps: int = 0
 
@@ -23,4 +26,4 @@ class Tolerance:
 
 
 DEFAULT = Tolerance()
-STRICT = Tolerance(any_tie=False, bias_on_grid=False)
+STRICT = Tolerance(any_tie=False, bias_on_grid=False, half_arithmetic=False)

@@ -40,6 +40,15 @@ class Layout:
         spans = zip(self.shape, self.strides, strict=True)
         return self.offset + 1 + sum((size - 1) * stride for size, stride in spans)
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether it holds each element from the start of the storage up to its end, once."""
+        axes = sorted(
+            (stride, n) for stride, n in zip(self.strides, self.shape, strict=True) if n > 1
+        )
+        spans = [1, *(stride * n for stride, n in axes)]
+        return self.offset == 0 and all(a == b for (a, _), b in zip(axes, spans, strict=False))
+
     def addresses(self) -> Tensor:
         return torch.arange(self.end).as_strided(self.shape, self.strides, self.offset)
 

@@ -47,6 +47,8 @@ def wrong_values(
 ) -> Violation:
     """Axis 0 of each tensor counts `samples`."""
     excess = allowed.distance(got)
+    if reading.grid:
+        excess = excess / reading.grid.spacing(got.abs().fmin(allowed.magnitude))
     unit = "steps" if reading.grid else "in value"
     lines = [
         f"{int(wrong.sum())} of {wrong.numel()} elements are outside the envelope, on "
@@ -61,7 +63,10 @@ def wrong_values(
         low, high = float(allowed.lo[at]), float(allowed.hi[at])
         span = f"{low:.9g}" if low == high else f"{low:.9g} to {high:.9g}"
         line = f"  input {samples[sample]}, element {index}: got {float(got[at]):.9g}"
-        line += " (between codes)" if reading.grid and float(got[at]) % 1 else ""
+        is_between = (
+            reading.grid and got[at].isfinite() and reading.grid.nearest(got[at]) != got[at]
+        )
+        line += " (between codes)" if is_between else ""
         line += f", allowed {span}"
         lines.append(line if reference is None else f"{line}, PyTorch {float(reference[at]):.9g}")
     first, bounds = places[0][0], reading.as_output(allowed)

@@ -31,7 +31,14 @@ SCALAR_TYPES = (
     *(torch.float16, torch.float32, torch.float64),
     *(torch.complex32, torch.complex64, torch.complex128, torch.bool),
     *(torch.qint8, torch.quint8, torch.qint32, torch.bfloat16, torch.quint4x2, torch.quint2x4),
+    *(torch.bits1x8, torch.bits2x4, torch.bits4x2, torch.bits8, torch.bits16),
+    *(torch.float8_e5m2, torch.float8_e4m3fn),
 )
+
+
+def wraps_tensors(value: object) -> bool:
+    """Whether it is of a tensor subclass that holds plain ones, as the weights of torchao are."""
+    return isinstance(value, torch.Tensor) and hasattr(value, "__tensor_flatten__")
 
 
 def tensor_without_data(subclass: type[_TensorT]) -> _TensorT:
@@ -79,3 +86,9 @@ def node_operator(node: Any) -> tuple[Callable[..., Any] | None, list[str]]:
     overloads = getattr(getattr(torch.ops, namespace), name, None)
     keywords = [argument.name for argument in schema.arguments if argument.kwarg_only]
     return getattr(overloads, schema.overload_name or "default", None), keywords
+
+
+def in_graph_order(module: torch.fx.GraphModule, args: Any, kwargs: dict[str, Any]) -> list[Any]:
+    """An exported graph takes its keyword inputs after the others, in the order of its export."""
+    names = module.graph._codegen.pytree_info.orig_args[len(args) :] if kwargs else []  # type: ignore[attr-defined]
+    return [*args, *(kwargs[name] for name in names)]

@@ -5,10 +5,13 @@ from contextvars import ContextVar
 from typing import Any
 from weakref import WeakSet
 
+import ml_dtypes
 import numpy as np
 import torch
 import tvm
 from tvm import relax
+
+from qrelax.errors import UnsupportedError
 
 _current: ContextVar["Builder"] = ContextVar("builder")
 
@@ -60,7 +63,7 @@ class Builder:
     def weight(self, tensor: torch.Tensor) -> relax.Expr:
         """A copy of one of the model's own tensors, as a constant or as a parameter."""
         if id(tensor) not in self._weights:
-            array = np.array(tensor.numpy(force=True), order="C")
+            array = _as_array(tensor)
             if self._keep_params_as_input and array.ndim:
                 tensor_type = relax.TensorType(array.shape, array.dtype.name)
                 expr = relax.Var(f"param{len(self._params)}", tensor_type)
@@ -76,8 +79,23 @@ class Builder:
 
     def producer(self, expr: relax.Expr) -> str | None:
         """The name of the op whose result `expr` is."""
+        return None if (call := self.binding(expr)) is None else str(call.op.name)
+
+    def binding(self, expr: relax.Expr) -> relax.Call | None:
         call = self._blocks.lookup_binding(expr) if isinstance(expr, relax.Var) else None
-        return str(call.op.name) if isinstance(call, relax.Call) else None
+        return call if isinstance(call, relax.Call) else None
+
+
+def _as_array(tensor: torch.Tensor) -> Any:
+    """A copy. numpy has no bfloat16 of its own, and float8 is held as its bits."""
+    if tensor.dtype == torch.bfloat16:
+        return _as_array(tensor.detach().view(torch.int16)).view(ml_dtypes.bfloat16)
+    if tensor.dtype == torch.float64:
+        raise UnsupportedError(f"tensors of dtype {tensor.dtype}")
+    is_float8 = tensor.is_floating_point() and tensor.element_size() == 1
+    return np.array(
+        (tensor.view(torch.uint8) if is_float8 else tensor).numpy(force=True), order="C"
+    )
 
 
 def const(data: Any, dtype: str = "float32") -> relax.Expr:

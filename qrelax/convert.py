@@ -8,18 +8,19 @@ import torch
 import tvm
 from tvm import relax
 
-from qrelax import _compat, dispatch, sizes
+from qrelax import _compat, branches, dispatch, sizes
 from qrelax.builder import Builder
 from qrelax.errors import UnsupportedError
 from qrelax.read_python import read_python
 from qrelax.read_torchscript import read_torchscript
-from qrelax.value import Quantization, Value, dtype_name
+from qrelax.value import FLOAT8, Float8, Quantization, Value, dtype_name
 
 
 def from_pytorch(
     model: torch.nn.Module | torch.export.ExportedProgram,
     example_inputs: Sequence[Any],
     *,
+    example_kwargs: Mapping[str, Any] | None = None,
     keep_quantized_weight: bool = True,
     keep_params_as_input: bool = False,
     dynamic_batch: bool = False,
@@ -32,6 +33,7 @@ def from_pytorch(
     Args:
         model: An eager module, an FX graph, an exported program or a TorchScript module.
         example_inputs: The model's arguments. Only their shapes, dtypes and quantization matter.
+        example_kwargs: Those that it takes by name. In `main` they follow, in this order.
         keep_quantized_weight: Store weights as integers. If false, store floats and quantize
             them in the graph.
         keep_params_as_input: Make the weights further parameters of `main`, with their values
@@ -45,18 +47,30 @@ def from_pytorch(
     """
     module = model.module() if isinstance(model, torch.export.ExportedProgram) else model
     _check_model(module)
-    _check_inputs(module, example_inputs)
+    keywords = dict(example_kwargs or {})
+    _check_inputs(module, example_inputs, keywords)
 
     def body() -> list[relax.Expr]:
-        args = _compat.tree_map(lambda leaf: _input(leaf, dynamic_batch), tuple(example_inputs))
-        if isinstance(module, _compat.ScriptModule):
-            result = read_torchscript(_compat.forward_method(module), args, {})
-        else:
-            result = read_python(module, args)
-        return [_output(leaf) for leaf in _compat.tree_leaves(result) if leaf is not None]
+        given = tuple(example_inputs), keywords
+        inputs = _compat.tree_map(lambda leaf: _input(leaf, dynamic_batch), given)
+
+        def read() -> list[Value]:
+            args, kwargs = _compat.tree_map_only(Value, dispatch.Handle.of, inputs)
+            if isinstance(module, _compat.ScriptModule):
+                result = read_torchscript(_compat.forward_method(module), args, kwargs)
+            else:
+                result = read_python(module, args, kwargs)
+            return [_output(leaf) for leaf in _compat.tree_leaves(result) if leaf is not None]
+
+        outputs = branches.on_every_side(read)
+        return [_viewed(x.expr, x.dtype) if x.dtype in FLOAT8 else x.expr for x in outputs]
 
     with torch.no_grad():
         return Builder(keep_quantized_weight, keep_params_as_input).build(body)
+
+
+def _viewed(expr: relax.Expr, dtype: str) -> relax.Expr:
+    return relax.op.memory.view(expr, dtype=dtype)
 
 
 def _check_model(model: object) -> None:
@@ -76,15 +90,17 @@ def _check_model(model: object) -> None:
             raise ValueError(f"batch norm `{name}` is in training mode. Call model.eval() first")
 
 
-def _check_inputs(model: torch.nn.Module, inputs: object) -> None:
+def _check_inputs(model: torch.nn.Module, inputs: object, keywords: Mapping[str, Any]) -> None:
     if not isinstance(inputs, tuple | list):
         raise TypeError(
             f"example_inputs must be a tuple of the model's arguments, not {type(inputs).__name__}"
         )
     try:
-        _signature(model).bind(*inputs)
+        _signature(model).bind(*inputs, **keywords)
     except TypeError as error:
-        raise TypeError(f"{len(inputs)} example inputs do not fit the model: {error}") from None
+        raise TypeError(
+            f"{len(inputs) + len(keywords)} example inputs do not fit the model: {error}"
+        ) from None
 
 
 def _signature(model: torch.nn.Module) -> inspect.Signature:
@@ -93,8 +109,9 @@ def _signature(model: torch.nn.Module) -> inspect.Signature:
     return inspect.Signature(
         [
             inspect.Parameter(
-                f"input{index}",  # A trace has names such as `x.1`, which Python refuses.
-                inspect.Parameter.POSITIONAL_ONLY,
+                # A trace has names such as `x.1`, which Python refuses.
+                argument.name if argument.name.isidentifier() else f"input_{index}",
+                inspect.Parameter.POSITIONAL_OR_KEYWORD,
                 default=None if argument.has_default_value() else inspect.Parameter.empty,
             )
             for index, argument in enumerate(_compat.forward_method(model).schema.arguments[1:])
@@ -112,11 +129,13 @@ def _input(example: object, dynamic_batch: bool) -> object:
         if not shape or (quantization and quantization.axis == 0):
             raise ValueError("dynamic_batch needs a batch dimension in every input")
         shape[0] = sizes.BATCH
-    variable = Builder.current().input(shape, dtype_name(example.dtype))
-    return dispatch.Handle.of(Value(variable, quantization))
+    variable = Builder.current().input(shape, dtype := dtype_name(example.dtype))
+    if dtype in FLOAT8:
+        return Float8(_viewed(variable, "uint8"), dtype)
+    return Value(variable, quantization)
 
 
-def _output(result: object) -> relax.Expr:
+def _output(result: object) -> Value:
     if not isinstance(result, torch.Tensor):
         raise UnsupportedError(f"a result of type {type(result).__name__}, which is no tensor")
-    return dispatch.read(result).expr
+    return dispatch.read(result)

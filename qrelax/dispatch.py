@@ -2,23 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
 
 import qrelax.lowerings  # noqa: F401  Fills the table.
-from qrelax._compat import tensor_without_data, tree_leaves, tree_map_only
+from qrelax import floats
+from qrelax._compat import tensor_without_data, tree_leaves, tree_map_only, wraps_tensors
 from qrelax.builder import Builder
 from qrelax.errors import UnsupportedError
-from qrelax.registry import LOWERINGS, SAME_TENSOR
+from qrelax.registry import LOWERINGS, SAME_TENSOR, Lowering
 from qrelax.sizes import Symbolic
-from qrelax.value import Constant, Value
+from qrelax.value import Constant, Value, dtype_name
 
 # Other names for a lowering's parameters: those of some schemas, and NumPy's.
 _KEYWORDS = {"self": "input", "qx": "input", "axis": "dim", "keepdims": "keepdim"}
 _KEYWORDS |= {"inplace": "ignored_inplace"}
 # These end in an underscore, yet change only what autograd records.
 _AUTOGRAD_ONLY = ("aten::detach_", "aten::requires_grad_")
+_CASTS = ("aten::to", "aten::_to_copy", "aten::float", "aten::half", "aten::bfloat16")
+_WIDE_FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 
 
 @dataclass
@@ -75,7 +79,7 @@ def apply(name: str, args: Sequence[Any], kwargs: dict[str, Any], fold: Callable
         name, args = name.removesuffix("out"), args[:-1]  # How quantize_jit writes in place.
     writes = name.endswith("_") and not name.endswith("__")
     # A folded dequantize would turn the model's int8 weights into floats.
-    keep = "::dequantize" in name
+    keep = "::dequantize" in name or _widens_a_weight(name, args, fold)
     harms = writes and not (args and _storages(args[0]) <= Builder.current().scratch)
     if not (harms or keep or _any_unknown(args, kwargs)):
         return _note_new_constants(fold(), (args, kwargs))
@@ -98,7 +102,7 @@ def apply(name: str, args: Sequence[Any], kwargs: dict[str, Any], fold: Callable
 
     values, keywords = tree_map_only(torch.Tensor, read, (bound.args, bound.kwargs))
     try:
-        result = lowering.function(*values, **keywords)
+        result = _lower(lowering, values, keywords, writes)
     except UnsupportedError as error:
         raise UnsupportedError(f"{name}: {error}") from None
     except ValueError as error:
@@ -111,6 +115,28 @@ def apply(name: str, args: Sequence[Any], kwargs: dict[str, Any], fold: Callable
     _note_new_constants(result, (args, kwargs))
     memory = _memory(first) if lowering.view else None
     return tree_map_only(Value, lambda value: Handle.of(value, memory), result)
+
+
+def _widens_a_weight(name: str, args: Sequence[Any], fold: Callable[[], Any]) -> bool:
+    first = args[0] if name in _CASTS and args else None
+    if not isinstance(first, torch.Tensor) or _any_unknown(args) or wraps_tensors(first):
+        return False
+    is_narrow = first.element_size() == 1 and first.dtype != torch.bool and first.dim() > 1
+    return is_narrow and getattr(fold(), "dtype", None) in _WIDE_FLOATS
+
+
+def _lower(lowering: Lowering, args: Any, kwargs: dict[str, Any], writes: bool) -> Any:
+    operands = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Value)]
+    if lowering.any_dtype or not any(x.is_narrow for x in operands):
+        return lowering.function(*args, **kwargs)
+    dtype = floats.promoted(operands[: 1 if writes else None])
+    bound = lowering.signature.bind(*args, **kwargs)
+    if "dtype" in bound.arguments:
+        asked, bound.arguments["dtype"] = bound.arguments["dtype"], None
+        dtype = dtype if asked is None else dtype_name(asked)
+    args, kwargs = tree_map_only(Value, floats.widened, (bound.args, bound.kwargs))
+    result = lowering.function(*args, **kwargs)
+    return tree_map_only(Value, partial(floats.narrowed, dtype=dtype), result)
 
 
 def _note_new_constants(result: Any, arguments: Any) -> Any:

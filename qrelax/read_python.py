@@ -8,6 +8,7 @@ import torch
 from torch.overrides import TorchFunctionMode, redispatch_function
 
 from qrelax import _compat, dispatch
+from qrelax.errors import UnsupportedError
 from qrelax.read_torchscript import read_torchscript
 from qrelax.sizes import Symbolic
 
@@ -20,17 +21,18 @@ _IN_PLACE_METHODS = {
 }
 
 
-def read_python(model: torch.nn.Module, args: Sequence[Any]) -> Any:
+def read_python(model: torch.nn.Module, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     with _Interceptor():
         if isinstance(model, torch.fx.GraphModule) and _compat.was_exported(model):
-            return _ExportInterpreter(model).run(*args)
-        return model(*args)
+            return _ExportInterpreter(model).run(*_compat.in_graph_order(model, args, kwargs))
+        return model(*args, **kwargs)
 
 
 class _Interceptor(TorchFunctionMode):
     """Sends every call that the model makes into PyTorch to the dispatcher instead."""
 
     _running: Callable[..., Any] | None = None
+    _offered: Callable[..., Any] | None = None  # to the class of a weight
 
     def __torch_function__(
         self,
@@ -42,6 +44,8 @@ class _Interceptor(TorchFunctionMode):
         keywords = dict(kwargs or {})
         if isinstance(func, _compat.SCRIPT_CALLABLES):
             return read_torchscript(func, args, keywords)
+        if weight := self._wrapped_weight(func, args, keywords):
+            return self._through_its_class(weight, func, args, keywords)
         # PyTorch's own Python, such as F.interpolate, boils down to ops if it is left to run.
         # A method that wraps an op of its own name, such as Tensor.unflatten, arrives twice.
         if inspect.isfunction(func) and func is not self._running:
@@ -56,6 +60,29 @@ class _Interceptor(TorchFunctionMode):
                 torch.where, types, (args[1], args[0], *args[2:]), kwargs
             )
         return dispatch.apply(_op_name(func), args, keywords, lambda: func(*args, **keywords))
+
+    def _wrapped_weight(self, func: Any, args: Sequence[Any], kwargs: Any) -> type | None:
+        """The class of a weight such as torchao's, where it meets an activation."""
+        leaves = (*args, *kwargs.values())
+        kind = next((type(x) for x in leaves if _compat.wraps_tensors(x)), None)
+        return kind if kind and any(isinstance(x, dispatch.Handle) for x in leaves) else None
+
+    def _through_its_class(self, kind: Any, func: Any, args: Any, kwargs: Any) -> Any:
+        """Its own code then makes calls on plain tensors. Some ops it has only for dispatch."""
+        with self:
+            if func is not self._offered:
+                outer, self._offered = self._offered, func
+                try:
+                    return kind.__torch_function__(func, (kind,), args, kwargs)
+                finally:
+                    self._offered = outer
+            if func is torch.nn.functional.embedding:
+                func, args, kwargs = torch.embedding, (args[1], args[0]), {}
+            op = getattr(torch.ops.aten, _op_name(func).partition("::")[2]).default
+            try:
+                return kind.__torch_dispatch__(op, (kind,), args, kwargs)
+            except NotImplementedError as error:
+                raise UnsupportedError(str(error)) from None
 
 
 def _op_name(function: Any) -> str:

@@ -14,6 +14,7 @@ class Lowering:
     function: Callable[..., Any]
     signature: inspect.Signature
     view: bool
+    any_dtype: bool
 
 
 LOWERINGS: dict[str, Lowering] = {}
@@ -22,7 +23,9 @@ LOWERINGS: dict[str, Lowering] = {}
 SAME_TENSOR: Any = object()
 
 
-def lowering(*names: str, view: bool = False, **fixed: Any) -> Callable[[_FunctionT], _FunctionT]:
+def lowering(
+    *names: str, view: bool = False, any_dtype: bool = False, **fixed: Any
+) -> Callable[[_FunctionT], _FunctionT]:
     """Register a function as the lowering of these ops, in all their overloads.
 
     Its parameters follow PyTorch's schema, with `input` for `self`, and tensors arrive as
@@ -32,6 +35,8 @@ def lowering(*names: str, view: bool = False, **fixed: Any) -> Callable[[_Functi
     Args:
         names: Qualified names, such as `aten::relu`.
         view: Whether in PyTorch the result may share memory with the first argument.
+        any_dtype: Whether it takes narrow floats as they are, as a view does. Any other gets them
+            in float32, and its results are rounded for it.
         fixed: Keyword arguments that tell apart the ops which share one function.
     """
 
@@ -39,7 +44,7 @@ def lowering(*names: str, view: bool = False, **fixed: Any) -> Callable[[_Functi
         bound = partial(function, **fixed)
         for name in names:
             assert name not in LOWERINGS, f"{name} has two lowerings"
-            LOWERINGS[name] = Lowering(bound, inspect.signature(bound), view)
+            LOWERINGS[name] = Lowering(bound, inspect.signature(bound), view, view or any_dtype)
         return function
 
     return register

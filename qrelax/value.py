@@ -12,6 +12,8 @@ from qrelax.builder import Builder
 from qrelax.errors import UnsupportedError
 
 QUANTIZED_DTYPES = {"uint8": torch.quint8, "int8": torch.qint8, "int32": torch.qint32}
+FLOAT8 = ("float8_e4m3fn", "float8_e5m2")
+NARROW_FLOATS = ("float16", "bfloat16", *FLOAT8)
 
 
 def dtype_name(dtype: torch.dtype | int) -> str:
@@ -19,7 +21,7 @@ def dtype_name(dtype: torch.dtype | int) -> str:
     if isinstance(dtype, int):
         dtype = _compat.SCALAR_TYPES[dtype]
     name = str(dtype).removeprefix("torch.").removeprefix("q")
-    if name not in ("float32", "uint8", "int8", "int16", "int32", "int64", "bool"):
+    if name not in ("float32", "uint8", "int8", "int16", "int32", "int64", "bool", *NARROW_FLOATS):
         raise UnsupportedError(f"tensors of dtype {dtype}")
     return name
 
@@ -78,6 +80,11 @@ class Value:
         return str(self.expr.ty.dtype)
 
     @property
+    def is_narrow(self) -> bool:
+        """Whether it is of a float type below float32."""
+        return self.dtype in NARROW_FLOATS
+
+    @property
     def rank(self) -> int:
         return len(self.shape)
 
@@ -103,6 +110,8 @@ class Value:
 
     def like(self, expr: relax.Expr) -> "Value":
         """The result of an op that only moves or picks elements, and so keeps their meaning."""
+        if self.dtype in FLOAT8:
+            return Float8(expr, self.dtype)
         return Value(expr, self.quantization and self.per_tensor)
 
     def reshape(self, *shape: sizes.Size) -> "Value":
@@ -115,6 +124,18 @@ class Value:
 
     def __int__(self) -> int:
         return int(self.data)
+
+
+class Float8(Value):
+    """Its `expr` holds the bits, as uint8. So does that of a float8 constant."""
+
+    def __init__(self, bits: relax.Expr, dtype: str) -> None:
+        super().__init__(bits)
+        self._dtype = dtype
+
+    @property
+    def dtype(self) -> str:
+        return self._dtype
 
 
 class Constant(Value):
@@ -132,7 +153,8 @@ class Constant(Value):
 
     @property
     def dtype(self) -> str:
-        return dtype_name(self._data.dtype)
+        # A traced graph holds its numbers in float64, and they are read as numbers.
+        return "float64" if self._data.dtype == torch.float64 else dtype_name(self._data.dtype)
 
     @property
     def data(self) -> torch.Tensor:
@@ -154,3 +176,7 @@ class Omitted(Value):
     @cached_property
     def expr(self) -> relax.Expr:
         raise UnsupportedError(f"a use of {self._what}")
+
+    @property
+    def dtype(self) -> str:
+        return "void"

@@ -1,8 +1,11 @@
 """The private and version-dependent PyTorch APIs that the harness uses."""
 
+import ctypes
 import importlib
 import pkgutil
 import typing
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +54,49 @@ def graph_module(original: Any, graph: Any, outputs: int) -> Any:
     module = torch.fx.GraphModule(original, graph)
     module.meta.update(original.meta)
     return module
+
+
+def in_graph_order(module: Any, args: Any, kwargs: dict[str, Any]) -> list[Any]:
+    """What an FX interpreter takes: the keyword inputs after the others, as the graph has them."""
+    if not kwargs:
+        return list(args)
+    info = getattr(module.graph._codegen, "pytree_info", None)
+    names = (
+        info.orig_args if info else [x.target for x in module.graph.find_nodes(op="placeholder")]
+    )
+    return [*args, *(kwargs[name] for name in names[len(args) :] if name in kwargs)]
+
+
+def stand_in_for(serialized_name: str) -> None:
+    """Lets a saved program load without the class of a container, such as a ModelOutput."""
+    from torch.utils._pytree import SERIALIZED_TYPE_TO_PYTHON_TYPE, register_pytree_node
+
+    if serialized_name in SERIALIZED_TYPE_TO_PYTHON_TYPE:
+        return
+    kind = type(serialized_name.rpartition(".")[2], (list,), {"context": None})
+
+    def unflatten(values: Any, context: Any) -> Any:
+        container = kind(values)
+        container.context = context
+        return container
+
+    register_pytree_node(
+        kind, lambda x: (list(x), x.context), unflatten, serialized_type_name=serialized_name
+    )
+
+
+@contextmanager
+def without_cpp_warnings() -> Iterator[None]:
+    """Those that PyTorch writes straight to stderr, where Python's filters do not reach."""
+    import torch
+
+    library = next((Path(torch.__file__).parent / "lib").glob("libc10.*"))
+    level = ctypes.c_int.in_dll(ctypes.CDLL(str(library)), "FLAGS_caffe2_log_level")
+    before, level.value = level.value, max(level.value, 2)  # errors
+    try:
+        yield
+    finally:
+        level.value = before
 
 
 def load_torchscript(path: Path) -> tuple[Any, list[tuple[int, ...] | None]]:

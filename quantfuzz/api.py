@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from quantfuzz import _compat
 from quantfuzz.backends import default
 from quantfuzz.checking.check import Check
 from quantfuzz.checking.loading import resolve
@@ -16,6 +17,7 @@ from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import why_not_buildable
 from quantfuzz.models.examination import Examination
+from quantfuzz.models.samples import example_of
 from quantfuzz.models.subject import Subject
 from quantfuzz.models.survey import survey
 from quantfuzz.models.trial import Bench
@@ -27,8 +29,9 @@ DEFAULT_CONVERTER = default()
 def check(
     case_or_model: Any,
     converter: str | Convert = DEFAULT_CONVERTER,
-    example_inputs: Sequence[Any] | None = None,
+    example_inputs: Sequence[Any] | Mapping[str, Any] | None = None,
     *,
+    example_kwargs: Mapping[str, Any] | None = None,
     target: str = "cpu",
     tolerance: str = "default",
     options: Mapping[str, str] | None = None,
@@ -42,6 +45,7 @@ def check(
         case_or_model: A `Case`, a callable PyTorch model or an ExportedProgram.
         converter: A converter function, or a reference as for `--converter`.
         example_inputs: The model's arguments. Shuffled and scaled copies are checked too.
+        example_kwargs: Those that it takes by name. Alone, they can be `example_inputs` too.
         target: "cpu" or a TVM target string.
         tolerance: "default", "strict" or "steps=N".
         options: For `Job.options`.
@@ -54,23 +58,30 @@ def check(
     settings = Settings(backend.name, dict(options or {}), target, tolerance)
     backend.check(settings)
     if isinstance(case_or_model, Case):
-        if example_inputs is not None:
+        if example_inputs is not None or example_kwargs:
             raise ValueError("a Case holds its own inputs; leave out example_inputs")
         if reason := why_not_buildable(case_or_model):
             raise ValueError(f"this case cannot be built here: {reason}")
-        return Check(backend, settings).of_case(case_or_model)
+        with _compat.without_cpp_warnings():
+            return Check(backend, settings).of_case(case_or_model)
+    if isinstance(example_inputs, Mapping) and not example_kwargs:
+        example_kwargs, example_inputs = dict(example_inputs), None
+    example_inputs = () if example_inputs is None and example_kwargs else example_inputs
     is_model = callable(case_or_model) or isinstance(case_or_model, torch.export.ExportedProgram)
     if not is_model or not isinstance(example_inputs, tuple | list):
         raise ValueError("give a Case, or a model and a tuple of its arguments as example_inputs")
-    subject = Subject.of(case_or_model, [tuple(example_inputs)])
-    return _check_model(Bench(subject, backend, settings))
+    with warnings.catch_warnings(), _compat.without_cpp_warnings():
+        warnings.simplefilter("ignore")  # PyTorch has deprecated most of what runs here
+        example = example_of(case_or_model, example_inputs, example_kwargs or {})
+        return _check_model(Bench(Subject.of(case_or_model, [example]), backend, settings))
 
 
 def assert_conforms(
     case_or_model: Any,
     converter: str | Convert = DEFAULT_CONVERTER,
-    example_inputs: Sequence[Any] | None = None,
+    example_inputs: Sequence[Any] | Mapping[str, Any] | None = None,
     *,
+    example_kwargs: Mapping[str, Any] | None = None,
     target: str = "cpu",
     tolerance: str = "default",
     options: Mapping[str, str] | None = None,
@@ -85,6 +96,7 @@ def assert_conforms(
         case_or_model,
         converter,
         example_inputs,
+        example_kwargs=example_kwargs,
         target=target,
         tolerance=tolerance,
         options=options,
@@ -96,10 +108,7 @@ def assert_conforms(
 
 
 def _check_model(bench: Bench) -> Verdict:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # PyTorch has deprecated most of what runs here
-        found = survey(bench.subject)
-        result = Examination(found, lambda title, work: work(bench)).result()
+    result = Examination(survey(bench.subject), lambda title, work: work(bench)).result()
     verdict = result.verdict
     if not verdict.is_finding:  # as for a case
         verdict = next((suspect.verdict for suspect in result.suspects), verdict)

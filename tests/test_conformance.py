@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from builders import chain, grid, node, noise
+from builders import chain, grid, in_groups, node, noise, weight_only
 from controls import CONTROLS
 from hypothesis import given, seed, settings
 
@@ -60,7 +60,11 @@ def test_no_two_controls_compute_alike():
         flow="decomposed",
         returns=("t0", "t1"),
     )
-    results = {outputs_of(control, case).tobytes() for control in CONTROLS.values()}
+    in_halves = weight_only(noise(64)[:4], in_groups(weight.round()), precision="float16")
+    results = {
+        tuple(outputs_of(control, each).tobytes() for each in (case, in_halves))
+        for control in CONTROLS.values()
+    }
     assert len(results) == len(CONTROLS)
 
 

@@ -35,6 +35,8 @@ class Arithmetic:
     bias_to_int32: ToInteger | None = None  # without it, sums are float
     backwards: bool = False  # the order of float sums
     double_scales: bool = False  # dequantize in float64, and round once
+    scale_after_sum: bool = False  # of each group's products with the integer weights
+    halves: str = "rounded once"  # or "rounded always", or "never rounded"
 
     def codes(self, x: Tensor, scale: Any, zero_point: Any, low: int, high: int) -> Tensor:
         steps = x * (1 / scale) if self.reciprocal else x / scale
@@ -52,6 +54,9 @@ class Arithmetic:
             return x.flip(-1) @ w.flip(-min(w.dim(), 2)) if self.backwards else x @ w
 
         is_matrix = w.reals.dim() == 2
+        if self.scale_after_sum and is_matrix and w.step is not None:
+            sums = _by_groups(x.reals.float(), w)
+            return (sums if bias is None else sums + bias).to(x.reals.dtype)
         step = _shared_step(w, [0] if is_matrix else range(w.reals.dim()))
         return self._sum_of_products(contract, x, w, step, bias)
 
@@ -90,7 +95,15 @@ class Arithmetic:
         sums = contract(x.integers.double(), w.integers.double())
         if bias is not None:
             sums = sums + self.bias_to_int32(bias / unit)
-        return sums.float() * unit
+        return (sums.float() * unit).to(x.reals.dtype)
+
+
+def _by_groups(x: Tensor, w: Operand) -> Tensor:
+    steps = w.step.expand(w.reals.shape)
+    starts = [0, *((steps[1:] != steps[:-1]).any(1).nonzero().flatten() + 1).tolist()]
+    groups = zip(starts, [*starts[1:], len(steps)], strict=True)
+    integers = w.integers.float()
+    return sum((x[..., a:b] @ integers[a:b]) * steps[a].float() for a, b in groups)
 
 
 def _shared_step(w: Operand, summed: Sequence[int]) -> Tensor | None:

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from legal import halves
 from legal.arithmetic import Arithmetic, Operand
 from quantfuzz.oracle import _compat
 
@@ -56,13 +57,30 @@ class Kernels(_compat.DispatchMode):
         # Each value holds its key's object, so that no other gets the same address.
         self._unpacked: dict[int, tuple[Any, Operand, Tensor | None]] = {}
         self._dequantized: dict[int, Operand] = {}
+        self._computes_scales = False
 
     def __enter__(self) -> Any:
         self._dequantized.clear()
         return super().__enter__()
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if any(map(_compat.wraps_tensors, types)):
+            return NotImplemented
         kernel, kwargs = _kernel_of(func), kwargs or {}
+        if self.arithmetic.halves == "never rounded" and not func.is_view:
+            first = args[:1] if _compat.writes_elements(func) else ()
+            rest, kwargs = _compat.tree_map(_widened, (args[len(first) :], kwargs))
+            args = (*first, *rest)
+        in_halves = self.arithmetic.halves == "rounded always" and halves.KERNELS.get(
+            _compat.op_name(func)
+        )
+        if (
+            in_halves
+            and args[0].dtype in halves.HALVES
+            and (result := in_halves(*args, **kwargs)) is not None
+        ):
+            return result
+        self._computes_scales |= "choose_qparams" in _compat.op_name(func)
         if kernel and (result := kernel(self, func, *args, **kwargs)) is not None:
             return result
         if _compat.writes_elements(func) and isinstance(args[0], Tensor):
@@ -100,7 +118,7 @@ class Kernels(_compat.DispatchMode):
     def _remembered(self, operand: Operand) -> Tensor:
         """Note a dequantize's steps, laid out as its result is, for a product that may follow."""
         reals, step = operand.reals, operand.step
-        if self.arithmetic.bias_to_int32:
+        if self.arithmetic.bias_to_int32 or self.arithmetic.scale_after_sum:
             step = torch.empty_like(reals, dtype=step.dtype).copy_(step) if step.dim() else step
             self._dequantized[_address(reals)] = Operand(reals, step)
         return reals
@@ -134,10 +152,44 @@ class Kernels(_compat.DispatchMode):
     @_kernel("quantized_decomposed::quantize_per_(tensor|channel)")
     def _decomposed_quantize(self, _: Any, x: Tensor, *args: Any) -> Tensor | None:
         scales, zero_points, *axis, low, high, dtype = args
-        if dtype not in _CODES.values():
+        if dtype not in (*_CODES.values(), torch.int16):
             return None
         scale, zero_point = _along(x, axis[0] if axis else None, scales, zero_points)
-        return self.arithmetic.codes(x, scale.float(), zero_point.float(), low, high).to(dtype)
+        return self.arithmetic.codes(x.float(), scale.float(), zero_point.float(), low, high).to(
+            dtype
+        )
+
+    @_kernel("torchao::quantize_affine")
+    def _quantize_blocks(self, _: Any, x: Tensor, block: Any, *args: Any) -> Tensor:
+        scale, zero_point, dtype, low, high = (*args, None, None)[:5]
+        grid = (_spread(each, x, block) for each in (scale, zero_point.to(scale.dtype)))
+        return self.arithmetic.codes(x, *grid, low or -128, high or 127).to(dtype)
+
+    @_kernel("quantized_decomposed::quantize_per_token")
+    def _quantize_tokens(self, func: Any, x: Tensor, scale: Tensor, *args: Any) -> Tensor:
+        zero_point, low, high, dtype = args
+        block, scale = (
+            [*[1] * (x.dim() - 1), x.shape[-1]],
+            scale.to(x.dtype if scale.dtype == x.dtype else torch.float32),
+        )
+        return self._quantize_blocks(func, x, block, scale, zero_point, dtype, low, high)
+
+    @_kernel("torchao::dequantize_affine")
+    def _dequantize_blocks(self, _: Any, x: Tensor, block: Any, *args: Any, **more: Any) -> Tensor:
+        scale, zero_point = (_spread(each.double(), x, block) for each in args[:2])
+        operand = self.arithmetic.reals(x, scale, zero_point)
+        dtype = more.get("output_dtype", args[5] if len(args) > 5 else torch.float32)
+        return self._remembered(Operand(operand.reals.to(dtype), scale))
+
+    @_kernel("quantized_decomposed::dequantize_per_channel_group")
+    def _dequantize_groups(self, func: Any, x: Tensor, *args: Any) -> Tensor:
+        return self._dequantize_blocks(func, x, [1, args[5]], *args[:2], output_dtype=args[6])
+
+    @_kernel("aten::_to_copy")
+    def _cast(self, func: Any, x: Tensor, **target: Any) -> Tensor | None:
+        """A weight keeps its steps through a cast to half precision."""
+        step = self._recalled(x).step if target.get("dtype") in halves.HALVES else None
+        return None if step is None else self._remembered(Operand(func(x, **target), step))
 
     @_kernel("quantized_decomposed::dequantize_per_(tensor|channel)")
     def _decomposed_dequantize(self, _: Any, x: Tensor, *args: Any, **__: Any) -> Tensor:
@@ -157,7 +209,10 @@ class Kernels(_compat.DispatchMode):
     def _addmm(self, _: Any, bias: Tensor, x: Tensor, w: Tensor, **factors: Any) -> Tensor | None:
         if any(factor != 1 for factor in factors.values()):
             return None
-        return self.arithmetic.matmul(self._recalled(x), self._recalled(w), bias)
+        # A bias cannot be stored on a grid that changes with every input.
+        is_stored = not (self._computes_scales and self.arithmetic.bias_to_int32)
+        operand = self._recalled(x) if is_stored else Operand(x)
+        return self.arithmetic.matmul(operand, self._recalled(w), bias)
 
     @_kernel("quantized::conv(_transpose)?.d(_relu)?")
     def _native_convolution(self, func: Any, x: Tensor, packed: Any, *output: Any) -> Tensor:
@@ -240,6 +295,21 @@ def _along(x: Tensor, axis: int | None, scales: Any, zero_points: Any) -> list[T
     shape = () if axis is None else (-1, *[1] * (x.dim() - 1 - axis % x.dim()))
     parameters = scales, 0 if zero_points is None else zero_points
     return [torch.as_tensor(each, dtype=torch.float64).reshape(shape) for each in parameters]
+
+
+def _spread(parameter: Tensor, x: Tensor, block: Any) -> Tensor:
+    spread = parameter.reshape(
+        [size // length for size, length in zip(x.shape, block, strict=True)]
+    )
+    for axis, length in enumerate(block):
+        spread = spread.repeat_interleave(length, axis)
+    return spread
+
+
+def _widened(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.float() if value.dtype in halves.HALVES else value
+    return torch.float32 if isinstance(value, torch.dtype) and value in halves.HALVES else value
 
 
 def _is_quantized(value: Any) -> bool:

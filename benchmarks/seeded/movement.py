@@ -12,7 +12,7 @@ import qrelax
 from qrelax.builder import const
 from qrelax.value import Constant, Value
 from quantfuzz.core.job import Job
-from quantfuzz.oracle.recorder import plain_execution
+from quantfuzz.oracle.calling import plain_execution
 from seeded.seeding import DEQUANTIZE, Call, clean, fault, lowers
 
 

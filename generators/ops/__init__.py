@@ -3,11 +3,14 @@
 from quantfuzz.generators.ops import (
     activations,
     arithmetic,
+    attention,
     convolution,
+    embedding,
     joining,
     linear,
     normalization,
     pooling,
+    recurrent,
     resampling,
     shapes,
 )
@@ -16,11 +19,14 @@ from quantfuzz.generators.ops.base import Op
 _FAMILIES = (
     activations,
     arithmetic,
+    attention,
     convolution,
+    embedding,
     joining,
     linear,
     normalization,
     pooling,
+    recurrent,
     resampling,
     shapes,
 )

@@ -14,6 +14,7 @@ from quantfuzz.generators.site import Site
 
 MAX_RANK = 5
 REQUIRED = ...
+IN_FLOAT_FLOWS = ("decomposed", "pt2e", "torchao")  # for an op with no quantized kernel
 
 Kernel = Literal["same", "special", "none"]
 Bool = StrictBool
@@ -61,6 +62,12 @@ class Op:
     kernel: Kernel = "same"
     float_only_spellings: tuple[str, ...] = ()
     absent_on: tuple[str, ...] = ()  # engines
+    # The flows that take it, if not all do. A converter that declares no schemes has to name it.
+    only_in: tuple[str, ...] = ()
+    takes_ids = False  # as its first operand, which is a new input
+    has_float_form = True  # so that it can be left unquantized
+    has_half_kernel = True
+    takes_dynamic_batch = True
 
     @property
     def usual_rank(self) -> int:
@@ -111,6 +118,7 @@ class Op:
         if not spelling.startswith("module"):
             return source
         site.assign_parameters()
+        source = site.cast(source) if site.node.parameters else source
         return f"{site.declare(source)}({site.operands[0]})"
 
     def native(self, site: Site) -> str:

@@ -11,8 +11,8 @@ from quantfuzz.generators.drawing import Call, Draw, Tensor
 from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops.base import Count, Counts, Ints, Op, Setting, each_axis
 from quantfuzz.generators.ops.weighted import Weighted
-from quantfuzz.generators.scales import draw_weights
 from quantfuzz.generators.site import Site
+from quantfuzz.generators.weights import draw_weights
 
 PaddingMode = Literal["zeros", "reflect", "replicate", "circular"]
 

@@ -6,10 +6,10 @@ from quantfuzz.generators.arrays import Shape
 from quantfuzz.generators.drawing import Call, Draw, Tensor
 from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops.arithmetic import broadcasts_with, draw_broadcastable
-from quantfuzz.generators.ops.base import MAX_RANK, Op, Setting
+from quantfuzz.generators.ops.base import IN_FLOAT_FLOWS, MAX_RANK, Int, Op, Real, Setting
 from quantfuzz.generators.ops.weighted import Weighted
-from quantfuzz.generators.scales import draw_weights
 from quantfuzz.generators.site import Site
+from quantfuzz.generators.weights import draw_grouped_length, draw_weights
 
 
 class Linear(Weighted):
@@ -25,7 +25,12 @@ class Linear(Weighted):
         return len(shape) > first_free_axis
 
     def fit(self, d: Draw, shape: Shape) -> Shape:
-        long_reduction = len(shape) == 2 and d.chance(0.15)
+        if d.blend.grouped and d.chance(0.85):
+            length = draw_grouped_length(d)
+            return (*(min(size, 2 if length > 64 else 4) for size in shape[:-1][:2]), length)
+        long_reduction = len(shape) == 2 and d.chance(
+            0.15 if d.blend.precision == "float32" else 0.4
+        )
         return (min(shape[0], 2), d.choice([129, 300, 512, 1025])) if long_reduction else shape
 
     def draw(self, d: Draw, x: Tensor) -> Call:
@@ -104,4 +109,36 @@ class Bmm(Matmul):
         return Call(others=[other])
 
 
-SPECS: list[Op] = [Linear(), Matmul(), Bmm()]
+class Addmm(Op):
+    """`beta * input + alpha * (x @ y)`. Its operands are x, input and y."""
+
+    only_in = IN_FLOAT_FLOWS
+    arity = 3
+    kernel = "none"
+    fuses_relu = True
+    arguments = {"beta": (Int | Real, 1), "alpha": (Int | Real, 1)}
+
+    def __init__(self, name: str, rank: int) -> None:
+        self.name, self.ranks, self.takes_dynamic_batch = name, (rank,), rank == 3
+        self.spellings = {
+            "function": f"torch.{name}({{input}}, {{x}}, {{y}}, {{args}})",
+            "method": f"{{input}}.{name}({{x}}, {{y}}, {{args}})",
+        }
+
+    def draw(self, d: Draw, x: Tensor) -> Call:
+        leading = (*x.shape[:-2], x.shape[-1])
+        y = d.operand(lambda shape: shape[:-1] == leading, lambda: (*leading, d.integer(1, 6)))
+        whole, free = (*x.shape[:-1], y.shape[-1]), d.first_free_axis
+        sizes = (*whole[:free], *(d.choice([size, size, 1]) for size in whole[free:]))
+        shape = sizes[0 if free else d.mostly(0, 0, len(sizes)) :]
+        factors = {
+            key: d.choice([1, 2, -1, d.real(0.1, 3), d.real(-2, 2)]) for key in self.arguments
+        }
+        args = {**factors, "beta": 0} if d.chance(0.08) else factors
+        return Call(args, others=[d.operand(shape.__eq__, lambda: shape), y])
+
+    def fields(self, site: Site) -> dict[str, str]:
+        return {**super().fields(site), "input": site.operands[1]}
+
+
+SPECS: list[Op] = [Linear(), Matmul(), Bmm(), Addmm("addmm", 2), Addmm("baddbmm", 3)]

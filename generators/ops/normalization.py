@@ -1,13 +1,14 @@
-"""Batch norm, in evaluation mode, and layer norm."""
+"""Batch norm, in evaluation mode, layer norm and RMS norm."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from quantfuzz.generators.arrays import Array, Shape
 from quantfuzz.generators.drawing import Call, Draw, Tensor
 from quantfuzz.generators.graph import Node
-from quantfuzz.generators.ops.base import REQUIRED, Count, Op, Real, Setting
+from quantfuzz.generators.ops.base import IN_FLOAT_FLOWS, REQUIRED, Count, Kernel, Op, Real, Setting
 from quantfuzz.generators.site import Site
 
 
@@ -83,9 +84,12 @@ class BatchNorm(Op):
 class LayerNorm(Op):
     name = "layer_norm"
     ranks = range(1, 6)
-    arguments = {"normalized_shape": (tuple[Count, ...], REQUIRED), "eps": (Real, 1e-5)}
-    parameters = ("weight", "bias")
-    kernel = "special"
+    arguments: Mapping[str, tuple[Any, Any]] = {
+        "normalized_shape": (tuple[Count, ...], REQUIRED),
+        "eps": (Real, 1e-5),
+    }
+    parameters: tuple[str, ...] = ("weight", "bias")
+    kernel: Kernel = "special"
     spellings = {
         "function": "F.layer_norm({x}, {normalized_shape}, {weight}, {bias}, {eps})",
         "module": "nn.LayerNorm({args}, elementwise_affine={affine})",
@@ -118,4 +122,21 @@ class LayerNorm(Op):
         return node.replace(args=args, parameters=_cropped(node, shape))
 
 
-SPECS: list[Op] = [BatchNorm(), LayerNorm()]
+class RmsNorm(LayerNorm):
+    name = "rms_norm"
+    only_in = IN_FLOAT_FLOWS
+    arguments = {"normalized_shape": (tuple[Count, ...], REQUIRED), "eps": (Real | None, None)}
+    parameters = ("weight",)
+    kernel = "none"
+    spellings = {
+        "function": "F.rms_norm({x}, {normalized_shape}, {weight}, {eps})",
+        "module": "nn.RMSNorm({args}, elementwise_affine={affine})",
+    }
+
+    def draw(self, d: Draw, x: Tensor) -> Call:
+        call = super().draw(d, x)
+        weights = {key: array for key, array in call.parameters.items() if key == "weight"}
+        return Call({**call.args, "eps": d.choice([None, 1e-6, call.args["eps"]])}, (), weights)
+
+
+SPECS: list[Op] = [BatchNorm(), LayerNorm(), RmsNorm()]

@@ -67,6 +67,7 @@ class MaxPool(Pooling):
 class AvgPool(Pooling):
     def __init__(self, axes: int) -> None:
         super().__init__("avg_pool", "AvgPool", axes)
+        self.has_half_kernel = axes < 3
         divisor = {"divisor_override": (Count | None, None)} if axes > 1 else {}
         self.arguments = {**_WINDOW, "count_include_pad": (Bool, True), **divisor}
 

@@ -1,4 +1,4 @@
-"""What convolutions and linear layers share: an int8 weight, a bias and a quantized module."""
+"""What convolutions and linear layers share: a quantized weight, a bias and a quantized module."""
 
 from collections.abc import Iterator
 
@@ -6,10 +6,11 @@ from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops.base import Op
 from quantfuzz.generators.site import Site
+from quantfuzz.generators.weights import cropped_grid, weight_codes, weight_values
 
 
 class Weighted(Op):
-    parameters = ("weight", "bias")
+    parameters: tuple[str, ...] = ("weight", "bias")
     required_parameters = ("weight",)
     quantizes_weight = True
     fuses_relu = True
@@ -32,18 +33,23 @@ class Weighted(Op):
         for size in range(unit * -(-floor // unit), node.parameters["weight"].shape[axis], unit):
             yield self.cropped(node, axis, size)
 
+    def shorter(self, node: Node, length: int, floor: int) -> list[int]:
+        """Lengths for a row of the weight, in whole groups."""
+        unit = (node.weight_quantization and node.weight_quantization.group_size) or 1
+        return list(range(unit * -(-floor // unit), length, unit))
+
     def cropped(self, node: Node, axis: int, size: int) -> Node:
         """The node with its weight cut to `size` along `axis`, and the rest to match."""
         weight = node.parameters["weight"].values
         weight = weight.take(range(min(size, weight.shape[axis])), axis)
+        grid, before = node.weight_quantization, node.parameters["weight"].shape
+        if grid and grid.group_size:  # a row may now have other scales
+            codes = weight_codes(node)[: len(weight), : weight.shape[1]]
+            weight = weight_values(codes, cropped_grid(grid, before, weight.shape))
         parameters = {"weight": Array(weight)}
         if "bias" in node.parameters:
             groups = node.args.get("groups", 1) if self.output_axis else 1
             channels = weight.shape[self.output_axis] * groups
             parameters["bias"] = Array(node.parameters["bias"].values[:channels])
-        quantization = node.weight_quantization
-        if quantization and quantization.axis == axis:
-            quantization = quantization.replace(
-                scales=quantization.scales[:size], zero_points=quantization.zero_points[:size]
-            )
-        return node.replace(parameters=parameters, weight_quantization=quantization)
+        grid = grid and cropped_grid(grid, before, weight.shape)
+        return node.replace(parameters=parameters, weight_quantization=grid)

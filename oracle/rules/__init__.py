@@ -1,12 +1,13 @@
 """One rule per op: the interval of its result, given those of its operands, in real numbers.
 
-Each adds the error that any reasonable float32 implementation can have. docs/oracle.md lists them.
+Each adds the error that any reasonable implementation can have. docs/oracle.md lists them.
 """
 
 from quantfuzz.oracle.rules import (  # noqa: F401  Each fills the table.
     activations,
     arithmetic,
     attention,
+    blocks,
     elementary,
     lookups,
     masks,
@@ -15,6 +16,7 @@ from quantfuzz.oracle.rules import (  # noqa: F401  Each fills the table.
     pooling,
     products,
     quantization,
+    recurrent,
     reductions,
     resampling,
 )

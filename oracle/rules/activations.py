@@ -6,12 +6,17 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from quantfuzz.oracle.interval import HUGE, Interval, U
+from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.precision import active, roundings
 from quantfuzz.oracle.rules.table import NoRule, rule
 
-# Libraries compute exp, erf and tanh to a few units in the last place of a result near 1, and
-# then subtract or scale it. So the error is absolute, however small the final value.
-_CURVE_ERROR = 8 * U
+
+def _curve_error() -> float:
+    """Libraries compute exp, erf and tanh to a few units in the last place of a result near 1.
+
+    They then subtract or scale it. So the error is absolute, however small the final value.
+    """
+    return roundings(8, half=4) * active().unit
 
 
 @rule("aten::relu")
@@ -70,7 +75,7 @@ def elu(x: Interval, alpha: float = 1, scale: float = 1, input_scale: float = 1)
     if input_scale <= 0:
         raise NoRule
     curve = x.through(lambda v: torch.ops.aten.elu(v, alpha, scale, input_scale), 0)
-    return curve.rounded(4).widen(_CURVE_ERROR * abs(alpha * scale))
+    return curve.rounded(4).widen(_curve_error() * abs(alpha * scale))
 
 
 @rule("quantized::elu")
@@ -83,7 +88,7 @@ def quantized_elu(x: Interval, output_scale: float, zero_point: int, *shape: flo
 @rule("aten::erf", curve=torch.erf)
 @rule("aten::hardsigmoid", curve=F.hardsigmoid)
 def bounded_curve(x: Interval, *_: Any, curve: Any) -> Interval:
-    return x.map(curve).widen(_CURVE_ERROR)
+    return x.map(curve).widen(_curve_error())
 
 
 @rule("aten::hardswish", "quantized::hardswish", curve=F.hardswish, lowest_at=-1.5)
@@ -91,9 +96,9 @@ def bounded_curve(x: Interval, *_: Any, curve: Any) -> Interval:
 @rule("aten::mish", curve=F.mish, lowest_at=-1.1924312145154952)
 def gated(x: Interval, *_: Any, curve: Any, lowest_at: float) -> Interval:
     """`x` times a bounded curve, whose error it scales."""
-    result = x.through(curve, lowest_at).widen(_CURVE_ERROR * x.magnitude)
+    result = x.through(curve, lowest_at).widen(_curve_error() * x.magnitude)
     # A kernel may divide last, as in `x * relu6(x + 3) / 6`, and overflow before it does.
-    return Interval(result.lo, result.hi.masked_fill(6 * x.hi > HUGE, torch.inf))
+    return Interval(result.lo, result.hi.masked_fill(6 * x.hi > active().largest, torch.inf))
 
 
 @rule("aten::gelu")

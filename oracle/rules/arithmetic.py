@@ -6,23 +6,28 @@ import torch
 
 from quantfuzz.oracle.grid import nearest_integers
 from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.precision import roundings
 from quantfuzz.oracle.rules.products import add_bias
 from quantfuzz.oracle.rules.table import Context, NoRule, rule
 
 Operand = Interval | float
 
-# A scalar becomes a float32, scales may be folded together first, and the result is rounded.
-_ROUNDINGS = 4
+
+def _roundings() -> float:
+    """A scalar takes the op's type, scales may be folded together, and the result is rounded."""
+    return roundings(4, half=2)
 
 
 @rule("aten::add")
 def add(x: Operand, y: Operand, alpha: float = 1, *, context: Context) -> Interval:
     x, y = Interval.of(x), Interval.of(y)
-    if x.terms and y.constant and alpha == 1:  # linear on some inputs is a product, then a sum
+    if (
+        x.terms is not None and y.constant and alpha == 1
+    ):  # linear on some inputs is a product, then a sum
         return add_bias(x, y, context.tolerance)
     y = y if alpha == 1 else y * Interval.of(alpha)
     # Each operand is widened alone, since the two may cancel.
-    return x.rounded(_ROUNDINGS) + y.rounded(_ROUNDINGS)
+    return x.rounded(_roundings()) + y.rounded(_roundings())
 
 
 @rule("aten::sub")
@@ -58,7 +63,7 @@ def quantized_add_into(x: Interval, y: Operand, out: Interval, *, context: Conte
 @rule("quantized::mul_relu", "quantized::mul_scalar_relu", then=torch.relu)
 @rule("quantized::mul_scalar_relu_out", then=torch.relu)
 def mul(x: Operand, y: Operand, *_: Any) -> Interval:
-    return (Interval.of(x) * Interval.of(y)).rounded(_ROUNDINGS)
+    return (Interval.of(x) * Interval.of(y)).rounded(_roundings())
 
 
 @rule("aten::div")
@@ -80,4 +85,4 @@ def neg(x: Interval) -> Interval:
 
 @rule("aten::addcmul")
 def addcmul(x: Interval, a: Interval, b: Interval, *, value: float = 1) -> Interval:
-    return x.rounded(_ROUNDINGS) + mul(mul(a, b), value)
+    return x.rounded(_roundings()) + mul(mul(a, b), value)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.precision import computing_in, roundings
 from quantfuzz.oracle.rules.arithmetic import mul
 from quantfuzz.oracle.rules.masks import where
 from quantfuzz.oracle.rules.normalization import softmax
@@ -27,11 +28,13 @@ def attention(
     *,
     attn_mask: Interval | None = None,
     scale: float | None = None,
+    context: Context,
 ) -> Interval:
     if dropout_p:
         raise NoRule
-    share = query.shape[-3] // key.shape[-3]  # heads of the query for each head of the key
-    key, value = (x.map(lambda v: v.repeat_interleave(share, -3)) for x in (key, value))
+    if min(len(query.shape), len(key.shape)) > 2 and query.shape[-3] > key.shape[-3] > 1:
+        share = query.shape[-3] // key.shape[-3]  # heads of the query for each head of the key
+        key, value = (x.map(lambda v: v.repeat_interleave(share, -3)) for x in (key, value))
     # The scale's root may go into each operand first, which rounds both twice.
     scores = matmul(query.rounded(2), key.map(lambda values: values.mT).rounded(2))
     scores = mul(scores, 1 / math.sqrt(query.shape[-1]) if scale is None else scale)
@@ -40,8 +43,27 @@ def attention(
     if is_causal:
         scores = where(Interval.of(torch.ones(scores.shape[-2:]).tril()), scores, -math.inf)
     # A kernel that goes block by block rescales its partial results, at most once for each key.
-    weights = softmax(scores, -1).rounded(key.shape[-2] + _FAST_EXP_ROUNDINGS)
+    weights = softmax(scores, -1).rounded(key.shape[-2] + roundings(_FAST_EXP_ROUNDINGS, half=0))
+    with computing_in(context.precision_of_result):  # PyTorch's kernel rounds them to it
+        weights = weights.rounded(1)
     return matmul(weights, value)
+
+
+@rule("aten::scaled_dot_product_attention")
+def masked_attention(
+    query: Interval,
+    key: Interval,
+    value: Interval,
+    mask: Interval | None = None,
+    *args: Any,
+    enable_gqa: bool = False,
+    context: Context,
+    **kwargs: Any,
+) -> Interval:
+    """A row that is masked throughout allows anything: PyTorch gives zeros, and ONNX NaN."""
+    if mask is not None and context.operands[3].dtype == torch.bool:
+        mask = where(mask, 0, -math.inf)
+    return attention(query, key, value, *args, attn_mask=mask, context=context, **kwargs)
 
 
 @rule("aten::_native_multi_head_attention")
@@ -68,5 +90,7 @@ def multi_head_attention(
 
     projected = (linear(x, qkv_weight, qkv_bias, at) for at, x in enumerate((query, key, value)))
     q, k, v = (x.map(lambda v: v.unflatten(-1, (heads, -1)).transpose(-2, -3)) for x in projected)
-    mixed = attention(q, k, v).map(lambda values: values.transpose(-2, -3).flatten(-2))
+    mixed = attention(q, k, v, context=context).map(
+        lambda values: values.transpose(-2, -3).flatten(-2)
+    )
     return linear(mixed, weight, bias)

@@ -5,25 +5,29 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from quantfuzz.oracle.interval import TINY, Interval, U
+from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.precision import active, roundings
 from quantfuzz.oracle.rules.arithmetic import Operand, mul
 from quantfuzz.oracle.rules.table import NoRule, rule
 
-# Libraries promise these functions to four units in the last place, each of up to two roundings.
-_LIBRARY_ROUNDINGS = 8
 _LARGEST_LOG = 104  # in magnitude, of a float32 other than zero and infinity
+
+
+def _library_roundings() -> float:
+    """Four units in the last place, each of up to two roundings. In half precision, one."""
+    return roundings(8, half=2)
 
 
 def _not_negative(x: Interval) -> Interval:
     """The operand of a function that is NaN below zero, and may take a subnormal for zero."""
-    return Interval((x.lo - TINY).clamp(min=0), x.hi).unless(x.lo < 0)
+    return Interval((x.lo - active().tiny).clamp(min=0), x.hi).unless(x.lo < 0)
 
 
 def _exponential(result: Interval) -> Interval:
     """A result that may be computed as `exp2(t)`. Rounding `t` four times scales with its size."""
     logs = (end.abs().log().abs().clamp(max=_LARGEST_LOG) for end in (result.lo, result.hi))
-    error = 4 * U * torch.maximum(*logs)
-    return (result * Interval(1 - error, 1 + error)).rounded(_LIBRARY_ROUNDINGS)
+    error = 4 * active().unit * torch.maximum(*logs)
+    return (result * Interval(1 - error, 1 + error)).rounded(_library_roundings())
 
 
 @rule("aten::abs")
@@ -34,7 +38,7 @@ def absolute(x: Interval) -> Interval:
 @rule("aten::sqrt")
 def sqrt(x: Interval) -> Interval:
     # Some kernels multiply by the reciprocal root, so it need not be correctly rounded.
-    return _not_negative(x).map(torch.sqrt).rounded(_LIBRARY_ROUNDINGS)
+    return _not_negative(x).map(torch.sqrt).rounded(_library_roundings())
 
 
 @rule("aten::rsqrt")
@@ -52,8 +56,8 @@ def exp(x: Interval) -> Interval:
 @rule("aten::log10", curve=torch.log10)
 def log(x: Interval, *, curve: Callable[[Tensor], Tensor] = torch.log) -> Interval:
     # Near 1, the logarithms of the mantissa and the exponent cancel, and the error is absolute.
-    result = _not_negative(x).map(curve).rounded(_LIBRARY_ROUNDINGS)
-    return result.widen(_LIBRARY_ROUNDINGS * U)
+    result = _not_negative(x).map(curve).rounded(_library_roundings())
+    return result.widen(_library_roundings() * active().unit)
 
 
 @rule("aten::log1p")
@@ -77,7 +81,9 @@ def power(x: Operand, y: Operand) -> Interval:
 def periodic(x: Interval, *, wave: Callable[[Tensor], Tensor]) -> Interval:
     # The slope is at most 1. Taking whole turns off the angle rounds it, up to four times.
     middle = wave(x.mid)
-    return Interval(middle, middle).widen(x.radius + U * (4 * x.magnitude + _LIBRARY_ROUNDINGS))
+    return Interval(middle, middle).widen(
+        x.radius + active().unit * (4 * x.magnitude + _library_roundings())
+    )
 
 
 @rule("aten::floor", jumps=True, stairs=torch.floor)

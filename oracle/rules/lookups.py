@@ -7,8 +7,12 @@ import torch
 from torch import Tensor
 
 from quantfuzz.oracle.interval import Interval, U
+from quantfuzz.oracle.rules.arithmetic import mul
+from quantfuzz.oracle.rules.reductions import accumulated
 from quantfuzz.oracle.rules.table import Context, NoRule, rule
 from quantfuzz.oracle.trace import Packed
+
+_SUM, _MEAN, _MAX = range(3)  # the modes of a bag
 
 
 def _positions(index: Interval, size: int) -> Tensor:
@@ -59,13 +63,70 @@ def embedding(table: Interval, rows: Interval, *_: Any) -> Interval:
     return _picked(table, lambda values: values[_positions(rows, table.shape[0])], rows)
 
 
-@rule("quantized::embedding_byte")
-def quantized_embedding(packed: Packed, rows: Interval, pruned_weights: bool = False) -> Interval:
+def _unpacked(packed: Packed) -> Interval:
+    """A table with a scale for each row, and a zero point that is no integer."""
     weight = torch.ops.quantized.embedding_bag_unpack(packed.params)
-    at = _positions(rows, len(weight))
-    scale = weight.q_per_channel_scales().double()[at, None]
-    scaled = weight.int_repr()[at] * scale
-    shift = weight.q_per_channel_zero_points().double()[at, None] * scale
+    codes = weight.int_repr()
+    if weight.dtype == torch.quint4x2:  # two to a byte, the first in the low bits
+        codes = torch.stack([codes & 15, codes >> 4], -1).reshape(weight.shape)
+    scale = weight.q_per_channel_scales().double()[:, None]
+    scaled, shift = codes * scale, weight.q_per_channel_zero_points().double()[:, None] * scale
     # The shift is stored, and comes back as a rounded quotient. The two terms may cancel.
-    real = Interval.of(scaled - shift).widen(4 * U * (scaled.abs() + shift.abs()))
-    return _picked(real, torch.clone, rows)
+    return Interval.of(scaled - shift).widen(4 * U * (scaled.abs() + shift.abs()))
+
+
+@rule("quantized::embedding_byte", "quantized::embedding_4bit")
+def quantized_embedding(packed: Packed, rows: Interval, pruned_weights: bool = False) -> Interval:
+    return embedding(_unpacked(packed), rows)
+
+
+@rule("aten::_embedding_bag", "aten::_embedding_bag_forward_only")
+def embedding_bag(
+    table: Interval,
+    rows: Interval,
+    offsets: Interval,
+    scale_grad_by_freq: bool = False,
+    mode: int = _SUM,
+    sparse: bool = False,
+    weights: Interval | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int = -1,
+) -> Interval:
+    vectors, count = embedding(table, rows), rows.shape[0]
+    vectors = mul(vectors, weights.map(lambda values: values[:, None])) if weights else vectors
+    ends = torch.cat([offsets.lo[1:], offsets.lo.new_full([1], count)])
+    at = torch.arange(count)
+    held = (offsets.lo[:, None] <= at) & (at < ends[:, None]) & (rows.lo != padding_idx)
+    held = held[: len(held) - include_last_offset, :, None]  # by bag, then by index
+    if mode == _MAX:
+        most = vectors.map(lambda values: values.where(held, -torch.inf).amax(1))
+        return most.map(lambda values: values.where(held.any(1), 0))
+    divisor = held.sum(1).clamp(min=1) if mode == _MEAN else 1
+    bags = vectors.map(lambda values: values.where(held, 0))
+    sums = accumulated(bags, lambda values: values.sum(1), count)
+    return sums.map(lambda values: values / divisor)
+
+
+@rule("quantized::embedding_bag_byte", "quantized::embedding_bag_4bit")
+def quantized_embedding_bag(
+    packed: Packed,
+    rows: Interval,
+    offsets: Interval | None = None,
+    scale_grad_by_freq: bool = False,
+    mode: int = _SUM,
+    pruned_weights: bool = False,
+    weights: Interval | None = None,
+    mapping: Interval | None = None,
+    include_last_offset: bool = False,
+) -> Interval:
+    if pruned_weights:
+        raise NoRule
+    if len(rows.shape) == 2:  # a bag in each row
+        offsets, include_last_offset = (
+            Interval.of(torch.arange(rows.shape[0]) * rows.shape[1]),
+            False,
+        )
+    assert offsets is not None
+    flat = weights and weights.map(torch.flatten)
+    table, rows = _unpacked(packed), rows.map(torch.flatten)
+    return embedding_bag(table, rows, offsets, False, mode, False, flat, include_last_offset)

@@ -4,14 +4,19 @@ import torch
 from torch import Tensor
 
 from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.precision import FLOAT32, active
 from quantfuzz.oracle.rules.arithmetic import Operand
 from quantfuzz.oracle.rules.table import Context, NoRule, rule
 
 
 def _operand(value: Operand) -> Interval:
-    """A number, or a float64 tensor of no axes, may become a float32 first."""
+    """A number, or a float64 tensor of no axes, may be rounded to the op's type first."""
     x = Interval.of(value)
-    return x if x.shape else Interval.hull(x.lo, x.hi, x.lo.float().double(), x.hi.float().double())
+    if x.shape:
+        return x
+    return Interval.hull(
+        x.lo, x.hi, *(p.nearest(e) for p in {FLOAT32, active()} for e in (x.lo, x.hi))
+    )
 
 
 def _truth(surely: Tensor, surely_not: Tensor) -> Interval:

@@ -8,7 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from quantfuzz.oracle.grid import to_float8
 from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.precision import FLOAT32
 from quantfuzz.oracle.rules.masks import unequal
 from quantfuzz.oracle.rules.table import Context, NoRule, rule
 from quantfuzz.oracle.trace import VIEW, Layout
@@ -17,6 +19,9 @@ from quantfuzz.oracle.trace import VIEW, Layout
 @rule(VIEW, on_codes=True)
 def view(layout: Layout, writes: Sequence[tuple[Interval, Layout]]) -> Interval:
     """What a tensor of this layout holds, after these writes to its storage."""
+    last, written = writes[-1]
+    if last.constant and len(writes) == 1 and written.is_dense and layout.end <= written.end:
+        return _strided(last, written, layout)
     result, addresses = Interval.anything(layout.shape), layout.addresses()
     for x, written in writes:
         position = torch.full((max(layout.end, written.end),), -1)
@@ -35,6 +40,20 @@ def view(layout: Layout, writes: Sequence[tuple[Interval, Layout]]) -> Interval:
     return result
 
 
+def _strided(x: Interval, written: Layout, layout: Layout) -> Interval:
+    """Without a copy, since a weight can have tens of millions of elements."""
+    order = sorted(range(len(x.shape)), key=lambda axis: -written.strides[axis])
+
+    def seen(values: Tensor) -> Tensor:
+        storage = values.expand(x.shape).permute(order).contiguous()
+        return storage.as_strided(
+            layout.shape, layout.strides, storage.storage_offset() + layout.offset
+        )
+
+    step = x.step if x.step is None or x.step.numel() == 1 else seen(x.step)
+    return replace(x.move(seen), step=step)
+
+
 @rule("aten::clone", "quantized::dropout")
 def clone(x: Interval, *_: Any, **__: Any) -> Interval:
     return x
@@ -44,12 +63,14 @@ def clone(x: Interval, *_: Any, **__: Any) -> Interval:
 def cast(x: Interval, *, context: Context, **_: Any) -> Interval:
     dtype = context.result.dtype
     if dtype == torch.float32:
-        return x.move(lambda values: values.float().double())
+        return x.move(FLOAT32.nearest)
+    if (own := context.precision_of_result).is_float8:
+        return to_float8(x, own, context.tolerance)
     if context.result.constant and not (dtype.is_floating_point or context.result.grid):
         raise NoRule  # as for any op that jumps
     if dtype == torch.bool:
         return unequal(x, 0)
-    return x if dtype == torch.float64 or context.result.grid else x.map(torch.trunc)
+    return x if dtype.is_floating_point or context.result.grid else x.map(torch.trunc)
 
 
 @rule("aten::copy", "aten::fill", "aten::zero")

@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from quantfuzz.oracle.interval import HUGE, Interval, U
+from quantfuzz.oracle.interval import HUGE, Interval
+from quantfuzz.oracle.precision import FLOAT32, active, computing_in, roundings
 from quantfuzz.oracle.rules.reductions import moments
 from quantfuzz.oracle.rules.table import NoRule, rule
 
@@ -19,13 +20,23 @@ def _inverse_root(variance: Interval, eps: float) -> Interval:
 
 def _standardized(x: Interval, axes: Sequence[int], eps: float) -> Interval:
     deviation, variance = moments(x, axes)
-    # The variance's sum rounds once per term. The root and the products take up to eight.
-    roundings = math.prod(x.shape[axis] for axis in axes) + 8
-    return (deviation * _inverse_root(variance, eps)).rounded(roundings)
+    terms = math.prod(x.shape[axis] for axis in axes)
+    if active().is_half:  # of the mean, and of each product in `x * rstd - mean * rstd`
+        mean = x.magnitude.mean(list(axes), keepdim=True)
+        deviation = deviation.widen(active().unit * (x.magnitude + 2 * mean))
+    return _normalized(deviation, variance, eps, terms)
+
+
+def _normalized(x: Interval, power: Interval, eps: float, terms: int) -> Interval:
+    """A norm keeps its sums in float32, as PyTorch does and as ONNX's `stash_type` asks."""
+    # The sum rounds once per term. The root and the products take up to eight.
+    with computing_in(FLOAT32):
+        result = (x * _inverse_root(power, eps)).rounded(terms + 8)
+    return result.rounded(4) if active().is_half else result
 
 
 def _affine(x: Interval, weight: Parameter, bias: Parameter) -> Interval:
-    return x * (weight or Interval.of(1)) + (bias or Interval.of(0)).rounded(4)
+    return x * (weight or Interval.of(1)) + (bias or Interval.of(0)).rounded(roundings(4, half=1))
 
 
 def _per_channel(parameter: Interval, x: Interval) -> Interval:
@@ -89,6 +100,17 @@ def layer_norm(
     return _affine(_standardized(x, range(-len(shape), 0), eps), weight, bias)
 
 
+@rule("aten::rms_norm")
+def rms_norm(
+    x: Interval, shape: Sequence[int], weight: Parameter = None, eps: float | None = None
+) -> Interval:
+    axes, terms = list(range(-len(shape), 0)), math.prod(shape)
+    power = x.square().map(lambda values: values.mean(axes, keepdim=True))
+    power = power.unless(power.hi * terms > HUGE)
+    eps = torch.finfo(torch.float32).eps if eps is None else eps
+    return _affine(_normalized(x, power, eps, terms), weight, None)
+
+
 @rule("quantized::group_norm")
 def group_norm(
     x: Interval, groups: int, weight: Parameter, bias: Parameter, eps: float, *_: Any
@@ -116,7 +138,8 @@ def _less_the_largest(x: Interval, dim: int) -> Interval:
     So a masked input, however low, does not blur the rest.
     """
     largest = x.map(lambda values: values.amax(dim, keepdim=True))
-    x = x.widen(4 * U * x.magnitude.maximum(largest.magnitude).clamp(max=HUGE))
+    most = x.magnitude.maximum(largest.magnitude).clamp(max=HUGE)
+    x = x.widen(roundings(4, half=2) * active().unit * most)
     top = x.hi.amax(dim, keepdim=True)
     return x.map(lambda values: values - top)
 
@@ -130,7 +153,7 @@ def log_softmax(x: Interval, dim: int, *_: Any) -> Interval:
     # The sum's relative error, as in softmax, is its logarithm's absolute one. A kernel may add
     # the largest input back to that logarithm before it subtracts, which rounds both again.
     largest = x.map(lambda values: values.amax(dim, keepdim=True)).magnitude
-    return (shifted - total).rounded(8).widen(U * (x.shape[dim] + 8 + 2 * largest))
+    return (shifted - total).rounded(8).widen(active().unit * (x.shape[dim] + 8 + 2 * largest))
 
 
 @rule("aten::_softmax", "aten::_safe_softmax", "quantized::softmax")
@@ -143,4 +166,4 @@ def softmax(x: Interval, dim: int, *_: Any) -> Interval:
     least = lo / (lo + (total_hi - hi) + 1e-15 * total_hi)
     most = hi / (hi + (total_lo - lo - 1e-15 * total_lo).clamp(min=0))
     # The sum rounds once per term, and exp and the quotient take up to eight roundings.
-    return Interval(least, most).rounded(x.shape[dim] + 8)
+    return Interval(least, most).rounded(x.shape[dim] + roundings(8, half=4))

@@ -7,7 +7,8 @@ from typing import Any
 import torch.nn.functional as F
 from torch import Tensor
 
-from quantfuzz.oracle.interval import HUGE, Interval
+from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.precision import active
 from quantfuzz.oracle.rules.reductions import accumulated
 from quantfuzz.oracle.rules.table import rule
 
@@ -20,7 +21,7 @@ from quantfuzz.oracle.rules.table import rule
 def max_pool(x: Interval, *window: Any, pool: Callable[..., Tensor]) -> Interval:
     result = x.move(lambda values: pool(values, *window))
     # Whether -inf wins depends on the value that a kernel starts from, often the lowest finite.
-    return Interval(result.lo, result.hi.clamp(min=-HUGE), step=result.step)
+    return Interval(result.lo, result.hi.clamp(min=-active().largest), step=result.step)
 
 
 @rule("aten::avg_pool2d", pool=F.avg_pool2d, axes=2)

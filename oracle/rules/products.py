@@ -12,19 +12,27 @@ from torch import Tensor
 
 from quantfuzz.oracle.grid import Grid, nearest_integers
 from quantfuzz.oracle.interval import HUGE, Interval, U
+from quantfuzz.oracle.precision import active, roundings
 from quantfuzz.oracle.rules import activations
 from quantfuzz.oracle.rules.table import Context, NoRule, rule
 from quantfuzz.oracle.tolerance import Tolerance
 from quantfuzz.oracle.trace import Packed
 
-# Outside the sum: each operand's scale and dequantization, the product, and requantization.
-_ROUNDINGS = 8
 _SMALLEST_DYNAMIC_SCALE = 6.1e-5  # PyTorch's floor, which keeps the scale a normal float16
 # From here on, float32 kernels are several times faster than those of float64.
 _MANY_PRODUCTS = 2**21
+_WEIGHTS_AT_ONCE = 2**18  # whose float64 copies then stay in the cache
 _NO_UNDERFLOW = 2.0**-63  # its square is the least normal float32
 
 Contraction = Callable[[Tensor, Tensor], Tensor]
+
+
+def _roundings() -> float:
+    """Outside the sum: each operand's scale and dequantization, the product, and requantization.
+
+    In half precision the operands' intervals hold their own, which leaves the product and a scale.
+    """
+    return roundings(8, half=2)
 
 
 def sum_of_products(
@@ -48,12 +56,14 @@ def sum_of_products(
     count = bound(x_size.sign(), w_size.sign())
     # Each addition rounds a partial sum, which is at most all the terms of one sign. On constant
     # inputs these errors do not cancel, so the bound is linear in their count.
-    error = U * (count * (total + exact.abs() + radius) / 2 + _ROUNDINGS * total)
-    result = Interval(exact, exact).widen(radius + error).unless(total > HUGE / 2)
+    error = active().unit * (count * (total + exact.abs() + radius) / 2 + _roundings() * total)
+    result = Interval(exact, exact).widen(radius + error + count * active().tiny)
+    result = result.unless(total > active().largest / 2)
+    result = replace(result, terms=count.nan_to_num(terms).amax() if count.numel() else None)
     if x.step is None or w.step is None or x.step.numel() > 1:
-        return replace(result, terms=terms)
+        return result
     step = w.step.reshape(()) if w.step.numel() == 1 else per_result(w.step.expand(w.shape))
-    return replace(result, terms=terms, step=x.step.reshape(()) * step)
+    return replace(result, step=x.step.reshape(()) * step)
 
 
 def _most(x: Interval, mid: Tensor) -> Tensor:
@@ -80,7 +90,8 @@ def add_bias(accumulator: Interval, bias: Interval | None, tolerance: Tolerance)
         hi = units.hi.ceil().masked_fill((bias.hi <= 0) & (units.hi > 0), 0)
         bias = Interval(lo * step, hi * step)
     # A kernel may start from the bias, and round it along with every partial sum.
-    return accumulator.rounded(1) + bias.rounded(accumulator.terms + _ROUNDINGS)
+    terms = 0 if accumulator.terms is None else accumulator.terms
+    return accumulator.rounded(1) + bias.rounded(terms + _roundings())
 
 
 @rule("aten::convolution", "aten::_convolution")
@@ -116,9 +127,16 @@ def convolution(
     return add_bias(products, bias, context.tolerance)
 
 
-@rule("aten::mm", "aten::bmm", "aten::mv", "aten::dot", "quantized::matmul")
+@rule("aten::mm", "aten::bmm", "aten::mv", "aten::dot", "aten::_int_mm", "quantized::matmul")
 def matmul(x: Interval, w: Interval, *_: Any) -> Interval:
-    return sum_of_products(torch.matmul, x, w, x.shape[-1], _per_column)
+    width = _WEIGHTS_AT_ONCE // max(x.shape[-1], 1) + 1
+    if len(w.shape) != 2 or w.shape[1] <= width or not (x.step is None or w.step is None):
+        return sum_of_products(torch.matmul, x, w, x.shape[-1], _per_column)
+    columns = zip(w.lo.split(width, 1), w.hi.split(width, 1), strict=True)
+    parts = [matmul(x, Interval(lo, hi, w.constant)) for lo, hi in columns]
+    lo, hi = torch.cat([y.lo for y in parts], -1), torch.cat([y.hi for y in parts], -1)
+    terms = [y.terms for y in parts if y.terms is not None]
+    return Interval(lo, hi, terms=torch.stack(terms).amax() if terms else None)
 
 
 def _per_column(steps: Tensor) -> Tensor:
@@ -143,14 +161,14 @@ def _unpack(packed: Packed, axes: int = 0) -> tuple[Interval, Interval | None]:
     except RuntimeError:  # qnnpack cannot unpack 3-D weights
         raise NoRule from None
     grid = Grid.of(weight)
-    if grid is None:  # float16
-        raise NoRule
+    offsets = None if bias is None else Interval.of(bias.detach())
+    if grid is None:  # float16, which the op widens
+        return Interval.of(weight.half()), offsets
     # A 1-D convolution is packed as a 2-D one of height 1, and unpacks as either.
     shape = (*weight.shape[:2], *weight.shape[weight.dim() - axes :])
     scale, zero_point = grid.parameters(len(shape))
     # The sum's own error covers the two roundings of dequantizing.
     real = weight.int_repr().reshape(shape).double().sub_(zero_point).mul_(scale)
-    offsets = None if bias is None else Interval.of(bias.detach())
     return replace(Interval.of(real), step=scale), offsets
 
 
@@ -178,8 +196,8 @@ def quantized_conv_add(
     return quantized_conv(x, packed, context=context).rounded(4) + other.rounded(4)
 
 
-@rule("quantized::linear")
-@rule("quantized::linear_relu", then=torch.relu)
+@rule("quantized::linear", "quantized::linear_dynamic_fp16")
+@rule("quantized::linear_relu", "quantized::linear_relu_dynamic_fp16", then=torch.relu)
 def quantized_linear(x: Interval, packed: Packed, *_: Any, context: Context) -> Interval:
     w, bias = _unpack(packed)
     products = sum_of_products(F.linear, x, w, w.shape[1], lambda steps: steps.amax(1))

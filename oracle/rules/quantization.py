@@ -1,13 +1,17 @@
 """Ops that quantize or dequantize, natively or decomposed."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from quantfuzz.oracle.grid import Grid, dequantize, quantize
-from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle import precision
+from quantfuzz.oracle.grid import Grid, dequantize, quantize, to_float8
+from quantfuzz.oracle.interval import Interval, U
+from quantfuzz.oracle.precision import computing_in
+from quantfuzz.oracle.rules import blocks
 from quantfuzz.oracle.rules.table import Context, known, rule
 
 NATIVE_DEQUANTIZE = "aten::dequantize"
@@ -27,14 +31,16 @@ def decomposed_grid(args: Sequence[Any], elements: Callable[[Any], Tensor]) -> G
             else tuple(elements(value).flatten().tolist())
         )
 
-    scales, zero_points, *axis, low, high, _ = args
+    scales, zero_points, *axis, low, high, dtype = args
+    own = precision.of(dtype)
     zeros = (0,) * len(numbers(scales))
     return Grid(
         numbers(scales),
         zeros if zero_points is None else numbers(zero_points),
         int(numbers(low)[0]),
         int(numbers(high)[0]),
-        *axis,
+        axis[0] if axis else None,
+        own if own.is_float8 else None,
     )
 
 
@@ -45,14 +51,32 @@ def native(x: Interval, *_: Any) -> Interval:
     return x
 
 
+def _is_computed(args: Sequence[Any]) -> bool:
+    return any(isinstance(arg, Interval) and not arg.constant for arg in args)
+
+
 @rule(*DECOMPOSED_QUANTIZE)
 def decomposed_quantize(x: Interval, *args: Any, context: Context) -> Interval:
+    if _is_computed(args) and len(args) == 5:
+        return blocks.to_codes(x, x.shape, args[0], args[1], args[2:4], context)
     codes = quantize(x, decomposed_grid(args, known), context.tolerance, ties_to_even=True)
+    if (own := context.precision_of_result).is_float8:  # it is defined to round to integers first
+        return to_float8(codes, own, context.tolerance).unless(x.lo.isnan())
     # NaN passes a clamp, so its code need not even lie between quant_min and quant_max.
     nan, limits = x.lo.isnan(), torch.iinfo(context.result.dtype)
     return Interval(codes.lo.masked_fill(nan, limits.min), codes.hi.masked_fill(nan, limits.max))
 
 
 @rule(*DECOMPOSED_DEQUANTIZE)
-def decomposed_dequantize(x: Interval, *args: Any, out_dtype: Any = None) -> Interval:
-    return dequantize(x, decomposed_grid(args, known))
+def decomposed_dequantize(x: Interval, *args: Any, context: Context, **_: Any) -> Interval:
+    if _is_computed(args) and len(args) == 5:
+        return blocks.to_reals(x, x.shape, args[0], args[1], args[2:4], context)
+    grid, own = decomposed_grid(args, known), context.precision_of_result
+    scale, zero_point = grid.parameters(len(x.shape))
+    with computing_in(own):
+        reals = dequantize(x, grid)
+        if own.is_half:  # of the code and the zero point, which it may not hold, and of the scale
+            reals = reals.widen(own.unit * (x.magnitude + zero_point.abs()) * scale).rounded(2)
+        elif x.constant:  # a kernel may take the zero point's share off the finished sum
+            reals = reals.widen(8 * U * zero_point.abs() * scale).rounded(2)
+    return replace(reals, step=scale)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from quantfuzz.oracle.interval import HUGE, Interval, U
+from quantfuzz.oracle.precision import active, roundings
 from quantfuzz.oracle.rules.elementary import absolute, sqrt
 from quantfuzz.oracle.rules.masks import unequal
 from quantfuzz.oracle.rules.table import NoRule, rule
@@ -18,7 +19,8 @@ Dims = Sequence[int] | int | None
 def accumulated(x: Interval, total: Callable[[Tensor], Tensor], terms: int) -> Interval:
     """Each term rounds the sum once. A divisor, the scales and the quotient add four."""
     most = total(x.magnitude)
-    return x.map(total).widen((terms + 4) * U * most).unless(most * terms > HUGE)
+    error = (terms + roundings(4, half=2)) * (active().unit * most + active().tiny)
+    return x.map(total).widen(error).unless(most * terms > active().largest)
 
 
 def _axes(x: Interval, dim: Dims) -> list[int]:
@@ -55,7 +57,7 @@ def extreme(x: Interval, dim: Dims = None, keepdim: bool = False, *, sign: int =
         return -extreme(-x, dim, keepdim)
     result = x.map(lambda values: values.amax(_axes(x, dim), keepdim))
     # Whether -inf wins depends on the value that a kernel starts from, often the lowest finite.
-    return Interval(result.lo, result.hi.clamp(min=-HUGE))
+    return Interval(result.lo, result.hi.clamp(min=-active().largest))
 
 
 @rule("aten::any", jumps=True, sign=1)
@@ -97,7 +99,7 @@ def vector_norm(
 
 
 def moments(x: Interval, axes: Sequence[int]) -> tuple[Interval, Interval]:
-    """The deviations from the mean over these axes, and the mean of their squares."""
+    """The deviations from the mean over these axes, and the mean of their squares, in float32."""
     terms, most = _count(x, axes), x.magnitude
     if x.step is not None:
         # The zero point cancels, so a kernel may sum the codes themselves, which reach 255.

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 import torch
 from torch import Tensor
 
-from quantfuzz.oracle.interval import Interval, U
+from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.precision import active
 from quantfuzz.oracle.rules.table import rule
 
 aten = torch.ops.aten
@@ -74,4 +75,4 @@ def smooth(
         # The weights are polynomials, and with the weighted sum take up to sixteen more.
         roundings += 4 * before * slope + 16
     most = x.magnitude.amax(list(range(-len(size), 0)), keepdim=True) * gain ** len(size)
-    return Interval(mid, mid).widen(radius + roundings * U * most)
+    return Interval(mid, mid).widen(radius + roundings * active().unit * most)

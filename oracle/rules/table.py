@@ -8,11 +8,14 @@ from typing import Any, TypeVar
 
 from torch import Tensor
 
+from quantfuzz.oracle import precision
 from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.precision import Precision
 from quantfuzz.oracle.tolerance import Tolerance
 from quantfuzz.oracle.trace import Ref
 
-Function = TypeVar("Function", bound=Callable[..., Interval])
+Results = Interval | Sequence[Interval]
+Function = TypeVar("Function", bound=Callable[..., Results])
 
 
 class NoRule(Exception):
@@ -23,23 +26,35 @@ class NoRule(Exception):
 class Context:
     tolerance: Tolerance
     engine: str
-    result: Ref
+    result: Ref  # the first
+    operands: Sequence[Ref] = ()
+
+    @property
+    def precision_of_result(self) -> Precision:
+        return precision.of(self.result.dtype)
+
+    def precision_of(self, operand: int) -> Precision:
+        return precision.of(self.operands[operand].dtype)
 
 
 @dataclass(frozen=True)
 class Rule:
-    function: Callable[..., Interval]
+    function: Callable[..., Results]
     takes_context: bool
     on_codes: bool
     then: Callable[[Tensor], Tensor] | None
     jumps: bool = False
 
-    def __call__(self, context: Context, args: Sequence[Any], kwargs: dict[str, Any]) -> Interval:
+    def __call__(
+        self, context: Context, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> list[Interval]:
         if self.jumps and context.result.constant:
             raise NoRule
         keywords = {**kwargs, "context": context} if self.takes_context else kwargs
         result = self.function(*args, **keywords)
-        return result.map(self.then) if self.then else result
+        if not isinstance(result, Interval):
+            return list(result)
+        return [result.map(self.then) if self.then else result]
 
 
 RULES: dict[str, Rule] = {}
@@ -55,6 +70,7 @@ def rule(
     """Register a function for these ops, in all their overloads, in place or not.
 
     It takes the op's arguments, with an Interval for each tensor, and `context` if it names it.
+    It gives the first result, or several. Its errors are those of the active precision.
     Natively quantized operands arrive dequantized and such a result is quantized for it, unless
     `on_codes`. `then` is an exact, rising function that is fused in, and `fixed` are keywords.
     An op that `jumps` keeps PyTorch's result on constants. Models build masks and indices from

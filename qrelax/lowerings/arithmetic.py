@@ -28,6 +28,19 @@ def _operands(*operands: Scalar) -> list[relax.Expr]:
     return [_float32(operand) for operand in operands]
 
 
+def _of_one_kind(input: Scalar, other: Scalar, alpha: float = 1) -> list[relax.Expr]:
+    """As `_operands`, but integers stay integers. `alpha` multiplies the second."""
+    if _is_float(input) or _is_float(other):
+        left, right = _operands(input, other)
+        return [left, scaled(right, alpha)]
+    if any(isinstance(each, Value) and each.quantization for each in (input, other)):
+        raise ValueError("a quantized tensor needs a QFunctional, or dequantize() first")
+    left, right = in_common_dtype(input, other)
+    if (dtype := Value(left).dtype) == "bool":
+        raise UnsupportedError("arithmetic on two bool tensors")
+    return [left, right if alpha == 1 else op.multiply(right, const(alpha, dtype))]
+
+
 def _is_float(operand: Scalar) -> bool:
     if isinstance(operand, Constant):
         return operand.data.is_floating_point()
@@ -44,14 +57,12 @@ def _float32(operand: Scalar) -> relax.Expr:
 
 @lowering("aten::add")
 def add(input: Scalar, other: Scalar, alpha: float = 1) -> Value:
-    left, right = _operands(input, other)
-    return Value(op.add(left, scaled(right, alpha)))
+    return Value(op.add(*_of_one_kind(input, other, alpha)))
 
 
 @lowering("aten::sub", "aten::subtract")
 def sub(input: Scalar, other: Scalar, alpha: float = 1) -> Value:
-    left, right = _operands(input, other)
-    return Value(op.subtract(left, scaled(right, alpha)))
+    return Value(op.subtract(*_of_one_kind(input, other, alpha)))
 
 
 @lowering("aten::rsub")
@@ -61,7 +72,7 @@ def rsub(input: Scalar, other: Scalar, alpha: float = 1) -> Value:
 
 @lowering("aten::mul", "aten::multiply")
 def mul(input: Scalar, other: Scalar) -> Value:
-    return Value(op.multiply(*_operands(input, other)))
+    return Value(op.multiply(*_of_one_kind(input, other)))
 
 
 @lowering("aten::div", "aten::divide", "aten::true_divide")

@@ -5,23 +5,24 @@ from typing import Any
 import torch
 from tvm.relax import op
 
+from qrelax import floats
 from qrelax.lowerings._arguments import Scalar
 from qrelax.registry import SAME_TENSOR, lowering
-from qrelax.value import Value, dtype_name
+from qrelax.value import NARROW_FLOATS, Value, dtype_name
 
 
-@lowering("aten::clone", "aten::lift_fresh_copy")
+@lowering("aten::clone", "aten::lift_fresh_copy", any_dtype=True)
 @lowering("aten::contiguous", view=True)  # Whether it copies depends on strides, which Relax lacks.
 def clone(input: Value, memory_format: Any = None) -> Value:
     return input
 
 
-@lowering("aten::detach", "aten::alias", "aten::data", "prim::data", "aten::cpu")
+@lowering("aten::detach", "aten::alias", "aten::data", "prim::data", "aten::cpu", any_dtype=True)
 def alias(input: Value) -> Any:
     return SAME_TENSOR
 
 
-@lowering("aten::_assert_tensor_metadata", "aten::_assert_scalar")
+@lowering("aten::_assert_tensor_metadata", "aten::_assert_scalar", any_dtype=True)
 @lowering("aten::sym_constrain_range", "aten::sym_constrain_range_for_size")
 def assertion(*args: Any, **kwargs: Any) -> None:
     """An exported graph restates what it assumed. The types in Relax say as much."""
@@ -52,11 +53,17 @@ def _cast(input: Value, dtype: str) -> Value:
         return input
     if input.quantization:
         raise ValueError(f"a quantized tensor cannot be cast to {dtype}")
-    return Value(op.astype(input.expr, dtype))
+    input, wide = floats.widened(input), "float32" if dtype in NARROW_FLOATS else dtype
+    return floats.narrowed(
+        input if input.dtype == wide else Value(op.astype(input.expr, wide)), dtype
+    )
 
 
 @lowering("aten::to", "aten::type_as", view=True)
-@lowering("aten::_to_copy")
+@lowering("aten::_to_copy", any_dtype=True)
+@lowering("aten::half", view=True, dtype=torch.float16)
+@lowering("aten::bfloat16", view=True, dtype=torch.bfloat16)
+@lowering("aten::int", view=True, dtype=torch.int32)
 @lowering("aten::float", view=True, dtype=torch.float32)
 @lowering("aten::long", view=True, dtype=torch.int64)
 @lowering("aten::bool", view=True, dtype=torch.bool)

@@ -1,5 +1,6 @@
 """Matrix products: float, statically quantized and dynamically quantized."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,8 @@ import torch
 from tvm import relax
 from tvm.relax import op
 
-from qrelax.builder import const
+from qrelax import floats
+from qrelax.builder import Builder, const
 from qrelax.lowerings import _fusion, _integer
 from qrelax.lowerings._arguments import Scalar
 from qrelax.lowerings.arithmetic import add, mul
@@ -20,11 +22,36 @@ from qrelax.value import Constant, Quantization, Value
 
 # PyTorch keeps a dynamic scale out of float16's subnormal range.
 _SMALLEST_DYNAMIC_SCALE = 6.1e-5
+_LARGE_WEIGHT = 2**16  # elements; from here on a column no longer stays in the cache
 
 
 def _product(left: relax.Expr, right: relax.Expr, dtype: str | None = None) -> Value:
-    rows = Value(left)
+    rows, columns = Value(left), Value(right)
+    is_fixed = all(isinstance(size, int) for size in columns.shape)
+    if (
+        columns.rank == 2
+        and rows.rank > 1
+        and is_fixed
+        and math.prod(columns.shape) >= _LARGE_WEIGHT
+    ):
+        # TVM's plain loops walk down the columns of the second operand, so make that the small one.
+        tokens = op.permute_dims(rows.reshape(math.prod(rows.shape[:-1]), rows.shape[-1]).expr)
+        product = op.permute_dims(op.matmul(_transposed(columns), tokens, dtype))
+        return Value(product).reshape(*rows.shape[:-1], columns.shape[1])
+    right = columns.expr
     return Value(_fusion.reduction(op.matmul(rows.expr, right, dtype), rows.shape[-1]))
+
+
+def _transposed(matrix: Value) -> relax.Expr:
+    builder = Builder.current()
+    if builder.producer(matrix.expr) == "relax.permute_dims":
+        return builder.binding(matrix.expr).args[0]  # type: ignore[union-attr]
+    return op.permute_dims(matrix.expr)
+
+
+@lowering("aten::_int_mm")
+def integer_matmul(input: Value, mat2: Value) -> Value:
+    return _product(input.expr, mat2.expr, "int32")
 
 
 @lowering("aten::matmul")
@@ -116,6 +143,16 @@ def quantized_linear_dynamic(
     result = Value(op.multiply(sums, op.multiply(scale.expr, const(quantization.scale))))
     if bias is not None:  # Its grid would change with every input, so it stays float.
         result = add(result, Constant(bias))
+    return Value(op.nn.relu(result.expr)) if relu else result
+
+
+@lowering("quantized::linear_dynamic_fp16")
+@lowering("quantized::linear_relu_dynamic_fp16", relu=True)
+def float16_linear(X: Value, W_prepack: Any, *, relu: bool = False) -> Value:
+    weight, bias = W_prepack.unpack()
+    result = linear(
+        X, floats.widened(Constant(weight.half())), None if bias is None else Constant(bias)
+    )
     return Value(op.nn.relu(result.expr)) if relu else result
 
 

@@ -13,7 +13,9 @@ from qrelax.errors import UnsupportedError
 from qrelax.lowerings._arguments import Ints, per_axis, variadic
 from qrelax.lowerings.shape import flatten
 from qrelax.registry import lowering
-from qrelax.value import Constant, Value
+from qrelax.value import Constant, Omitted, Value
+
+_MEAN, _MAX = 1, 2  # modes of a bag, after the sum
 
 
 def _integers(index: Value) -> relax.Expr:
@@ -59,16 +61,76 @@ def embedding(weight: Value, indices: Value, *for_training: Any) -> Value:
     return take(weight, 0, indices)
 
 
-@lowering("quantized::embedding_byte")
+@lowering("quantized::embedding_byte", "quantized::embedding_4bit")
 def quantized_embedding(weight: Any, indices: Value, pruned_weights: bool = False) -> Value:
     """Each row has its own scale, and a zero point that is no integer."""
     table = torch.ops.quantized.embedding_bag_unpack(weight)
-    parts = table.int_repr(), table.q_per_channel_scales(), table.q_per_channel_zero_points()
+    held = table.int_repr()
+    if table.dtype == torch.quint4x2:
+        held = torch.stack([held % 16, held // 16], -1)
+    parts = held, table.q_per_channel_scales(), table.q_per_channel_zero_points()
     codes, scale, zero_point = (
         op.astype(take(Constant(part.reshape(len(table), -1)), 0, indices).expr, "float32")
         for part in parts
     )
     return Value(op.multiply(op.subtract(codes, zero_point), scale))
+
+
+def _bagged(rows: Value, offsets: Value, mode: int, weights: Value | None, has_end: bool) -> Value:
+    """The sum, mean or maximum of the rows in each bag. An empty bag gives zeros."""
+    count, starts = rows.shape[0], offsets.reshape(offsets.shape[0], 1, 1)
+    bags = starts.shape[0] - has_end
+    edges = op.concat([op.astype(starts.expr, "int64"), const([[[int(count)]]], "int64")])
+    first, end = (op.strided_slice(Value(edges).expr, [0], [at], [at + bags]) for at in (0, 1))
+    places = const(np.arange(int(count))[:, None], "int64")
+    held = Value(op.logical_and(op.less_equal(first, places), op.less(places, end))).expr
+    vectors = op.multiply(rows.expr, weights.reshape(count, 1).expr) if weights else rows.expr
+    size = op.sum(op.astype(held, "float32"), [1])
+    if mode == _MAX:
+        most = op.max(op.where(held, vectors, const(torch.finfo().min)), [1])
+        return Value(op.where(op.greater(size, const(0)), most, const(0)))
+    total = op.sum(op.where(held, vectors, const(0)), [1])
+    return Value(op.divide(total, op.maximum(size, const(1))) if mode == _MEAN else total)
+
+
+@lowering("aten::embedding_bag", "aten::_embedding_bag", "aten::_embedding_bag_forward_only")
+def embedding_bag(
+    weight: Value,
+    indices: Value,
+    offsets: Value,
+    scale_grad_by_freq: bool = False,
+    mode: int = 0,
+    sparse: bool = False,
+    per_sample_weights: Value | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+) -> tuple[Value, ...]:
+    if padding_idx not in (None, -1):
+        raise UnsupportedError("a padding_idx")
+    rows = take(weight, 0, indices)
+    result = _bagged(rows, offsets, mode, per_sample_weights, include_last_offset)
+    return result, *[Omitted("the bookkeeping of an embedding bag")] * 3
+
+
+@lowering("quantized::embedding_bag_byte", "quantized::embedding_bag_4bit")
+def quantized_embedding_bag(
+    weight: Any,
+    indices: Value,
+    offsets: Value | None = None,
+    scale_grad_by_freq: bool = False,
+    mode: int = 0,
+    pruned_weights: bool = False,
+    per_sample_weights: Value | None = None,
+    compressed_indices_mapping: Value | None = None,
+    include_last_offset: bool = False,
+) -> Value:
+    if pruned_weights:
+        raise UnsupportedError("pruned weights")
+    if offsets is None:  # a bag in each row
+        starts = torch.arange(int(indices.shape[0])) * indices.shape[1]
+        offsets, include_last_offset = Constant(starts), False
+    rows = quantized_embedding(weight, flatten(indices))
+    return _bagged(rows, offsets, mode, per_sample_weights, include_last_offset)
 
 
 def _reordered(input: Value, dim: int, order: Any) -> Value:

@@ -1,17 +1,19 @@
 """What a model can ask about a tensor without looking at its elements."""
 
 import math
+from functools import partial
 from typing import Any, NoReturn
 
 import torch
 from tvm.relax import op
 
-from qrelax import sizes
+from qrelax import branches, floats, registry, sizes
 from qrelax.builder import const
 from qrelax.errors import UnsupportedError
 from qrelax.lowerings._arguments import variadic
-from qrelax.registry import lowering
-from qrelax.value import QUANTIZED_DTYPES, Value, dtype_name
+from qrelax.value import QUANTIZED_DTYPES, Constant, Value, dtype_name
+
+lowering = partial(registry.lowering, any_dtype=True)
 
 
 @lowering("aten::size", "aten::sym_size", "aten::shape")
@@ -40,7 +42,7 @@ def dtype(input: Value) -> Any:
 
 @lowering("aten::is_floating_point")
 def is_floating_point(input: Value) -> bool:
-    return input.dtype == "float32"
+    return "float" in input.dtype
 
 
 @lowering("aten::is_quantized", "prim::is_quantized")
@@ -60,9 +62,9 @@ def q_zero_point(input: Value) -> int:
 
 @lowering("aten::device", "prim::device", answer=torch.device("cpu"))
 @lowering("aten::layout", answer=torch.strided)
-@lowering("aten::is_cpu", "prim::is_cpu", answer=True)
+@lowering("aten::is_cpu", "prim::is_cpu", "aten::is_contiguous", answer=True)
 @lowering("aten::is_cuda", "prim::is_cuda", "aten::is_nested", "prim::is_nested", answer=False)
-@lowering("aten::is_xpu", "aten::is_sparse", "aten::is_complex", answer=False)
+@lowering("aten::is_xpu", "aten::is_meta", "aten::is_sparse", "aten::is_complex", answer=False)
 @lowering("aten::requires_grad", "prim::requires_grad", answer=False)
 def fixed_property(input: Value, *, answer: Any) -> Any:
     """The model sees dense CPU tensors, whatever target the module is later built for."""
@@ -92,10 +94,27 @@ def new_full(input: Value, size: Any, fill_value: Any, dtype: Any = None, **plac
     size = [int(each) if isinstance(each, Value) else each for each in size]
     if all(isinstance(each, int) for each in size):
         return torch.full(size, fill_value, dtype=getattr(torch, name))
-    return Value(op.broadcast_to(const(fill_value, name), [sizes.to_tvm(each) for each in size]))
+    fill = const(fill_value, "float32" if "float" in name else name)
+    return floats.narrowed(Value(op.broadcast_to(fill, [*map(sizes.to_tvm, size)])), name)
 
 
-@lowering("aten::__bool__", "aten::Bool", "aten::is_nonzero", "aten::item")
+@lowering("aten::zeros", fill_value=0)
+@lowering("aten::ones", fill_value=1)
+def filled(*items: Any, size: Any = None, fill_value: int, **options: Any) -> Any:
+    """Only one that follows the batch size comes here, such as the first state of an LSTM."""
+    return new_full(Constant(torch.zeros(())), variadic(items, size), fill_value, **options)
+
+
+@lowering("aten::__bool__", "aten::Bool", "aten::is_nonzero")
+def truth(input: Value) -> bool:
+    return branches.decision(input)
+
+
+@lowering("aten::item")
+def item(input: Value) -> bool:
+    return truth(input) if input.dtype == "bool" else element(input)
+
+
 @lowering("aten::__float__", "aten::Float", "aten::__int__", "aten::Int", "aten::__index__")
 def element(input: Value) -> NoReturn:
     raise UnsupportedError("control flow or Python arithmetic on the elements of a tensor")

@@ -1,16 +1,18 @@
 """Quantize and dequantize, native and decomposed."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 from tvm.relax import op
 
+from qrelax import floats
 from qrelax.builder import const
 from qrelax.errors import UnsupportedError
-from qrelax.lowerings._arguments import Scalar, require_float32
-from qrelax.qdq import dequantize, quantize, real
+from qrelax.lowerings._arguments import Scalar
+from qrelax.qdq import broadcastable, dequantize, quantize, real
 from qrelax.registry import SAME_TENSOR, lowering
-from qrelax.value import Constant, Quantization, Value, dtype_name
+from qrelax.value import FLOAT8, Constant, Quantization, Value, dtype_name
 
 DType = torch.dtype | int
 
@@ -65,16 +67,30 @@ def _decomposed_per_tensor(scale: Scalar, zero_point: Scalar, dtype: str) -> Qua
     if isinstance(scale, Value) and not isinstance(scale, Constant):
         assert isinstance(zero_point, Value)
         offset = Value(op.astype(zero_point.reshape().expr, "int32"))
-        return Quantization(scale.reshape(), offset, dtype)
+        return Quantization(floats.widened(scale).reshape(), offset, dtype)
     return _per_tensor(scale, zero_point, dtype)
 
 
 def _quantize_within(input: Value, quantization: Quantization, low: int, high: int) -> Value:
+    input = floats.widened(input)
+    if quantization.dtype in FLOAT8:  # PyTorch rounds to an integer first
+        codes = quantize(input, replace(quantization, dtype="int32")).expr
+        steps = Value(op.clip(op.astype(codes, "float32"), float(low), float(high)))
+        return floats.narrowed(steps, quantization.dtype)
     codes = quantize(input, quantization).expr
     return Value(codes if (low, high) == quantization.limits else op.clip(codes, low, high))
 
 
-@lowering("quantized_decomposed::quantize_per_tensor")
+def _dequantized(codes: Value, quantization: Quantization, dtype: DType | None) -> Value:
+    if codes.is_narrow:
+        scale, zero_point = (const(p.numpy()) for p in broadcastable(quantization, codes.rank))
+        reals = Value(op.multiply(op.subtract(floats.widened(codes).expr, zero_point), scale))
+    else:
+        reals = dequantize(codes, quantization)
+    return floats.narrowed(reals, dtype_name(torch.float32 if dtype is None else dtype))
+
+
+@lowering("quantized_decomposed::quantize_per_tensor", any_dtype=True)
 def decomposed_quantize_per_tensor(
     input: Value,
     scale: Scalar,
@@ -87,7 +103,7 @@ def decomposed_quantize_per_tensor(
     return _quantize_within(input, quantization, int(quant_min), int(quant_max))
 
 
-@lowering("quantized_decomposed::dequantize_per_tensor")
+@lowering("quantized_decomposed::dequantize_per_tensor", any_dtype=True)
 def decomposed_dequantize_per_tensor(
     input: Value,
     scale: Scalar,
@@ -97,11 +113,10 @@ def decomposed_dequantize_per_tensor(
     dtype: DType,
     out_dtype: DType | None = None,
 ) -> Value:
-    require_float32(out_dtype)
-    return dequantize(input, _decomposed_per_tensor(scale, zero_point, input.dtype))
+    return _dequantized(input, _decomposed_per_tensor(scale, zero_point, input.dtype), out_dtype)
 
 
-@lowering("quantized_decomposed::quantize_per_channel")
+@lowering("quantized_decomposed::quantize_per_channel", any_dtype=True)
 def decomposed_quantize_per_channel(
     input: Value,
     scales: Value,
@@ -115,7 +130,7 @@ def decomposed_quantize_per_channel(
     return _quantize_within(input, quantization, quant_min, quant_max)
 
 
-@lowering("quantized_decomposed::dequantize_per_channel")
+@lowering("quantized_decomposed::dequantize_per_channel", any_dtype=True)
 def decomposed_dequantize_per_channel(
     input: Value,
     scales: Value,
@@ -126,23 +141,12 @@ def decomposed_dequantize_per_channel(
     dtype: DType,
     out_dtype: DType | None = None,
 ) -> Value:
-    require_float32(out_dtype)
-    return dequantize(input, _per_channel(input, scales, zero_points, axis, input.dtype))
+    return _dequantized(
+        input, _per_channel(input, scales, zero_points, axis, input.dtype), out_dtype
+    )
 
 
 def observed_range(input: Value) -> tuple[Value, Value]:
     """The least and greatest element, widened to take in zero."""
     low, high = op.min(input.expr), op.max(input.expr)
     return Value(op.minimum(low, const(0))), Value(op.maximum(high, const(0)))
-
-
-@lowering("quantized_decomposed::choose_qparams")
-def choose_qparams(
-    input: Value, quant_min: int, quant_max: int, eps: float, dtype: DType
-) -> tuple[Value, Value]:
-    low, high = observed_range(input)
-    step = op.divide(op.subtract(high.expr, low.expr), const(quant_max - quant_min))
-    scale = Value(op.maximum(step, const(eps)))
-    offset = op.subtract(const(quant_min), op.round(op.divide(low.expr, scale.expr)))
-    zero_point = Value(op.astype(op.clip(offset, quant_min, quant_max), "int64"))
-    return scale.reshape(1), zero_point.reshape(1)

@@ -41,10 +41,20 @@ def reduce(
     *,
     function: Any,
 ) -> Value:
+    if function is op.sum and dtype is None and input.dtype != "float32" and not input.quantization:
+        integers = Value(op.astype(input.expr, "int64"))
+        return _reduced(function, integers, dim, keepdim) if input.rank else integers
     require_float32(dtype)
     if input.rank == 0:
         return input
     return quantize_like(_reduced(function, real(input), dim, keepdim), input)
+
+
+@lowering("aten::cumsum")
+def cumsum(input: Value, dim: int, dtype: Any = None) -> Value:
+    if input.dtype == "float32" or input.quantization or dtype not in (None, torch.int64):
+        raise UnsupportedError("a running sum of anything but integers")
+    return Value(op.cumsum(op.astype(input.expr, "int64"), input.axis(dim)))
 
 
 @lowering("aten::amax", function=op.max)

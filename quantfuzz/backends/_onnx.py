@@ -6,5 +6,5 @@ IMPORTS = ("onnx", "onnx.reference")
 # Neither exporter takes reference or dynamic models.
 FLOWS = (
     *("native", "eager", "eager_qat", "fx", "fx_qat"),
-    *("quantize_jit_script", "quantize_jit_trace", "decomposed", "pt2e"),
+    *("quantize_jit_script", "quantize_jit_trace", "decomposed", "pt2e", "torchao"),
 )

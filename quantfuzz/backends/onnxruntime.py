@@ -6,6 +6,7 @@ from typing import Any
 from quantfuzz.backends import _onnx
 from quantfuzz.core.backend import BuiltIn
 from quantfuzz.core.job import Job
+from quantfuzz.generators.schemes import SCHEMES
 
 
 def convert(job: Job) -> Any:
@@ -40,6 +41,7 @@ BACKEND = Onnxruntime(
     needs={**_onnx.NEEDS, "onnxruntime": "onnxruntime"},
     imports=(*_onnx.IMPORTS, "onnxruntime"),
     flows=_onnx.FLOWS,
+    schemes=tuple(SCHEMES),
     reads_onnx=True,
     options={"optimize": ("false", "true", "true")},
     defaults={"optimize": "true"},

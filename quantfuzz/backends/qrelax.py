@@ -15,6 +15,7 @@ def convert(job: Job) -> Any:
         module = qrelax.from_pytorch(
             job.model,
             job.example_inputs,
+            example_kwargs=job.example_kwargs,
             keep_quantized_weight=job.options.get("keep_quantized_weight") != "false",
             dynamic_batch=any(spec.batch_range for spec in job.input_specs),
         )

@@ -4,6 +4,7 @@ from typing import Any
 
 from quantfuzz.backends._tvm.family import TvmBackend
 from quantfuzz.core.job import Job
+from quantfuzz.generators.schemes import SCHEMES
 
 
 def convert_qdq(node: Any, importer: Any) -> Any:
@@ -39,5 +40,6 @@ BACKEND = TvmBackend(
     convert=convert,
     summary="TVM's from_exported_program, given quantize and dequantize",
     imports=("tvm.relax.frontend.torch", *TvmBackend.imports),
-    flows=("decomposed", "pt2e"),
+    flows=("decomposed", "pt2e", "torchao"),
+    schemes=tuple(SCHEMES),
 )

@@ -5,6 +5,7 @@ from typing import Any
 from quantfuzz.backends import _onnx
 from quantfuzz.backends._tvm.family import TVM, TvmBackend
 from quantfuzz.core.job import Job
+from quantfuzz.generators.schemes import SCHEMES
 
 
 def convert(job: Job) -> Any:
@@ -29,5 +30,6 @@ BACKEND = TvmBackend(
     needs=TVM | _onnx.NEEDS,
     imports=(*_onnx.IMPORTS, "tvm.relax.frontend.onnx", *TvmBackend.imports),
     flows=_onnx.FLOWS,
+    schemes=tuple(SCHEMES),
     reads_onnx=True,
 )

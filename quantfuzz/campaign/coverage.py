@@ -28,10 +28,11 @@ Item = tuple[str, str]  # a kind and a name, such as ("pair", "conv2d relu")
 _DTYPES = ("uint8", "int8", "float32")
 _OF_WEIGHTS = ("per_channel", "weight_zero_point", "int32_bias")
 _MOST_CARDS = 6  # so that a hole which cannot be filled does not starve the rest
-# The cases of a batch: a family of flows, and how many ops, in eighths of the most nodes.
+# The cases of a batch: a family of flows, and how many ops, in eighths of the most nodes. Five in
+# eight are of the flows that PyTorch still supports.
 _HANDS = (
-    *(("native", 6), ("other", 3), ("decomposed", 7), ("native", 2)),
-    *(("other", 4), ("native", 7), ("decomposed", 1), ("other", 2)),
+    *(("native", 6), ("torchao", 3), ("decomposed", 7), ("other", 3)),
+    *(("decomposed", 4), ("native", 5), ("decomposed", 2), ("torchao", 2)),
 )
 
 
@@ -110,8 +111,10 @@ class Decks:
 
 
 def _family(flow: Flow) -> str:
-    """The other flows choose for themselves which ops they quantize."""
-    return "other" if flow.anchors else "native" if flow.native_kernels else "decomposed"
+    """Torchao's flows and the other ones choose for themselves which ops they quantize."""
+    if flow.anchors:
+        return "other" if flow.is_deprecated else "torchao"
+    return "native" if flow.native_kernels else "decomposed"
 
 
 def _deal(deck: tuple[str, ...], seed: str, first: int) -> Iterator[str]:

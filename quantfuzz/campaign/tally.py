@@ -1,4 +1,4 @@
-"""Counts a run's cases: by verdict, op, flow and round-trip."""
+"""Counts a run's cases: by verdict, op, flow, scheme and round-trip."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -17,6 +17,7 @@ class Tally:
     verdicts: Counter[str] = field(default_factory=Counter)
     ops: Table = field(default_factory=dict)
     flows: Table = field(default_factory=dict)
+    schemes: Table = field(default_factory=dict)
     roundtrips: Table = field(default_factory=dict)
     allowances: Counter[str] = field(default_factory=Counter)
     declined: Counter[str] = field(default_factory=Counter)  # by reason
@@ -50,6 +51,7 @@ class Tally:
         for table, names in (
             (self.ops, features.ops),
             (self.flows, features.flows[:1]),
+            (self.schemes, features.schemes),
             (self.roundtrips, features.roundtrips),
         ):
             for name in names:
@@ -69,7 +71,12 @@ class Tally:
             _count(self.declined, verdict.explanation)
 
     def to_json(self) -> dict[str, Any]:
-        tables = {"ops": self.ops, "flows": self.flows, "roundtrips": self.roundtrips}
+        tables = {
+            "ops": self.ops,
+            "flows": self.flows,
+            "schemes": self.schemes,
+            "roundtrips": self.roundtrips,
+        }
         return {
             "cases": self.cases,
             "skipped": self.skipped,

@@ -28,8 +28,10 @@ from quantfuzz.generators.build import Build, building
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.generators.flows import FLOWS
+from quantfuzz.oracle.arrays import as_array
+from quantfuzz.oracle.calling import copied, flat_tensors, run_plainly, split
 from quantfuzz.oracle.judge import Oracle, Outputs
-from quantfuzz.oracle.recorder import Recording, codes, copied, flat_tensors, run_plainly
+from quantfuzz.oracle.recorder import Recording
 from quantfuzz.oracle.tape import record_alike
 from quantfuzz.oracle.tolerance import Tolerance
 
@@ -184,7 +186,8 @@ class Check:
         absence = None if "bundle" in options else backend.absence(target)
         self._host = JobHost(backend, self.stages, is_native, absence, program)
         (workdir := workdir / "job").mkdir()
-        return Job(model, copied(example), specs, target, options, workdir, self._host)
+        args, kwargs = split(copied(example))
+        return Job(model, args, specs, target, options, workdir, self._host, kwargs)
 
     def _judge(self, job: Job, inputs: Inputs) -> Verdict:
         outputs = self.converted(job)(inputs)
@@ -241,14 +244,14 @@ def _require_delegated(job: Job) -> None:
 
 
 def _spec(tensor: torch.Tensor, batch: tuple[int, int, int] | None) -> InputSpec:
-    spec = InputSpec(tuple(tensor.shape), codes(tensor).numpy().dtype.name, batch_range=batch)
+    spec = InputSpec(tuple(tensor.shape), as_array(tensor).dtype.name, batch_range=batch)
     if not tensor.is_quantized:
         return spec
     return replace(spec, scale=tensor.q_scale(), zero_point=tensor.q_zero_point())
 
 
 def _arrays(tensors: Sequence[torch.Tensor]) -> list[NDArray[Any]]:
-    return [np.array(codes(tensor).numpy(), order="C") for tensor in tensors]
+    return [np.array(as_array(tensor), order="C") for tensor in tensors]
 
 
 def _well_formed(result: object) -> list[NDArray[Any]]:

@@ -15,6 +15,7 @@ from quantfuzz.generators.flows import ENGINES, FLOWS
 from quantfuzz.generators.node_view import Accepts, NodeView, views_of
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
+from quantfuzz.generators.schemes import BASE, SCHEMES
 
 
 def with_known_names(settings: Settings) -> Settings:
@@ -29,6 +30,7 @@ def with_known_names(settings: Settings) -> Settings:
         settings,
         ops=spelled("op", settings.ops, OPS),
         flows=spelled("flow", settings.flows, FLOWS),
+        schemes=spelled("scheme", settings.schemes, SCHEMES),
         roundtrips=spelled("round-trip", settings.roundtrips, [*ROUNDTRIPS, NO_ROUNDTRIPS]),
         engine=settings.engine and "".join(spelled("engine", [settings.engine], ENGINES) or ()),
     )
@@ -41,6 +43,10 @@ def domain_of(backend: Backend, settings: Settings) -> Domain:
     for name in set(settings.roundtrips or ()) & ROUNDTRIPS.keys() - set(backend.roundtrips):
         if ROUNDTRIPS[name].place == "converter":
             raise SetupError(f"{backend.name} does not make the round-trip {name}; drop it")
+    if backend.predates_schemes and set(settings.schemes or ()) - {BASE}:
+        raise SetupError(
+            f"{backend.name} declares no schemes, and so gets only {BASE}; add schemes=[...]"
+        )
     fixed = {key: (value,) for key, value in settings.options.items()}
     return make_domain(
         ops=_both("ops", settings.ops, backend.ops),
@@ -52,6 +58,8 @@ def domain_of(backend: Backend, settings: Settings) -> Domain:
         own_roundtrips=backend.roundtrips,
         options={**backend.options, **fixed},
         own_quantizer=backend.quantizer is not None,
+        schemes=_both("schemes", settings.schemes, backend.schemes),
+        as_in_format_1=backend.predates_schemes,
     )
 
 
@@ -66,8 +74,16 @@ def _both(
 
 
 def is_declared(backend: Backend, case: Case) -> bool:
-    """Whether the case keeps to the declared flows and ops. Any converter has to quantize."""
+    """Whether the case keeps to what is declared. Any converter has to quantize."""
     ops, flows, needed = backend.ops, backend.flows, set(case.graph.ops) - {"quantize"}
+    if backend.predates_schemes and not FLOWS[case.flow].quantizes_layers:
+        is_later = ops is None and any(OPS[op].only_in for op in needed)
+        if is_later or not case.schemes <= {*FLOWS[case.flow].schemes[:1]}:
+            return False
+    if backend.predates_schemes and flows is None and FLOWS[case.flow].quantizes_layers:
+        return False
+    if backend.schemes is not None and not case.schemes <= set(backend.schemes):
+        return False
     return (flows is None or case.flow in flows) and (ops is None or needed <= set(ops))
 
 
@@ -91,9 +107,8 @@ def options_of(backend: Backend, case: Case | None, settings: Settings) -> dict[
 
 
 def is_quantized(case: Case) -> bool:
-    nodes, inputs = case.graph.nodes, case.graph.inputs
-    has_grids = any(x.quantization for x in inputs) or any(x.quantization for x in nodes)
-    return has_grids or FLOWS[case.flow].calibrates or any(x.weight_quantization for x in nodes)
+    has_weights = any(node.weight_quantization for node in case.graph.nodes)
+    return bool(case.graph.grids) or FLOWS[case.flow].calibrates or has_weights
 
 
 def predicate_of(backend: Backend) -> Accepts | None:

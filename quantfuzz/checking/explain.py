@@ -37,6 +37,12 @@ def node_line(case: Case, node: Node) -> str:
 
     parameters = [f"{key}={list(array.shape)}" for key, array in node.parameters.items()]
     arguments = [f"{key}={value!r}" for key, value in node.args.items()]
+    if (weight := node.weight_quantization) and (weight.dtype != "int8" or weight.group_size):
+        parameters[0] += f" {weight.dtype}" + f" in groups of {weight.group_size}" * bool(
+            weight.group_size
+        )
+    arguments += [f"int8 per {node.dynamic.per}"] if node.dynamic else []
+    arguments += [f"in {case.graph.precision}"] * (case.graph.precision != "float32")
     call = f"{node.op}({', '.join([*map(tensor, node.inputs), *parameters, *arguments])})"
     return f"{', '.join(map(tensor, node.outputs))} = {f'relu({call})' if node.relu else call}"
 

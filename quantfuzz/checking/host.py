@@ -15,6 +15,8 @@ from quantfuzz.core.errors import NoSuchForm
 from quantfuzz.core.job import Job
 from quantfuzz.core.stages import Stages
 from quantfuzz.core.verdict import ONNX_EXPORT
+from quantfuzz.oracle._compat import wraps_tensors
+from quantfuzz.oracle.calling import call, copied, flat_tensors, joined, plain_execution, split
 
 FILES = {"torchscript": "model.pt", "pt2": "model.pt2", "onnx": "model.onnx"}
 
@@ -47,7 +49,11 @@ class JobHost:
             dynamic = any(spec.batch_range for spec in job.input_specs)
             shapes = _compat.tree_map(lambda _: batch, inputs) if dynamic else None
             with self.stages.enter("roundtrip", "export"):
-                self.exported = torch.export.export(model, inputs, dynamic_shapes=shapes)
+                kwargs = job.example_kwargs or None
+                self.exported = torch.export.export(model, inputs, kwargs, dynamic_shapes=shapes)
+        if any(map(wraps_tensors, map(type, self.exported.state_dict.values()))):
+            with self.stages.enter("roundtrip", "export"):  # this unwraps torchao's weights
+                self.exported = self.exported.run_decompositions({})
         return self.exported
 
     def path(self, job: Job, format: str) -> Path:
@@ -56,7 +62,13 @@ class JobHost:
         if (path := job.workdir / FILES[format]).exists():
             return path
         model, args = _model(job), copy.deepcopy(job.example_inputs)
+        if format == "torchscript" or (format == "onnx" and self.is_native):
+            model, args = _for_a_tracer(model, joined(args, copy.deepcopy(job.example_kwargs)))
         if format == "torchscript":
+            if isinstance(model, torch.nn.Module) and any(
+                wraps_tensors(type(x)) for x in model.parameters()
+            ):
+                raise NoSuchForm("TorchScript cannot save the weights of torchao")
             with self.stages.enter("roundtrip", "jit_trace"):
                 if not isinstance(model, torch.jit.ScriptModule):
                     model = _compat.jit("trace")(model, args, strict=False, check_trace=False)
@@ -69,6 +81,28 @@ class JobHost:
                 source = model if self.is_native else self.program(job)
                 onnx_export.save(source, args, job.input_specs, path)
         return path
+
+
+def _for_a_tracer(model: Any, example: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+    """TorchScript's tracer takes no keywords, and gives back only Python's own containers."""
+    if isinstance(model, torch.jit.ScriptModule) and not split(example)[1]:
+        return model, example
+    with plain_execution():
+        is_plain = type(call(model, copied(example))) in (torch.Tensor, tuple, list, dict)
+    if is_plain and not split(example)[1]:
+        return model, example
+    return _Flat(model, example), tuple(flat_tensors(example))
+
+
+class _Flat(torch.nn.Module):
+    def __init__(self, model: Any, example: tuple[Any, ...]) -> None:
+        super().__init__()
+        self.model, self.example, self.training = model, example, False
+
+    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        given = iter(tensors)
+        args = _compat.tree_map(lambda x: next(given) if torch.is_tensor(x) else x, self.example)
+        return tuple(flat_tensors(call(self.model, args)))
 
 
 def _model(job: Job) -> Any:

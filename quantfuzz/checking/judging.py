@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from quantfuzz.checking import explain
 from quantfuzz.core.verdict import ONE_STEP, Name, Verdict
-from quantfuzz.oracle.account import Judgement
+from quantfuzz.oracle.account import Judgement, Namer, numbered
 from quantfuzz.oracle.violation import Violation
 
 
 def verdict_of(
     judgement: Judgement,
     describe: Callable[[Violation], str],
-    name: Callable[[int], str] = "output {}".format,
+    name: Namer = numbered,
 ) -> Verdict:
     """On the converter. `describe` words a violation, and `name` says what an output is called."""
     total, drift = judgement.total, judgement.finals.largest_difference

@@ -16,6 +16,7 @@ from quantfuzz.core.settings import Settings
 from quantfuzz.generators.domain import DomainError, known
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.schemes import SCHEMES
 
 
 def name_of(reference: str) -> str:
@@ -81,6 +82,7 @@ def _declared(function: Convert, name: str) -> Backend:
     try:
         known("op", backend.ops or (), OPS)
         known("flow", backend.flows or (), FLOWS)
+        known("scheme", backend.schemes or (), SCHEMES)
     except DomainError as error:
         raise SetupError(f"the converter {name} declares an {error}") from None
     return backend

@@ -13,8 +13,8 @@ import torch
 from quantfuzz.core import text
 from quantfuzz.core.errors import NoSuchForm
 from quantfuzz.core.job import InputSpec
-from quantfuzz.core.verdict import Verdict
-from quantfuzz.oracle.recorder import flat_tensors, run_plainly
+from quantfuzz.core.verdict import WIDE_OPSET, Verdict
+from quantfuzz.oracle.calling import flat_tensors, run_plainly
 
 _REFUSALS = ("UnsupportedOperatorError", "DispatchError")
 _FAR_STEPS = 2.0**20  # beyond any code, and well within int32
@@ -35,7 +35,13 @@ def save(source: Any, args: tuple[Any, ...], specs: Sequence[InputSpec], path: P
     try:
         if isinstance(source, torch.export.ExportedProgram):
             torch.onnx.export(
-                source, (), path, input_names=names, external_data=False, verbose=False
+                source,
+                (),
+                path,
+                input_names=names,
+                external_data=False,
+                verbose=False,
+                opset_version=_opset(source),
             )
         else:
             _require_plain_tensors(source, args)
@@ -51,6 +57,13 @@ def save(source: Any, args: tuple[Any, ...], specs: Sequence[InputSpec], path: P
             if kind in _REFUSALS or is_stated or message.startswith("Unsupported: "):
                 raise NoSuchForm(f"the ONNX exporter: {message.splitlines()[0]}") from error
         raise
+
+
+def _opset(program: Any) -> int | None:
+    """None leaves it to the exporter."""
+    values = (node.meta.get("val") for node in program.graph.nodes)
+    dtypes = {str(getattr(value, "dtype", "")) for value in values}
+    return WIDE_OPSET if any("int16" in name or "float8" in name for name in dtypes) else None
 
 
 def _require_plain_tensors(model: Any, args: tuple[Any, ...]) -> None:

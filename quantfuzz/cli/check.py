@@ -34,7 +34,7 @@ _REMEDIES = {
 def main(settings: Settings) -> Status:
     request.check_files(settings)
     settings, out = loading.checked(settings), settings.out
-    if settings.onnx:
+    if settings.onnx or request.is_onnx(settings.model):
         _require_onnx(settings.converter)
     name = loading.name_of(settings.converter)
     known = corpus.known_bugs(settings, name)
@@ -76,9 +76,11 @@ def _require_onnx(converter: str) -> None:
     readers = [name for name, backend in built_in().items() if backend.reads_onnx]
     if converter in built_in() and converter not in readers:
         choices = " or ".join(readers)
-        raise SetupError(f"{converter} reads no ONNX file; drop --onnx, or choose {choices}")
+        raise SetupError(
+            f"{converter} reads no ONNX file; give it a PyTorch model alone, or choose {choices}"
+        )
     if missing := [name for name in ("onnx", "onnxruntime") if not find_spec(name)]:
-        raise SetupError(f"--onnx is unavailable: it needs {missing[0]}; install that with pip")
+        raise SetupError(f"checking an ONNX file needs {missing[0]}; install that with pip")
 
 
 def _summary(outcome: Examined) -> dict[str, Any]:

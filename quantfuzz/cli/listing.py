@@ -13,6 +13,7 @@ from quantfuzz.generators.domain import why_no_engine
 from quantfuzz.generators.flows import ENGINES, FLOWS
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
+from quantfuzz.generators.schemes import SCHEMES
 
 
 def main(settings: Settings) -> Status:
@@ -38,6 +39,7 @@ def _tables() -> dict[str, list[dict[str, Any]]]:
     return {
         "ops": [_row(name) for name in OPS],
         "flows": [_row(flow.name, flow.summary, flow.why_unavailable()) for flow in FLOWS.values()],
+        "schemes": [_row(name, summary) for name, summary in SCHEMES.items()],
         "roundtrips": [
             _row(trip.name, trip.summary, missing if trip.place == "converter" else None)
             for trip in ROUNDTRIPS.values()

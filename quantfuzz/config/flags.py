@@ -42,6 +42,7 @@ FLAGS = {
     "seed": Flag(int, "S", "default: a fresh one"),
     "ops": Flag(values.names, "A,B", "only these ops", operator.add),
     "flows": Flag(values.names, "A,B", "only these flows", operator.add),
+    "schemes": Flag(values.names, "A,B", "only these schemes", operator.add),
     "roundtrips": Flag(values.names, "A,B", "one of these in each case, or none", operator.add),
     "engine": Flag(str, "NAME", "the PyTorch engine to draw, or that MODEL was quantized for"),
     "max_nodes": Flag(values.count, "N", "in a graph (default: {})"),
@@ -73,11 +74,11 @@ class Command(NamedTuple):
 
 
 _CHECKING = "converter options target compile_only tolerance timeout memory"
-_DRAWING = "cases jobs seed ops flows roundtrips engine max_nodes"
+_DRAWING = "cases jobs seed ops flows schemes roundtrips engine max_nodes"
 _FINDINGS = "out corpus no_bundled_corpus fail_on_pytorch reduce"
 _MODEL = (
-    "a TorchScript or .pt2 file, or file.py:factory or module:factory that returns"
-    " (model, example_inputs). Loading it can run its code"
+    "a TorchScript, .pt2 or .onnx file, or file.py:factory or module:factory that returns"
+    " (model, args), (model, kwargs) or (model, args, kwargs). Loading it can run its code"
 )
 
 COMMANDS = {
@@ -118,7 +119,7 @@ COMMANDS = {
         f"tolerance jobs {_FINDINGS}",
         ("DIR", None, "a bundle, with its outputs/"),
     ),
-    "list": Command("show ops, flows, round-trips, converters and targets", "json"),
+    "list": Command("show ops, flows, schemes, round-trips, converters and targets", "json"),
 }
 
 

@@ -18,7 +18,7 @@ PYTEST = "pytest"  # the plugin's table, which has the keys of `run`
 # The top table has the keys of `run`. Other commands take only those that mean the same to them:
 # a limit that suits a drawn case would kill a real model, and two commands must not share `out`.
 _FOR_ALL = {"converter", "options", "target", "compile_only", "tolerance", "corpus", "reduce"}
-_FOR_ALL |= {"ops", "flows", "roundtrips", "max_nodes"}
+_FOR_ALL |= {"ops", "flows", "schemes", "roundtrips", "max_nodes"}
 _FOR_REPLAY = {*_FOR_ALL, "timeout", "memory"}
 
 
@@ -31,9 +31,10 @@ def settings_of(command: str, typed: Values, start: Path | None) -> Settings:
         shared = (_FOR_REPLAY if command == "replay" else _FOR_ALL) & {*_keys(command).values()}
         top = {field: value for field, value in top.items() if field in shared}
     values = _over(_over(top, own), typed)
+    reads_onnx = "onnx" in values or str(values.get("model")).lower().endswith(".onnx")
     return Settings(
         **{
-            "converter": default("onnx" if "onnx" in values else "model"),
+            "converter": default("onnx" if reads_onnx else "model"),
             **COMMANDS.get(command, COMMANDS["run"]).defaults,
             **values,
         },

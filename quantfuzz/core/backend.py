@@ -26,12 +26,18 @@ class Backend:
     convert: Convert
     ops: tuple[str, ...] | None = None
     flows: tuple[str, ...] | None = None
+    schemes: tuple[str, ...] | None = None
     version: str | None = None
     dynamic_batch: bool = False
     accepts: Callable[[Any], object] | None = None
     options: Options = field(default_factory=dict)  # reducing tries the first of each
     quantizer: Callable[[], Any] | None = None
     roundtrips: tuple[str, ...] = ()  # that it makes itself, when an option of that name is set
+
+    @property
+    def predates_schemes(self) -> bool:
+        """It says what it takes, but not in which schemes, so it may never have met the others."""
+        return self.schemes is None and not (self.ops is None and self.flows is None)
 
     def without_code(self) -> Self:
         """For processes that have not imported the user's code."""
@@ -133,6 +139,7 @@ def converter(
     *,
     ops: Iterable[str] | None = None,
     flows: Iterable[str] | None = None,
+    schemes: Iterable[str] | None = None,
     version: str | None = None,
     dynamic_batch: bool = False,
     accepts: Callable[[Any], object] | None = None,
@@ -147,10 +154,12 @@ def converter(function: Any = None, /, **declarations: Any) -> Any:
     Args:
         ops: Names from `quantfuzz list`. Declining a model made of these is a crash.
         flows: Names from `quantfuzz list`.
+        schemes: Names from `quantfuzz list`. With `ops` or `flows` and without these, cases are
+            8-bit and compute in float32.
         version: Recorded in findings and corpus entries.
         dynamic_batch: Whether one conversion serves every batch size in `InputSpec.batch_range`.
-        accepts: Is shown a node's `op`, `args`, `shapes`, `schemes` and `layout`. What it refuses
-            is not drawn.
+        accepts: Is shown a node's `op`, `args`, `shapes`, `schemes`, `layout` and `precision`.
+            What it refuses is not drawn.
         options: The values of each, which cases draw for `Job.options`. The first is the default.
         quantizer: Makes the converter's own PT2E quantizer, for the pt2e flow to use.
     """
@@ -164,7 +173,7 @@ def converter(function: Any = None, /, **declarations: Any) -> Any:
 
 
 def _declared(key: str, value: Any) -> Any:
-    if key in ("ops", "flows"):
+    if key in ("ops", "flows", "schemes"):
         return tuple(map(str.strip, value.split(",")) if isinstance(value, str) else value)
     if key in ("accepts", "quantizer") and not callable(value):
         raise TypeError(f"{key} must be a function, not {type(value).__name__}")

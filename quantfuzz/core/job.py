@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+# In its workdir, a built-in converter may list the dtype and size of each constant that it made.
+CONSTANTS_FILE = "constants.json"
+
 
 @dataclass(frozen=True)
 class InputSpec:
@@ -42,6 +45,7 @@ class Job:
     options: Mapping[str, str]
     workdir: Path  # removed after the check
     _host: Host = field(repr=False)
+    example_kwargs: dict[str, Any] = field(default_factory=dict)  # after the others, in `run`
 
     def __getattribute__(self, name: str) -> Any:
         if name == "model":  # a converter that never reads it is spared some round-trips

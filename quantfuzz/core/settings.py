@@ -32,6 +32,7 @@ class Settings:
     shard: tuple[int, int] = (1, 1)
     ops: Names = None
     flows: Names = None
+    schemes: Names = None
     roundtrips: Names = None
     engine: str | None = None
     max_nodes: int = DEFAULT_MAX_NODES

@@ -9,11 +9,12 @@ from quantfuzz.backends import built_in
 from quantfuzz.checking.drawing import options_of
 from quantfuzz.core.backend import Backend, BuiltIn
 from quantfuzz.core.settings import Settings
-from quantfuzz.core.verdict import ONNX_EXPORT
+from quantfuzz.core.verdict import ONNX_EXPORT, WIDE_OPSET
 from quantfuzz.findings.converter_text import ConverterText
 from quantfuzz.findings.failure import Failure
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.graph import FLOAT8
 from quantfuzz.generators.recipes import export_call, trace_call
 
 Lines = tuple[list[str], list[str]]  # the set-up, whose failure is no bug, and the conversion
@@ -35,6 +36,7 @@ def conversion(failure: Failure, settings: Settings, backend: Backend) -> Lines:
     forms = {
         "job.model": "model",
         "job.example_inputs": "example",
+        "job.example_kwargs": "{}",
         "job.exported_program()": _program(case),
         "job.path('onnx')": "path",
         "job.workdir": "pathlib.Path(tempfile.mkdtemp())",
@@ -83,13 +85,15 @@ def _of_the_exporter(failure: Failure) -> Lines:
 
 
 def _program(case: Case) -> str:
-    return "program" if "export" in case.roundtrips else export_call(case)
+    program = "program" if "export" in case.roundtrips else export_call(case)
+    return program + ".run_decompositions({})" * FLOWS[case.flow].quantizes_layers
 
 
 def _onnx_export(case: Case, file: str) -> str:
     names = f"input_names={[f'input{index}' for index in range(len(case.graph.inputs))]}"
     if not FLOWS[case.flow].is_native:
-        return f"torch.onnx.export({_program(case)}, (), {file}, {names})"
+        opset = f", opset_version={WIDE_OPSET}" * bool(case.schemes & {"int16", *FLOAT8})
+        return f"torch.onnx.export({_program(case)}, (), {file}, {names}{opset})"
     axes = ", dynamic_axes={'input0': {0: 'batch'}}" * bool(case.graph.batch)
     return f"torch.onnx.export(model, example, {file}, {names}{axes}, dynamo=False)"
 
@@ -119,7 +123,7 @@ def _users_own(failure: Failure, settings: Settings, backend: Backend) -> list[s
         "job = types.SimpleNamespace(model=model, example_inputs=example, input_specs=specs,",
         f"    target={settings.target!r}, options={options_of(backend, case, settings)!r},",
         "    workdir=pathlib.Path(tempfile.mkdtemp()), stage=contextlib.nullcontext,",
-        "    fell_back=print,"
+        "    example_kwargs={}, fell_back=print,"
         f" exported_program=lambda: {_program(case)}{', path=path' * bool(writers)})",
         "run = convert(job)",
     ]

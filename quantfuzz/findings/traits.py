@@ -18,6 +18,7 @@ from quantfuzz.generators.arrays import Shape
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.graph import (
+    CODE_RANGES,
     Graph,
     Input,
     Node,
@@ -27,6 +28,7 @@ from quantfuzz.generators.graph import (
 )
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import REQUIRED
+from quantfuzz.generators.weights import weight_codes
 
 FAR = 10  # an input that is this many times beyond its range
 TINY = 1e-5  # a scale that is this far below those around it
@@ -44,6 +46,7 @@ class Features:
     engine: str
     roundtrips: tuple[str, ...]
     ops: tuple[str, ...]
+    schemes: tuple[str, ...]
     traits: frozenset[str]
     nodes: tuple[tuple[str, frozenset[str]], ...]  # op and traits of each node under suspicion
 
@@ -73,8 +76,9 @@ class Features:
             own = node_traits(case, alone, shapes), _numbers(alone, shapes), ["float_input"]
             nodes.append(("quantize", assumed.union(*own)))
         traits = frozenset(case_traits(case, verdict, target))
+        contents = tuple(graph.ops), tuple(sorted(case.schemes)) or ("int8_weights",)
         return Features(
-            tuple(flow.kin), case.engine, case.roundtrips, tuple(graph.ops), traits, tuple(nodes)
+            tuple(flow.kin), case.engine, case.roundtrips, *contents, traits, tuple(nodes)
         )
 
 
@@ -84,6 +88,8 @@ def case_traits(case: Case, verdict: Verdict | None, target: str = CPU) -> Itera
         target = CPU if verdict.name in OF_PYTORCH else verdict.target
     if target != CPU:
         yield f"target={kind_of(target)}"
+    if graph.precision != "float32":
+        yield f"precision={graph.precision}"
     yield from (f"roundtrip={name}" for name in case.roundtrips)
     yield from (f"option {key}={value}" for key, value in case.options.items())
     # A case's extreme inputs count only if one of them showed the wrong values.
@@ -103,7 +109,9 @@ def case_traits(case: Case, verdict: Verdict | None, target: str = CPU) -> Itera
     )
     if flow.calibrates:
         yield from _true(
-            symmetric=case.observers.symmetric, reduce_range=case.observers.reduce_range
+            symmetric=case.observers.symmetric,
+            reduce_range=case.observers.reduce_range,
+            float16_weights=case.observers.float16_weights,
         )
         if case.observers.kind != "minmax":
             yield f"observer={case.observers.kind}"
@@ -121,6 +129,8 @@ def node_traits(case: Case, node: Node, shapes: Mapping[str, Shape]) -> Iterator
     op, graph, rank = OPS[node.op], case.graph, len(shapes[node.inputs[0]])
     for key, value in optional_args(node).items():
         yield f"{key}={value}" if isinstance(value, str | bool) else key
+    yield from _scheme_traits(graph, node)
+    integers = {item.name for item in graph.inputs if item.integer}
     spelling = node.spelling.removesuffix("_inplace")
     if spelling not in ("inplace", FLOWS[case.flow].plain_spelling(op)):
         yield f"spelling={spelling}"
@@ -133,18 +143,42 @@ def node_traits(case: Case, node: Node, shapes: Mapping[str, Shape]) -> Iterator
         low_rank=rank < op.usual_rank,
         high_rank=rank > op.usual_rank,
         broadcast=op.broadcasts and len({shapes[name] for name in node.inputs}) > 1,
-        float_input=any(graph.quantization(name) is None for name in node.inputs),
+        float_input=any(graph.quantization(x) is None for x in node.inputs if x not in integers),
         float_output=not node.quantization,
-        tiny_weight_scale=node.weight_quantization and min(node.weight_quantization.scales) <= TINY,
+        tiny_weight_scale=node.weight_quantization and has_tiny_scale(node.weight_quantization),
     )
     if not FLOWS[case.flow].calibrates:
         yield from _scale_traits(graph, node)
+    elif FLOWS[case.flow].quantizes_layers:
+        yield from _true(
+            weight_zero_point=(grid := node.weight_quantization) and any(grid.zero_points)
+        )
     elif node.weight_quantization:
         # Flows give a transposed convolution a weight observer of their own.
         observers = Observers() if "transpose" in node.op else case.observers
         yield from _true(
             per_channel=observers.per_channel, full_range=not observers.seven_bit_weights
         )
+
+
+def has_tiny_scale(grid: WeightQuantization) -> bool:
+    """As it would be for int8 codes of the same values."""
+    return min(grid.scales) * CODE_RANGES[grid.dtype][1] / 127 <= TINY
+
+
+def _scheme_traits(graph: Graph, node: Node) -> Iterator[str]:
+    grids = [*filter(None, map(graph.quantization, node.inputs)), *node.quantization]
+    yield from (grid.dtype for grid in grids if grid.dtype not in ("uint8", "int8"))
+    if (weight := node.weight_quantization) and weight.dtype != "int8":
+        yield f"{weight.dtype}_weights"
+    if node.dynamic:
+        yield f"dynamic={node.dynamic.per}"
+    yield from _true(
+        unclamped=not all(grid.clamps for grid in grids),
+        weight_groups=weight and weight.group_size,
+        symmetric_dynamic=node.dynamic and node.dynamic.symmetric,
+        mask=node.op == "attention" and len(node.inputs) > 3,
+    )
 
 
 def _numbers(node: Node, shapes: Mapping[str, Shape]) -> Iterator[str]:
@@ -155,6 +189,8 @@ def _numbers(node: Node, shapes: Mapping[str, Shape]) -> Iterator[str]:
     if _terms(node, shapes) == 1:
         yield "one_term"
     weight = node.parameters["weight"].shape[2:] if node.weight_quantization else ()
+    if node.weight_quantization and node.weight_quantization.group_size:
+        yield f"group_size={node.weight_quantization.group_size}"
     kernel = {"kernel_size": weight} if weight else {}
     for key, value in {**OPS[node.op].args(node), **kernel}.items():
         values = set(value if isinstance(value, tuple) else [value])
@@ -197,28 +233,11 @@ def _scale_traits(graph: Graph, node: Node) -> Iterator[str]:
     )
     if weight := node.weight_quantization:
         yield from _true(
-            per_channel=weight.axis is not None,
+            per_channel=weight.axis is not None and not weight.group_size,
             weight_zero_point=any(weight.zero_points),
             int32_bias=weight.int32_bias and "bias" in node.parameters,
-            full_range=abs(weight_codes(node)).max() > SEVEN_BITS,
+            full_range=weight.dtype == "int8" and abs(weight_codes(node)).max() > SEVEN_BITS,
         )
-
-
-def weight_codes(node: Node) -> Any:
-    grid, weight = node.weight_quantization, node.parameters["weight"].values
-    assert grid is not None
-    scales, zero_points = _along_axis(grid, weight.ndim)
-    return np.rint(weight / scales) + zero_points
-
-
-def weight_values(codes: Any, grid: WeightQuantization) -> Any:
-    scales, zero_points = _along_axis(grid, codes.ndim)
-    return (codes - zero_points) * scales
-
-
-def _along_axis(grid: WeightQuantization, rank: int) -> tuple[Any, Any]:
-    shape = [-1 if axis == grid.axis else 1 for axis in range(rank)]
-    return np.reshape(grid.scales, shape), np.reshape(grid.zero_points, shape)
 
 
 def _true(**conditions: object) -> Iterator[str]:

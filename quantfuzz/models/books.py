@@ -73,8 +73,8 @@ class Books:
             return replace(verdict, name="inconclusive", explanation=_IGNORES_INPUT)
         return verdict
 
-    def _name(self, place: int) -> str:
-        return self._survey.layers[self._layer_at[place]].name
+    def _name(self, place: int, op: str) -> str:
+        return self._survey.where(self._layer_at[place], op)
 
     def _describe(self, violation: Violation, name: Name = "mismatch") -> str:
         if violation.output is None:

@@ -68,7 +68,7 @@ def calls_of(step: Step) -> list[TracedCall]:
     elif op in ("add", "sub", "mul", "div") and len(step.operands) == 1:
         op += "_scalar"
     spec = OPS.get(op)
-    if spec is None:
+    if spec is None or spec.only_in:
         raise Inexpressible(f"cases have no op {name}")
     parameters = {key: named.get(key) for key in spec.parameters}
     used = list(leaves(Ref, list(parameters.values())))

@@ -12,6 +12,7 @@ from quantfuzz.generators.case import Case
 from quantfuzz.generators.graph import Graph, Input, Node, Quantization, WeightQuantization
 from quantfuzz.generators.ops import OPS
 from quantfuzz.models.cut_ops import Inexpressible, TracedCall, calls_of
+from quantfuzz.oracle import precision
 from quantfuzz.oracle.grid import Grid
 from quantfuzz.oracle.judge import Comparison
 from quantfuzz.oracle.rules.quantization import (
@@ -60,6 +61,8 @@ class _Cutter:
         refs = [*self._sources, *(step.results[0] for step in self._steps)]
         if any(not 0 < count * math.prod(ref.shape) <= MAX_ELEMENTS for ref in refs):
             raise Inexpressible("its tensors are too large, or empty")
+        if any(precision.of(ref.dtype) != precision.FLOAT32 for ref in refs):
+            raise Inexpressible("layers are cut out only in float32")
         for ref in self._sources:
             grid, name = self._flow.grid(ref), self._new_name(ref)
             values = Array(_real(self._value(ref), grid, len(ref.shape)).numpy())
@@ -108,6 +111,8 @@ class _Cutter:
         if step.op in (NATIVE_DEQUANTIZE, *DECOMPOSED_DEQUANTIZE):
             self._names[result.index] = name
         elif step.op in ("aten::quantize_per_tensor", *DECOMPOSED_QUANTIZE):
+            if grid is None:
+                raise Inexpressible("layers are cut out only with stored scales")
             if last and is_open:
                 self._nodes[-1] = last.replace(quantization=(grid,))
                 self._names[result.index] = name

@@ -1,5 +1,6 @@
 """Prints the progress of `quantfuzz check`, and then its table of layers."""
 
+import textwrap
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
@@ -10,7 +11,7 @@ from typing import TypeVar
 from rich.live import Live
 from rich.text import Text
 
-from quantfuzz.core import terminal, text
+from quantfuzz.core import markup, terminal
 from quantfuzz.core.verdict import OF_PYTORCH, OF_THE_CONVERTER
 from quantfuzz.models.outcome import UNCHECKED, Examined, Row
 
@@ -18,6 +19,8 @@ T = TypeVar("T")
 
 _TICK_SECONDS = 0.2
 _LOG_SECONDS = 10
+_WIDTH, _ROWS_ON_A_SCREEN = 100, 30
+_LEAST_FOR_OPS = 10  # columns
 _HEADINGS = ("", "layer", "op", "pinned", "differs", "by up to", "outside", "")
 _STYLES = {**dict.fromkeys(OF_THE_CONVERTER, "bold red"), **dict.fromkeys(OF_PYTORCH, "yellow")}
 
@@ -47,18 +50,34 @@ class Progress:
 
 def show(outcome: Examined) -> None:
     rows, verdict = outcome.rows, outcome.verdict
-    if any(row.verdict != UNCHECKED for row in rows):
-        _table(rows)
     wrong = [row for row in rows if row.verdict == "mismatch"]
     if wrong:
         later = f" ({len(wrong) - 1} later ones are wrong too)" * (len(wrong) > 1)
         terminal.say(f"first wrong layer: {wrong[0].name}{later}", "bold red")
     style = _STYLES.get(verdict.name, "bold green" if verdict.name == "pass" else "bold")
     head, _, rest = str(verdict).partition("\n")
-    terminal.say(head, style)
+    terminal.say(_wrapped(head), style)
     lines = [*rest.splitlines(), *(_on_drift(outcome) if verdict.name == "pass" else ())]
     if lines := [*lines, *outcome.notes]:
-        terminal.say(text.indented("\n".join(lines)))
+        terminal.say("\n".join(_wrapped(line, "  ") for line in lines))
+    if any(row.verdict != UNCHECKED for row in rows):
+        _table(rows)
+        if len(rows) > _ROWS_ON_A_SCREEN:  # the answer has then scrolled away
+            terminal.say(
+                _wrapped(f"{verdict.name} at {wrong[0].name}" if wrong else verdict.name), style
+            )
+
+
+def _wrapped(line: str, indent: str = "") -> str:
+    inner = indent + " " * (len(line) - len(line.lstrip()) + 2)
+    return textwrap.fill(
+        line,
+        _WIDTH,
+        initial_indent=indent,
+        subsequent_indent=inner,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def _on_drift(outcome: Examined) -> list[str]:
@@ -79,20 +98,28 @@ def _on_drift(outcome: Examined) -> list[str]:
 
 
 def _table(rows: Sequence[Row]) -> None:
-    """Laid out by hand, so that no name is ever cut or folded."""
+    """Laid out by hand, so that no name is ever cut. One that does not fit has a line to itself."""
     cells = [_HEADINGS, *(_cells(number, row) for number, row in enumerate(rows, 1))]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    room = _WIDTH - sum(widths) + widths[1] + widths[2] - 2 * (len(widths) - 1)
+    widths[1] = min(widths[1], room - min(widths[2], _LEAST_FOR_OPS))
+    widths[2] = min(widths[2], room - widths[1])
     styles = ["bold", *(_STYLES.get(row.verdict, "") for row in rows)]
-    for line, style in zip(cells, styles, strict=True):
-        columns = zip(line, "><<>>>><", widths, strict=True)
+    for (number, name, op, *rest), style in zip(cells, styles, strict=True):
+        if len(name) > widths[1]:
+            terminal.say(f"{number:>{widths[0]}}  {name}", style)
+            number = name = ""
+        columns = zip(
+            (number, name, markup.clipped(op, widths[2]), *rest), "><<>>>><", widths, strict=True
+        )
         terminal.say("  ".join(f"{x:{side}{width}}" for x, side, width in columns).rstrip(), style)
 
 
 def _cells(number: int, row: Row) -> tuple[str, ...]:
     measures = (_share(row.pinned), _share(row.differing), f"{row.largest_difference:.3g}")
     numbers = (*measures, str(row.outside)) if row.elements else ("",) * 4
-    remark = f", no rule for {', '.join(row.no_rule)}" * bool(row.no_rule)
-    return str(number), " ".join(row.name.split()), row.op, *numbers, row.verdict + remark
+    verdict = "no rule" if row.no_rule and row.verdict == "inconclusive" else row.verdict
+    return str(number), " ".join(row.name.split()), row.op, *numbers, verdict
 
 
 def _share(share: float) -> str:

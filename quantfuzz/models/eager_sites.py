@@ -1,9 +1,10 @@
 """Makes an eager model return its intermediate tensors, by watching its calls into PyTorch."""
 
 import copy
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial, wraps
 from typing import Any
 
@@ -12,11 +13,12 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from quantfuzz import _compat
-from quantfuzz.models.sites import Taps
-from quantfuzz.oracle.recorder import copied, flat_tensors, plain_execution
+from quantfuzz.models.sites import Probe, Taps, first_of_the_users
+from quantfuzz.oracle.calling import call, copied, flat_tensors, plain_execution
 
-# A function, and how many tensors it has given before. Tracers add calls of other functions.
-_Key = tuple[Any, int]
+# A module's path, a function, and how many tensors that has given there before. Tracers add calls
+# of other functions. With no function it is the module's result, after any hooks of its own.
+_Key = tuple[str, Any, int]
 _OBSERVER = ".activation_post_process"  # all that is left of a FloatFunctional's own name
 
 
@@ -25,34 +27,30 @@ class EagerSites:
         self._model = model
         self._keys: list[_Key] = []
         self.scopes: list[str] = []
-        stack = [""]
+        self.lines: list[str] = []
+        latest: list[Tensor] = []
 
         def note(key: _Key, tensor: Tensor) -> None:
-            self._keys.append(key)
-            self.scopes.append(stack[-1])
-
-        def enter(path: str, *_: Any) -> None:
-            if path.endswith(_OBSERVER) and self.scopes:
+            path, function, _ = key
+            if function is not None:
+                latest[:] = [tensor]
+                self._keys.append(key)
+                self.scopes.append(path)
+                self.lines.append(first_of_the_users(_frames()))
+            elif path.endswith(_OBSERVER) and self.scopes:
                 self.scopes[-1] = path.removesuffix(_OBSERVER)
-            stack.append(path)
+            elif latest and latest[0] is tensor and self._keys[-1][0] == path:
+                self._keys[-1] = key
 
-        def leave(*_: Any) -> None:
-            stack.pop()
-
-        with ExitStack() as hooks:
-            for path, module in model.named_modules():
-                if not isinstance(module, torch.jit.ScriptModule):
-                    hooks.enter_context(module.register_forward_pre_hook(partial(enter, path)))
-                    hooks.enter_context(module.register_forward_hook(leave))
-            args = copied(args)
-            with plain_execution(), _Watcher(note):
-                model(*args)
+        args = copied(args)
+        with plain_execution(), _watching(model, note):
+            call(model, args)
 
     def returning(self, taps: Taps) -> nn.Module:
         forms = {self._keys[site]: form for site, form in taps.items()}
-        kind = type(self._model)
+        own = type(self._model).forward
 
-        @wraps(kind.forward)
+        @wraps(own)
         def forward(module: nn.Module, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
             found: dict[_Key, Tensor] = {}
 
@@ -60,20 +58,61 @@ class EagerSites:
                 if key in forms:
                     found[key] = getattr(tensor, form)() if (form := forms[key]) else tensor
 
-            with _Watcher(keep):
-                result = kind.forward(module, *args, **kwargs)
-            return (*_compat.tree_leaves(result), *(found[key] for key in forms if key in found))
+            with _watching(module, keep):
+                results = _compat.tree_leaves(own(module, *args, **kwargs))
+            # Another branch may skip a site, and the later ones must keep their places.
+            return (*results, *(found[key] if key in found else torch.zeros(0) for key in forms))
 
-        model = copy.copy(self._model)  # so that every module keeps its name
-        model.__class__ = type(kind.__name__, (kind,), {"forward": forward})
-        return model
+        return with_forward(self._model, forward)
+
+    def probing(self, probes: Sequence[Probe]) -> tuple[nn.Module, list[Probe]]:
+        """Each layer is a module, which can be called on any number of tokens."""
+        probes = [x.with_enough_tokens() for x in probes if self._keys[x.site][1] is None]
+        kinds = list(dict.fromkeys(probe.kind for probe in probes))
+        calls = [(self.scopes[probe.site], kinds.index(probe.kind)) for probe in probes]
+
+        def forward(module: nn.Module, *inputs: Tensor) -> tuple[Tensor, ...]:
+            return tuple(module.get_submodule(path)(inputs[at]) for path, at in calls)
+
+        return with_forward(self._model, forward), probes
+
+
+def with_forward(model: nn.Module, forward: Callable[..., Any]) -> nn.Module:
+    """A copy that shares the model's modules, so that each keeps its name."""
+    other = copy.copy(model)
+    other.__class__ = type(type(model).__name__, (type(model),), {"forward": forward})
+    return other
+
+
+def _frames() -> Iterator[tuple[str, int]]:
+    frame: Any = sys._getframe()
+    while frame := frame.f_back:
+        yield frame.f_code.co_filename, frame.f_lineno
+
+
+@contextmanager
+def _watching(model: nn.Module, see: Callable[[_Key, Tensor], None]) -> Iterator[None]:
+    with ExitStack() as hooks, _Watcher(see) as watcher:
+        for path, module in model.named_modules():
+            if path and not isinstance(module, torch.jit.ScriptModule):
+                hooks.enter_context(module.register_forward_pre_hook(partial(watcher.enter, path)))
+                hooks.enter_context(module.register_forward_hook(watcher.leave))
+        yield
 
 
 class _Watcher(TorchFunctionMode):
     def __init__(self, see: Callable[[_Key, Tensor], None]) -> None:
         super().__init__()
-        self._see = see
+        self._see, self._paths, self._is_seeing = see, [""], False
         self._counts: Counter[Any] = Counter()
+
+    def enter(self, path: str, *_: Any) -> None:
+        self._paths.append(path)
+
+    def leave(self, module: nn.Module, args: Any, result: Any) -> None:
+        if isinstance(result, Tensor):
+            self._found(None, result)
+        self._paths.pop()
 
     def __torch_function__(
         self,
@@ -83,8 +122,14 @@ class _Watcher(TorchFunctionMode):
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
         result = func(*args, **(kwargs or {}))
-        for tensor in flat_tensors(result):
-            if tensor.dim():  # a tracer does its arithmetic on sizes with scalar tensors
-                self._see((func, self._counts[func]), tensor)
-                self._counts[func] += 1
+        for tensor in () if self._is_seeing else flat_tensors(result):
+            # A tracer does its arithmetic on sizes with scalar tensors.
+            if tensor.dim() and not isinstance(tensor, nn.Parameter):
+                self._found(func, tensor)
         return result
+
+    def _found(self, function: Any, tensor: Tensor) -> None:
+        place, self._is_seeing = (self._paths[-1], function), True
+        self._see((*place, self._counts[place]), tensor)
+        self._counts[place] += 1
+        self._is_seeing = False

@@ -6,12 +6,14 @@ The *sharp* trial returns every layer that it can. The *given* one is the model 
 from collections.abc import Callable
 from dataclasses import replace
 
+from quantfuzz.checking.judging import verdict_of
 from quantfuzz.core.verdict import OF_THE_CONVERTER, VALUES, Verdict
 from quantfuzz.models.books import Suspect, last_few
 from quantfuzz.models.result import Result
 from quantfuzz.models.survey import Survey
 from quantfuzz.models.trial import Trial
 from quantfuzz.models.trials import BrokenStep, Runner, Trials
+from quantfuzz.oracle.account import Judgement
 
 _STRIDES = (2, 3)  # with every fourth tensor returned, too little is pinned
 _ONLY_AS_GIVEN = (
@@ -30,7 +32,9 @@ class Examination:
             result = self._examine()
         except BrokenStep as broken:
             result = Result(self._survey.layers, broken.args[0])
-        return replace(result, notes=self._notes, conversions=len(self._trials.done))
+        return replace(
+            result, notes=self._notes, conversions=len(self._trials.done) + self._trials.probes
+        )
 
     def _examine(self) -> Result:
         sharp = self._trials.of(self._survey.inner)
@@ -39,6 +43,8 @@ class Examination:
             if not given.accounts:
                 return self._result(given)
             sharp = self._with_fewer(sharp.verdict) or given
+        self._notes += filter(None, [given.remark])
+        sharp = self._sharpened(sharp)
         if given.digests == sharp.digests and given.accounts:
             if sharp.kept:
                 self._notes.append("Converted as given, the model gives the very same outputs.")
@@ -60,6 +66,41 @@ class Examination:
         wrong = {at: account for at, account in decisive.accounts.items() if account.mismatch}
         accounts = {**(sharp or decisive).accounts, **wrong}
         return Result(self._survey.layers, verdict, accounts, suspects)
+
+    def _sharpened(self, sharp: Trial) -> Trial:
+        """With what sparse inputs show of the linear layers on which dense ones show too little."""
+        layers, accounts = self._survey.layers, dict(sharp.accounts)
+        weak = [at for at, x in accounts.items() if layers[at].is_half or not x.is_conclusive]
+        weak = [at for at in weak if layers[at].probe and not accounts[at].mismatch]
+        if not (weak and sharp.kept == self._survey.inner and (alone := self._trials.probed(weak))):
+            return sharp
+        if not alone.accounts:
+            cause = str(alone.verdict).partition("\n")[0]
+            self._notes.append(f"The converter does not take the linear layers alone ({cause}).")
+            return sharp
+        self._notes.append(
+            f"{len(alone.accounts)} linear layers were also run alone, on sparse inputs."
+        )
+        for at, x in alone.accounts.items():
+            accounts[at] = replace(
+                accounts[at], vouched=x.is_conclusive, mismatch=x.mismatch, outside=x.outside
+            )
+        found = (x for x in alone.suspects if x.verdict.name == "mismatch")
+        suspects = sorted([*sharp.suspects, *found], key=lambda x: (x.verdict.name, x.layer))
+        verdict = sharp.verdict
+        if suspects and suspects[0].verdict.name == "mismatch":
+            first = suspects[0].verdict
+            verdict = replace(
+                verdict,
+                name=first.name,
+                explanation=first.explanation,
+                stage=first.stage,
+                symptom=first.symptom,
+            )
+        elif verdict.name == "inconclusive" and len(set(sharp.digests)) > 1:
+            fresh = verdict_of(Judgement(accounts, gaps=sharp.gaps), str, self._survey.where)
+            verdict = replace(verdict, name=fresh.name, explanation=fresh.explanation)
+        return replace(sharp, verdict=verdict, accounts=accounts, suspects=tuple(suspects))
 
     def _with_fewer(self, refusal: Verdict) -> Trial | None:
         """The user's model has no such outputs, so failing on them is no finding."""

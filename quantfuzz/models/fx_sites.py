@@ -2,14 +2,15 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import torch
 from torch import fx
 
 from quantfuzz import _compat
-from quantfuzz.models.sites import Taps
-from quantfuzz.oracle.recorder import copied, plain_execution
+from quantfuzz.models.sites import Probe, Taps, line_in
+from quantfuzz.oracle.calling import copied, plain_execution, split
 
 
 def shows_every_op(model: Any) -> bool:
@@ -29,11 +30,12 @@ class FxSites:
         self._model, self._graph = model, copy.deepcopy(model.graph)
         finder = _TensorFinder(model)
         with plain_execution():
-            finder.run(*copied(args))
+            finder.run(*_compat.in_graph_order(model, *split(copied(args))))
         self._names = [node.name for node in finder.found]
         paths = [path for node in model.graph.nodes for path in _module_paths(node)]
         flat = {path.replace(".", "_"): path for path in paths}
         self.scopes = [_scope(node, flat) for node in finder.found]
+        self.lines = [line_in(node.meta.get("stack_trace") or "") for node in finder.found]
 
     def returning(self, taps: Taps) -> Any:
         graph = copy.deepcopy(self._graph)
@@ -47,6 +49,26 @@ class FxSites:
         output.type = None
         return _compat.graph_module(self._model, graph, len(results))
 
+    def probing(self, probes: Sequence[Probe]) -> tuple[Any, list[Probe]]:
+        """Sizes are baked into a graph, so each layer keeps the shape of its operand."""
+        graph, nodes = fx.Graph(), {node.name: node for node in self._graph.nodes}
+        kinds = dict.fromkeys(probe.kind for probe in probes)
+        inputs = {kind: graph.placeholder(f"x{at}") for at, kind in enumerate(kinds)}
+
+        def layer(probe: Probe) -> fx.Node:
+            operand = None if probe.operand is None else self._names[probe.operand]
+
+            @cache
+            def copy_of(node: fx.Node) -> fx.Node:
+                if node.name == operand or node.op == "placeholder":
+                    return inputs[probe.kind]
+                return graph.node_copy(node, copy_of)
+
+            return copy_of(nodes[self._names[probe.site]])
+
+        graph.output(tuple(map(layer, probes)))
+        return fx.GraphModule(self._model, graph), list(probes)
+
 
 class _TensorFinder(fx.Interpreter):
     def __init__(self, module: fx.GraphModule) -> None:
@@ -55,7 +77,11 @@ class _TensorFinder(fx.Interpreter):
 
     def run_node(self, n: fx.Node) -> Any:
         result = super().run_node(n)
-        if n.op.startswith("call") and isinstance(result, torch.Tensor):
+        if (
+            n.op.startswith("call")
+            and isinstance(result, torch.Tensor)
+            and not isinstance(result, torch.nn.Parameter)
+        ):
             self.found.append(n)
         return result
 

@@ -1,11 +1,12 @@
 """Loads the model from a file or a factory, which runs the user's code."""
 
-import inspect
+import importlib
 import pickle
 import random
+import re
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ def load(settings: Settings) -> Subject:
     is_program = isinstance(model, torch.export.ExportedProgram)
     module = model.module() if is_program else model
     if settings.input:
-        given = samples.read(settings.input, module, example, _argument_names(module))
+        given = samples.read(settings.input, module, example)
     elif example is None:
         raise SetupError(f"{settings.model} holds no example inputs; give some with --input FILE")
     else:
@@ -61,23 +62,27 @@ def _made(reference: str) -> tuple[Any, Arguments | None]:
     factory = function_at(reference, f"the model {reference}")
     with _refusing(f"{reference} failed", "mend it and run again"):
         made = factory()
-    model, example = made if isinstance(made, tuple | list) and len(made) == 2 else (made, None)
+    is_tuple = isinstance(made, tuple | list) and len(made) in (2, 3)
+    model, *given = made if is_tuple else (made, None)
     if isinstance(model, Mapping):
         raise SetupError(f"what {reference} returns {_STATE_DICT}")
-    if isinstance(model, torch.export.ExportedProgram) and example is None:
+    if isinstance(model, torch.export.ExportedProgram) and given == [None]:
         return model, None
-    if isinstance(example, torch.Tensor | np.ndarray):
-        example = (example,)
+    kwargs = given.pop() if len(given) == 2 or isinstance(given[0], Mapping) else {}
+    [args] = given or [()]
+    args = (args,) if isinstance(args, torch.Tensor | np.ndarray) else args
     is_model = callable(model) or isinstance(model, torch.export.ExportedProgram)
-    if not (is_model and isinstance(example, tuple | list)):
-        wanted = "(model, example_inputs), with a tuple of the model's arguments"
+    if not (is_model and isinstance(args, tuple | list) and isinstance(kwargs, Mapping)):
+        wanted = "(model, args), (model, kwargs) or (model, args, kwargs), with a tuple or a dict"
         raise SetupError(f"{reference} returns a {type(made).__name__}; it must return {wanted}")
-    return model, _compat.tree_map(samples.as_tensor, tuple(example))
+    return model, samples.example_of(model, args, kwargs)
 
 
 def _read(path: Path) -> tuple[Any, Arguments | None]:
     """The kind of file is told by what it holds. No pickled module is opened."""
     damaged = "it may be damaged, or from another version of torch: save it again"
+    if path.suffix.lower() == ".onnx":
+        return _onnx(path)
     with _refusing(f"{path} cannot be loaded", damaged):
         names = []
         if zipfile.is_zipfile(path):
@@ -89,8 +94,7 @@ def _read(path: Path) -> tuple[Any, Arguments | None]:
             # The file has no values for them.
             return model, tuple(map(torch.randn, known)) if known == shapes else None
         if "archive_format" in names or path.suffix == ".pt2":
-            with path.open("rb") as file:  # given a path, it insists on the suffix
-                return torch.export.load(file), None
+            return _program(path), None
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:
@@ -103,8 +107,34 @@ def _read(path: Path) -> tuple[Any, Arguments | None]:
     raise SetupError(f"{path} holds a {type(saved).__name__}, which is no model; give {FORMS}")
 
 
+def _onnx(path: Path) -> tuple[Any, Arguments]:
+    import onnx
+
+    from quantfuzz.models.onnx_file.model import OnnxModel
+
+    with _refusing(f"{path} is damaged, or no ONNX file", "write it again"):
+        model = OnnxModel(path, onnx.load(path, format="protobuf"))
+        if not model.proto.graph.node:
+            raise ValueError("it has no nodes")
+        return model, model.example()
+
+
+def _program(path: Path) -> Any:
+    """Without the packages that only define its containers."""
+    with zipfile.ZipFile(path) as archive:
+        text = b"".join(archive.read(x) for x in archive.namelist() if x.endswith(".json"))
+    if b"torchao" in text or b'"use_pickle": true' in text:
+        with suppress(ImportError):  # the load then names what is missing
+            importlib.import_module("torchao.quantization")
+    # The structures of the inputs and outputs are JSON within JSON.
+    for name in set(re.findall(r'\\"type\\": \\"([\w.]+)\\"', text.decode(errors="replace"))):
+        _compat.stand_in_for(name)
+    with path.open("rb") as file:  # given a path, it insists on the suffix
+        return torch.export.load(file)
+
+
 def _positional(program: Any) -> tuple[Any, Arguments | None]:
-    """A converter gets only positional arguments."""
+    """A converter gets the keyword inputs of a saved program by position, as it always has."""
     args, kwargs = program.example_inputs or (None, {})
     if args is None or not kwargs:
         return program, args
@@ -120,13 +150,6 @@ class _Positional(torch.nn.Module):
     def forward(self, *args: Any) -> Any:
         count = len(args) - len(self.keywords)
         return self.model(*args[:count], **dict(zip(self.keywords, args[count:], strict=True)))
-
-
-def _argument_names(model: Any) -> list[str]:
-    if isinstance(model, torch.jit.ScriptModule):
-        forward: Any = model.forward
-        return [argument.name for argument in forward.schema.arguments[1:]]
-    return list(inspect.signature(getattr(model, "forward", model)).parameters)
 
 
 @contextmanager

@@ -16,8 +16,10 @@ from quantfuzz.core.errors import SetupError
 from quantfuzz.models import samples
 from quantfuzz.models.subject import Subject
 from quantfuzz.models.survey import Survey
+from quantfuzz.oracle.arrays import as_array
+from quantfuzz.oracle.calling import flat_tensors, run_plainly
 from quantfuzz.oracle.readings import Dataflow
-from quantfuzz.oracle.recorder import Recording, codes, flat_tensors, merge
+from quantfuzz.oracle.recorder import Recording, merge
 
 # The ops that give codes, and where among their inputs the scale is. The zero point follows it.
 _SCALE_AT = {"QuantizeLinear": 1, "QLinearConv": 6, "QLinearMatMul": 6}
@@ -30,7 +32,11 @@ _RELATED = 0.5  # a tensor with a wrong scale is nearer than this share of the v
 class _Tap:
     operands: tuple[str, ...]  # the names of the codes, the scale and the zero point
     shape: tuple[int, ...]
-    dtype: str  # as it is returned; float32 is dequantized
+    dtype: str  # as it is returned
+
+    @property
+    def is_dequantized(self) -> bool:
+        return self.dtype == "float32" and len(self.operands) > 1
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class OwnOnnx:
         model = self.load()
         for at in kept:
             tap, name = self.tensors[at], f"quantfuzz_layer_{at}"
-            op, count = ("DequantizeLinear", 3) if tap.dtype == "float32" else ("Identity", 1)
+            op, count = ("DequantizeLinear", 3) if tap.is_dequantized else ("Identity", 1)
             model.graph.node.append(helper.make_node(op, tap.operands[:count], [name]))
             dtype = helper.np_dtype_to_tensor_dtype(np.dtype(tap.dtype))
             model.graph.output.append(helper.make_tensor_value_info(name, dtype, tap.shape))
@@ -103,7 +109,7 @@ class _Seen:
 def matched(path: Path, survey: Survey, subject: Subject) -> Survey:
     """The survey, in which only the layers that the file has can be returned."""
     args = subject.samples[0]
-    arrays = [np.ascontiguousarray(codes(tensor).numpy()) for tensor in flat_tensors(args)]
+    arrays = [np.ascontiguousarray(as_array(tensor)) for tensor in flat_tensors(args)]
     export = OwnOnnx(path, [array.shape for array in arrays], {})
     model, own = export.load(), sum(layer.output is not None for layer in survey.layers)
     if len(model.graph.output) != own:
@@ -127,6 +133,17 @@ def matched(path: Path, survey: Survey, subject: Subject) -> Survey:
     remark = f"{missing} layers have no tensor in {path}, and are judged with the next that has."
     export = replace(export, tensors={at: taps[at] for at in survey.inner if at in taps})
     return replace(survey, export=export, remark=remark if missing else survey.remark)
+
+
+def alone(survey: Survey, subject: Subject) -> Survey:
+    """The survey of a model that is the file itself, whose sites have the names of its tensors."""
+    model, args, inner = subject.model, subject.samples[0], survey.inner
+    tensors = run_plainly(survey.returning(inner, subject), args)[::-1]
+    taps = {
+        at: _Tap((model.name_of(survey.layers[at].site),), tuple(x.shape), as_array(x).dtype.name)
+        for at, x in zip(inner[::-1], tensors, strict=False)
+    }
+    return replace(survey, export=OwnOnnx(model.path, [tuple(x.shape) for x in args], taps))
 
 
 def _tensors_of_model(survey: Survey, subject: Subject) -> Iterator[_Seen]:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from quantfuzz.core.verdict import Verdict
-from quantfuzz.findings import traits
 from quantfuzz.findings.corpus import Stored
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.finding import Finding
@@ -19,7 +18,9 @@ from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.graph import Input, Node
 from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.scales import nearest_codes
 from quantfuzz.generators.values import Floats
+from quantfuzz.generators.weights import weight_codes, weight_values
 from quantfuzz.triage import edits
 from quantfuzz.triage.experiments import Experiments
 from quantfuzz.triage.investigate import Investigation
@@ -166,10 +167,10 @@ def _random_like(values: Floats) -> Floats:
 def _with_random_weights(node: Node) -> Node:
     values = {key: _random_like(x.values.astype(np.float64)) for key, x in node.parameters.items()}
     if grid := node.weight_quantization:
-        codes = np.rint(_random_like(traits.weight_codes(node)))
+        codes = nearest_codes(_random_like(weight_codes(node)), grid.dtype)
         scales = tuple(_random_like(np.array(grid.scales)).tolist())
         node = node.replace(weight_quantization=(grid := grid.replace(scales=scales)))
-        values["weight"] = traits.weight_values(codes, grid)
+        values["weight"] = weight_values(codes, grid)
     return node.replace(parameters={key: Array(x) for key, x in values.items()})
 
 

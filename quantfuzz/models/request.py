@@ -5,12 +5,16 @@ from pathlib import Path
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Settings
 
-FORMS = "a TorchScript file, a .pt2 file, or a factory as file.py:function or module:function"
+FORMS = "a TorchScript, .pt2 or .onnx file, or a factory as file.py:function or module:function"
 
 
 def is_factory(model: str) -> bool:
     place, _, attribute = model.rpartition(":")
     return bool(place) and attribute.isidentifier() and not Path(model).exists()
+
+
+def is_onnx(model: str) -> bool:
+    return model.lower().endswith(".onnx")
 
 
 def check_files(settings: Settings) -> None:
@@ -19,9 +23,8 @@ def check_files(settings: Settings) -> None:
     place = settings.model if is_file else settings.model.rpartition(":")[0]
     if is_file and place.endswith(".py"):
         raise SetupError(f"{place} is a Python file; name its factory, as {place}:function")
-    if is_file and place.endswith(".onnx"):
-        remedy = "give the PyTorch model as MODEL, and this file with --onnx"
-        raise SetupError(f"{place} alone does not say what is right; {remedy}")
+    if is_onnx(settings.model) and settings.onnx:
+        raise SetupError(f"{place} is itself an ONNX file; drop --onnx, or give the PyTorch model")
     if (is_file or place.endswith(".py")) and not Path(place).is_file():
         raise SetupError(f"the model {place} is no file; check the path, and give {FORMS}")
     for flag, path in (("--input", settings.input), ("--onnx", settings.onnx)):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from quantfuzz.core.verdict import Verdict
 from quantfuzz.models.books import Suspect
+from quantfuzz.models.layering import Layer
 from quantfuzz.models.outcome import UNCHECKED, Row
-from quantfuzz.models.survey import Layer
 from quantfuzz.oracle.account import Account
 
 

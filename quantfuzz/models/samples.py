@@ -1,7 +1,8 @@
-"""The inputs that a model is checked on: the user's, and variations of them."""
+"""The inputs that a model is checked on, as the user gives them."""
 
+import inspect
 from collections.abc import Mapping, Sequence
-from itertools import cycle, islice
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -13,57 +14,55 @@ from torch import Tensor
 from quantfuzz import _compat
 from quantfuzz.core import markup
 from quantfuzz.core.errors import SetupError
-from quantfuzz.oracle.recorder import codes, flat_tensors, run_plainly
+from quantfuzz.oracle.arrays import as_tensor, codes
+from quantfuzz.oracle.calling import flat_tensors, joined, run_plainly
 
 Arguments = tuple[Any, ...]
 
-# One input alone cannot show that an output depends on it. More cost little on a small model.
-_FEWEST, _MOST = 2, 8
-_ELEMENTS = 1 << 16  # of the inputs that are judged together
-# Shuffling alone changes nothing that a global pool can see. A gain above 1 would leave the range
-# that the model was calibrated for.
-_GAINS = (0.6, 1.0, 0.8)
 _LONGEST_CAUSE = 200
 
 
-def group_size(example: Arguments) -> int:
-    """How many samples are judged together, and so the least that a check uses."""
-    elements = sum(tensor.numel() for tensor in flat_tensors(example))
-    return min(max(_ELEMENTS // max(elements, 1), _FEWEST), _MOST)
+def argument_names(model: Any) -> list[str]:
+    if isinstance(model, torch.jit.ScriptModule):
+        forward: Any = model.forward
+        return [argument.name for argument in forward.schema.arguments[1:]]
+    if inputs := getattr(model, "onnx_inputs", None):
+        return [item.name for item in inputs]
+    return list(inspect.signature(getattr(model, "forward", model)).parameters)
 
 
-def is_large(example: Arguments) -> bool:
-    return group_size(example) == _FEWEST
+def input_names(model: Any, example: Arguments) -> list[str]:
+    """For each tensor, the name of its argument, or its key if that is a dict."""
+
+    def named(name: str, value: Any) -> list[str]:
+        if isinstance(value, dict):
+            return [x for key, item in value.items() for x in named(str(key), item)]
+        return [name] * len(flat_tensors(value))
+
+    names = chain(argument_names(model), repeat(""))
+    return [x for name, value in zip(names, example, strict=False) for x in named(name, value)]
 
 
-def with_variations(model: Any, given: Sequence[Arguments]) -> list[Arguments]:
-    generator, gains, sources = torch.Generator().manual_seed(0), cycle(_GAINS), cycle(given)
-
-    def varied(leaf: Any, gain: float) -> Any:
-        if not isinstance(leaf, Tensor) or not leaf.numel():
-            return leaf
-        order = torch.randperm(leaf.numel(), generator=generator)
-        values = codes(leaf).flatten()[order].reshape(leaf.shape)
-        if leaf.is_quantized:
-            per_tensor = leaf.qscheme() == torch.per_tensor_affine
-            return _compat.quantized_like(values, leaf) if per_tensor else leaf
-        if not leaf.is_floating_point():
-            return values
-        if leaf.numel() > 1 and values.min() == values.max():  # such as the zeros of an export
-            return torch.randn(leaf.shape, generator=generator, dtype=leaf.dtype) * gain
-        return values * gain
-
-    def variation(args: Arguments, gain: float) -> Any:
-        return _compat.tree_map(lambda leaf: varied(leaf, gain), args)
-
-    missing = group_size(given[0]) - len(given)
-    found = (variation(next(sources), next(gains)) for _ in range(_MOST))
-    # A model may insist on the range or the order of its input.
-    taken = (args for args in found if not why_refused(model, args))
-    return [*given, *islice(taken, max(missing, 0))]
+def example_of(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
+    """A dict whose keys are not the model's arguments is its one argument."""
+    if kwargs and not args and not _takes_by_name(model, kwargs):
+        args, kwargs = [dict(kwargs)], {}
+    example: Arguments = _compat.tree_map(_as_tensor, joined(args, kwargs))
+    return example
 
 
-def as_tensor(leaf: Any) -> Any:
+def _takes_by_name(model: Any, kwargs: Mapping[str, Any]) -> bool:
+    module = model.module() if isinstance(model, torch.export.ExportedProgram) else model
+    if isinstance(module, torch.jit.ScriptModule):
+        return set(kwargs) <= set(argument_names(module))
+    try:
+        inspect.signature(getattr(module, "forward", module)).bind(**kwargs)
+    except TypeError:
+        return False
+    return True
+
+
+def _as_tensor(leaf: Any) -> Any:
     return _converted(leaf, None) if isinstance(leaf, np.ndarray) else leaf
 
 
@@ -83,11 +82,9 @@ def why_refused(model: Any, args: Arguments) -> str | None:
     return None
 
 
-def read(
-    path: Path, model: Any, example: Arguments | None, names: Sequence[str]
-) -> list[Arguments]:
-    """The samples in a .npy, .npz or .pt file. `names` are those of the model's arguments."""
-    arrays = _arrays(path)
+def read(path: Path, model: Any, example: Arguments | None) -> list[Arguments]:
+    """The samples in a .npy, .npz or .pt file."""
+    arrays, names = _arrays(path), input_names(model, example) if example else argument_names(model)
     likes: list[Any] = flat_tensors(example) if example else [None] * min(len(names), len(arrays))
     if set(arrays) == set(names[: len(likes)]):
         arrays = {name: arrays[name] for name in names[: len(likes)]}
@@ -124,7 +121,11 @@ def _arrays(path: Path) -> Mapping[str, NDArray[Any]]:
 
 def _as_array(tensor: Tensor) -> NDArray[Any]:
     is_real = tensor.is_quantized or tensor.is_floating_point()
-    return (tensor.dequantize().float() if is_real else tensor).detach().numpy()
+    return (
+        ((tensor.dequantize() if tensor.is_quantized else tensor).float() if is_real else tensor)
+        .detach()
+        .numpy()
+    )
 
 
 def _fitted(
@@ -146,7 +147,7 @@ def _fitted(
         for at in range(max(counts)):  # an array with one sample serves all
             pairs = zip(stacks, likes, strict=True)
             tensors = [_converted(stack[at % len(stack), ...], like) for stack, like in pairs]
-            found.append(_arranged(tensors, example))
+            found.append(arranged(tensors, example))
         if (reason := next(filter(None, (why_refused(model, x) for x in found)), None)) is None:
             return found
         reasons.append(reason)
@@ -167,6 +168,8 @@ def _like(array: NDArray[Any], like: Tensor | None) -> Any:
 
 
 def _converted(array: NDArray[Any], like: Tensor | None) -> Tensor:
+    if like is None and array.dtype.kind == "V":  # bfloat16 and float8, from ml_dtypes
+        return as_tensor(np.array(array))
     is_float = array.dtype.kind == "f"
     native = np.float64 if is_float else array.dtype.newbyteorder("=")
     tensor = torch.from_numpy(np.array(array, dtype=native, order="C"))
@@ -182,7 +185,7 @@ def _converted(array: NDArray[Any], like: Tensor | None) -> Tensor:
     return _compat.quantized_like(cast, like) if like.is_quantized else cast
 
 
-def _arranged(tensors: Sequence[Tensor], example: Arguments | None) -> Any:
+def arranged(tensors: Sequence[Tensor], example: Arguments | None) -> Any:
     if example is None:
         return tuple(tensors)
     remaining = iter(tensors)

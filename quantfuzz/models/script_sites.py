@@ -1,7 +1,7 @@
 """Makes a TorchScript model return its intermediate tensors, by editing its inlined graph."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import pairwise
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from quantfuzz import _compat
-from quantfuzz.models.sites import Taps
+from quantfuzz.models.sites import Probe, Taps, line_in
 
 
 class ScriptSites:
@@ -19,6 +19,7 @@ class ScriptSites:
         self._model, self._graph = model, model.forward.graph.copy()
         scopes = self._inline_modules()
         self.scopes = [scopes[value.unique()] for value, _ in _tensors(self._graph)]
+        self.lines = [line_in(value.node().sourceRange()) for value, _ in _tensors(self._graph)]
 
     def _inline_modules(self) -> dict[int, str]:
         """The scope of each value. PyTorch's own inliner keeps only the last part of a path."""
@@ -54,6 +55,9 @@ class ScriptSites:
             graph.registerOutput(value)
         graph.makeMultiOutputIntoTuple()
         return _compat.script_module(self._model, graph)
+
+    def probing(self, probes: Sequence[Probe]) -> tuple[Any, list[Probe]]:
+        return self._model, []
 
 
 def _owner(node: Any, paths: Mapping[int, str]) -> str | None:

@@ -21,6 +21,7 @@ from quantfuzz.findings.corpus import Stored
 from quantfuzz.generators import jsonfile
 from quantfuzz.models.outcome import Examined, LayerFinding
 from quantfuzz.models.reducing import Reduction, Reproducer
+from quantfuzz.models.request import is_onnx
 from quantfuzz.triage import isolated
 from quantfuzz.triage.experiments import Experiments
 from quantfuzz.workers import worker
@@ -117,6 +118,10 @@ def _survey(bench: "Bench") -> "Survey":
         from quantfuzz.models import own_onnx
 
         return own_onnx.matched(path, found, bench.subject)
+    if is_onnx(_state.settings.model):
+        from quantfuzz.models import own_onnx
+
+        return own_onnx.alone(found, bench.subject)
     return found
 
 

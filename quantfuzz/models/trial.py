@@ -13,11 +13,11 @@ import numpy as np
 
 from quantfuzz.checking.check import Check
 from quantfuzz.core.backend import Backend, BuiltIn
-from quantfuzz.core.job import Job
+from quantfuzz.core.job import CONSTANTS_FILE, Job
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import Stages
 from quantfuzz.core.verdict import Name, Verdict
-from quantfuzz.models import cutting, samples
+from quantfuzz.models import cutting, widening
 from quantfuzz.models.books import Books, Cut, Kept, Suspect
 from quantfuzz.models.subject import Subject
 from quantfuzz.models.survey import Survey
@@ -45,6 +45,8 @@ class Trial:
     accounts: Mapping[int, Account] = field(default_factory=dict)  # by layer; none if it gave none
     digests: tuple[bytes, ...] = ()  # of the model's own outputs from the converter, by input
     suspects: tuple[Suspect, ...] = ()
+    gaps: tuple[str, ...] = ()  # why some layers have no account
+    remark: str | None = None  # on the converted model's weights
 
 
 def attempt(survey: Survey, kept: Kept, known: Trial | None, bench: Bench) -> Trial:
@@ -79,31 +81,37 @@ class _Attempt:
         places = own | {at: place for place, at in enumerate(kept, len(own))}
         self.places, self._own = dict(sorted(places.items())), len(own)
         count = len(self._inputs)
-        parts = np.array_split(range(count), count // samples.group_size(self._inputs[0]) or 1)
+        parts = np.array_split(range(count), count // bench.subject.group or 1)
         self.groups: list[list[int]] = [part.tolist() for part in parts]
         self._books, self._digests = Books(survey, kept, self.places), list[bytes]()
+        self._remark: str | None = None
         self._accounts: Mapping[int, Account] = {}
 
     def trial(self, known: Trial | None) -> Trial:
         verdict = self._check.guarded(partial(self._convert_and_judge, known))
         if verdict.name not in ("pass", "inconclusive", "mismatch"):
             return Trial(self._kept, verdict)
-        return Trial(
-            self._kept, verdict, self._accounts, tuple(self._digests), self._books.suspects
-        )
+        about = self._books.suspects, self._books.judgement.gaps, self._remark
+        return Trial(self._kept, verdict, self._accounts, tuple(self._digests), *about)
 
     def oracle(self, group: Sequence[int]) -> Oracle:
         with self._bench.stages.enter("pytorch", "reference"):
-            recordings = [Recording(self._model, self._inputs[at]) for at in group]
-        return Oracle(recordings, group[0])
+            first = Recording(self._model, self._inputs[group[0]])
+            others = [Recording(self._model, self._inputs[at], first) for at in group[1:]]
+        return Oracle([first, *others], group[0])
 
-    def compare(self, oracle: Oracle, outputs: Outputs) -> Comparison:
-        [reference] = oracle.references  # all inputs have one shape
+    def compare(self, oracle: Oracle, outputs: Outputs, sample: int | None = None) -> Comparison:
+        """On the inputs that send the model the same way as that one, or as the first."""
+        holding = (x for x in oracle.references if sample in x.trace.samples)
+        reference = next(holding, oracle.references[0])
         return oracle.compare(reference, outputs, self._tolerance)
 
     def _convert_and_judge(self, known: Trial | None, workdir: Path) -> Verdict:
         self._bench.say("converting")
-        results = self._results(self._check.converted(self._job(workdir)))
+        results = self._results(self._check.converted(job := self._job(workdir)))
+        if not self._kept:
+            sizes = {layer.name: layer.weights for layer in self._survey.layers if layer.weights}
+            self._remark = widening.remark(sizes, job.workdir)
         if known:
             first = list(islice(results, self._bench.subject.compared))
             if known.digests[: len(first)] == tuple(self._digests):
@@ -121,6 +129,8 @@ class _Attempt:
         job = self._check.job(
             self._model, self._inputs[0], workdir, self._survey.is_native, program
         )
+        if isinstance(self._bench.backend, BuiltIn):
+            job.options = {**job.options, "constants": str(job.workdir / CONSTANTS_FILE)}
         if self._survey.export:
             self._survey.export.save(self._kept, job.workdir / "model.onnx")
         return job
@@ -138,10 +148,10 @@ class _Attempt:
         judgement = oracle.judge(outputs, self._tolerance)
 
         def cut(place: int, name: Name) -> Cut:
-            has_operands = name == "mismatch" and judgement.accounts[place].outside
-            return cutting.cut(
-                self.compare(oracle, outputs if has_operands else oracle.expected), place
-            )
+            account = judgement.accounts[place]
+            wrong = account.mismatch if name == "mismatch" else account.reference_bug
+            seen = outputs if name == "mismatch" and account.outside else oracle.expected
+            return cutting.cut(self.compare(oracle, seen, wrong.sample if wrong else None), place)
 
         self._books.references.update(_digest(sample[: self._own]) for sample in oracle.expected)
         self._books.add(judgement, cut)
@@ -151,5 +161,5 @@ def _digest(arrays: Sequence[Any]) -> bytes:
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(f"{array.shape}{array.dtype}".encode())
-        digest.update((array + 0 if array.dtype.kind == "f" else array).tobytes())  # -0.0 is 0.0
+        digest.update((array + 0 if array.dtype.kind in "fV" else array).tobytes())  # -0.0 is 0.0
     return digest.digest()

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from quantfuzz.core.verdict import Verdict
-from quantfuzz.models import trial
+from quantfuzz.models import probing, trial
 from quantfuzz.models.books import Cut, Kept
 from quantfuzz.models.survey import Survey
 from quantfuzz.models.trial import Bench, Trial
@@ -28,6 +28,7 @@ class Trials:
     def __init__(self, survey: Survey, run: Runner) -> None:
         self._survey, self._run = survey, run
         self.done: dict[Kept, Trial] = {}
+        self.probes = 0
 
     def of(self, kept: Kept, known: Trial | None = None) -> Trial:
         if kept not in self.done:
@@ -39,6 +40,17 @@ class Trials:
         if self.done[kept].verdict.name == "harness-error":
             raise BrokenStep(self.done[kept].verdict)
         return self.done[kept]
+
+    def probed(self, layers: Sequence[int]) -> Trial | None:
+        """Of these linear layers alone."""
+        work = partial(probing.attempt, self._survey, layers)
+        found = self._run(f"{len(layers)} layers alone, on sparse inputs", work)
+        self.probes += found is not None
+        if (found := Trial((), found) if isinstance(found, Verdict) else found) is None:
+            return None
+        if found.verdict.name == "harness-error":
+            raise BrokenStep(found.verdict)
+        return found
 
     def thinned(self, kept: Kept, strides: Sequence[int]) -> Iterator[Trial]:
         """With every n-th layer, so that each run of n in a row can fuse in one of them."""

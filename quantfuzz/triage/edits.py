@@ -9,7 +9,7 @@ import numpy as np
 from quantfuzz.findings.traits import FAR, reach
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.arrays import Array
-from quantfuzz.generators.case import Case
+from quantfuzz.generators.case import Case, why_not_in_its_flow
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.graph import Input, Node, Observers
 from quantfuzz.generators.ops import OPS
@@ -22,6 +22,8 @@ _LONGEST_WINDOW = 5
 
 
 def is_valid(case: Case) -> bool:
+    if why_not_in_its_flow(case):
+        return False
     try:
         shapes = evaluate.shapes(case.graph)
     except evaluate.InvalidGraphError:
@@ -38,7 +40,14 @@ def on_graph(**changes: Any) -> Edit:
 
 
 def on_inputs(change: Callable[[Input], Input]) -> Edit:
-    return lambda case: on_graph(inputs=tuple(map(change, case.graph.inputs)))(case)
+    """Token ids and masks may change their shape, and nothing else."""
+
+    def guarded(item: Input) -> Input:
+        changed = change(item)
+        has_other_values = changed.shape == item.shape and changed.samples != item.samples
+        return item if item.integer and (has_other_values or changed.quantization) else changed
+
+    return lambda case: on_graph(inputs=tuple(map(guarded, case.graph.inputs)))(case)
 
 
 def with_node(case: Case, index: int, node: Node) -> Case:
@@ -59,11 +68,10 @@ def map_samples(item: Input, function: Callable[[Any], Any]) -> Input:
 def with_flow(flow: str) -> Edit:
     def edit(case: Case) -> Case:
         lost = set(FLOWS[case.flow].roundtrips) - set(FLOWS[flow].roundtrips)
-        if lost.intersection(case.roundtrips):
-            return case
+        moved = case.replace(flow=flow)
         if not FLOWS[flow].calibrates:
-            case = without_calibration(case).replace(observers=Observers())
-        return case.replace(flow=flow)
+            moved = without_calibration(moved).replace(observers=Observers())
+        return case if lost.intersection(case.roundtrips) or why_not_in_its_flow(moved) else moved
 
     return edit
 

@@ -9,7 +9,7 @@ from quantfuzz.checking import drawing
 from quantfuzz.core.backend import Backend
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.verdict import Verdict
-from quantfuzz.generators.case import Case
+from quantfuzz.generators.case import Case, why_not_in_its_flow
 from quantfuzz.generators.domain import why_not_buildable
 from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.triage import isolated
@@ -30,7 +30,7 @@ class Experiments:
         """None for a case that is not valid or not for this backend, and when time is up."""
         settings = settings or self.settings
         self.ran_out |= time.monotonic() >= self.deadline
-        if self.ran_out or why_not_buildable(case):
+        if self.ran_out or why_not_buildable(case) or why_not_in_its_flow(case):
             return None
         if self.converts and not drawing.is_declared(self.backend, case):
             return None

@@ -93,6 +93,8 @@ class Reducer:
             case = edits.with_flow(flow)(self.case)
             if flow == self.case.flow or self.attempt(case):
                 return
+            if case == self.case:
+                continue
             loses_observers = FLOWS[self.case.flow].calibrates and not FLOWS[case.flow].calibrates
             if loses_observers and self.attempt(scale_edits.as_observed(case, self.case)):
                 return

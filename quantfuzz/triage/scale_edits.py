@@ -5,13 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from quantfuzz.findings.traits import SEVEN_BITS, TINY, weight_codes, weight_values
+from quantfuzz.findings.traits import SEVEN_BITS, TINY, has_tiny_scale
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.graph import (
     CODE_RANGES,
+    FLOAT8,
     Input,
     Node,
     Quantization,
@@ -19,6 +20,7 @@ from quantfuzz.generators.graph import (
 )
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.values import Floats
+from quantfuzz.generators.weights import weight_codes, weight_values
 from quantfuzz.triage.cuts import tensor_values
 from quantfuzz.triage.edits import Edit, map_samples, on_graph, on_inputs, on_node, with_node
 
@@ -26,8 +28,9 @@ Regrid = Callable[[Quantization], Quantization]
 
 
 def of_scales(case: Case) -> Iterator[Edit]:
-    yield _without_floats
     weighted = [index for index, node in enumerate(case.graph.nodes) if node.weight_quantization]
+    yield from _of_schemes(case, weighted)
+    yield _without_floats
     yield from (partial(_reweighted, _not_tiny, index) for index in weighted)
     if FLOWS[case.flow].calibrates:
         return
@@ -41,6 +44,32 @@ def of_scales(case: Case) -> Iterator[Edit]:
     yield _with_shared_grids
     yield _without_input_zero_points
     yield _without_output_zero_points
+
+
+def _of_schemes(case: Case, weighted: list[int]) -> Iterator[Edit]:
+    """Toward 8 bits and float32."""
+    yield on_graph(precision="float32")
+    yield _everywhere(lambda grid: grid.replace(clamps=True))
+    yield _everywhere(_in_eight_bits)
+    for index in weighted:
+        yield on_node(index, lambda node: node.replace(dynamic=None))
+        yield on_node(index, _with_asymmetric_dynamic)
+        yield partial(_reweighted, _as_int8, index)
+        yield partial(_reweighted, _without_groups, index)
+        if FLOWS[case.flow].quantizes_layers:
+            yield partial(_reweighted, _symmetric, index)
+
+
+def _in_eight_bits(grid: Quantization) -> Quantization:
+    if grid.dtype in ("uint8", "int8"):
+        return grid
+    low, high = CODE_RANGES[grid.dtype]
+    scale = float(f"{grid.scale * (high - low) / 255:.6g}")
+    return Quantization(scale=scale, zero_point=round((grid.zero_point - low) / (high - low) * 255))
+
+
+def _with_asymmetric_dynamic(node: Node) -> Node:
+    return node.replace(dynamic=node.dynamic and node.dynamic.replace(symmetric=False))
 
 
 def of_digits(case: Case) -> Iterator[Edit]:
@@ -65,7 +94,7 @@ def _three_digits(values: Floats) -> Floats:
 
 
 def _on_its_grid(item: Input) -> Input:
-    if item.quantization is None:
+    if item.quantization is None or item.quantization.dtype in FLOAT8:
         return item
     scale = item.quantization.scale
     return item.replace(samples=Array(np.rint(item.samples.values / np.float64(scale)) * scale + 0))
@@ -95,7 +124,7 @@ def _everywhere(change: Regrid) -> Edit:
 
 
 def _unsigned(grid: Quantization) -> Quantization:
-    if grid.dtype == "uint8":
+    if grid.dtype != "int8":
         return grid
     low, high = (None if end is None else end + 128 for end in (grid.quant_min, grid.quant_max))
     return Quantization(
@@ -110,20 +139,27 @@ def _fitted(values: Floats) -> Quantization:
     return Quantization(scale=_round(scale), zero_point=128)
 
 
+def _as_wide_as(fitted: Quantization, grid: Quantization) -> Quantization:
+    low, high = CODE_RANGES[grid.dtype]
+    return grid.replace(
+        scale=fitted.scale if high <= 255 else _round(fitted.scale * 255 / (high - low))
+    )
+
+
 def _refitted(case: Case, index: int) -> Case:
     """Give a node's results a grid that suits their values."""
     node, values = case.graph.nodes[index], tensor_values(case)
     results = evaluate.run_node(node, [values[name] for name in node.inputs])
     grids = tuple(map(_fitted, results))
     if node.quantization:
-        grids = tuple(
-            old.replace(scale=new.scale) for old, new in zip(node.quantization, grids, strict=True)
-        )
+        grids = tuple(map(_as_wide_as, grids, node.quantization))
     return with_node(case, index, node.replace(quantization=grids))
 
 
 def _without_floats(case: Case) -> Case:
-    if "quantize" in case.graph.ops:
+    graph = case.graph
+    is_weight_only = not graph.grids and (case.schemes or FLOWS[case.flow].quantizes_layers)
+    if "quantize" in graph.ops or is_weight_only or case.schemes & {"int16", *FLOAT8}:
         return case
     case = on_inputs(
         lambda x: x.replace(quantization=x.quantization or _fitted(x.samples.values.astype(float)))
@@ -136,7 +172,7 @@ def _without_floats(case: Case) -> Case:
 def _without_tiny_scales(case: Case) -> Case:
     def refit(item: Input) -> Input:
         grid, fit = item.quantization, _fitted(item.samples.values.astype(float)).scale
-        tiny = grid and grid.scale < TINY * fit
+        tiny = grid and grid.code_range[1] <= 255 and grid.scale < TINY * fit
         return item.replace(quantization=grid.replace(scale=fit)) if grid and tiny else item
 
     case = on_inputs(refit)(case)
@@ -204,7 +240,21 @@ Weights = tuple[Floats, WeightQuantization]  # codes, and their grid
 
 
 def _per_tensor(codes: Floats, grid: WeightQuantization) -> Weights:
+    if grid.group_size:
+        return codes, grid
     return codes, grid.replace(scales=grid.scales[:1], zero_points=grid.zero_points[:1], axis=None)
+
+
+def _without_groups(codes: Floats, grid: WeightQuantization) -> Weights:
+    groups = codes.shape[1] // grid.group_size if grid.group_size else 1
+    firsts = {"scales": grid.scales[::groups], "zero_points": grid.zero_points[::groups]}
+    return codes, grid.replace(**firsts, group_size=None)
+
+
+def _as_int8(codes: Floats, grid: WeightQuantization) -> Weights:
+    gain = CODE_RANGES[grid.dtype][1] / 63 if grid.dtype in FLOAT8 else 1
+    scales = tuple(scale * gain for scale in grid.scales)
+    return np.rint(codes / gain), grid.replace(dtype="int8", scales=scales)
 
 
 def _symmetric(codes: Floats, grid: WeightQuantization) -> Weights:
@@ -212,7 +262,7 @@ def _symmetric(codes: Floats, grid: WeightQuantization) -> Weights:
 
 
 def _in_seven_bits(codes: Floats, grid: WeightQuantization) -> Weights:
-    if abs(codes).max() <= SEVEN_BITS:
+    if grid.dtype != "int8" or abs(codes).max() <= SEVEN_BITS:
         return codes, grid
     halved = {
         "scales": tuple(2 * s for s in grid.scales),
@@ -222,7 +272,7 @@ def _in_seven_bits(codes: Floats, grid: WeightQuantization) -> Weights:
 
 
 def _not_tiny(codes: Floats, grid: WeightQuantization) -> Weights:
-    gain = 1e6 if min(grid.scales) <= TINY else 1
+    gain = 1e6 if has_tiny_scale(grid) else 1
     return codes, grid.replace(scales=tuple(scale * gain for scale in grid.scales))
 
 
@@ -264,6 +314,8 @@ def in_float(case: Case) -> Case:
 def as_observed(case: Case, observed: Case) -> Case:
     """With explicit grids like those of the observers. Weights are symmetric, and use all codes."""
     flow, observers = FLOWS[observed.flow], observed.observers
+    if observed.format > 1:  # its own grids are already of the observers' kind
+        return case
     if observed.engine in flow.signed_on:
         case = _everywhere(_signed)(_everywhere(_unsigned)(case))
     if observers.symmetric or flow.always_symmetric:

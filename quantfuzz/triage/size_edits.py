@@ -12,6 +12,8 @@ from quantfuzz.triage.edits import Edit, is_valid, map_samples, on_graph, on_inp
 
 Options = Callable[[Case], Iterator[Case]]
 
+_PRODUCTS = ("matmul", "bmm", "addmm", "baddbmm")
+
 
 def of_sizes(case: Case, floor: int) -> Iterator[Edit]:
     """Each takes one size down to the least valid value that is not below `floor`."""
@@ -53,15 +55,17 @@ def _smaller_weight(index: int, axis: int, floor: int, case: Case) -> Iterator[C
 
 def _fewer_operands(index: int, case: Case) -> Iterator[Case]:
     node = case.graph.nodes[index]
-    if OPS[node.op].arity is None and len(node.inputs) > 2:
-        case = with_node(case, index, node.replace(inputs=node.inputs[:2]))
-        used = tuple(item for item in case.graph.inputs if case.graph.uses(item.name))
-        yield on_graph(inputs=used)(case)
+    for count in range(2, len(node.inputs)) if OPS[node.op].arity is None else ():
+        fewer = with_node(case, index, node.replace(inputs=node.inputs[:count]))
+        used = tuple(item for item in fewer.graph.inputs if fewer.graph.uses(item.name))
+        yield on_graph(inputs=used)(fewer)
 
 
 def _crops(axis: int, size: int, floor: int, case: Case) -> Iterator[Case]:
     """Inputs that have this size on this axis are cropped together, so that they still agree."""
-    inner = axis in (-1, -2) and any(node.op in ("matmul", "bmm") for node in case.graph.nodes)
+    inner = axis in (-1, -2) and any(node.op in _PRODUCTS for node in case.graph.nodes)
+    weights = (node.weight_quantization for node in case.graph.nodes)
+    groups = [x.group_size for x in weights if x and x.group_size and axis == -1]
 
     def crop(smaller: int, item: Input) -> Input:
         for at in (-1, -2) if inner else (axis,):
@@ -70,7 +74,9 @@ def _crops(axis: int, size: int, floor: int, case: Case) -> Iterator[Case]:
                 item = map_samples(item, partial(_take, smaller, at))
         return item
 
-    for smaller in range(floor, min(size, floor + 8)):
+    # A fault in one size of group, or between two groups, needs whole ones.
+    whole = [count * length for length in groups for count in (1, 2) if count * length < size]
+    for smaller in whole if floor == 4 and whole else range(floor, min(size, floor + 8)):
         yield _refitted(on_inputs(partial(crop, smaller))(case))
 
 

@@ -7,6 +7,7 @@ from builders import chain, node, noise
 from quantfuzz.campaign.coverage import Coverage, items_of
 from quantfuzz.generators.domain import make_domain
 from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.strategies import draw
 
 DOMAIN = make_domain(["relu", "tanh", "sigmoid", "avg_pool2d"], ["native"], [])
@@ -52,7 +53,9 @@ def test_every_op_is_dealt_early_and_drawn_from():
     for hand in hands[:8]:
         [case] = draw(hand, 0, 1)
         assert case.flow == hand.wanted_flow
-        assert set(filter(FLOWS[case.flow].takes_op, hand.wanted_ops)) <= set(case.graph.ops)
+        in_float32 = case.graph.precision == "float32"
+        runnable = [op for op in hand.wanted_ops if in_float32 or OPS[op].has_half_kernel]
+        assert set(filter(FLOWS[case.flow].takes_op, runnable)) <= set(case.graph.ops)
 
 
 def test_shards_differ_and_coverage_carries_over(runs):

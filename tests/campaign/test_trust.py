@@ -129,6 +129,7 @@ def test_hardmax_for_softmax_is_not_the_known_bug_of_one_step(cli):
     text = (entry / "entry.json").read_text().replace('["onnxruntime"]', '["hardmax:convert"]')
     (entry / "entry.json").write_text(text.replace('"one-step"', '"one-step", "values"'))
     flags = ("--converter", cli.converter("hardmax.py:convert"), "--corpus", "bugs", "--reduce", 0)
+    flags += ("--schemes", "int8")
     result = cli.run(*flags, "--cases", 4, "--ops", "softmax", "--flows", "decomposed", *PLAIN[2:])
     [finding] = [x for x in result.findings if x["component"] != corpus.EXPORTER]
     assert (result.returncode, finding["ops"], finding["known"]) == (1, ["softmax"], False)

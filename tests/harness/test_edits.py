@@ -4,6 +4,7 @@ import pytest
 
 from quantfuzz import Case
 from quantfuzz.core.verdict import Verdict
+from quantfuzz.generators.case import why_not_in_its_flow
 from quantfuzz.generators.domain import make_domain
 from quantfuzz.generators.strategies import draw
 from quantfuzz.triage.reduce import Reducer
@@ -23,6 +24,9 @@ def test_any_case_reduces_to_one_that_loads(ops, seed, tmp_path):
         reducer = Reducer(case, CRASH, judge)
         reducer.reduce({})
         assert [node.op for node in reducer.case.graph.nodes] == needed
-        assert (reducer.case.flow, reducer.case.roundtrips) == ("native", ())
+        plainest = (
+            "decomposed" if why_not_in_its_flow(reducer.case.replace(flow="native")) else "native"
+        )
+        assert (reducer.case.flow, reducer.case.roundtrips) == (plainest, ())
         reducer.case.save(tmp_path / "case.json")
         assert Case.load(tmp_path / "case.json") == reducer.case

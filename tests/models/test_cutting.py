@@ -17,7 +17,7 @@ from quantfuzz.models import trial
 from quantfuzz.models.reducing import Reduction
 from quantfuzz.models.subject import Subject
 from quantfuzz.models.survey import survey
-from quantfuzz.oracle.recorder import run_plainly
+from quantfuzz.oracle.calling import run_plainly
 from quantfuzz.triage.experiments import Experiments
 
 
@@ -118,4 +118,5 @@ def test_a_layer_that_no_case_can_hold_says_why():
     model, inputs = built("unruled")
     subject = Subject.of(model, [inputs])
     found, bench = survey(subject), trial.Bench(subject, resolve(planted.right), Settings("qrelax"))
-    assert trial.cuts_of(found, found.inner, [2], bench) == {2: "cases have no op cumsum"}
+    [place] = (at for at, layer in enumerate(found.layers) if layer.op == "cumsum")
+    assert trial.cuts_of(found, found.inner, [place], bench) == {place: "cases have no op cumsum"}

@@ -1,5 +1,7 @@
 """Whole models in this process: which layer is named, and what a pass rests on."""
 
+import re
+
 import planted
 import pytest
 import torch
@@ -9,7 +11,7 @@ from examined import built, examine, layers_of, wrong
 import quantfuzz
 from quantfuzz.models.subject import Subject
 from quantfuzz.models.survey import survey
-from quantfuzz.oracle.recorder import run_plainly
+from quantfuzz.oracle.calling import run_plainly
 
 # The model, and the module of its third convolution.
 THIRD = {
@@ -117,8 +119,8 @@ def test_further_steps_allow_a_floor():
 def test_an_op_with_no_rule_is_named_and_the_check_carries_on():
     result = examine(*built("unruled"), planted.right)
     assert result.verdict.name == "inconclusive"
-    assert "cumsum in 1 has no rule" in result.verdict.explanation
-    assert [row.verdict for row in result.rows()] == ["pass", "pass", "inconclusive", "pass"]
+    assert re.search(r"cumsum in 1, examined.py:\d+ has no rule", result.verdict.explanation)
+    assert [row.op for row in result.rows() if row.verdict != "pass"] == ["cumsum"]
     assert wrong(examine(*built("unruled"), planted.floors_3x3)) == ["2"]
 
 

@@ -10,9 +10,11 @@ import torch
 from rule_calls import CALLS
 from rule_inputs import SAMPLES, SCALES, prepare, seeded_on
 
+from quantfuzz.oracle.arrays import codes
+from quantfuzz.oracle.calling import run_plainly
 from quantfuzz.oracle.envelope import Envelope
 from quantfuzz.oracle.interval import Interval
-from quantfuzz.oracle.recorder import Recording, codes, merge, run_plainly
+from quantfuzz.oracle.recorder import Recording, merge
 from quantfuzz.oracle.rules import RULES, products
 from quantfuzz.oracle.tolerance import DEFAULT
 from quantfuzz.oracle.trace import INPUT

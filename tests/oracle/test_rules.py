@@ -7,18 +7,21 @@ from hypothesis import Phase, given, settings
 
 import quantfuzz
 from quantfuzz.generators.build import building
+from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.ops import OPS
+from quantfuzz.oracle.arrays import codes
+from quantfuzz.oracle.calling import run_plainly
 from quantfuzz.oracle.judge import Oracle
-from quantfuzz.oracle.recorder import Recording, codes, run_plainly
+from quantfuzz.oracle.recorder import Recording
 from quantfuzz.oracle.tolerance import DEFAULT, Tolerance
 
 
 @pytest.mark.parametrize("op", OPS)
 def test_the_rule_holds_on_wide_intervals(op, tmp_path):
-    sharp = []
+    sharp, flow = [], "decomposed" if FLOWS["decomposed"].takes_op(op) else "dynamic"
 
     @settings(max_examples=5, phases=[Phase.generate])
-    @given(quantfuzz.cases(ops=[op], flows=["decomposed"], roundtrips=[], max_nodes=1))
+    @given(quantfuzz.cases(ops=[op], flows=[flow], roundtrips=[], max_nodes=1))
     def holds(case):
         inputs = tuple(x.replace(as_codes=False, channels_last=False) for x in case.graph.inputs)
         graph = case.graph.replace(inputs=inputs, outputs=case.graph.nodes[0].outputs)
@@ -33,7 +36,8 @@ def test_the_rule_holds_on_wide_intervals(op, tmp_path):
             assert oracle.reference_bug is None
             sharp.append(not oracle.judge(oracle.expected, DEFAULT).doubts())
             # Moving each input by under two steps keeps it inside the envelope of steps=2.
-            steps = [x.quantization.scale if x.quantization else 0 for x in inputs]
+            grids = [x.quantization if flow == "decomposed" else None for x in inputs]
+            steps = [grid.scale if grid else 0 for grid in grids]
             torch.manual_seed(0)
             moved = [
                 [

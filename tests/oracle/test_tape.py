@@ -6,7 +6,8 @@ from hypothesis import given, settings
 
 import quantfuzz
 from quantfuzz.generators.build import building
-from quantfuzz.oracle.recorder import Recording, codes, identical
+from quantfuzz.oracle.arrays import codes
+from quantfuzz.oracle.recorder import Recording, identical
 from quantfuzz.oracle.tape import record_alike
 
 

@@ -42,3 +42,24 @@ def chain(*nodes, samples, input_grid=None, flow="native", returns=None, **case)
         returns_codes=True,
     )
     return Case(flow=flow, graph=graph, **case)
+
+
+def in_groups(weight, dtype="int8", size=2, scales=None):
+    """A linear layer on floats, with a scale for each group of its weight."""
+    scales = scales or (1.0,) * (np.size(weight) // size)
+    groups = WeightQuantization(
+        scales=scales, zero_points=(0,) * len(scales), axis=0, dtype=dtype, group_size=size
+    )
+    return node("linear", weight=weight).replace(weight_quantization=groups, quantization=())
+
+
+def weight_only(first, *nodes, **fields):
+    """No activation has a stored grid. `first` is the first input, and noise follows.
+
+    Every result is returned.
+    """
+    samples = Array([first, *noise(*np.shape(first))])
+    inputs = (Input(name="t0", samples=samples),)
+    outputs = tuple(each.outputs[0] for each in nodes)
+    graph = Graph(inputs=inputs, nodes=nodes, outputs=outputs, **fields)
+    return Case(flow="decomposed", graph=graph)

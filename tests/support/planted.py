@@ -7,7 +7,8 @@ from controls import run_under
 
 import quantfuzz
 from quantfuzz.oracle import _compat
-from quantfuzz.oracle.recorder import codes, flat_tensors, run_plainly
+from quantfuzz.oracle.arrays import codes
+from quantfuzz.oracle.calling import flat_tensors, run_plainly
 
 
 class Calls(_compat.DispatchMode):

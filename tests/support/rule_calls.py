@@ -11,11 +11,13 @@ import torch
 import torch.ao.nn.quantized as nnq
 import torch.ao.quantization.fx._decomposed  # Registers the quantized_decomposed ops.
 import torch.nn.functional as F
+import torchao  # noqa: F401  Registers its ops.
 from torch import nn
 
 SHAPE = (2, 4, 5, 6)
 
 aten, quantized, decomposed = torch.ops.aten, torch.ops.quantized, torch.ops.quantized_decomposed
+ao = torch.ops.torchao
 
 with torch.random.fork_rng(devices=[]):
     torch.manual_seed(0)
@@ -26,7 +28,18 @@ with torch.random.fork_rng(devices=[]):
     nn.init.normal_(ATTENTION.in_proj_bias)
     EMBEDDING = nnq.Embedding(4, 8)
     EMBEDDING.set_weight(torch.quantize_per_channel(ROWS, VARIANCE, 99 + GAIN, 0, torch.quint8))
+    BAGS = nnq.EmbeddingBag(4, 8)
+    BAGS.set_weight(EMBEDDING.weight())
+    RECURRENT = nn.ModuleList(
+        [nn.LSTM(6, 3, 2, batch_first=True), nn.GRU(6, 3, bidirectional=True)]
+    )
+    LSTM, GRU = torch.ao.quantization.quantize_dynamic(RECURRENT, dtype=torch.float16)
 SCALES, ZERO_POINTS = torch.tensor([0.02, 0.1, 1e-4, 30]), torch.tensor([0, 3, 128, 255])
+
+BLOCK = (1, 1, 1, 3)
+GROUP_SCALES, GROUP_ZEROS = (x.repeat(20).reshape(2, 4, 5, 2) for x in (SCALES, ZERO_POINTS % 7))
+GROUPS = GROUP_SCALES[0, 0], GROUP_ZEROS[0, 0]
+TOKENS = GROUP_SCALES[..., 1:], GROUP_ZEROS[..., 1:]
 
 
 def int8(weight):
@@ -111,6 +124,9 @@ FLOAT = {
     "long attention": lambda x, y, z: (
         F.scaled_dot_product_attention(*(each.view(1, 1, 60, 4) for each in (x, y, z))),
     ),
+    "fused attention": lambda x, y, z: (
+        aten._scaled_dot_product_flash_attention_for_cpu(x, y, z)[0],
+    ),
     "multi-head attention": lambda x: (ATTENTION(*[x[0]] * 3, need_weights=False)[0],),
     "softmax": lambda x: (x.softmax(1), x[..., :5].masked_fill(~MASK, -1e9).softmax(-1)),
     "log softmax": lambda x: (x.log_softmax(-1),),
@@ -160,6 +176,44 @@ FLOAT = {
         x[:, i, torch.tensor([[4], [-2]])],
         x.gather(1, i.view(1, -1, 1, 1).expand(2, -1, 5, 6)),
         F.embedding(i, ROWS),
+    ),
+    "bags": lambda x, i: [
+        F.embedding_bag(i, x[0, 0], torch.tensor([0, 2, 2]), mode=mode)
+        for mode in ("sum", "mean", "max")
+    ],
+    "Q/DQ in blocks": lambda x, c: (
+        ao.quantize_affine(x, BLOCK, GROUP_SCALES, GROUP_ZEROS, torch.int8, -8, 7),
+        ao.dequantize_affine(c, BLOCK, GROUP_SCALES, GROUP_ZEROS, torch.uint8),
+    ),
+    "Q/DQ per token": lambda x, c: (
+        decomposed.quantize_per_token(x, *TOKENS, -128, 127, torch.int8),
+        decomposed.dequantize_per_token(c, *TOKENS, 0, 255, torch.uint8, torch.float32),
+    ),
+    "Q/DQ per group": lambda x, c: (
+        decomposed.quantize_per_channel_group(x[0, 0].nan_to_num(), *GROUPS, -8, 7, torch.int8, 3),
+        decomposed.dequantize_per_channel_group(c[0, 0], *GROUPS, 0, 255, torch.uint8, 3, x.dtype),
+    ),
+    "Q/DQ in float8": lambda x: (
+        ao.dequantize_affine_float8_non_decomposed(
+            ao.quantize_affine_float8_non_decomposed(x, GROUP_SCALES, torch.float8_e4m3fn),
+            GROUP_SCALES,
+        ),
+    ),
+    "narrow casts": lambda x: [
+        x.to(dtype).float() for dtype in (torch.float8_e4m3fn, torch.float8_e5m2)
+    ],
+    "scales of blocks": lambda x: [
+        parameter
+        for mapping in ("ASYMMETRIC", "SYMMETRIC", "SYMMETRIC_NO_CLIPPING_ERR")
+        for parameter in ao.choose_qparams_affine(x, mapping, BLOCK, torch.int8, -8, 7)
+    ],
+    "scales of tensors": lambda x: (
+        *decomposed.choose_qparams.tensor(x, 0, 255, 1e-7, torch.uint8),
+        *decomposed.choose_qparams_symmetric.tensor(x, -127, 127, 1e-7, torch.int8),
+    ),
+    "scales of tokens": lambda x: (
+        *decomposed.choose_qparams_per_token(x, torch.int8),
+        *decomposed.choose_qparams_per_token_asymmetric(x, torch.int8),
     ),
     "Q/DQ per tensor": lambda x: (
         decomposed.quantize_per_tensor(x, 0.01, 100, 0, 255, torch.uint8),
@@ -221,7 +275,8 @@ NATIVE = {
         quantized.group_norm(a, 2, GAIN, SHIFT, 1e-5, 0.05, 128),
         quantized.instance_norm(a, GAIN, SHIFT, 1e-5, 0.05, 128),
     ),
-    "embedding": lambda i: (EMBEDDING(i),),
+    "embedding": lambda i: (EMBEDDING(i), BAGS(i, torch.tensor([0, 2]))),
+    "recurrent": lambda x: (LSTM(x[0, :, :3])[0], *GRU(x[0, :2])),
 }
 
 ONEDNN = {

@@ -1,5 +1,7 @@
 """From a Relax module to a function on numpy arrays. Reproducers print the steps that they take."""
 
+import json
+import math
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,8 @@ _OPTIONAL_PASSES = [
 
 
 def runner(job: Job, module: Any) -> Any:
+    if "constants" in job.options:
+        list_constants(module, job.options["constants"])
     if "tvm_json" in job.options:
         with job.stage("tvm_json"):
             module = tvm.ir.load_json(tvm.ir.save_json(module))
@@ -59,6 +63,18 @@ def runner(job: Job, module: Any) -> Any:
         return flat(result)
 
     return run
+
+
+def list_constants(module: Any, file: str) -> None:
+    found: dict[Any, tuple[str, int]] = {}
+
+    def note(expr: Any) -> None:
+        data = getattr(expr, "value", getattr(expr, "data", None))  # TVM 0.27 renamed it
+        if isinstance(data, tvm.runtime.Tensor):
+            found[expr] = str(data.dtype), math.prod(data.shape)
+
+    relax.analysis.post_order_visit(module["main"], note)
+    Path(file).write_text(json.dumps(list(found.values())))
 
 
 def compile_for_cpu(job: Job, module: Any, target: Any) -> Any:

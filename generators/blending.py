@@ -1,0 +1,88 @@
+"""Draws the schemes of a case, and keeps its nodes to what its flow can make of them."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from quantfuzz.generators.arrays import Array
+from quantfuzz.generators.domain import Domain
+from quantfuzz.generators.drawing import Draw
+from quantfuzz.generators.flows import Flow
+from quantfuzz.generators.graph import FLOAT8, HALVES, Dynamic, Node
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.schemes import BASE, DYNAMIC, SHARES, WEIGHT_ONLY, Blend
+from quantfuzz.generators.torchao_configs import is_plain
+from quantfuzz.generators.weights import weight_codes, weight_values
+
+
+def draw_schemes(d: Draw, domain: Domain, flow: Flow, engine: str) -> tuple[str, Blend]:
+    """The one that the case is drawn for, and all that it has."""
+    names = domain.schemes_of(flow, engine)
+    # Where only layers are quantized, the 8-bit scheme is one config among many.
+    shares = {**SHARES, BASE: 1} if flow.quantizes_layers else SHARES
+    scheme = (
+        d.choice([x for x in names for _ in range(shares.get(x, 1))]) if names[1:] else names[0]
+    )
+    if flow.scales_at_run_time:  # which ignores the grids, and quantizes embeddings on its own
+        has_int4 = "int4_weights" in (domain.schemes or ()) and flow.takes_op("embedding")
+        return scheme, Blend(weights="int4" if has_int4 and d.chance(0.4) else "int8")
+    if flow.exports:
+        has_int4 = scheme != BASE and "int4_weights" in names and d.chance(0.3)
+        weights = "int4" if has_int4 or scheme == "int4_weights" else "int8"
+        if scheme == "int4_weights":
+            scheme = d.choice([name for name in names if name != scheme])
+        if scheme == "dynamic_int8":
+            return scheme, Blend(None, weights, dynamic="tensor")
+        return scheme, Blend(scheme, weights)
+    blend = _draw_blend(d, scheme, names)
+    if flow.quantizes_layers and scheme != BASE:
+        blend = replace(blend, activations=None)
+        if blend.dynamic == "tensor" and scheme == "dynamic_int8":  # over plain int8 weights only
+            blend = replace(blend, weights="int8", grouped=False)
+        elif blend.dynamic == "tensor" and blend.grouped:
+            blend = replace(blend, dynamic=None)
+    return scheme, blend
+
+
+def _draw_blend(d: Draw, scheme: str, others: Collection[str]) -> Blend:
+    """`others` are those that may join it."""
+
+    def joining(names: Collection[str], chance: float) -> str | None:
+        fitting = [name for name in names if name in others]
+        return d.choice(fitting) if fitting and d.chance(chance) else None
+
+    if scheme == BASE:
+        return Blend()
+    if scheme == "int16":
+        return Blend(scheme, "int4" if joining(["int4_weights"], 0.2) else "int8")
+    if scheme in FLOAT8:
+        return Blend(scheme, scheme)
+    weights = scheme if scheme in WEIGHT_ONLY else joining(WEIGHT_ONLY, 0.6)
+    blend = Blend(None, "int4" if weights == "int4_weights" else "int8", weights is not None)
+    if scheme == "int4_weights" and joining([BASE], 0.15):
+        return replace(blend, activations=BASE)
+    precision = scheme if scheme in HALVES else joining(HALVES, 0.2) or "float32"
+    if scheme in HALVES and (float8 := joining(FLOAT8, 0.15)):
+        return Blend(None, float8, precision=precision)
+    dynamic = scheme if scheme in DYNAMIC else joining(DYNAMIC, 0.2)
+    return replace(blend, dynamic=DYNAMIC.get(dynamic or ""), precision=precision)
+
+
+def within_flow(d: Draw, node: Node, flow: Flow) -> Node:
+    """The node with the blend's dynamic scales, and a weight that the flow has a form for."""
+    grid, blend = node.weight_quantization, d.blend
+    if grid is None:
+        return node
+    changed = grid
+    if flow.scales_at_run_time and not OPS[node.op].takes_ids:
+        changed = grid.replace(dtype="int8")
+    if flow.quantizes_layers and (blend.activations or blend.dynamic == "tensor"):
+        changed = grid.replace(zero_points=(0,) * len(grid.scales))
+    if changed != grid:
+        weight = Array(weight_values(weight_codes(node), changed))
+        node = node.replace(
+            parameters={**node.parameters, "weight": weight}, weight_quantization=changed
+        )
+    if not blend.dynamic or node.op != "linear" or grid.dtype in FLOAT8:
+        return node
+    has_choice = not flow.quantizes_layers or is_plain(changed)
+    return node.replace(dynamic=Dynamic(per=blend.dynamic, symmetric=has_choice and d.chance(0.5)))

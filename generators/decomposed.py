@@ -1,0 +1,125 @@
+"""The style of the decomposed flow: float ops between ops that quantize to plain tensors."""
+
+from collections.abc import Sequence
+
+from quantfuzz.generators.arrays import Array
+from quantfuzz.generators.graph import (
+    CODE_RANGES,
+    FLOAT8,
+    Dynamic,
+    Quantization,
+    WeightQuantization,
+)
+from quantfuzz.generators.ops.base import Op
+from quantfuzz.generators.site import Site
+from quantfuzz.generators.styles import Declare, Style
+
+_INT8 = "-128, 127, torch.int8"
+_LIMITS = {"int8": _INT8, "int4": "-8, 7, torch.int8", "int32": "-2**31, 2**31 - 1, torch.int32"}
+_LEAST_SCALE = 2.0**-23  # PyTorch's own default
+
+
+class Decomposed(Style):
+    """Integers go through the quantized_decomposed ops, and float8 through plain casts."""
+
+    explicit = True
+
+    def quantize(self, value: str, quantization: Quantization, declare: Declare) -> str:
+        if quantization.dtype in FLOAT8:
+            steps = f"({value} / {quantization.scale!r})"
+            return _to_float8(steps, quantization.dtype, quantization.clamps)
+        return f"qd.quantize_per_tensor({value}, {_arguments(quantization)})"
+
+    def dequantize(self, value: str, quantization: Quantization, declare: Declare) -> str:
+        if quantization.dtype in FLOAT8:
+            return f"({value}.float() * {quantization.scale!r})"
+        return f"qd.dequantize_per_tensor({value}, {_arguments(quantization)})"
+
+    def on_floats(self, op: Op, site: Site) -> str:
+        if op.quantizes_weight:
+            site.node = site.node.replace(spelling="function")  # a module cannot take its weight
+            _dequantize_parameters(site)
+        if site.node.dynamic:
+            site.operands[0] = site.cast(_through_codes(site, site.node.dynamic))
+        return super().on_floats(op, site)
+
+
+def _arguments(quantization: Quantization) -> str:
+    low, high = quantization.code_range
+    parameters = f"{quantization.scale!r}, {quantization.zero_point}"
+    return f"{parameters}, {low}, {high}, torch.{quantization.dtype}"
+
+
+def _to_float8(steps: str, dtype: str, clamps: bool) -> str:
+    return f"{steps}{'.clamp({}, {})'.format(*CODE_RANGES[dtype]) * clamps}.to(torch.{dtype})"
+
+
+def _through_codes(site: Site, dynamic: Dynamic) -> str:
+    """The first operand, rounded to a grid that is chosen from its own values."""
+    x, grid = site.operands[0], f"scale_{site.node.outputs[0]}, zero_{site.node.outputs[0]}"
+    if dynamic.per == "token":
+        choice = (
+            f"choose_qparams_per_token{'_asymmetric' * (not dynamic.symmetric)}({x}, torch.int8)"
+        )
+        kind, rest = "per_token", ", torch.float32"
+    else:
+        limits = f"-128, 127, {_LEAST_SCALE!r}, torch.int8"
+        choice = f"choose_qparams{'_symmetric' * dynamic.symmetric}.tensor({x}, {limits})"
+        kind, rest = "per_tensor.tensor", ""
+    site.statements.append(f"{grid} = qd.{choice}")
+    return f"qd.dequantize_{kind}(qd.quantize_{kind}({x}, {grid}, {_INT8}), {grid}, {_INT8}{rest})"
+
+
+def _dequantize_parameters(site: Site) -> None:
+    grid, parameters = site.weight_quantization, site.node.parameters
+    is_float8 = grid.dtype in FLOAT8
+    weight = (
+        _float8_weight(site, grid) if is_float8 else _constant(site, "weight", grid, grid.dtype)
+    )
+    site.parameters["weight"] = site.cast(weight)
+    source = site.operand_quantization
+    if grid.int32_bias and source and "bias" in parameters and not (is_float8 or grid.group_size):
+        scales = [source.scale * scale for scale in grid.scales]
+        if grid.axis is not None:
+            scales *= parameters["bias"].shape[0] // len(scales)  # once for each group
+        if _fits_int32(parameters["bias"], scales):
+            axis = None if grid.axis is None else 0
+            on_grid = grid.replace(scales=scales, zero_points=[0] * len(scales), axis=axis)
+            site.parameters["bias"] = site.cast(_constant(site, "bias", on_grid, "int32"))
+
+
+def _float8_weight(site: Site, grid: WeightQuantization) -> str:
+    weight = site.node.parameters["weight"]
+    shape = tuple(size if axis == grid.axis else 1 for axis, size in enumerate(weight.shape))
+    scales = f"torch.tensor({list(grid.scales)}).view({shape})"
+    codes = _to_float8(f"({site.tensor(weight)} / {scales})", grid.dtype, clamps=True)
+    held = site.buffer("weight", codes, weight.shape, grid.dtype)
+    return f"({held}.float() * {site.buffer('weight_scales', scales, shape)})"
+
+
+def _constant(site: Site, key: str, grid: WeightQuantization, dtype: str) -> str:
+    array, limits, rest = site.node.parameters[key], _LIMITS[dtype], ""
+    scales, zero_points = list(grid.scales), list(grid.zero_points)
+    if grid.axis is None:
+        kind = "per_tensor"
+        at_build = at_run = f"{scales[0]!r}, {zero_points[0]}"
+    else:
+        kind, axis = "per_channel", f", {grid.axis}"
+        values, shape = [f"torch.tensor({scales})", f"torch.tensor({zero_points})"], [len(scales)]
+        if grid.group_size:
+            kind, axis, rest = "per_channel_group", "", ", torch.float32"
+            limits, shape = f"{limits}, {grid.group_size}", [len(array.values), -1]
+            values = [f"{value}.view({shape[0]}, -1)" for value in values]
+            shape[1] = len(scales) // shape[0]
+        buffers = [
+            site.buffer(f"{key}_scales", values[0], tuple(shape)),
+            site.buffer(f"{key}_zero_points", values[1], tuple(shape), "int64"),
+        ]
+        at_build, at_run = (", ".join(pair) + axis for pair in (values, buffers))
+    codes = f"qd.quantize_{kind}({site.tensor(array)}, {at_build}, {limits})"
+    buffer = site.buffer(key, codes, array.shape, dtype.replace("int4", "int8"))
+    return f"qd.dequantize_{kind}({buffer}, {at_run}, {limits}{rest})"
+
+
+def _fits_int32(bias: Array, scales: Sequence[float]) -> bool:
+    return bool(abs(bias.values).max() / min(scales) < 2**30)

@@ -1,0 +1,40 @@
+"""The table of schemes, which say how a case's tensors are quantized and what it computes in."""
+
+from dataclasses import dataclass
+from typing import Any
+
+BASE = "int8"
+DYNAMIC = {"dynamic_int8": "tensor", "per_token_int8": "token"}
+WEIGHT_ONLY = ("int4_weights", "int8_weights")
+
+SCHEMES = {
+    BASE: "8-bit activations with stored scales, and int8 weights",
+    "int4_weights": "int4 weights in groups or per channel, symmetric or not",
+    "int8_weights": "int8 weights in groups, or beside float activations",
+    "dynamic_int8": "8-bit activations, with a scale computed for each tensor",
+    "per_token_int8": "int8 activations, with a scale computed for each token",
+    "int16": "int16 activations with stored scales",
+    "float8_e4m3fn": "weights and activations in float8 that saturates at 448",
+    "float8_e5m2": "weights and activations in float8 that has infinities",
+    "float16": "computing in float16, or float16 weights under quantize_dynamic",
+    "bfloat16": "computing in bfloat16",
+}
+# How often each is drawn, against 1 for the rest. Most ops meet quantized operands only in these.
+SHARES = {BASE: 5, "int16": 2, "int4_weights": 2}
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The schemes of one case. Plain int8 weights go with any of them."""
+
+    activations: str | None = BASE  # the dtype of their stored grids, if they have any
+    weights: str = "int8"
+    grouped: bool = False  # a weight may have a scale for each group
+    dynamic: Any = None  # "tensor" or "token"
+    precision: Any = "float32"
+
+    @property
+    def schemes(self) -> set[str]:
+        """Those that decide which dtype PT2E gives the activations."""
+        dynamic = [name for name, per in DYNAMIC.items() if per == self.dynamic]
+        return {self.activations or "", f"{self.weights}_weights", *dynamic}

@@ -1,0 +1,47 @@
+"""The recipe of the torchao flow: for each layer, the config that has its scheme."""
+
+from quantfuzz.generators.graph import FLOAT8, Node, Quantization, WeightQuantization
+from quantfuzz.generators.recipes import Ingredients
+
+LAYERS = ("linear", "embedding")
+_NO_SIDE_EFFECTS = "set_inductor_config=False"
+
+
+def quantize_layers(given: Ingredients) -> list[str]:
+    graph, lines = given.case.graph, []
+    for node in (node for node in graph.nodes if node.op in LAYERS):
+        source = graph.quantization(node.inputs[0])
+        config = _config(node, source, len(given.shapes[node.inputs[0]]))
+        path = given.paths[node.outputs[0]]
+        lines.append(f"ao.quantize_(model, ao.{config}, lambda _, name: name == {path!r})")
+    return [*lines, "return model"]
+
+
+def is_plain(weight: WeightQuantization) -> bool:
+    """Whether the configs that multiply in int8 take it."""
+    return weight.dtype == "int8" and not (weight.group_size or any(weight.zero_points))
+
+
+def _config(node: Node, source: Quantization | None, rank: int) -> str:
+    weight, dynamic = node.weight_quantization, node.dynamic
+    assert weight is not None
+    groups = weight.group_size and f"ao.PerGroup({weight.group_size})"
+    rows = groups or ("ao.PerTensor()" if weight.axis is None else "ao.PerRow()")
+    mapping = f"ao.MappingType.{'A' * any(weight.zero_points)}SYMMETRIC"
+    intx = f"torch.{weight.dtype}, {groups or 'ao.PerAxis(0)'}, {mapping}"
+    if weight.dtype in FLOAT8:
+        return (
+            f"Float8WeightOnlyConfig(torch.{weight.dtype}, {_NO_SIDE_EFFECTS}, granularity={rows})"
+        )
+    if dynamic and is_plain(weight):
+        scales = "ao.PerTensor()" if dynamic.per == "tensor" else "ao.PerRow()"
+        settings = f"ao.MappingType.{'A' * (not dynamic.symmetric)}SYMMETRIC, granularity={scales}"
+        return f"Int8DynamicActivationInt8WeightConfig({settings}, {_NO_SIDE_EFFECTS})"
+    if dynamic:
+        return f"Int8DynamicActivationIntxWeightConfig({intx})"
+    if source and is_plain(weight):
+        settings = f"torch.full({[1] * rank}, {source.scale!r}), granularity=ao.PerTensor()"
+        return f"Int8StaticActivationInt8WeightConfig({settings}, {_NO_SIDE_EFFECTS})"
+    if weight.dtype == "int8" and not any(weight.zero_points):
+        return f"Int8WeightOnlyConfig(granularity={rows}, {_NO_SIDE_EFFECTS})"
+    return f"IntxWeightOnlyConfig({intx})"

@@ -1,0 +1,107 @@
+"""Draws quantized weights, and converts between their codes and their values."""
+
+import math
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from quantfuzz.generators.arrays import Array, Shape
+from quantfuzz.generators.drawing import Call, Draw, Tensor
+from quantfuzz.generators.graph import CODE_RANGES, FLOAT8, Node, WeightQuantization
+from quantfuzz.generators.scales import clipped, nearest_codes
+from quantfuzz.generators.values import WEIGHT_PATTERNS, Floats
+
+MAX_GROUP = 512
+_GROUP_SIZES = (*(2**power for power in range(1, 10)), MAX_GROUP, 32, 3, 6, 24, 96)
+_MOST_GROUPED = 1024  # weights in a row
+
+
+def draw_grouped_length(d: Draw) -> int:
+    """That of a row with a few whole groups."""
+    size = d.choice(_GROUP_SIZES)
+    return size * d.integer(1, min(4, _MOST_GROUPED // size))
+
+
+def _draw_group_size(d: Draw, length: int) -> int | None:
+    sizes = [size for size in range(min(length, MAX_GROUP), 1, -1) if length % size == 0]
+    return d.choice(sizes[:2] if d.chance(0.7) else sizes) if sizes and d.chance(0.85) else None
+
+
+def draw_weights(d: Draw, x: Tensor, shape: Shape, channel_axis: int, channels: int) -> Call:
+    """A weight, on its grid, and a bias for `channels` results about as large as `x`."""
+    rng, dtype = d.rng(), d.blend.weights
+    group_size = _draw_group_size(d, shape[1]) if d.blend.grouped and len(shape) == 2 else None
+    per_channel = d.chance(0.5) or group_size is not None or dtype == "int4"
+    count = (
+        shape[channel_axis] * (shape[1] // group_size if group_size else 1) if per_channel else 1
+    )
+    # The bias in accumulator units then overflows an int32. float16 has no such small scales.
+    gain = 1e-6 if d.chance(0.02) and d.blend.precision == "float32" else 1.0
+    fan_in, top = math.prod(shape) / channels, CODE_RANGES[dtype][1]
+    drawn = gain * rng.uniform(0.4, 1.6, count) / ((top + 1) // 2 * math.sqrt(fan_in))
+    scales: Floats = np.array([clipped(scale) for scale in drawn])
+    if d.chance(0.15):
+        scales = np.asarray(2.0 ** np.round(np.log2(scales)), dtype=np.float64)
+    zero_points, offset = np.zeros(count, dtype=int), min(40, top)
+    if dtype not in FLOAT8 and d.chance(0.4 if d.blend.grouped else 0.15):
+        zero_points = rng.integers(-offset, offset + 1, count)
+    pattern = WEIGHT_PATTERNS[d.choice(["uniform", "uniform", "normal", *WEIGHT_PATTERNS])]
+    # Without VNNI, x86 kernels are right only if weights or activations keep to 7 bits.
+    reach = d.choice([64, 128]) if dtype == "int8" else top + 1
+    codes = pattern(rng, shape) * (reach - 0.4)
+    if dtype in FLOAT8:
+        subnormal = rng.uniform(-1, 1, shape) * float(ml_dtypes.finfo(dtype).smallest_normal)
+        codes = np.where(rng.random(shape) < 0.15, subnormal, codes.clip(-top, top))
+    has_bias = d.chance(0.7)
+    grid = WeightQuantization.model_validate(
+        {
+            "scales": scales.tolist(),
+            "zero_points": zero_points.tolist(),
+            "axis": channel_axis if per_channel else None,
+            "int32_bias": has_bias and gain == 1 and d.chance(0.2) and not group_size,
+            "dtype": dtype,
+            "group_size": group_size,
+        }
+    )
+    codes = nearest_codes(codes, dtype).clip(-reach, reach - 1)
+    parameters = {"weight": Array(weight_values(codes, grid))}
+    if has_bias:
+        parameters["bias"] = Array(rng.normal(0, 0.25 * x.magnitude, channels))
+    return Call(parameters=parameters, weight_quantization=grid)
+
+
+def weight_codes(node: Node) -> Any:
+    grid, weight = node.weight_quantization, node.parameters["weight"].values
+    assert grid is not None
+    scales, zero_points = _for_each_weight(grid, weight.shape)
+    return nearest_codes(weight / scales, grid.dtype) + zero_points
+
+
+def weight_values(codes: Any, grid: WeightQuantization) -> Any:
+    scales, zero_points = _for_each_weight(grid, codes.shape)
+    return (codes - zero_points) * scales
+
+
+def _for_each_weight(grid: WeightQuantization, shape: Shape) -> list[Any]:
+    parameters = (grid.scales, grid.zero_points)
+    if grid.group_size:
+        return [np.repeat(each, grid.group_size).reshape(shape) for each in parameters]
+    along = [-1 if axis == grid.axis else 1 for axis in range(len(shape))]
+    return [np.reshape(each, along) for each in parameters]
+
+
+def cropped_grid(grid: WeightQuantization, before: Shape, after: Shape) -> WeightQuantization:
+    """For a corner of the weight. A row that no longer holds whole groups becomes one."""
+    if grid.axis is None:
+        return grid
+    size, index = grid.group_size, np.arange(len(grid.scales))
+    if size:
+        count, size = (1, after[1]) if after[1] % size else (after[1] // size, size)
+        index = index.reshape(before[0], -1)[:, :count]
+    kept = index[: after[grid.axis]].ravel().tolist()
+    return grid.replace(
+        scales=tuple(grid.scales[at] for at in kept),
+        zero_points=tuple(grid.zero_points[at] for at in kept),
+        group_size=size if size and size > 1 else None,
+    )

@@ -1,0 +1,30 @@
+"""Tensors as the numpy arrays that a converter takes and gives, and back."""
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+_BITS = {1: torch.uint8, 2: torch.int16}  # numpy has neither bfloat16 nor float8
+
+
+def codes(tensor: Tensor) -> Tensor:
+    return tensor.int_repr() if tensor.is_quantized else tensor.detach()
+
+
+def as_array(tensor: Tensor) -> NDArray[Any]:
+    """It may share the tensor's memory. A natively quantized tensor travels as its codes."""
+    tensor = codes(tensor)
+    if extra := getattr(ml_dtypes, str(tensor.dtype).removeprefix("torch."), None):
+        return np.asarray(tensor.view(_BITS[tensor.element_size()]).numpy().view(extra))
+    return tensor.numpy()
+
+
+def as_tensor(array: NDArray[Any]) -> Tensor:
+    if hasattr(ml_dtypes, array.dtype.name):
+        bits = array.view(np.uint8 if array.itemsize == 1 else np.int16)
+        return torch.from_numpy(bits).view(getattr(torch, array.dtype.name))
+    return torch.from_numpy(array)

@@ -1,0 +1,290 @@
+"""Quantization with a scale for each group, token or tensor, stored or computed from the data."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from quantfuzz.oracle.grid import Grid, nearest_integers, to_float8
+from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.precision import FLOAT32, computing_in
+from quantfuzz.oracle.rules.arithmetic import div, mul
+from quantfuzz.oracle.rules.table import Context, NoRule, rule
+
+Parameters = tuple[Interval, Interval]  # a scale and a zero point
+
+CHOOSING = (
+    *("torchao::choose_qparams_affine", "quantized_decomposed::choose_qparams"),
+    "quantized_decomposed::choose_qparams_symmetric",
+    "quantized_decomposed::choose_qparams_per_token",
+    "quantized_decomposed::choose_qparams_per_token_asymmetric",
+)
+_BITS = {f"{sign}int{bits}": bits for sign in ("", "u") for bits in (*range(1, 9), 16, 32)}
+
+
+def _limits(dtype: torch.dtype, low: Any, high: Any) -> tuple[int, int]:
+    name = str(dtype).removeprefix("torch.")
+    if name not in _BITS:
+        raise NoRule
+    least = 0 if name.startswith("u") else -(2 ** (_BITS[name] - 1))
+    return least if low is None else low, least + 2 ** _BITS[name] - 1 if high is None else high
+
+
+def _in_blocks(x: Interval, block: Sequence[int]) -> Interval:
+    """Each axis becomes two: the block, and the place in it."""
+    shape = [
+        n for size, length in zip(x.shape, block, strict=True) for n in (size // length, length)
+    ]
+    return x.map(lambda values: values.reshape(shape))
+
+
+def _for_each(blocks: Interval, parameter: Interval | None) -> Interval:
+    if parameter is None or 0 in parameter.shape:
+        return Interval.of(0)
+    shape = [1 if axis % 2 else size for axis, size in enumerate(blocks.shape)]
+    return parameter.map(lambda values: values.reshape(shape))
+
+
+def _tokens(x: Interval) -> list[int]:
+    return [*[1] * (len(x.shape) - 1), x.shape[-1]]
+
+
+def _groups(x: Interval, size: int) -> list[int]:
+    return [*[1] * (len(x.shape) - 1), min(size, x.shape[-1])]
+
+
+def to_codes(
+    x: Interval,
+    block: Sequence[int],
+    scale: Interval,
+    zero_point: Interval | None,
+    limits: tuple[int, int],
+    context: Context,
+) -> Interval:
+    blocks, (low, high) = _in_blocks(x, block), limits
+    scale, offset = _for_each(blocks, scale), _for_each(blocks, zero_point)
+    steps = blocks * scale.reciprocal()
+    # PyTorch divides in half precision only if the scale is held in it.
+    if (own := context.precision_of(1)).is_half:
+        with computing_in(own):
+            steps = steps.rounded(2)  # the reciprocal and the product
+        # The zero point may be added first, which errs by no more than the smaller term.
+        most = steps.magnitude
+        steps = steps.widen(most.minimum(own.unit * (most + offset.magnitude)))
+    with computing_in(FLOAT32):
+        codes = nearest_integers(steps, offset.magnitude) + offset
+    more = 0 if x.constant else context.tolerance.steps
+    lo, hi = (codes.lo - more).clamp(low, high), (codes.hi + more).clamp(low, high)
+    # NaN passes a clamp, so it allows every code of the dtype.
+    whole = torch.iinfo(context.result.dtype)
+    codes = Interval(lo.nan_to_num(whole.min), hi.nan_to_num(whole.max))
+    return codes.map(lambda values: values.reshape(x.shape))
+
+
+def to_reals(
+    codes: Interval,
+    block: Sequence[int],
+    scale: Interval,
+    zero_point: Interval | None,
+    limits: tuple[int, int],
+    context: Context,
+) -> Interval:
+    blocks, own = _in_blocks(codes, block), context.precision_of_result
+    scale, offset = _for_each(blocks, scale), _for_each(blocks, zero_point)
+    # A kernel may scale the code and the zero point apart, as a fake quantize does.
+    error: Any = Grid((), (), *limits).code_error
+    if own.is_half and limits[1] - limits[0] > 1 / own.unit:  # it cannot hold every code
+        error = error + 2 * own.unit * (blocks.magnitude + offset.magnitude)
+    with computing_in(FLOAT32):
+        reals = (blocks - offset).widen(error) * scale
+    return reals.rounded(2).map(lambda values: values.reshape(codes.shape))
+
+
+@rule("torchao::quantize_affine")
+def quantize_affine(
+    x: Interval,
+    block: Sequence[int],
+    scale: Interval,
+    zero_point: Interval | None,
+    dtype: torch.dtype,
+    low: int | None = None,
+    high: int | None = None,
+    *,
+    context: Context,
+) -> Interval:
+    return to_codes(x, block, scale, zero_point, _limits(dtype, low, high), context)
+
+
+@rule("torchao::dequantize_affine")
+def dequantize_affine(
+    codes: Interval,
+    block: Sequence[int],
+    scale: Interval,
+    zero_point: Interval | None,
+    dtype: torch.dtype,
+    low: int | None = None,
+    high: int | None = None,
+    *_: Any,
+    context: Context,
+    **__: Any,
+) -> Interval:
+    return to_reals(codes, block, scale, zero_point, _limits(dtype, low, high), context)
+
+
+@rule("quantized_decomposed::quantize_per_token", convert=to_codes)
+@rule("quantized_decomposed::dequantize_per_token", convert=to_reals)
+def per_token(
+    x: Interval,
+    scale: Interval,
+    zero_point: Interval,
+    low: int,
+    high: int,
+    *_: Any,
+    convert: Any,
+    context: Context,
+) -> Interval:
+    result: Interval = convert(x, _tokens(x), scale, zero_point, (low, high), context)
+    return result
+
+
+@rule("quantized_decomposed::quantize_per_channel_group", convert=to_codes)
+@rule("quantized_decomposed::dequantize_per_channel_group", convert=to_reals)
+def per_group(
+    x: Interval,
+    scale: Interval,
+    zero_point: Interval | None,
+    low: int,
+    high: int,
+    dtype: torch.dtype,
+    size: int,
+    *_: Any,
+    convert: Any,
+    context: Context,
+) -> Interval:
+    result: Interval = convert(x, _groups(x, size), scale, zero_point, (low, high), context)
+    return result
+
+
+@rule("torchao::quantize_affine_float8_non_decomposed")
+def quantize_float8(x: Interval, scale: Interval, *_: Any, context: Context) -> Interval:
+    own = context.precision_of_result
+    steps = div(x, _repeated(scale, x)).map(lambda values: values.clamp(-own.largest, own.largest))
+    return to_float8(steps, own, context.tolerance)
+
+
+@rule("torchao::dequantize_affine_float8_non_decomposed")
+def dequantize_float8(codes: Interval, scale: Interval, *_: Any) -> Interval:
+    return mul(codes, _repeated(scale, codes))
+
+
+def _repeated(scale: Interval, x: Interval) -> Interval:
+    if len(scale.shape) != len(x.shape):
+        return scale.map(lambda values: values.reshape(()))
+    for axis, (count, size) in enumerate(zip(scale.shape, x.shape, strict=True)):
+        if 1 < count < size:
+            times = size // count
+            lo, hi = (end.repeat_interleave(times, axis) for end in (scale.lo, scale.hi))
+            scale = Interval(lo, hi)
+    return scale
+
+
+def _reach(x: Interval, block: Sequence[int]) -> tuple[Interval, Interval]:
+    """How far each block goes below zero, and how far above."""
+    blocks, axes = _in_blocks(x, block), list(range(1, 2 * len(x.shape), 2))
+    below, above = (y.map(lambda values: values.amax(axes).clamp(min=0)) for y in (-blocks, blocks))
+    return below, above
+
+
+def _fitted(span: Interval, steps: float, least: float) -> Interval:
+    # The span's sum and the quotient, which may be a product with the reciprocal.
+    scale = span.map(lambda value: value / steps).rounded(3)
+    floor = Interval.of(least).rounded(1)
+    return Interval(scale.lo.maximum(floor.lo), scale.hi.maximum(floor.hi))
+
+
+def _symmetric(reach: Parameters, steps: float, least: float, zero_point: int) -> Parameters:
+    below, above = reach
+    scale = _fitted(Interval(below.lo.maximum(above.lo), below.hi.maximum(above.hi)), steps, least)
+    return scale, scale.map(lambda values: torch.full_like(values, zero_point))
+
+
+def _asymmetric(reach: Parameters, limits: tuple[int, int], least: float) -> Parameters:
+    (below, above), (low, high) = reach, limits
+    scale = _fitted(below + above, high - low, least)
+    return scale, _code_of_zero(below * scale.reciprocal(), low, limits)
+
+
+def _code_of_zero(steps: Interval, start: int, limits: tuple[int, int]) -> Interval:
+    steps = steps.rounded(2)
+    with computing_in(FLOAT32):
+        codes = nearest_integers(steps, start) + Interval.of(start)
+    lo, hi = codes.lo.nan_to_num(limits[0]), codes.hi.nan_to_num(limits[1])
+    return Interval(lo.clamp(*limits), hi.clamp(*limits))
+
+
+def _shaped(parameters: Parameters, context: Context) -> Parameters:
+    scale, zero_point = (x.map(lambda v: v.reshape(context.result.shape)) for x in parameters)
+    return scale, zero_point
+
+
+@rule("torchao::choose_qparams_affine")
+def choose_affine(
+    x: Interval,
+    mapping: str,
+    block: Sequence[int],
+    dtype: torch.dtype,
+    low: int | None = None,
+    high: int | None = None,
+    eps: float | None = None,
+    *_: Any,
+    context: Context,
+) -> Parameters:
+    own, (low, high), reach = context.precision_of(0), _limits(dtype, low, high), _reach(x, block)
+    least, middle = eps or torch.finfo(own.dtype).smallest_normal, int((high + low + 1) / 2)
+    with computing_in(own):
+        if mapping == "ASYMMETRIC":
+            return _shaped(_asymmetric(reach, (low, high), least), context)
+        if mapping == "SYMMETRIC":
+            return _shaped(_symmetric(reach, (high - low) / 2, least, middle), context)
+        in_steps = reach[0].map(lambda v: v / -low), reach[1].map(lambda v: v / high)
+        return _shaped(_symmetric(in_steps, 1, least, middle), context)
+
+
+@rule("quantized_decomposed::choose_qparams")
+def choose(x: Interval, low: int, high: int, eps: float, _: Any, *, context: Context) -> Parameters:
+    with computing_in(context.precision_of(0)):
+        return _shaped(_asymmetric(_reach(x, x.shape), (low, high), eps), context)
+
+
+@rule("quantized_decomposed::choose_qparams_symmetric")
+def choose_symmetric(
+    x: Interval, low: int, high: int, eps: float, dtype: torch.dtype, *, context: Context
+) -> Parameters:
+    middle = 128 if dtype == torch.uint8 else 0
+    with computing_in(context.precision_of(0)):
+        return _shaped(_symmetric(_reach(x, x.shape), (high - low) / 2, eps, middle), context)
+
+
+@rule("quantized_decomposed::choose_qparams_per_token")
+def choose_per_token(x: Interval, _: Any, *, context: Context) -> Parameters:
+    with computing_in(context.precision_of(0)):
+        return _shaped(_symmetric(_reach(x, _tokens(x)), 127, 1e-5 / 127, 0), context)
+
+
+@rule("quantized_decomposed::choose_qparams_per_token_asymmetric")
+def choose_per_token_asymmetric(x: Interval, _: Any, *, context: Context) -> Parameters:
+    reach, limits = _reach(x, _tokens(x)), (-128, 127)
+    with computing_in(context.precision_of(0)):
+        scale, from_below = _asymmetric(reach, limits, torch.finfo(torch.float32).eps)
+        from_above = _code_of_zero(-reach[1] * scale.reciprocal(), limits[1], limits)
+    # It counts from the end that is nearer to zero. The two differ only under the least scale.
+    lean = ((reach[1] - reach[0]) * scale.reciprocal()).widen(1) - Interval.of(1)
+    either = Interval.hull(from_below.lo, from_below.hi, from_above.lo, from_above.hi)
+    lo, hi = (
+        torch.where(lean.lo > 0, below, torch.where(lean.hi < 0, above, both))
+        for below, above, both in (
+            (from_below.lo, from_above.lo, either.lo),
+            (from_below.hi, from_above.hi, either.hi),
+        )
+    )
+    return _shaped((scale, Interval(lo, hi)), context)

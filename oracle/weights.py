@@ -1,0 +1,140 @@
+"""Finds, in a trace, the layers that have quantized weights and no stored scale for their input."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from quantfuzz.oracle import precision
+from quantfuzz.oracle.grid import Grid
+from quantfuzz.oracle.readings import Dataflow
+from quantfuzz.oracle.trace import VIEW, Packed, Ref, Step, leaves
+
+_COPIES = (VIEW, "aten::clone", "aten::_to_copy")
+_MATRIX_PRODUCTS = ("aten::mm", "aten::addmm", "aten::_int_mm")
+_CODES = (torch.int8, torch.uint8)
+_SCALINGS = ("aten::mul", "aten::add", "aten::sub")
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A quantized weight, with a row for each output channel or token id."""
+
+    real: Tensor
+    steps: Tensor | None  # a column for each group; float8 has no one step
+
+    @property
+    def group_size(self) -> int:
+        return self.real.shape[1] // (1 if self.steps is None else self.steps.shape[1])
+
+
+def before_quantizing(flow: Dataflow, ref: Ref) -> list[Ref]:
+    """The tensors that a product's operand is copied, or quantized as the model runs, from.
+
+    They are the nearest first, and come before any quantizing. With a stored scale there are none.
+    """
+    chain: list[Ref] = []
+    while not (flow.reading(ref).grid or ref.constant):
+        step = flow.producers[ref.index]
+        is_quantizing = "quantize_" in step.op and not step.op.startswith("aten::")
+        is_centering = step.op == "aten::sub" and _holds_codes(flow, step.operands[0])
+        chain = [] if is_quantizing or is_centering else [*chain, ref]
+        if not (step.op in _COPIES or is_quantizing or is_centering):
+            return chain
+        ref = step.operands[0]
+    return []
+
+
+def _holds_codes(flow: Dataflow, ref: Ref) -> bool:
+    step = flow.producers[ref.index]
+    return ref.dtype in _CODES or (step.op in _COPIES and _holds_codes(flow, step.operands[0]))
+
+
+def _origin(flow: Dataflow, user: Step) -> Step | None:
+    """The step that holds or dequantizes the codes of a product's or an embedding's weight."""
+    if user.op != "aten::embedding" and user.op not in _MATRIX_PRODUCTS:
+        return None
+    ref = user.operands[0 if user.op == "aten::embedding" else -1]
+    step = flow.producers[ref.index]
+    while ref.constant and step.op in (*_COPIES, "aten::mul", "aten::sub") and step.operands:
+        step = flow.producers[step.operands[0].index]
+    is_quantized = "dequantize_" in step.op or step.results[0].dtype.itemsize == 1
+    return step if ref.constant and is_quantized else None
+
+
+def has_quantized_matrix(flow: Dataflow, step: Step) -> bool:
+    return _is_dynamic_linear(step) or _origin(flow, step) is not None
+
+
+def _is_dynamic_linear(step: Step) -> bool:
+    return step.op.startswith("quantized::linear") and "dynamic" in step.op
+
+
+def weight_size(flow: Dataflow, step: Step) -> int:
+    """How many quantized weights the step reads, whatever the scheme."""
+    if packed := next(leaves(Packed, step.args), None):
+        with suppress(RuntimeError, AttributeError):  # not all can be unpacked
+            weight = packed.params.unpack()[0]
+            return int(weight.numel() * weight.is_quantized)
+    if origin := _origin(flow, step):
+        return math.prod(origin.results[0].shape)
+    if (
+        "convolution" in step.op
+        and step.operands[1].constant
+        and flow.reading(step.operands[1]).grid
+    ):
+        return math.prod(step.operands[1].shape)
+    return 0
+
+
+def finishing(steps: Sequence[Step], product: Step) -> Iterator[Step]:
+    """The steps after a product that only scale it, shift it and give it its shape."""
+    last = product.results[0]
+    for step in steps:
+        if all(ref.index != last.index for ref in step.operands):
+            continue
+        size, others = math.prod(last.shape), [x for x in step.operands if x.index != last.index]
+        is_small = all(x.constant or math.prod(x.shape) < size for x in others)
+        if step.op not in (*_COPIES, *_SCALINGS) or not is_small:
+            return
+        if math.prod(step.results[0].shape) == size and step.op != "aten::clone":
+            last = step.results[0]
+            yield step
+
+
+def matrix_of(
+    flow: Dataflow, values: Mapping[int, Tensor], steps: Sequence[Step], user: Step
+) -> Matrix | None:
+    """That of a product or an embedding. `steps` hold those that follow it."""
+    if _is_dynamic_linear(user):
+        weight = next(leaves(Packed, user.args)).params.unpack()[0]
+        grid = Grid.of(weight)
+        scales = torch.tensor(grid.scales).expand(len(weight))[:, None] if grid else None
+        return Matrix(weight.dequantize(), scales)
+    if (origin := _origin(flow, user)) is None:
+        return None
+    is_table = user.op == "aten::embedding"
+    real = values[user.operands[0 if is_table else -1].index].float()
+    real = real if is_table else real.T
+    if precision.of(origin.results[0].dtype).is_float8:
+        return Matrix(real, None)
+    if "dequantize_" in origin.op:
+        scale = origin.args[2 if origin.op.startswith("torchao") else 1]
+        scales = values[scale.index] if isinstance(scale, Ref) else torch.tensor(scale)
+        fits = scales.numel() == 1 or scales.numel() % len(real) == 0
+        fits &= origin.results[0].shape == real.shape
+        return Matrix(real, _by_row(scales, len(real)) if fits else None)
+    # The product is of codes, and their scale comes afterwards.
+    factors = (
+        x for step in finishing(steps, user) if step.op == "aten::mul" for x in step.operands
+    )
+    scale = next((x for x in factors if x.constant and math.prod(x.shape) in (1, len(real))), None)
+    rows = None if scale is None else _by_row(values[scale.index], len(real))
+    return Matrix(real if rows is None else real * rows, rows)
+
+
+def _by_row(scales: Tensor, rows: int) -> Tensor:
+    return scales.float().reshape(min(scales.numel(), rows), -1).expand(rows, -1)

@@ -1,0 +1,72 @@
+"""A branch on an integer input, such as `if mask.all()`. The module computes both sides."""
+
+from collections.abc import Callable, Hashable, Mapping
+from contextvars import ContextVar
+
+import tvm_ffi
+from tvm import relax
+from tvm.relax import op
+
+from qrelax import floats
+from qrelax.builder import Builder, const
+from qrelax.errors import UnsupportedError
+from qrelax.value import Value
+
+_MOST_CONDITIONS = 3  # each doubles the module
+_decided: ContextVar[Mapping[Hashable, bool]] = ContextVar("decided")
+_ON_ELEMENTS = "control flow or Python arithmetic on the elements of a tensor"
+
+
+class _Undecided(BaseException):
+    """Ends a reading of the model. No `except Exception` in the model may stop it."""
+
+
+def decision(condition: Value) -> bool:
+    """The side that this reading takes. Equal conditions go the same way."""
+    if (key := _description(condition.expr)) not in _decided.get():
+        raise _Undecided(key, condition)
+    return _decided.get()[key]
+
+
+def on_every_side(
+    read: Callable[[], list[Value]], decided: Mapping[Hashable, bool] = {}
+) -> list[Value]:
+    """The outputs that `read` gives, chosen at run time among those of each side."""
+    token = _decided.set(decided)
+    try:
+        return read()
+    except _Undecided as undecided:
+        key, condition = undecided.args
+    finally:
+        _decided.reset(token)
+    if len(decided) == _MOST_CONDITIONS:
+        raise UnsupportedError(f"more than {_MOST_CONDITIONS} branches on the model's inputs")
+    sides, refusal = [], None
+    for way in (True, False):
+        try:
+            sides.append(on_every_side(read, {**decided, key: way}))
+        except (AssertionError, ValueError) as error:  # the model takes no such input
+            refusal = error
+    if refusal and not sides:
+        raise refusal
+    if len({repr([(x.shape, x.dtype, x.quantization) for x in side]) for side in sides}) > 1:
+        raise UnsupportedError("a branch on an input, whose sides give results of different kinds")
+    holds = op.not_equal(op.astype(condition.reshape().expr, "int64"), const(0, "int64"))
+    return sides[0] if refusal else [_chosen(holds, *pair) for pair in zip(*sides, strict=True)]
+
+
+def _chosen(holds: relax.Expr, then: Value, otherwise: Value) -> Value:
+    either = op.where(holds, floats.widened(then).expr, floats.widened(otherwise).expr)
+    return floats.narrowed(Value(either), then.dtype)
+
+
+def _description(expr: relax.Expr) -> Hashable:
+    """Equal for expressions that compute the same. Rounding could flip a condition on floats."""
+    if isinstance(expr, relax.Tuple):
+        return tuple(map(_description, expr.fields))
+    if "float" in str(getattr(expr.ty, "dtype", "")):
+        raise UnsupportedError(_ON_ELEMENTS)
+    if (call := Builder.current().binding(expr)) is not None:
+        return str(call.op), tvm_ffi.structural_hash(call.attrs), *map(_description, call.args)
+    leaf: Hashable = expr if isinstance(expr, relax.Var) else tvm_ffi.structural_hash(expr)
+    return leaf

@@ -1,0 +1,68 @@
+"""Floats narrower than float32. As in PyTorch, an op widens them, computes, and rounds once.
+
+float8 is held as its bits. TVM 0.27's own casts get zero, subnormals and overflow wrong on a CPU.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import torch
+from tvm import relax
+from tvm.relax import op
+
+from qrelax.builder import const
+from qrelax.value import FLOAT8, NARROW_FLOATS, Constant, Float8, Value
+
+
+def widened(value: Value) -> Value:
+    if not value.is_narrow:
+        return value
+    if isinstance(value, Constant) and value.rank < 2:  # a weight stays narrow in the module
+        return Constant(value.data.float())
+    if value.dtype in FLOAT8:
+        codes = op.astype(value.expr, "int32")
+        return Value(op.take(const(_numbers(value.dtype).numpy()), codes, 0, mode="clip"))
+    return Value(op.astype(value.expr, "float32"))
+
+
+def narrowed(value: Value, dtype: str) -> Value:
+    """Leaves all but float32 as it is."""
+    if dtype not in NARROW_FLOATS or value.dtype != "float32":
+        return value
+    if dtype in FLOAT8:
+        return Float8(_bits(value.expr, dtype), dtype)
+    return Value(op.astype(value.expr, dtype))
+
+
+def promoted(operands: Sequence[Value]) -> str:
+    """The float dtype of an op's result. A tensor with no axes yields to the others."""
+    floats = [x for x in operands if x.dtype in ("float32", *NARROW_FLOATS)]
+    dtypes = {x.dtype for x in floats if x.rank} or {x.dtype for x in floats}
+    return dtypes.pop() if len(dtypes) == 1 else "float32"
+
+
+@functools.cache
+def _numbers(dtype: str) -> torch.Tensor:
+    return torch.arange(256, dtype=torch.uint8).view(getattr(torch, dtype)).float()
+
+
+def _bits(x: relax.Expr, dtype: str) -> relax.Expr:
+    """Of the nearest number, with ties to even. Past the largest, e4m3fn stays there."""
+    info, numbers = torch.finfo(getattr(torch, dtype)), _numbers(dtype)
+    per_binade, size = 1 / info.eps, Value(op.abs(x)).expr
+    # Next to a power of two, either binade gives the same code, so the logarithm may be inexact.
+    normal = op.clip(size, info.smallest_normal, info.max)
+    logarithm = op.divide(
+        op.log(op.divide(normal, const(info.smallest_normal))), const(math.log(2))
+    )
+    binade = Value(op.maximum(op.floor(logarithm), const(0))).expr
+    spacings = const(info.smallest_normal * info.eps * 2.0 ** torch.arange(32).double().numpy())
+    spacing = op.take(spacings, op.astype(binade, "int32"), 0, mode="clip")
+    code = op.add(op.multiply(binade, const(per_binade)), op.round(op.divide(size, spacing)))
+    code = op.minimum(code, const(int((~numbers[:128].isnan()).sum()) - 1))
+    is_number = op.equal(x, x)
+    code = op.where(is_number, code, const(127))
+    is_negative = op.logical_or(op.less(x, const(0)), op.less(op.divide(const(1), x), const(0)))
+    code = op.add(code, op.where(is_negative, const(128), const(0)))
+    return op.astype(op.astype(code, "int32"), "uint8")

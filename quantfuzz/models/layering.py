@@ -1,0 +1,202 @@
+"""Chooses the tensors at which a model's trace is divided into layers, and names each layer."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from quantfuzz.models.sites import Form, Probe
+from quantfuzz.oracle import precision, weights
+from quantfuzz.oracle.readings import Dataflow
+from quantfuzz.oracle.rules import RULES
+from quantfuzz.oracle.rules.blocks import CHOOSING
+from quantfuzz.oracle.rules.quantization import DECOMPOSED_QUANTIZE
+from quantfuzz.oracle.trace import CONSTANT, INPUT, VIEW, Ref, Step, Trace
+
+_COPIES = (VIEW, "aten::clone")
+_PRODUCTS = ("conv", "linear", "mm", "matmul", "attention", "lstm", "gru")  # in their ops' names
+_UNNAMED = (INPUT, CONSTANT, "aten::dequantize", *CHOOSING)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A tensor that can be returned, with the ops since the previous ones."""
+
+    name: str
+    op: str
+    sources: tuple[int, ...]  # the layers that it reads
+    output: int | None = None  # its place among the model's own outputs, if it is one
+    site: int = -1  # where and how to return it, if it is no output
+    form: Form = None
+    places: dict[str, str] = field(default_factory=dict)  # each op's module and source line
+    probe: Probe | None = None  # if it is one linear module with a quantized weight
+    is_half: bool = False
+    weights: int = 0  # how many quantized ones it has
+
+
+class Layering:
+    """Of the trace of a model that returns its own outputs, and then a clone for every site."""
+
+    def __init__(self, trace: Trace, scopes: Sequence[str], lines: Sequence[str]) -> None:
+        self._trace, self._scopes, self._lines, self._flow = trace, scopes, lines, Dataflow(trace)
+        count = len(trace.outputs) - len(scopes)
+        self._own = [ref and self._flow.reading(ref).ref for ref in trace.outputs[:count]]
+        # A tensor's index, to a site in the first module that has it.
+        self._sites: dict[int, int] = {}
+        self._refs: dict[int, Ref] = {}
+        self._named: Counter[str] = Counter()
+        self._parents = {x[:at] for x in {*scopes} for at, c in enumerate(x) if c == "."} | {""}
+        self._probes: dict[int, Probe] = {}  # by the index of the layer's result
+        for site, clone in enumerate(trace.outputs[count:]):
+            for ref in self._flow.producers[clone.index].operands if clone else ():
+                # A module may hand one tensor on, and only its last site is the module's result.
+                if (
+                    not ref.constant
+                    and 0 not in ref.shape
+                    and self._scope_of(ref) in (None, scopes[site])
+                ):
+                    self._sites[ref.index], self._refs[ref.index] = site, ref
+
+    def layers(self) -> tuple[Layer, ...]:
+        forms = self._forms()
+        returned = [(ref, at) for at, ref in enumerate(self._own) if ref]
+        found = sorted(
+            [*returned, *((self._refs[index], None) for index in forms)], key=lambda x: x[0].index
+        )
+        numbers = {ref.index: number for number, (ref, _) in enumerate(found)}
+        layers = []
+        for ref, output in found:
+            refs = [*self._flow.upstream(ref, frozenset(numbers)), ref]
+            steps = [self._flow.producers[item.index] for item in refs]
+            read = {numbers[x.index] for step in steps for x in step.operands if x.index in numbers}
+            place = (self._sites[ref.index], forms[ref.index]) if output is None else (-1, None)
+            layer = Layer(
+                *(*self._label(steps), tuple(sorted(read)), output, *place),
+                places={step.name: self._place(step) for step in steps},
+                probe=self._probes.get(ref.index),
+                is_half=any(precision.of(x.dtype).is_half for x in refs),
+                weights=max(weights.weight_size(self._flow, step) for step in steps),
+            )
+            layers.append(layer)
+        # The trace ends where the model's steps start to depend on its data.
+        lost = [at for at, ref in enumerate(self._own) if ref is None]
+        return (*layers, *(Layer(f"output {at}", "unknown", (), at) for at in lost))
+
+    def _forms(self) -> dict[int, Form]:
+        """Every quantized tensor, and enough floats that each sum of products has its own layer."""
+        own = {ref.index for ref in self._own if ref}
+        behind = {x.index for ref in self._own if ref for x in self._flow.upstream(ref)}
+        # The converter need not compute what no output depends on.
+        used = set(self._trace.values) if None in self._own else behind | own
+        steps = [step for step in self._trace.steps if step.results[0].index in used]
+        readers = Counter(x.index for s in steps if s.op not in _COPIES for x in set(s.operands))
+        forms: dict[int, Form] = {x.index: "clone" for x in self._set_apart(steps)}
+        summed: set[int] = set()  # tensors with a sum of products since the last returned ones
+        for step in steps:
+            for operand in step.operands if _is_product(step) else ():
+                copies = [x for x in self._originals(operand) if self._is_float_site(x)]
+                if (
+                    copies
+                    and copies[-1].index in summed
+                    and forms.keys().isdisjoint(x.index for x in copies)
+                ):
+                    forms[copies[-1].index] = "clone"
+                    summed.remove(copies[-1].index)
+            for ref in step.results:
+                is_site, grid = ref.index in self._sites, self._flow.grid(ref)
+                if is_site and ref.grid and ref.grid.fits_float32:
+                    forms[ref.index] = "dequantize"
+                elif is_site and grid and (step.op in DECOMPOSED_QUANTIZE or grid.float8):
+                    forms[ref.index] = None
+                elif ref.index in forms:
+                    continue
+                elif _is_product(step) or any(x.index in summed for x in step.operands):
+                    if readers[ref.index] > 1 and self._is_float_site(ref):  # a residual stream
+                        forms[ref.index] = "clone"
+                    else:
+                        summed |= {ref.index} - own
+        return {index: form for index, form in forms.items() if index in used - own}
+
+    def _set_apart(self, steps: Sequence[Step]) -> Iterator[Ref]:
+        """The tensors before and after each weight-only or dynamic layer, or op with no rule."""
+        for at, step in enumerate(steps):
+            varying = [ref for ref in step.operands if not ref.constant]
+            if varying and step.op not in RULES and step.op != INPUT:
+                yield from (x for x in (*varying, *step.results) if x.index in self._sites)
+            elif varying and weights.has_quantized_matrix(self._flow, step):
+                chain = weights.before_quantizing(self._flow, varying[-1])
+                yield from self._around_layer(chain, step, steps[at:]) if chain else ()
+
+    def _around_layer(self, chain: Sequence[Ref], step: Step, later: Sequence[Step]) -> list[Ref]:
+        ends = [step.results[0], *(x.results[0] for x in weights.finishing(later, step))]
+        ends = [ref for ref in ends if self._is_float_site(ref)]
+        if not ends:
+            return []
+        scope = self._scopes[self._sites[ends[0].index]]
+        is_module = scope not in self._parents
+        inside = [x for x in (*ends, *chain) if is_module and self._scope_of(x) == scope]
+        result = [ends[0], *(x for x in ends if x in inside)][-1]
+        # Where the operand is quantized outside the module, it is the tensor before that.
+        sources = [x for x in chain if self._is_float_site(x) and x not in inside]
+        source = next(iter(sources), chain[-1])
+        if is_module and step.op != "aten::embedding" and 0 not in source.shape:
+            sites = self._sites[result.index], self._sites.get(source.index)
+            self._probes[result.index] = Probe(*sites, source.shape, source.dtype)
+        return [*sources[:1], result]
+
+    def _scope_of(self, ref: Ref) -> str | None:
+        return self._scopes[self._sites[ref.index]] if ref.index in self._sites else None
+
+    def _is_float_site(self, ref: Ref) -> bool:
+        is_float = ref.dtype.is_floating_point and ref.dtype.itemsize in (2, 4)
+        return ref.index in self._sites and is_float
+
+    def _originals(self, ref: Ref) -> list[Ref]:
+        """The tensor, and those that it is a view or a copy of."""
+        step = self._flow.producers[ref.index]
+        return [ref, *(self._originals(step.operands[0]) if step.op in _COPIES else ())]
+
+    def _site_of(self, step: Step) -> int | None:
+        """The first that is made in the step or after it."""
+        later = (
+            x for x in range(step.results[0].index, len(self._trace.values)) if x in self._sites
+        )
+        return next((self._sites[index] for index in later), None)
+
+    def _place(self, step: Step) -> str:
+        site = self._site_of(step)
+        return (
+            "" if site is None else ", ".join(filter(None, [self._scopes[site], self._lines[site]]))
+        )
+
+    def _label(self, steps: Sequence[Step]) -> tuple[str, str]:
+        """A layer has the name of its main op's module: that of its product, or else its last."""
+        working = [s for s in steps if s.op not in _UNNAMED and "quantize_" not in s.op] or steps[
+            -1:
+        ]
+        for plain in (_COPIES, ("aten::_to_copy",)):
+            working = [s for s in working if s.op not in plain] or working
+        in_modules = [s for s in working[::-1] if self._module_of(s) not in self._parents]
+        main = next(filter(_is_product, reversed(working)), next(iter(in_modules), working[0]))
+        name = self._module_of(main)
+        if name in self._parents:  # a function among modules
+            name = f"{name}.{_short(main)}".removeprefix(".")
+        self._named[name] += 1
+        name += f"_{self._named[name] - 1}" * (self._named[name] > 1)
+        return name, "+".join(dict.fromkeys(map(_short, working)))
+
+    def _module_of(self, step: Step) -> str:
+        return "" if (site := self._site_of(step)) is None else self._scopes[site]
+
+
+def _short(step: Step) -> str:
+    name = step.name.rpartition("::")[2].removeprefix("_")
+    return name.replace("scaled_dot_product_", "").replace("native_", "")
+
+
+def _is_product(step: Step) -> bool:
+    name = _short(step)
+    return (
+        not step.results[0].constant
+        and "upsample" not in name
+        and any(word in name for word in _PRODUCTS)
+    )

@@ -1,0 +1,61 @@
+"""Runs linear layers alone, on tokens with one nonzero element each.
+
+A dense sum in half precision may err by more than a weight that is a step off. One product cannot.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from quantfuzz.models import trial
+from quantfuzz.models.books import Suspect
+from quantfuzz.models.sites import Probe
+from quantfuzz.models.subject import Subject
+from quantfuzz.models.survey import Survey
+from quantfuzz.models.trial import Bench, Trial
+
+_MOST_SAMPLES = 32
+_SIZES = (32.0, 64.0)  # far above a bias, and times any code still far within float16
+
+
+def attempt(survey: Survey, layers: Sequence[int], bench: Bench) -> Trial | None:
+    """Its accounts and suspects are by the survey's layers. None if none can be run alone."""
+    wanted = {probe.site: (at, probe) for at in layers if (probe := survey.layers[at].probe)}
+    model, probes = bench.subject.sites.probing([probe for _, probe in wanted.values()])
+    if not probes:
+        return None
+    kinds = {probe.kind: probe for probe in probes}.values()
+    needed = max(-(-x.wanted_tokens // math.prod(x.shape[:-1])) for x in kinds)
+    count, generator = min(max(needed, 2), _MOST_SAMPLES), torch.Generator().manual_seed(0)
+    samples = list(zip(*(_one_hot(probe, count, generator) for probe in kinds), strict=True))
+    numbers = [wanted[probe.site][0] for probe in probes]
+    alone = (replace(survey.layers[at], sources=(), output=n) for n, at in enumerate(numbers))
+    subject = Subject(model, samples, count, bench.subject.group)
+    found = trial.attempt(
+        Survey(tuple(alone), survey.is_native), (), None, replace(bench, subject=subject)
+    )
+    return replace(
+        found,
+        accounts={numbers[at]: account for at, account in found.accounts.items()},
+        suspects=tuple(_of_the_model(x, numbers) for x in found.suspects),
+    )
+
+
+def _of_the_model(suspect: Suspect, numbers: Sequence[int]) -> Suspect:
+    text = suspect.verdict.explanation.replace(f"output {suspect.layer}", "on sparse inputs,", 1)
+    return Suspect(
+        numbers[suspect.layer or 0], replace(suspect.verdict, explanation=text), suspect.cut
+    )
+
+
+def _one_hot(probe: Probe, count: int, generator: torch.Generator) -> Tensor:
+    """By sample. The places are evenly apart, so that every group of a weight is read."""
+    tokens, length = count * math.prod(probe.shape[:-1]), probe.shape[-1]
+    spread = torch.randperm(tokens, generator=generator) + torch.rand(tokens, generator=generator)
+    places = (spread.double() * length / tokens).long().clamp(max=length - 1)
+    sizes = torch.empty(tokens, 1).uniform_(*_SIZES, generator=generator)
+    rows = torch.zeros(tokens, length).scatter_(1, places[:, None], sizes)
+    return rows.reshape(count, *probe.shape).to(probe.dtype)

@@ -1,0 +1,105 @@
+"""Further inputs that are like the user's, and as valid: ids stay ids, and masks stay masks."""
+
+from collections.abc import Iterator, Sequence
+from itertools import cycle, islice
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from quantfuzz import _compat
+from quantfuzz.models import samples
+from quantfuzz.models.samples import Arguments
+from quantfuzz.oracle import _compat as of_oracle
+from quantfuzz.oracle.arrays import codes
+from quantfuzz.oracle.calling import flat_tensors, run_plainly
+
+# Shuffling alone changes nothing that a global pool can see. A gain above 1 would leave the range
+# that the model was calibrated for.
+_GAINS = (0.6, 1.0, 0.8)
+_MOST_TRIES = 8
+_SOME_IDS = 16  # that even a small table has
+
+
+def with_variations(model: Any, given: Sequence[Arguments], count: int) -> list[Arguments]:
+    names = samples.input_names(model, given[0])
+    roles = [_role(name, x) for name, x in zip(names, flat_tensors(given[0]), strict=True)]
+    # Positions and masks change only if nothing else can.
+    varying = next((role for role in ("data", "order") if role in roles), "mask")
+    found = _variations(given, [role == varying for role in roles])
+    # A model may insist on the range or the order of its input.
+    taken = (args for args in found if not samples.why_refused(model, args))
+    more = list(islice(taken, max(count - len(given), 0)))
+    if more and varying != "mask" and "mask" in roles:
+        tensors = zip(flat_tensors(more[-1]), roles, strict=True)
+        padded = samples.arranged(
+            [_padded(x) if role == "mask" else x for x, role in tensors], more[-1]
+        )
+        # A converter that traces takes the example's side of a branch on the mask, and may.
+        if _branches(model, padded) == _branches(model, more[-1]):
+            more[-1] = padded
+    return [*given, *more]
+
+
+def _role(name: str, tensor: Tensor) -> str:
+    if "mask" in name.lower() or tensor.dtype == torch.bool:
+        return "mask"
+    if tensor.is_quantized or tensor.is_floating_point() or not tensor.numel():
+        return "data"
+    if tensor.min() >= 0 and tensor.max() <= 1:
+        return "data" if "input_ids" in name else "mask"
+    is_sorted = tensor.dim() and bool((tensor.long().diff() >= 0).all())
+    return "order" if is_sorted and "input_ids" not in name else "data"
+
+
+def _variations(given: Sequence[Arguments], varies: Sequence[bool]) -> Iterator[Arguments]:
+    generator = torch.Generator().manual_seed(0)
+    for args, gain in islice(zip(cycle(given), cycle(_GAINS), strict=False), _MOST_TRIES):
+        pairs = zip(flat_tensors(args), varies, strict=True)
+        yield samples.arranged([_varied(x, gain, generator) if on else x for x, on in pairs], args)
+
+
+def _varied(leaf: Tensor, gain: float, generator: torch.Generator) -> Any:
+    if not leaf.numel():
+        return leaf
+    order = torch.randperm(leaf.numel(), generator=generator)
+    values = codes(leaf).flatten()[order].reshape(leaf.shape)
+    if leaf.is_quantized:
+        per_tensor = leaf.qscheme() == torch.per_tensor_affine
+        return _compat.quantized_like(values, leaf) if per_tensor else leaf
+    # Such as the zeros of an export.
+    is_blank = leaf.numel() > 1 and bool((values.double() == values.flatten()[0].double()).all())
+    if leaf.is_floating_point():
+        noise = torch.randn(leaf.shape, generator=generator) if is_blank else values.double()
+        return (noise * gain).to(leaf.dtype)
+    if (is_blank or leaf.numel() == 1) and leaf.dtype != torch.bool:
+        top = max(int(values.max()) + 1, _SOME_IDS if gain == 1 else 2)
+        return torch.randint(top, leaf.shape, generator=generator).to(leaf.dtype)
+    return values
+
+
+def _padded(mask: Tensor) -> Tensor:
+    """One that hid nothing now hides the last quarter of its tokens."""
+    if not (mask.dim() and mask.shape[-1] > 1 and (mask == 1).all()):
+        return mask
+    return mask * (torch.arange(mask.shape[-1]) < mask.shape[-1] * 3 / 4)
+
+
+def _branches(model: Any, args: Arguments) -> list[Any] | None:
+    """The numbers and truths that the model reads from tensors. None if it refuses the input."""
+    read: list[Any] = []
+
+    class Reader(of_oracle.DispatchMode):
+        def __torch_dispatch__(
+            self, func: Any, types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            result = of_oracle.call(func, args, kwargs or {})
+            read.extend([result] * isinstance(result, bool | int))
+            return result
+
+    try:
+        with Reader():
+            run_plainly(model, args)
+    except Exception:
+        return None
+    return read
