@@ -34,6 +34,12 @@ def tree_leaves(tree: Any) -> list[Any]:
     return tree_leaves(tree)
 
 
+def tree_structure(tree: Any) -> Any:
+    from torch.utils._pytree import tree_structure
+
+    return tree_structure(tree)
+
+
 def register_decomposed_ops() -> None:
     importlib.import_module(DECOMPOSED_IMPORT.removeprefix("import "))
 
@@ -111,6 +117,11 @@ def load_torchscript(path: Path) -> tuple[Any, list[tuple[int, ...] | None]]:
         else None
         for kind in kinds
     ]
+
+
+def script_method(module: Any, name: str) -> Any:
+    """In a module that was traced and not saved, the attribute is a Python function."""
+    return module._c._get_method(name)
 
 
 def script_module(original: Any, graph: Any) -> Any:

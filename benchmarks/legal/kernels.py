@@ -67,7 +67,10 @@ class Kernels(_compat.DispatchMode):
         if any(map(_compat.wraps_tensors, types)):
             return NotImplemented
         kernel, kwargs = _kernel_of(func), kwargs or {}
-        if self.arithmetic.halves == "never rounded" and not func.is_view:
+        names_its_weights_type = _compat.op_name(func).startswith("aten::quantized_")
+        if self.arithmetic.halves == "never rounded" and not (
+            func.is_view or names_its_weights_type
+        ):
             first = args[:1] if _compat.writes_elements(func) else ()
             rest, kwargs = _compat.tree_map(_widened, (args[len(first) :], kwargs))
             args = (*first, *rest)

@@ -71,8 +71,11 @@ def _unpacked(packed: Packed) -> Interval:
         codes = torch.stack([codes & 15, codes >> 4], -1).reshape(weight.shape)
     scale = weight.q_per_channel_scales().double()[:, None]
     scaled, shift = codes * scale, weight.q_per_channel_zero_points().double()[:, None] * scale
+    table = Interval.of(scaled - shift)
+    if weight.dtype == torch.quint4x2:  # its kernel reads both as float16, and unpacking does not
+        table = Interval.hull(table.lo, codes * scale.half().double() - shift.float().half())
     # The shift is stored, and comes back as a rounded quotient. The two terms may cancel.
-    return Interval.of(scaled - shift).widen(4 * U * (scaled.abs() + shift.abs()))
+    return table.widen(4 * U * (scaled.abs() + shift.abs()))
 
 
 @rule("quantized::embedding_byte", "quantized::embedding_4bit")

@@ -139,17 +139,10 @@ def _positional(program: Any) -> tuple[Any, Arguments | None]:
     if args is None or not kwargs:
         return program, args
     example = (*args, *kwargs.values())
-    return torch.export.export(_Positional(program.module(), list(kwargs)), example), example
-
-
-class _Positional(torch.nn.Module):
-    def __init__(self, model: Any, keywords: list[str]) -> None:
-        super().__init__()
-        self.model, self.keywords = model, keywords
-
-    def forward(self, *args: Any) -> Any:
-        count = len(args) - len(self.keywords)
-        return self.model(*args[:count], **dict(zip(self.keywords, args[count:], strict=True)))
+    # Exporting it again would lose the paths of its modules.
+    program.module_call_graph[0].signature.in_spec = _compat.tree_structure((example, {}))
+    program.example_inputs = example, {}
+    return program, example
 
 
 @contextmanager

@@ -40,7 +40,8 @@ class ScriptSites:
 
     def _method(self, path: str, name: str) -> Any:
         owner = reduce(getattr, filter(None, path.split(".")), self._model)
-        return getattr(owner, name) if isinstance(owner, torch.jit.ScriptModule) else None
+        is_module = isinstance(owner, torch.jit.ScriptModule)
+        return _compat.script_method(owner, name) if is_module else None
 
     def returning(self, taps: Taps) -> Any:
         graph = self._graph.copy()

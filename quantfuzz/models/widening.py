@@ -27,7 +27,7 @@ def remark(weights: Mapping[str, int], workdir: Path) -> str | None:
                 widened.append(name)
         if widened:
             count = f"{len(widened)} of {len(weights)} quantized weights are floats in {where}"
-            return f"{count}, which loses their saving in size: {text.first_few(widened, 3)}."
+            return f"{count} ({text.first_few(widened, 3)}), which loses their saving in size."
     return None
 
 

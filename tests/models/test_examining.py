@@ -237,3 +237,9 @@ def test_a_model_in_training_mode_is_refused():
     model, inputs = built("deep")
     with pytest.raises(ValueError, match=r"call model\.eval"):
         quantfuzz.check(torch.nn.Sequential(model, torch.nn.Dropout()), planted.right, inputs)
+
+
+def test_a_model_that_was_traced_in_memory_returns_its_layers():
+    model, inputs = built("small_resnet")
+    traced = torch.jit._trace.trace(model, inputs, check_trace=False)
+    assert wrong(examine(traced, inputs, planted.floors_3x3))[0] == "2.body.0.0"

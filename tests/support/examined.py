@@ -19,10 +19,10 @@ from quantfuzz.models.trial import Bench
 def examine(model, inputs, converter, onnx=None, **settings):
     subject = Subject.of(model, [inputs])
     found = survey(subject)
-    if onnx:
+    if onnx or hasattr(model, "onnx_inputs"):
         from quantfuzz.models import own_onnx
 
-        found = own_onnx.matched(onnx, found, subject)
+        found = own_onnx.matched(onnx, found, subject) if onnx else own_onnx.alone(found, subject)
     bench = Bench(subject, resolve(converter), Settings("qrelax", **settings))
     return Examination(found, lambda title, work: work(bench)).result()
 

@@ -19,6 +19,9 @@ CONFIGS = {
     "token_int4": lambda: ao.Int8DynamicActivationIntxWeightConfig(torch.int4, ao.PerGroup(32)),
     "token_int8": lambda: ao.Int8DynamicActivationInt8WeightConfig(**QUIET),
 }
+FORMS = [(x, dtype) for x in CONFIGS for dtype in ("float32", "bfloat16")] + [
+    ("dynamic", "float32")
+]
 SIZES = {"vocab_size": 96, "hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 2}
 
 

@@ -1,0 +1,74 @@
+"""Tiny random models of the transformers library, under each config that people quantize with."""
+
+import pytest
+import torch
+from examined import examine, wrong
+
+import quantfuzz
+from quantfuzz.oracle.calling import joined
+
+pytest.importorskip("torchao")
+pytest.importorskip("transformers")
+
+from transformers_zoo import FORMS, a_step_off, doubled, quantized, spoiled, tiny
+
+LAYERS = {
+    "encoder": ["encoder.layer.0.attention.output.dense", "encoder.layer.0.intermediate.dense"],
+    "decoder": ["model.layers.0.self_attn.v_proj", "model.layers.0.mlp.down_proj"],
+}
+QUICK = {"build": "quick"}
+
+
+def subject(kind, config, dtype="float32"):
+    model, inputs = tiny(kind)
+    return quantized(model, config, getattr(torch, dtype)), joined((), inputs)
+
+
+def in_turn():
+    """Each form on one kind of model in the quick tests, and on the other in the slow ones."""
+    return [
+        pytest.param(kind, *form, marks=pytest.mark.slow if (at + turn) % 2 else ())
+        for at, form in enumerate(FORMS)
+        for turn, kind in enumerate(LAYERS, at // 2)
+    ]
+
+
+@pytest.mark.parametrize(("kind", "config", "dtype"), in_turn())
+def test_qrelax_passes(kind, config, dtype):
+    result = examine(*subject(kind, config, dtype), "qrelax", options=QUICK)
+    assert result.verdict.name == "pass", result.verdict
+    assert "floats in" not in str(result.verdict)
+
+
+@pytest.mark.parametrize(("kind", "config", "dtype"), in_turn())
+def test_a_wrong_layer_is_named_and_no_other(kind, config, dtype):
+    model, inputs = subject(kind, config, dtype)
+    for path, spoil in zip(LAYERS[kind], (doubled, a_step_off), strict=True):
+        assert wrong(examine(model, inputs, spoiled(path, spoil))) == [path]
+
+
+def test_a_finding_names_the_group_in_steps_of_the_weight():
+    path = LAYERS["encoder"][0]
+    verdict = examine(*subject("encoder", "int4"), spoiled(path, a_step_off)).verdict
+    assert "channel 3 is as if group 1 (weights 32 to 63) were off by +1 weight steps" in str(
+        verdict
+    )
+
+
+def test_the_onnx_route_takes_keywords_and_tells_of_widened_weights():
+    pytest.importorskip("onnxruntime")
+    model, inputs = tiny("encoder")
+    verdict = quantfuzz.check(quantized(model, "int4"), "onnxruntime", inputs)
+    assert verdict.name == "pass", verdict
+    assert "7 of 7 quantized weights are floats in the ONNX file" in str(verdict)
+
+
+def test_a_saved_program_that_returns_a_model_output(cli):
+    model, inputs = tiny("encoder")
+    program = torch.export.export(quantized(model, "int4"), (), inputs)
+    torch.export.save(program, cli.folder / "bert.pt2")
+    result = cli("check", "bert.pt2", "--option", "build=quick")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "encoder.layer.0.attention.output.dense" in result.stdout
+    assert max(map(len, result.stdout.splitlines())) <= 100
+    assert "Warning" not in result.stderr
