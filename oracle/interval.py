@@ -59,7 +59,8 @@ class Interval:
 
     def distance(self, value: Tensor) -> Tensor:
         """How far outside the value is. NaN is infinitely far."""
-        return torch.maximum(self.lo - value, value - self.hi).nan_to_num(torch.inf).clamp(min=0)
+        beyond = torch.maximum(self.lo - value, value - self.hi)
+        return beyond.nan_to_num(torch.inf, posinf=torch.inf).clamp(min=0)
 
     def map(self, rising: Callable[[Tensor], Tensor]) -> "Interval":
         """The image under a function that never falls."""

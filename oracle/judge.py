@@ -31,6 +31,10 @@ Outputs = Sequence[Sequence[NDArray[Any]]]  # by input, then by output
 # so it is done only until their tensors have had this many elements.
 _MOST_EXPLAINED = 1 << 21
 _MOST_CACHED = 1 << 16  # elements of an output; float64 copies of all larger ones would not fit
+_FLOAT_PRODUCTS = {
+    f"aten::{name}"
+    for name in ("mm", "bmm", "mv", "dot", "addmm", "baddbmm", "convolution", "_convolution")
+} | {"aten::scaled_dot_product_attention"}
 
 
 class Oracle:
@@ -54,6 +58,14 @@ class Oracle:
                 return Judgement(miscount=Violation("count", text, sample=sample))
         parts = (self.compare(x, outputs, tolerance).judgement() for x in self.references)
         return sum(parts, Judgement())
+
+    def is_reordered(self, outputs: Outputs) -> bool:
+        """Whether PyTorch itself can have given these too.
+
+        Its float products add in an order that follows the addresses of their operands.
+        """
+        has_products = any(x.op in _FLOAT_PRODUCTS for x in self.references[0].trace.steps)
+        return has_products and self.judge(outputs, STRICT).mismatch is None
 
     def compare(self, reference: Reference, outputs: Outputs, tolerance: Tolerance) -> "Comparison":
         rows = [at - self._first for at in reference.trace.samples]

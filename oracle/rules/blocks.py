@@ -97,6 +97,9 @@ def to_reals(
         error = error + 2 * own.unit * (blocks.magnitude + offset.magnitude)
     with computing_in(FLOAT32):
         reals = (blocks - offset).widen(error) * scale
+    # The zero point of an infinite range is any integer, and the difference may wrap around.
+    is_known = scale.hi.isfinite()
+    reals = Interval(reals.lo.where(is_known, -torch.inf), reals.hi.where(is_known, torch.inf))
     return reals.rounded(2).map(lambda values: values.reshape(codes.shape))
 
 
@@ -218,8 +221,9 @@ def _code_of_zero(steps: Interval, start: int, limits: tuple[int, int]) -> Inter
     steps = steps.rounded(2)
     with computing_in(FLOAT32):
         codes = nearest_integers(steps, start) + Interval.of(start)
-    lo, hi = codes.lo.nan_to_num(limits[0]), codes.hi.nan_to_num(limits[1])
-    return Interval(lo.clamp(*limits), hi.clamp(*limits))
+    # An infinite range gives NaN, which passes a clamp and becomes any integer.
+    lo, hi = codes.lo.clamp(*limits), codes.hi.clamp(*limits)
+    return Interval(lo.nan_to_num(-torch.inf), hi.nan_to_num(torch.inf))
 
 
 def _shaped(parameters: Parameters, context: Context) -> Parameters:

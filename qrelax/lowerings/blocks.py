@@ -29,6 +29,9 @@ def _limits(dtype: Any, low: Any, high: Any) -> tuple[int, int]:
     return int(least if low is None else low), int(least + count - 1 if high is None else high)
 
 
+_HELD = ("float32", "float16", "bfloat16")
+
+
 def _storage(dtype: Any) -> str:
     low, high = _limits(dtype, None, None)
     return dtype_name(dtype) if high - low >= 255 else "int8" if low else "uint8"
@@ -206,7 +209,7 @@ def _asymmetric(
 
 def _typed(parameters: Parameters, shape: Sequence[Any], *dtypes: str) -> Parameters:
     scale, zero_point = (
-        floats.narrowed(x, dtype) if "float" in dtype else Value(op.astype(x.expr, dtype))
+        floats.narrowed(x, dtype) if dtype in _HELD else Value(op.astype(x.expr, dtype))
         for x, dtype in zip((x.reshape(*shape) for x in parameters), dtypes, strict=True)
     )
     return scale, zero_point
@@ -238,8 +241,13 @@ def choose_qparams_affine(
     # Without keepdim, only an axis that is all one block goes.
     pairs = zip(blocks.counts, block_size, strict=True)
     shape = [n for n, length in pairs if keepdim or repr(n) != "1" or repr(length) == "1"]
-    dtypes = dtype_name(scale_dtype) if scale_dtype else input.dtype
-    return _typed(parameters, shape, dtypes, _storage(zero_point_dtype or torch.int32))
+    of_scale = dtype_name(scale_dtype) if scale_dtype else input.dtype
+    if zero_point_dtype is None:
+        of_zero = "int32" if mapping_type == "ASYMMETRIC" else input.dtype
+    else:
+        is_float = zero_point_dtype.is_floating_point
+        of_zero = dtype_name(zero_point_dtype) if is_float else _storage(zero_point_dtype)
+    return _typed(parameters, shape, of_scale, of_zero)
 
 
 @lowering("quantized_decomposed::choose_qparams", any_dtype=True)
@@ -247,7 +255,7 @@ def choose_qparams(
     input: Value, quant_min: int, quant_max: int, eps: float, dtype: Any
 ) -> Parameters:
     reach = _Blocks(input, input.shape).reach()
-    return _typed(_asymmetric(*reach, quant_min, quant_max, eps), [1], "float32", "int64")
+    return _typed(_asymmetric(*reach, quant_min, quant_max, eps), [1], "float64", "int64")
 
 
 @lowering("quantized_decomposed::choose_qparams_symmetric", any_dtype=True)
@@ -257,18 +265,15 @@ def choose_qparams_symmetric(
     largest = op.maximum(*_Blocks(input, input.shape).reach())
     middle = 128 if dtype_name(dtype) == "uint8" else 0
     parameters = _symmetric(largest, (quant_max - quant_min) / 2, eps, middle)
-    return _typed(parameters, [1], "float32", "int64")
+    return _typed(parameters, [1], "float64", "int64")
 
 
 @lowering("quantized_decomposed::choose_qparams_per_token", any_dtype=True)
 def choose_qparams_per_token(input: Value, dtype: Any) -> Parameters:
-    blocks, own = (
-        _Blocks(input, _tokens(input)),
-        "bfloat16" if input.dtype == "bfloat16" else "float32",
-    )
-    return _typed(
-        _symmetric(op.maximum(*blocks.reach()), 127, 1e-5 / 127, 0), blocks.counts, own, own
-    )
+    blocks = _Blocks(input, _tokens(input))
+    own = "bfloat16" if input.dtype == "bfloat16" else "float32"
+    parameters = _symmetric(op.maximum(*blocks.reach()), 127, 1e-5 / 127, 0)
+    return _typed(parameters, blocks.counts, own, own)
 
 
 @lowering("quantized_decomposed::choose_qparams_per_token_asymmetric", any_dtype=True)
@@ -280,4 +285,4 @@ def choose_qparams_per_token_asymmetric(input: Value, dtype: Any) -> Parameters:
     from_above = op.subtract(const(127), op.round(op.divide(above, scale.expr)))
     leans_up = op.greater(op.subtract(above, below), scale.expr)
     zero_point = Value(op.where(leans_up, from_below.expr, op.maximum(from_above, const(-128))))
-    return _typed((scale, zero_point), blocks.counts, "float32", "int64")
+    return _typed((scale, zero_point), blocks.counts, "float64", "int64")

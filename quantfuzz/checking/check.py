@@ -173,6 +173,8 @@ class Check:
             results = [_arrays(run_plainly(build.model, args)) for args in build.inputs]
         for sample, (before, after) in enumerate(zip(self.oracle.expected, results, strict=True)):
             if change := explain.change(before, after):
+                if self.oracle.is_reordered(results):
+                    return
                 # A kernel that reads stray memory gives other results with no help from a file.
                 verdict = Verdict("roundtrip-changed", change, name, "values", sample=sample)
                 raise _Settled(self._reference_bug() or verdict)

@@ -13,7 +13,7 @@ import torch
 from quantfuzz.core import text
 from quantfuzz.core.errors import NoSuchForm
 from quantfuzz.core.job import InputSpec
-from quantfuzz.core.verdict import WIDE_OPSET, Verdict
+from quantfuzz.core.verdict import WIDE_OPSET, WIDE_TYPES, Verdict
 from quantfuzz.oracle.calling import flat_tensors, run_plainly
 
 _REFUSALS = ("UnsupportedOperatorError", "DispatchError")
@@ -62,8 +62,8 @@ def save(source: Any, args: tuple[Any, ...], specs: Sequence[InputSpec], path: P
 def _opset(program: Any) -> int | None:
     """None leaves it to the exporter."""
     values = (node.meta.get("val") for node in program.graph.nodes)
-    dtypes = {str(getattr(value, "dtype", "")) for value in values}
-    return WIDE_OPSET if any("int16" in name or "float8" in name for name in dtypes) else None
+    dtypes = {str(getattr(value, "dtype", "")).removeprefix("torch.") for value in values}
+    return WIDE_OPSET if dtypes & WIDE_TYPES else None
 
 
 def _require_plain_tensors(model: Any, args: tuple[Any, ...]) -> None:

@@ -25,7 +25,8 @@ ONE_STEP = "one-step"
 VALUES = "values"
 
 ONNX_EXPORT = "onnx-export"  # the stage in which a job makes its ONNX file
-WIDE_OPSET = 21  # of that file, where it has int16 or float8
+WIDE_OPSET = 22  # of that file, where it has one of these types
+WIDE_TYPES = frozenset({"int16", "float8_e4m3fn", "float8_e5m2", "bfloat16"})
 MOST_CHANGE = 0.1  # of the largest value or error, beyond which two failures are not the same
 _MOST_ELEMENTS = 0.9  # an explanation of wrong values may miss a few, which round otherwise
 

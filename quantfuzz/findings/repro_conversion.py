@@ -9,12 +9,11 @@ from quantfuzz.backends import built_in
 from quantfuzz.checking.drawing import options_of
 from quantfuzz.core.backend import Backend, BuiltIn
 from quantfuzz.core.settings import Settings
-from quantfuzz.core.verdict import ONNX_EXPORT, WIDE_OPSET
+from quantfuzz.core.verdict import ONNX_EXPORT, WIDE_OPSET, WIDE_TYPES
 from quantfuzz.findings.converter_text import ConverterText
 from quantfuzz.findings.failure import Failure
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
-from quantfuzz.generators.graph import FLOAT8
 from quantfuzz.generators.recipes import export_call, trace_call
 
 Lines = tuple[list[str], list[str]]  # the set-up, whose failure is no bug, and the conversion
@@ -92,7 +91,7 @@ def _program(case: Case) -> str:
 def _onnx_export(case: Case, file: str) -> str:
     names = f"input_names={[f'input{index}' for index in range(len(case.graph.inputs))]}"
     if not FLOWS[case.flow].is_native:
-        opset = f", opset_version={WIDE_OPSET}" * bool(case.schemes & {"int16", *FLOAT8})
+        opset = f", opset_version={WIDE_OPSET}" * bool(case.schemes & WIDE_TYPES)
         return f"torch.onnx.export({_program(case)}, (), {file}, {names}{opset})"
     axes = ", dynamic_axes={'input0': {0: 'batch'}}" * bool(case.graph.batch)
     return f"torch.onnx.export(model, example, {file}, {names}{axes}, dynamo=False)"

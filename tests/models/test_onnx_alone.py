@@ -90,7 +90,7 @@ def misreads_a_weight(job):
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = ort.InferenceSession(model.SerializeToString(), options)
-    return lambda x: session.run(None, {job.input_specs[0].name: x})
+    return lambda x: session.run(None, {session.get_inputs()[0].name: x})
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -6,10 +6,10 @@ import torch
 import torch.ao.nn.quantized as nnq
 import torch.ao.quantization.fx._decomposed
 import torch.nn.functional as F
+from judged import allows, judge, noise, oracle_of
 
 from quantfuzz.oracle.judge import Oracle
 from quantfuzz.oracle.recorder import Recording
-from quantfuzz.oracle.tolerance import Tolerance
 
 
 def q(x, scale=0.05, zero_point=100):
@@ -20,25 +20,6 @@ def decomposed(x, scale=1.0, zero_point=10):
     return torch.ops.quantized_decomposed.quantize_per_tensor(
         x, scale, zero_point, 0, 255, torch.uint8
     )
-
-
-def noise(*shape, count=8):
-    generator = torch.Generator().manual_seed(0)
-    return [torch.rand(shape, generator=generator) * 8 - 4 for _ in range(count)]
-
-
-def oracle_of(model, samples):
-    return Oracle([Recording(model, (torch.as_tensor(x),)) for x in samples])
-
-
-def judge(oracle, outputs=None, tolerance="default"):
-    return oracle.judge(outputs or oracle.expected, Tolerance.parse(tolerance))
-
-
-def allows(model, x, output, tolerance="default"):
-    oracle = oracle_of(model, [x])
-    output = np.array(output, dtype=oracle.expected[0][0].dtype)
-    return judge(oracle, [[output]], tolerance).mismatch is None
 
 
 def nudged(oracle, by, output=0):

@@ -10,7 +10,11 @@ from quantfuzz.oracle.judge import Oracle
 from quantfuzz.oracle.recorder import Recording
 from quantfuzz.oracle.tolerance import DEFAULT
 
-DECLINED = {"patches": "aten::im2col", "writes": "aten::index_put_"}
+DECLINED = {
+    "patches": "aten::im2col",
+    "writes": "aten::index_put_",
+    "fused attention": "aten::_scaled_dot_product_flash_attention_for_cpu",
+}
 
 
 def conforms(kit, name, capture=lambda model, inputs: model):

@@ -190,7 +190,7 @@ FLOAT = {
         decomposed.dequantize_per_token(c, *TOKENS, 0, 255, torch.uint8, torch.float32),
     ),
     "Q/DQ per group": lambda x, c: (
-        decomposed.quantize_per_channel_group(x[0, 0].nan_to_num(), *GROUPS, -8, 7, torch.int8, 3),
+        decomposed.quantize_per_channel_group(x[0, 0], *GROUPS, -8, 7, torch.int8, 3),
         decomposed.dequantize_per_channel_group(c[0, 0], *GROUPS, 0, 255, torch.uint8, 3, x.dtype),
     ),
     "Q/DQ in float8": lambda x: (

@@ -86,7 +86,8 @@ class _Rewriter(relax.PyExprMutator):  # type: ignore[misc]
         op = getattr(call.op, "name", None)
         if op == "relax.reshape" and (shape := _shape(call)) is not None:
             return _viewed(call.args[0], shape)
-        if op not in _ELEMENTWISE:
+        # In half precision, a TVM op may give another dtype than it declares.
+        if op not in _ELEMENTWISE or any("float16" in str(arg.ty) for arg in call.args):
             return call
         shape, shapes = _shape(call), [_shape(arg) for arg in call.args]
         if not shape or None in shapes or not (spans := _spans(call, shape, shapes)):

@@ -1,0 +1,174 @@
+"""What each allowance of the newer schemes lets through, and a fault that still fails under it."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+import torch
+import torch.ao.nn.quantized as nnq
+import torch.nn.functional as F
+from judged import allows, judge, noise, oracle_of
+
+decomposed = torch.ops.quantized_decomposed
+HALVES = pytest.mark.parametrize(("dtype", "u"), [(torch.float16, 2**-11), (torch.bfloat16, 2**-8)])
+INT8 = (-128, 127, torch.int8)
+
+
+def float8(dtype=torch.float8_e4m3fn):
+    return lambda x: x.to(dtype).float()
+
+
+@HALVES
+def test_a_cast_to_half_may_be_left_out_but_not_truncate(dtype, u):
+    def model(x):
+        return x.to(dtype).float()
+
+    x = [1 + 1.75 * u]
+    assert allows(model, x, [1 + 2 * u])
+    assert allows(model, x, x)
+    assert not allows(model, x, [1])
+
+
+@HALVES
+def test_a_sum_may_be_kept_in_half_but_not_lose_a_term(dtype, u):
+    def model(x):
+        return F.linear(x.to(dtype), torch.ones(1, 9, dtype=dtype)).float()
+
+    x = [[1.0, *[u] * 8]]  # one after the other, each of the small terms rounds away
+    assert allows(model, x, [[1 + 8 * u]], "strict")
+    assert allows(model, x, [[1]])
+    assert not allows(model, x, [[1]], "strict")
+    assert not allows(model, [[1.0] * 9], [[8]])
+
+
+@HALVES
+@pytest.mark.parametrize(
+    "op",
+    [
+        *(torch.sigmoid, torch.tanh, F.silu, F.gelu, torch.exp, torch.sin),
+        lambda x: x.softmax(-1),
+        lambda x: x * x + x,
+        lambda x: x.mean(-1),
+        lambda x: F.layer_norm(x, (4,)),
+        lambda x: F.rms_norm(x, (4,)),
+        lambda x: F.scaled_dot_product_attention(*[x[None, None] / 2] * 3),
+    ],
+)
+def test_an_op_in_half_that_is_a_quarter_too_large_fails(op, dtype, u):
+    oracle = oracle_of(lambda x: op(x.to(dtype) / 4).float(), noise(3, 4))
+    assert judge(oracle).mismatch is None
+    assert judge(oracle, [[y * 1.25] for [y] in oracle.expected]).mismatch
+
+
+def test_a_returned_half_tensor_may_be_read_unrounded_but_no_further_off():
+    def model(x):
+        y = x.half()
+        return y.float(), y.float() * 1
+
+    oracle, u = oracle_of(model, [[1 + 0.9 * 2**-11]]), 2**-11
+    for second, is_right in ((1, True), (1 + 0.9 * u, True), (1 + 2 * u, False)):
+        outputs = [[np.float32([1]), np.float32([second])]]
+        assert (judge(oracle, outputs).mismatch is None) == is_right
+
+
+def test_a_sum_that_proves_nothing_in_half_is_no_pass():
+    def model(x):
+        return F.linear(x.bfloat16(), torch.ones(2, 128, dtype=torch.bfloat16)).float()
+
+    oracle = oracle_of(model, noise(4, 128))
+    assert not judge(oracle).doubts()
+    doubled = judge(oracle, [[2 * y] for [y] in oracle.expected])
+    assert doubled.mismatch or doubled.doubts()
+
+
+@pytest.mark.parametrize(
+    ("x", "allowed", "refused"),
+    [
+        (1.07, [1.125], [1.07, 1.0]),  # the cast may not be left out
+        (1.0625, [1.0, 1.125], [0.9375]),  # a tie
+        (3 * 2**-9, [3 * 2**-9], [0, 2**-6]),  # a subnormal
+        (1000, [448], [np.nan, np.inf, 416]),
+        (np.nan, [np.nan], [0, 448]),
+    ],
+)
+def test_a_cast_to_float8(x, allowed, refused):
+    assert all(allows(float8(), [float(x)], [y]) for y in allowed)
+    assert not any(allows(float8(), [float(x)], [y]) for y in refused)
+
+
+def test_float8_e5m2_overflows_to_infinity():
+    assert allows(float8(torch.float8_e5m2), [1e5], [np.inf])
+    assert not allows(float8(torch.float8_e5m2), [1e5], [57344])
+
+
+def test_the_sign_of_a_float8_zero_counts_only_under_strict():
+    assert allows(float8(), [-0.0], [0.0])
+    assert not allows(float8(), [-0.0], [0.0], "strict")
+    assert allows(float8(), [-0.0], [-0.0], "strict")
+
+
+def test_float8_may_be_returned_as_it_is():
+    oracle = oracle_of(lambda x: x.to(torch.float8_e4m3fn), [[1.07]])
+    for value, is_right in ((1.125, True), (1.0, False)):
+        outputs = [[np.array([value], ml_dtypes.float8_e4m3fn)]]
+        assert (judge(oracle, outputs).mismatch is None) == is_right
+
+
+def test_an_int16_code_that_is_one_off_fails():
+    def model(x):
+        return decomposed.quantize_per_tensor(x.sigmoid(), 2**-15, 0, -32768, 32767, torch.int16)
+
+    assert allows(model, [0.0], [2**14])
+    assert not allows(model, [0.0], [2**14 + 1])
+
+
+def per_token(x):
+    scale, zero_point = decomposed.choose_qparams_per_token_asymmetric(x, torch.int8)
+    codes = decomposed.quantize_per_token(x, scale, zero_point, *INT8)
+    return decomposed.dequantize_per_token(codes, scale, zero_point, *INT8, torch.float32)
+
+
+def test_a_computed_scale_allows_its_rounding_and_no_step():
+    x = [[0, 100.2, 255.0], [0, 100.2, 510.0]]
+    assert allows(per_token, x, [[0, 100.00001, 255], [0, 100, 510]])
+    assert not allows(per_token, x, [[0, 101, 255], [0, 100, 510]])
+    assert not allows(per_token, x, [[0, 100, 255], [0, 100, 255]])
+
+
+def test_a_token_with_no_finite_range_excuses_no_other():
+    x = [[0, 100.2, 255.0], [-np.inf, 1, np.inf]]
+    oracle = oracle_of(per_token, [x])
+    assert oracle.reference_bug is None
+    assert allows(per_token, x, [[0, 100, 255], [1, 2, 3]])
+    assert not allows(per_token, x, [[0, 101, 255], [1, 2, 3]])
+
+
+def test_a_weight_may_lose_its_zero_point_after_the_sum_but_not_be_a_step_off():
+    codes = torch.tensor([[101, 99]], dtype=torch.int8)
+
+    def model(x):
+        return F.linear(x, decomposed.dequantize_per_tensor(codes, 0.1, 100, *INT8))
+
+    x = np.float32([[0.3, 0.7]])
+    apart = (x @ np.float32([[101], [99]])) * np.float32(0.1) - x.sum() * np.float32(10)
+    assert allows(model, x, apart)
+    assert not allows(model, x, apart + 0.3 * 0.1)
+
+
+def test_a_4_bit_table_may_have_float16_scales_but_not_be_a_step_off():
+    table, scale = nnq.Embedding(1, 2, dtype=torch.quint4x2), torch.tensor([0.302993])
+    rows = torch.tensor([[15, 11]]) * scale
+    table.set_weight(torch.quantize_per_channel(rows, scale, torch.zeros(1), 0, torch.quint4x2))
+    assert oracle_of(table, [[0]]).reference_bug is None
+    assert allows(table, [0], rows)
+    assert allows(table, [0], torch.tensor([[15, 11]]) * scale.half().float())
+    assert not allows(table, [0], rows - scale / 10)
+
+
+def test_only_a_float_product_may_change_by_its_rounding_in_a_round_trip():
+    def nudged(oracle, factor):
+        return [[y * np.float32(factor)] for [y] in oracle.expected]
+
+    product, other = (oracle_of(op, noise(4, 4)) for op in (lambda x: x @ x, lambda x: x * x))
+    assert product.is_reordered(nudged(product, 1 + 2**-23))
+    assert not product.is_reordered(nudged(product, 1 + 2**-13))
+    assert not other.is_reordered(nudged(other, 1 + 2**-23))

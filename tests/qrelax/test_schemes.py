@@ -1,0 +1,30 @@
+"""Weights stay as narrow as the model holds them."""
+
+import json
+
+import pytest
+import torch
+
+from quantfuzz.backends._tvm.building import list_constants
+
+ao = pytest.importorskip("torchao.quantization")
+
+QUIET = {"set_inductor_config": False}
+CONFIGS = {
+    "int4": ao.IntxWeightOnlyConfig(torch.int4, ao.PerGroup(32)),
+    "int8": ao.Int8WeightOnlyConfig(**QUIET),
+    "float8": ao.Float8WeightOnlyConfig(**QUIET),
+    "token_int4": ao.Int8DynamicActivationIntxWeightConfig(torch.int4, ao.PerGroup(32)),
+}
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_a_weight_takes_at_most_a_byte(kit, name, tmp_path):
+    model, x = torch.nn.Sequential(torch.nn.Linear(64, 16)), torch.randn(3, 64)
+    ao.quantize_(model, CONFIGS[name])
+    module = kit.convert(model, x)
+    list_constants(module, tmp_path / "constants.json")
+    constants = json.loads((tmp_path / "constants.json").read_text())
+    [dtype] = (dtype for dtype, size in constants if size >= 64 * 16 // 2)
+    assert dtype in ("int8", "uint8")
+    kit.assert_close(kit.compile(module)(x), model(x), atol=1e-5)

@@ -1,0 +1,28 @@
+"""The oracle on one small function."""
+
+import numpy as np
+import torch
+import torch.ao.quantization.fx._decomposed
+
+from quantfuzz.oracle.judge import Oracle
+from quantfuzz.oracle.recorder import Recording
+from quantfuzz.oracle.tolerance import Tolerance
+
+
+def noise(*shape, count=8):
+    generator = torch.Generator().manual_seed(0)
+    return [torch.rand(shape, generator=generator) * 8 - 4 for _ in range(count)]
+
+
+def oracle_of(model, samples):
+    return Oracle([Recording(model, (torch.as_tensor(x),)) for x in samples])
+
+
+def judge(oracle, outputs=None, tolerance="default"):
+    return oracle.judge(outputs or oracle.expected, Tolerance.parse(tolerance))
+
+
+def allows(model, x, output, tolerance="default"):
+    oracle = oracle_of(model, [x])
+    output = np.array(output, dtype=oracle.expected[0][0].dtype)
+    return judge(oracle, [[output]], tolerance).mismatch is None
