@@ -78,10 +78,10 @@ def measure_time():
     return verdict.name == "pass" and seconds <= MOST_TIMES * once
 
 
-def command(name, *flags):
+def command(name, *flags, file=__file__):
     """The summary, and the most memory that all its processes had, with shared pages once."""
     with tempfile.TemporaryDirectory() as out:
-        words = ["-m", "quantfuzz", "check", f"{__file__}:{name}", "--out", out, *flags]
+        words = ["-m", "quantfuzz", "check", f"{file}:{name}", "--out", out, *flags]
         process = psutil.Popen([sys.executable, *words], stdout=subprocess.DEVNULL)
         peak = resident = 0
         while process.poll() is None:

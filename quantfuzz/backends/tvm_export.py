@@ -41,5 +41,5 @@ BACKEND = TvmBackend(
     summary="TVM's from_exported_program, given quantize and dequantize",
     imports=("tvm.relax.frontend.torch", *TvmBackend.imports),
     flows=("decomposed", "pt2e", "torchao"),
-    schemes=tuple(SCHEMES),
+    schemes=tuple(name for name in SCHEMES if "float8" not in name),  # it knows no such dtype
 )

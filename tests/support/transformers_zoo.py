@@ -22,6 +22,7 @@ CONFIGS = {
 FORMS = [(x, dtype) for x in CONFIGS for dtype in ("float32", "bfloat16")] + [
     ("dynamic", "float32")
 ]
+SENTENCE = "The bridge was closed for a week, so the ferry ran twice as often."
 SIZES = {"vocab_size": 96, "hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 2}
 
 
@@ -34,6 +35,13 @@ def tiny(kind, layers=1):
         model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes))
     ids = torch.randint(96, (1, 6))
     return model.eval(), {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+
+
+def pretrained(name):
+    is_encoder = "bert" in transformers.AutoConfig.from_pretrained(name).model_type
+    kind = transformers.AutoModel if is_encoder else transformers.AutoModelForCausalLM
+    tokens = transformers.AutoTokenizer.from_pretrained(name)(SENTENCE, return_tensors="pt")
+    return kind.from_pretrained(name, dtype=torch.float32).eval(), dict(tokens)
 
 
 def quantized(model, config, dtype=torch.float32):
