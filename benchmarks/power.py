@@ -46,7 +46,7 @@ def main() -> int:
     with WatchedPool(1) as pool:
         seeded, start_up = pool.submit(table).result(), pool.submit(worker.start_up).result()
     times, misnamed = [], 0
-    print("| Fault | CPU-seconds | Cases | Ops named |\n|---|---|---|---|")
+    print("| Fault | CPU-seconds | Cases | Ops named | Nodes |\n|---|---|---|---|---|")
     for reference, (tolerance, ops) in seeded.items():
         if (name := reference.rpartition(":")[2]) in args.names or not args.names:
             runs = [first_finding(reference, tolerance, seed) for seed in args.seeds]
@@ -59,6 +59,7 @@ def main() -> int:
                 ", ".join(f"{s:.0f}" for s in seconds),
                 ", ".join(cases),
                 ", ".join(named),
+                ", ".join(str(run["nodes"]) for run in runs if run),
             )
             print("", *cells, f"{wrong} misnamed" * bool(wrong), sep=" | ", flush=True)
             times, misnamed = times + seconds, misnamed + wrong

@@ -9,6 +9,7 @@ from quantfuzz.generators.flows import FLOWS, Flow
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Op
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
+from quantfuzz.generators.schemes import SCHEMES
 
 NOTICE = "<!-- Written by docs/generate.py. Edit that, not this. -->"
 _GROUPS = {
@@ -37,10 +38,22 @@ def cell(op: Op, flow: Flow) -> str:
 
 def coverage() -> str:
     flows = [[f"`{f.name}`", f.summary, ", ".join(f.roundtrips)] for f in FLOWS.values()]
+    schemes = [
+        [f"`{name}`", summary, ", ".join(f.name for f in FLOWS.values() if name in f.schemes)]
+        for name, summary in SCHEMES.items()
+    ]
     trips = [[f"`{trip.name}`", trip.summary] for trip in ROUNDTRIPS.values()]
     ops = [[f"`{op.name}`", *(cell(op, flow) for flow in FLOWS.values())] for op in OPS.values()]
     return f"""{NOTICE}
-# Flows, round-trips and ops
+# Schemes, flows, round-trips and ops
+
+## Schemes
+
+{table(["Scheme", "What it is", "Flows"], schemes)}
+
+A case may have several, such as int4 weights under per-token activations in bfloat16. `--schemes`
+allows only the named ones. Groups hold 2 to 512 weights. torchao's MX formats are not drawn, and
+qrelax declines them.
 
 ## Flows
 
@@ -48,21 +61,22 @@ def coverage() -> str:
 
 Flows that calibrate vary their observers (min-max, moving average, histogram), per-tensor and
 per-channel weights, symmetric and reduced ranges, and 7-bit or 8-bit weights. All vary the engine.
+Five cases in eight use a flow that PyTorch still supports: `decomposed`, `pt2e` or `torchao`.
 A check fails with a harness error if its model ran no quantized op.
 
 ## Round-trips
 
 {table(["Round-trip", "What it does"], trips)}
 
-They are drawn alone and in chains. PyTorch's result must not change by a bit. The three `tvm_`
-ones go with every flow, under the built-in TVM converters.
+They are drawn alone and in chains. PyTorch's result must not change by a bit, but for the
+[order of a float sum](cli.md#verdicts). The three `tvm_` ones go with every flow, under the built-in TVM converters.
 
 ## Ops by flow
 
 - **K**: PyTorch has a quantized kernel. A call that the kernel refuses runs as F.
 - **F**: it runs in float, between a dequantize and a quantize where the flow puts them.
 - **+**: the flow is sure to quantize it, so each of its graphs starts with such an op.
-- **-**: not drawn. With a batch norm, `convert_pt2e` takes over 30 seconds.
+- **-**: not drawn. The flow has no form of it, or, for a batch norm, `convert_pt2e` takes over 30 seconds.
 
 {table(["Op", *FLOWS], ops)}
 """

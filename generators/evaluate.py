@@ -66,8 +66,8 @@ def run_node(node: Node, operands: Sequence[Floats]) -> list[Floats]:
 
     with _refusals_of(node), torch.no_grad():
         function = _function(node, [values.shape[1:] for values in operands])
-        results = [
-            function(*(torch.tensor(values, dtype=torch.float32) for values in sample))
+        results = [  # in C order, since some of PyTorch's kernels refuse other layouts
+            function(*(torch.tensor(values.copy(), dtype=torch.float32) for values in sample))
             for sample in zip(*operands, strict=True)
         ]
     return [torch.stack(piece).detach().double().numpy() for piece in zip(*results, strict=True)]

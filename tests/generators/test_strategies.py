@@ -14,6 +14,7 @@ from quantfuzz.core.settings import Settings
 from quantfuzz.findings.traits import Features
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.domain import make_domain
+from quantfuzz.generators.evaluate import run_node
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
@@ -149,3 +150,9 @@ def test_the_relu_behind_the_one_op_that_fx_must_quantize_is_never_left_in_float
     fused = [x.nodes[1] for x in graphs if x.nodes[1].inputs == x.nodes[0].outputs]
     assert len(fused) > 40
     assert all(node.quantization for node in fused)
+
+
+def test_drawing_does_not_meet_pytorchs_bugs_of_layout():
+    channels_last = noise(2, 3, 3, 4).transpose(0, 1, 4, 2, 3)
+    [result] = run_node(node("max_pool3d", kernel_size=1), [channels_last])
+    assert result.shape == channels_last.shape
