@@ -2,8 +2,8 @@
 
     python benchmarks/language_models.py [encoder] [decoder] [large]
 
-The first two go through each config. qrelax must pass. Then one linear layer is doubled, and another
-has a weight group a step off. Each must be named alone, and the layers change with the config.
+The first two go through each config. qrelax must pass. Then one linear layer is doubled, and
+another has a weight group a step off. Each must be named alone. The layers change with the config.
 """
 
 import random

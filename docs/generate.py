@@ -69,14 +69,16 @@ A check fails with a harness error if its model ran no quantized op.
 {table(["Round-trip", "What it does"], trips)}
 
 They are drawn alone and in chains. PyTorch's result must not change by a bit, but for the
-[order of a float sum](cli.md#verdicts). The three `tvm_` ones go with every flow, under the built-in TVM converters.
+[order of a float sum](cli.md#verdicts). The three `tvm_` ones go with every flow, under the
+built-in TVM converters.
 
 ## Ops by flow
 
 - **K**: PyTorch has a quantized kernel. A call that the kernel refuses runs as F.
 - **F**: it runs in float, between a dequantize and a quantize where the flow puts them.
 - **+**: the flow is sure to quantize it, so each of its graphs starts with such an op.
-- **-**: not drawn. The flow has no form of it, or, for a batch norm, `convert_pt2e` takes over 30 seconds.
+- **-**: not drawn. The flow has no form of it. With a batch norm, `convert_pt2e` takes over 30
+  seconds.
 
 {table(["Op", *FLOWS], ops)}
 """

@@ -70,3 +70,10 @@ def test_an_accepted_entry_replays_and_is_known(cli):
 
 def test_a_bundle_is_judged(cli):
     assert cli.here("judge", FIRST / "bundle", "--jobs", 1).returncode == 0
+
+
+@pytest.mark.parametrize("scheme", sorted(x.name for x in SAMPLES.glob("format-2/cases/*")))
+def test_a_case_keeps_its_scheme_and_passes(scheme):
+    case = quantfuzz.Case.load(SAMPLES / "format-2" / "cases" / scheme / "case.json")
+    assert (case.format, scheme in case.schemes) == (2, True)
+    assert quantfuzz.check(case, options={"build": "quick"}).name == "pass"

@@ -67,7 +67,7 @@ def _decomposed_per_tensor(scale: Scalar, zero_point: Scalar, dtype: str) -> Qua
     if isinstance(scale, Value) and not isinstance(scale, Constant):
         assert isinstance(zero_point, Value)
         offset = Value(op.astype(zero_point.reshape().expr, "int32"))
-        return Quantization(floats.widened(scale).reshape(), offset, dtype)
+        return Quantization(Value(op.astype(scale.reshape().expr, "float32")), offset, dtype)
     return _per_tensor(scale, zero_point, dtype)
 
 
