@@ -74,6 +74,11 @@ class _Interceptor(TorchFunctionMode):
                 outer, self._offered = self._offered, func
                 try:
                     return kind.__torch_function__(func, (kind,), args, kwargs)
+                except TypeError as error:  # PyTorch's C++ rewraps what a size raises
+                    if UnsupportedError.__name__ not in str(error):
+                        raise
+                    what = f"an activation as a {kind.__name__}, with a dynamic batch size"
+                    raise UnsupportedError(what) from None
                 finally:
                     self._offered = outer
             if func is torch.nn.functional.embedding:

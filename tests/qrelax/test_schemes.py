@@ -5,6 +5,7 @@ import json
 import pytest
 import torch
 
+import qrelax
 from quantfuzz.backends._tvm.building import list_constants
 
 ao = pytest.importorskip("torchao.quantization")
@@ -28,3 +29,11 @@ def test_a_weight_takes_at_most_a_byte(kit, name, tmp_path):
     [dtype] = (dtype for dtype, size in constants if size >= 64 * 16 // 2)
     assert dtype in ("int8", "uint8")
     kit.assert_close(kit.compile(module)(x), model(x), atol=1e-5)
+
+
+def test_a_wrapped_activation_is_declined_only_with_a_dynamic_batch(kit):
+    model, x = torch.nn.Sequential(torch.nn.Linear(8, 4)), torch.randn(3, 8)
+    ao.quantize_(model, ao.Int8DynamicActivationInt8WeightConfig(**QUIET))
+    kit.check(model, x)
+    with pytest.raises(qrelax.UnsupportedError, match="Int8Tensor, with a dynamic batch"):
+        kit.convert(model, x, dynamic_batch=True)
