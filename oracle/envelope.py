@@ -95,7 +95,7 @@ class Envelope:
         fault, theirs = self._faults[ref.index], self._trace.values[ref.index]
         lo, hi = right.lo, right.hi
         if is_hidden:
-            noise = (hi - lo) * theirs.is_floating_point()
+            noise = right.widest() * theirs.is_floating_point()
             lo = lo.where(~fault.wrong, lo.fmin(theirs - noise))
             hi = hi.where(~fault.wrong, hi.fmax(theirs + noise))
         # A wrong element can be right by chance on one input, so all inputs count.

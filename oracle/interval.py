@@ -57,6 +57,12 @@ class Interval:
     def contains(self, value: Tensor) -> Tensor:
         return ((self.lo <= value) & (value <= self.hi)) | self.lo.isnan()
 
+    def widest(self) -> Tensor:
+        """For each element, the largest finite width on its input, or its own if that is more."""
+        widths = self.hi - self.lo
+        most = widths.nan_to_num(0, 0, 0).reshape(len(widths), -1).amax(1)
+        return widths.maximum(most.view(-1, *[1] * (widths.dim() - 1)))
+
     def distance(self, value: Tensor) -> Tensor:
         """How far outside the value is. NaN is infinitely far."""
         beyond = torch.maximum(self.lo - value, value - self.hi)

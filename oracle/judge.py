@@ -195,8 +195,9 @@ class Comparison:
         outside = wrong = ~allowed.contains(seen) | off_grid
         unexplained = 0
         if outside.any() and any(ref.index in self._faults for ref in made):
-            # PyTorch's own value stands, up to float32 error. Others may prove nothing.
-            noise = 0 if reading.grid else allowed.hi - allowed.lo
+            # PyTorch's own value stands, up to the float32 error of any element, since a faulty
+            # kernel may have read another. Other values may prove nothing.
+            noise = 0 if reading.grid else allowed.widest()
             outside = outside & differs & ~((seen - theirs).abs() <= noise)
             excuse = self._allowed(at, self._tolerance, excused=True)
             wrong = (outside & ~excuse.contains(seen)) | off_grid

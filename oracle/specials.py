@@ -11,14 +11,7 @@ from quantfuzz.oracle.trace import INPUT, VIEW, Step
 # With one operand that varies, IEEE arithmetic fixes both for each of these. A clamp is not among
 # them, since most hardware's minimum and maximum drop a NaN.
 _PLAIN = {
-    *(
-        INPUT,
-        VIEW,
-        "aten::clone",
-        "aten::_to_copy",
-        "aten::div",
-        "aten::mul",
-    ),
+    *(INPUT, VIEW, "aten::clone", "aten::_to_copy", "aten::div", "aten::mul"),
     "torchao::quantize_affine_float8_non_decomposed",
 }
 

@@ -66,24 +66,19 @@ class Kernels(_compat.DispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if any(map(_compat.wraps_tensors, types)):
             return NotImplemented
-        kernel, kwargs = _kernel_of(func), kwargs or {}
-        names_its_weights_type = _compat.op_name(func).startswith("aten::quantized_")
-        if self.arithmetic.halves == "never rounded" and not (
-            func.is_view or names_its_weights_type
-        ):
+        kernel, kwargs, name = _kernel_of(func), kwargs or {}, _compat.op_name(func)
+        # The dtype that a quantized LSTM is given is that of its weights.
+        is_exempt = func.is_view or name.startswith("aten::quantized_")
+        if self.arithmetic.halves == "never rounded" and not is_exempt:
             first = args[:1] if _compat.writes_elements(func) else ()
             rest, kwargs = _compat.tree_map(_widened, (args[len(first) :], kwargs))
             args = (*first, *rest)
-        in_halves = self.arithmetic.halves == "rounded always" and halves.KERNELS.get(
-            _compat.op_name(func)
-        )
-        if (
-            in_halves
-            and args[0].dtype in halves.HALVES
-            and (result := in_halves(*args, **kwargs)) is not None
-        ):
-            return result
-        self._computes_scales |= "choose_qparams" in _compat.op_name(func)
+        in_halves = self.arithmetic.halves == "rounded always" and name in halves.KERNELS
+        if in_halves and args[0].dtype in halves.HALVES:
+            result = halves.KERNELS[name](*args, **kwargs)
+            if result is not None:
+                return result
+        self._computes_scales |= "choose_qparams" in name
         if kernel and (result := kernel(self, func, *args, **kwargs)) is not None:
             return result
         if _compat.writes_elements(func) and isinstance(args[0], Tensor):
@@ -171,10 +166,8 @@ class Kernels(_compat.DispatchMode):
     @_kernel("quantized_decomposed::quantize_per_token")
     def _quantize_tokens(self, func: Any, x: Tensor, scale: Tensor, *args: Any) -> Tensor:
         zero_point, low, high, dtype = args
-        block, scale = (
-            [*[1] * (x.dim() - 1), x.shape[-1]],
-            scale.to(x.dtype if scale.dtype == x.dtype else torch.float32),
-        )
+        block = [*[1] * (x.dim() - 1), x.shape[-1]]
+        scale = scale if scale.dtype == x.dtype else scale.float()
         return self._quantize_blocks(func, x, block, scale, zero_point, dtype, low, high)
 
     @_kernel("torchao::dequantize_affine")

@@ -9,6 +9,7 @@ from typing import Any
 from unittest import mock
 
 import quantfuzz
+from qrelax import UnsupportedError
 from qrelax.registry import LOWERINGS
 from qrelax.value import Value
 from quantfuzz.backends import qrelax as via_qrelax
@@ -75,7 +76,10 @@ def each_rank(*stems: str) -> tuple[str, ...]:
 def clean(job: Job) -> Any:
     """qrelax with no fault."""
     job.options = {"build": "quick", **job.options}
-    return via_qrelax.convert(job)
+    try:
+        return via_qrelax.convert(job)
+    except UnsupportedError as error:
+        raise quantfuzz.Unsupported(str(error)) from None
 
 
 def fault(

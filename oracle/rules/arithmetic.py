@@ -21,9 +21,8 @@ def _roundings() -> float:
 @rule("aten::add")
 def add(x: Operand, y: Operand, alpha: float = 1, *, context: Context) -> Interval:
     x, y = Interval.of(x), Interval.of(y)
-    if (
-        x.terms is not None and y.constant and alpha == 1
-    ):  # linear on some inputs is a product, then a sum
+    # Linear on some inputs is a product, then a sum.
+    if x.terms is not None and y.constant and alpha == 1:
         return add_bias(x, y, context.tolerance)
     y = y if alpha == 1 else y * Interval.of(alpha)
     # Each operand is widened alone, since the two may cancel.

@@ -125,10 +125,8 @@ def quantized_embedding_bag(
     if pruned_weights:
         raise NoRule
     if len(rows.shape) == 2:  # a bag in each row
-        offsets, include_last_offset = (
-            Interval.of(torch.arange(rows.shape[0]) * rows.shape[1]),
-            False,
-        )
+        offsets = Interval.of(torch.arange(rows.shape[0]) * rows.shape[1])
+        include_last_offset = False
     assert offsets is not None
     flat = weights and weights.map(torch.flatten)
     table, rows = _unpacked(packed), rows.map(torch.flatten)

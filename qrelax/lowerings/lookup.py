@@ -13,6 +13,7 @@ from qrelax.errors import UnsupportedError
 from qrelax.lowerings._arguments import Ints, per_axis, variadic
 from qrelax.lowerings.shape import flatten
 from qrelax.registry import lowering
+from qrelax.sizes import Size, Symbolic, to_tvm
 from qrelax.value import Constant, Omitted, Value
 
 _MEAN, _MAX = 1, 2  # modes of a bag, after the sum
@@ -76,13 +77,25 @@ def quantized_embedding(weight: Any, indices: Value, pruned_weights: bool = Fals
     return Value(op.multiply(op.subtract(codes, zero_point), scale))
 
 
+@lowering("aten::arange")
+def arange(*ends: Size, dtype: Any = None, **_: Any) -> Value:
+    """A model's range comes here only if it ends at a dynamic size."""
+    if dtype not in (None, torch.int64) or not all(isinstance(x, int | Symbolic) for x in ends):
+        raise UnsupportedError("a range that is not of int64 sizes")
+    start, end, step = (0, *ends, 1) if len(ends) == 1 else (*ends, 1)[:3]
+    places = Value(op.arange(to_tvm((end - start + step - 1) // step), dtype="int64"))
+    apart, first = (const(int(x), "int64") for x in (step, start))
+    return Value(op.add(op.multiply(places.expr, apart), first))
+
+
 def _bagged(rows: Value, offsets: Value, mode: int, weights: Value | None, has_end: bool) -> Value:
     """The sum, mean or maximum of the rows in each bag. An empty bag gives zeros."""
     count, starts = rows.shape[0], offsets.reshape(offsets.shape[0], 1, 1)
     bags = starts.shape[0] - has_end
-    edges = op.concat([op.astype(starts.expr, "int64"), const([[[int(count)]]], "int64")])
-    first, end = (op.strided_slice(Value(edges).expr, [0], [at], [at + bags]) for at in (0, 1))
-    places = const(np.arange(int(count))[:, None], "int64")
+    beyond = const([[[torch.iinfo(torch.int64).max]]], "int64")
+    edges = Value(op.concat([op.astype(starts.expr, "int64"), beyond]))
+    first, end = (take(edges, 0, arange(at, at + bags)).expr for at in (0, 1))
+    places = arange(count).reshape(count, 1).expr
     held = Value(op.logical_and(op.less_equal(first, places), op.less(places, end))).expr
     vectors = op.multiply(rows.expr, weights.reshape(count, 1).expr) if weights else rows.expr
     size = op.sum(op.astype(held, "float32"), [1])
@@ -127,8 +140,8 @@ def quantized_embedding_bag(
     if pruned_weights:
         raise UnsupportedError("pruned weights")
     if offsets is None:  # a bag in each row
-        starts = torch.arange(int(indices.shape[0])) * indices.shape[1]
-        offsets, include_last_offset = Constant(starts), False
+        bags, length = indices.shape
+        offsets, include_last_offset = arange(0, bags * length, length), False
     rows = quantized_embedding(weight, flatten(indices))
     return _bagged(rows, offsets, mode, per_sample_weights, include_last_offset)
 

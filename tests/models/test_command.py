@@ -106,3 +106,17 @@ def test_bad_usage_is_refused_before_anything_starts(arguments, advice, capsys, 
     assert main(["check", *arguments.split(), "--out", str(tmp_path / "out")]) == 2
     assert advice in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_the_function_prints_nothing(cli):
+    """On qnnpack, a dynamic linear layer warns from C++, once in a process."""
+    (cli.folder / "script.py").write_text(
+        "import warnings, torch, quantfuzz\n"
+        "torch.backends.quantized.engine = 'qnnpack'\n"
+        "with warnings.catch_warnings(action='ignore'):\n"
+        "    model = torch.nn.Sequential(torch.nn.Linear(4, 4)).eval()\n"
+        "    model = torch.ao.quantization.quantize_dynamic(model)\n"
+        "assert quantfuzz.check(model, 'qrelax', (torch.randn(2, 4),)).name == 'pass'\n"
+    )
+    result = cli.python("script.py")
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")

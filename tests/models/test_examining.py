@@ -243,3 +243,23 @@ def test_a_model_that_was_traced_in_memory_returns_its_layers():
     model, inputs = built("small_resnet")
     traced = torch.jit._trace.trace(model, inputs, check_trace=False)
     assert wrong(examine(traced, inputs, planted.floors_3x3))[0] == "2.body.0.0"
+
+
+class Masked(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.linear = torch.nn.Embedding(20, 8), torch.nn.Linear(8, 8)
+
+    def forward(self, ids, *, mask):
+        x = self.table(ids)
+        return {"y": self.linear(x if mask.all() else x * mask[..., None])}
+
+
+@pytest.mark.parametrize("mask", [[1, 1, 1, 1], [1, 1, 0, 0]])
+def test_a_branch_on_a_mask_is_followed(mask, monkeypatch):
+    torch.manual_seed(0)
+    monkeypatch.setattr(torch.backends.quantized, "engine", "qnnpack")
+    model = torch.ao.quantization.quantize_dynamic(Masked().eval(), {torch.nn.Linear})
+    ids, keywords = torch.tensor([[3, 19, 0, 7]]), {"mask": torch.tensor([mask])}
+    verdict = quantfuzz.check(model, "qrelax", (ids,), example_kwargs=keywords)
+    assert verdict.name == "pass", verdict

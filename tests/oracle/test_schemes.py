@@ -172,3 +172,14 @@ def test_only_a_float_product_may_change_by_its_rounding_in_a_round_trip():
     assert product.is_reordered(nudged(product, 1 + 2**-23))
     assert not product.is_reordered(nudged(product, 1 + 2**-13))
     assert not other.is_reordered(nudged(other, 1 + 2**-23))
+
+
+def test_a_faulty_float_kernel_may_carry_the_error_of_another_element():
+    def model(x):
+        y = F.linear(x, torch.eye(7) + 0.1).relu()[None, None]
+        return F.interpolate(y, scale_factor=(1.0, 2.08))  # PyTorch takes 2 for the factor
+
+    oracle = oracle_of(model, noise(3, 7))
+    assert oracle.reference_bug
+    assert judge(oracle, [[y * np.float32(1 + 2**-23)] for [y] in oracle.expected]).mismatch is None
+    assert judge(oracle, [[y * np.float32(1.001)] for [y] in oracle.expected]).mismatch

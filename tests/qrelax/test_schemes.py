@@ -37,3 +37,12 @@ def test_a_wrapped_activation_is_declined_only_with_a_dynamic_batch(kit):
     kit.check(model, x)
     with pytest.raises(qrelax.UnsupportedError, match="Int8Tensor, with a dynamic batch"):
         kit.convert(model, x, dynamic_batch=True)
+
+
+@pytest.mark.parametrize("mode", ["sum", "mean", "max"])
+def test_bags_in_a_dynamic_batch(kit, mode):
+    model = torch.nn.EmbeddingBag(5, 4, mode=mode)
+    run = kit.compile(kit.convert(model, torch.zeros(2, 3, dtype=torch.int64), dynamic_batch=True))
+    for batch in (1, 4):
+        ids = torch.randint(5, (batch, 3))
+        kit.assert_close(run(ids), model(ids))

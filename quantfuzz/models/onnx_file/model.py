@@ -97,10 +97,8 @@ class OnnxModel(torch.nn.Module):
     def _example_for(self, item: Any) -> Tensor:
         kind = item.type.tensor_type
         sizes = enumerate(kind.shape.dim)
-        shape, dtype = (
-            [x.dim_value or (_FREE_SIZE if at else 1) for at, x in sizes],
-            dtype_of(kind.elem_type),
-        )
+        shape = [x.dim_value or (_FREE_SIZE if at else 1) for at, x in sizes]
+        dtype = dtype_of(kind.elem_type)
         if dtype.is_floating_point:
             return torch.randn(shape).to(dtype)
         rows = min(self._tables_read_by(item.name), default=None)
