@@ -141,7 +141,7 @@ def _less_the_largest(x: Interval, dim: int) -> Interval:
     most = x.magnitude.maximum(largest.magnitude).clamp(max=HUGE)
     x = x.widen(roundings(4, half=2) * active().unit * most)
     top = x.hi.amax(dim, keepdim=True)
-    return x.map(lambda values: values - top)
+    return x.map(lambda values: values - top).unless(largest.lo == -torch.inf)
 
 
 @rule("aten::_log_softmax")
