@@ -61,8 +61,7 @@ def _bits(x: relax.Expr, dtype: str) -> relax.Expr:
     spacing = op.take(spacings, op.astype(binade, "int32"), 0, mode="clip")
     code = op.add(op.multiply(binade, const(per_binade)), op.round(op.divide(size, spacing)))
     code = op.minimum(code, const(int((~numbers[:128].isnan()).sum()) - 1))
-    is_number = op.equal(x, x)
-    code = op.where(is_number, code, const(127))
+    code = op.where(op.isnan(x), const(127), code)  # once fused, TVM takes x == x to be true
     is_negative = op.logical_or(op.less(x, const(0)), op.less(op.divide(const(1), x), const(0)))
     code = op.add(code, op.where(is_negative, const(128), const(0)))
     return op.astype(op.astype(code, "int32"), "uint8")

@@ -40,8 +40,9 @@ def attention(
     scores = mul(scores, 1 / math.sqrt(query.shape[-1]) if scale is None else scale)
     if attn_mask is not None:
         scores = scores.rounded(1) + attn_mask.rounded(1)
-    if is_causal:
-        scores = where(Interval.of(torch.ones(scores.shape[-2:]).tril()), scores, -math.inf)
+    if is_causal:  # it may be added, so an infinite score that it hides can still give NaN
+        hidden = where(Interval.of(torch.ones(scores.shape[-2:]).tril()), scores, -math.inf)
+        scores = hidden.unless(~(scores.hi < math.inf))
     # A kernel that goes block by block rescales its partial results, at most once for each key.
     weights = softmax(scores, -1).rounded(key.shape[-2] + roundings(_FAST_EXP_ROUNDINGS, half=0))
     with computing_in(context.precision_of_result):  # PyTorch's kernel rounds them to it

@@ -183,3 +183,14 @@ def test_a_faulty_float_kernel_may_carry_the_error_of_another_element():
     assert oracle.reference_bug
     assert judge(oracle, [[y * np.float32(1 + 2**-23)] for [y] in oracle.expected]).mismatch is None
     assert judge(oracle, [[y * np.float32(1.001)] for [y] in oracle.expected]).mismatch
+
+
+def test_only_an_infinite_key_behind_a_causal_mask_may_give_nan():
+    def model(x):
+        query, value = torch.tensor([[[[1.0], [-1.0]]]]), torch.tensor([[[[3.0], [5.0]]]])
+        return F.scaled_dot_product_attention(query, x, value, is_causal=True)
+
+    x = [[[[1.0], [np.inf]]]]
+    assert oracle_of(model, [x]).reference_bug is None
+    assert allows(model, x, [[[[3], [3]]]])
+    assert not allows(model, [[[[1.0], [2.0]]]], [[[[np.nan], [3.538]]]])

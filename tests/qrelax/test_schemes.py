@@ -46,3 +46,11 @@ def test_bags_in_a_dynamic_batch(kit, mode):
     for batch in (1, 4):
         ids = torch.randint(5, (batch, 3))
         kit.assert_close(run(ids), model(ids))
+
+
+def test_nan_stays_nan_in_fused_float8(kit):
+    def model(x):
+        return (x / 2).to(torch.float8_e5m2).float()
+
+    x = torch.tensor([torch.nan, 3, torch.inf])
+    kit.assert_close(kit.compile(kit.convert(model, x), fuse=True)(x), model(x))
