@@ -95,7 +95,9 @@ def misreads_a_weight(job):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_wrong_layer_is_named_and_no_other(form, tmp_path):
-    assert wrong(examined(written(form, tmp_path), misreads_a_weight)) == ["up"]
+    # In QDQ, the module's product and its bias are a layer each.
+    named = wrong(examined(written(form, tmp_path), misreads_a_weight))
+    assert named == ["up.mm" if form == "QDQ" else "up"]
 
 
 def test_the_command_needs_only_the_file(cli):

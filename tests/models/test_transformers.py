@@ -19,6 +19,11 @@ LAYERS = {
 QUICK = {"build": "quick"}
 
 
+@pytest.fixture(autouse=True)
+def keeps_the_engine(monkeypatch):
+    monkeypatch.setattr(torch.backends.quantized, "engine", torch.backends.quantized.engine)
+
+
 def subject(kind, config, dtype="float32"):
     model, inputs = tiny(kind)
     return quantized(model, config, getattr(torch, dtype)), joined((), inputs)
