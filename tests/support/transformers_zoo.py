@@ -33,6 +33,9 @@ def tiny(kind, layers=1):
         model = transformers.BertModel(transformers.BertConfig(**sizes))
     else:
         model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes))
+    # A fresh norm's results sum to zero, and a row whose weights all shift then changes nothing.
+    for norm in (x for x in model.modules() if isinstance(x, nn.LayerNorm)):
+        nn.init.uniform_(norm.weight, 0.5, 1.5)
     ids = torch.randint(96, (1, 6))
     return model.eval(), {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
 
