@@ -183,7 +183,7 @@ def quantize_float8(tensor: Value, scale: Value, float8_dtype: Any = torch.float
     blocks, dtype = _float8_blocks(tensor, scale), dtype_name(float8_dtype)
     steps = blocks.whole(op.divide(blocks.values.expr, blocks.beside(scale))).expr
     largest = torch.finfo(getattr(torch, dtype)).max
-    within = op.where(op.equal(steps, steps), op.clip(steps, -largest, largest), steps)
+    within = op.where(op.isnan(steps), steps, op.clip(steps, -largest, largest))
     return floats.narrowed(Value(within), dtype)
 
 

@@ -54,3 +54,12 @@ def test_nan_stays_nan_in_fused_float8(kit):
 
     x = torch.tensor([torch.nan, 3, torch.inf])
     kit.assert_close(kit.compile(kit.convert(model, x), fuse=True)(x), model(x))
+
+
+def test_nan_stays_nan_in_torchaos_fused_float8_quantize(kit):
+    def model(x):
+        scale = torch.tensor(2.0)
+        return torch.ops.torchao.quantize_affine_float8_non_decomposed(x, scale).float()
+
+    x = torch.tensor([torch.nan, 3, torch.inf])
+    kit.assert_close(kit.compile(kit.convert(model, x), fuse=True)(x), model(x))
