@@ -76,15 +76,20 @@ def _both(
 def is_declared(backend: Backend, case: Case) -> bool:
     """Whether the case keeps to what is declared. Any converter has to quantize."""
     ops, flows, needed = backend.ops, backend.flows, set(case.graph.ops) - {"quantize"}
-    if backend.predates_schemes and not FLOWS[case.flow].quantizes_layers:
-        is_later = ops is None and any(OPS[op].only_in for op in needed)
-        if is_later or not case.schemes <= {*FLOWS[case.flow].schemes[:1]}:
-            return False
-    if backend.predates_schemes and flows is None and FLOWS[case.flow].quantizes_layers:
+    if backend.predates_schemes and _is_newer(backend, case):
         return False
     if backend.schemes is not None and not case.schemes <= set(backend.schemes):
         return False
     return (flows is None or case.flow in flows) and (ops is None or needed <= set(ops))
+
+
+def _is_newer(backend: Backend, case: Case) -> bool:
+    """Whether it has a flow, an op or a scheme that format 1 lacks, and that is not named."""
+    flow = FLOWS[case.flow]
+    if flow.quantizes_layers:
+        return backend.flows is None
+    has_newer_op = backend.ops is None and any(OPS[op].only_in for op in case.graph.ops)
+    return has_newer_op or not case.schemes <= {flow.schemes[0]}
 
 
 def is_accepted(backend: Backend, case: Case) -> bool:

@@ -85,13 +85,17 @@ class JobHost:
 
 def _for_a_tracer(model: Any, example: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
     """TorchScript's tracer takes no keywords, and gives back only Python's own containers."""
-    if isinstance(model, torch.jit.ScriptModule) and not split(example)[1]:
-        return model, example
-    with plain_execution():
-        is_plain = type(call(model, copied(example))) in (torch.Tensor, tuple, list, dict)
-    if is_plain and not split(example)[1]:
+    has_keywords = bool(split(example)[1])
+    if not has_keywords and _returns_plain_containers(model, example):
         return model, example
     return _Flat(model, example), tuple(flat_tensors(example))
+
+
+def _returns_plain_containers(model: Any, example: tuple[Any, ...]) -> bool:
+    if isinstance(model, torch.jit.ScriptModule):
+        return True
+    with plain_execution():
+        return type(call(model, copied(example))) in (torch.Tensor, tuple, list, dict)
 
 
 class _Flat(torch.nn.Module):

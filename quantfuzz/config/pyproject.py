@@ -11,6 +11,7 @@ from quantfuzz.backends import default
 from quantfuzz.config.flags import BUDGET, COMMANDS, FLAGS, Values, joined, key_of
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import DEFAULT_CORPUS, Settings
+from quantfuzz.models.request import is_onnx
 
 FILE = "pyproject.toml"
 PYTEST = "pytest"  # the plugin's table, which has the keys of `run`
@@ -31,7 +32,7 @@ def settings_of(command: str, typed: Values, start: Path | None) -> Settings:
         shared = (_FOR_REPLAY if command == "replay" else _FOR_ALL) & {*_keys(command).values()}
         top = {field: value for field, value in top.items() if field in shared}
     values = _over(_over(top, own), typed)
-    reads_onnx = "onnx" in values or str(values.get("model")).lower().endswith(".onnx")
+    reads_onnx = "onnx" in values or is_onnx(str(values.get("model")))
     return Settings(
         **{
             "converter": default("onnx" if reads_onnx else "model"),

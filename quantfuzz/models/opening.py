@@ -19,7 +19,7 @@ from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Settings
 from quantfuzz.generators.domain import why_no_engine
 from quantfuzz.models import samples
-from quantfuzz.models.request import FORMS, is_factory
+from quantfuzz.models.request import FORMS, is_factory, is_onnx
 from quantfuzz.models.samples import Arguments
 from quantfuzz.models.subject import Subject
 
@@ -81,7 +81,7 @@ def _made(reference: str) -> tuple[Any, Arguments | None]:
 def _read(path: Path) -> tuple[Any, Arguments | None]:
     """The kind of file is told by what it holds. No pickled module is opened."""
     damaged = "it may be damaged, or from another version of torch: save it again"
-    if path.suffix.lower() == ".onnx":
+    if is_onnx(path.name):
         return _onnx(path)
     with _refusing(f"{path} cannot be loaded", damaged):
         names = []

@@ -36,21 +36,17 @@ class Trials:
             returned = len(kept) + sum(layer.output is not None for layer in self._survey.layers)
             how = f"with {returned} of {count} layers returned" if kept else "as given"
             found = self._run(f"the model {how}", partial(trial.attempt, self._survey, kept, known))
-            self.done[kept] = found if isinstance(found, Trial) else Trial(kept, found)
-        if self.done[kept].verdict.name == "harness-error":
-            raise BrokenStep(self.done[kept].verdict)
-        return self.done[kept]
+            self.done[kept] = _as_trial(kept, found)
+        return _unbroken(self.done[kept])
 
     def probed(self, layers: Sequence[int]) -> Trial | None:
         """Of these linear layers alone."""
         work = partial(probing.attempt, self._survey, layers)
         found = self._run(f"{len(layers)} layers alone, on sparse inputs", work)
-        self.probes += found is not None
-        if (found := Trial((), found) if isinstance(found, Verdict) else found) is None:
+        if found is None:
             return None
-        if found.verdict.name == "harness-error":
-            raise BrokenStep(found.verdict)
-        return found
+        self.probes += 1
+        return _unbroken(_as_trial((), found))
 
     def thinned(self, kept: Kept, strides: Sequence[int]) -> Iterator[Trial]:
         """With every n-th layer, so that each run of n in a row can fuse in one of them."""
@@ -93,3 +89,13 @@ class Trials:
 
     def _finals(self, one: Trial) -> Account:
         return Judgement(one.accounts).finals
+
+
+def _as_trial(kept: Kept, found: Trial | Verdict) -> Trial:
+    return found if isinstance(found, Trial) else Trial(kept, found)
+
+
+def _unbroken(found: Trial) -> Trial:
+    if found.verdict.name == "harness-error":
+        raise BrokenStep(found.verdict)
+    return found
