@@ -14,11 +14,15 @@ from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 
 FORMAT = 2
-_SINCE_FORMAT_2 = {"clamps", "group_size", "dynamic", "integer", "precision", "float16_weights"}
+_SINCE_FORMAT_2 = {
+    *("clamps", "group_size", "dynamic", "integer", "precision", "float16_weights"),
+    *("constants", "tied"),
+}
 _ARRAYS: Any = {
     "options": True,
     "graph": {
         "inputs": {"__all__": {"samples", "calibration"}},
+        "constants": {"__all__": {"samples"}},
         "nodes": {"__all__": {"parameters"}},
     },
 }
@@ -99,7 +103,7 @@ def _problems(case: Case) -> Iterator[str]:
         if name not in ROUNDTRIPS:
             yield f"roundtrips[{index}]: unknown round-trip {name!r}"
     yield from (f"graph.{problem}" for problem in _input_problems(case.graph))
-    defined = {item.name for item in case.graph.inputs}
+    defined = {item.name for item in case.graph.sources}
     for index, node in enumerate(case.graph.nodes):
         yield from (f"graph.nodes[{index}].{problem}" for problem in _node_problems(node, defined))
         defined.update(node.outputs)
@@ -110,8 +114,11 @@ def _problems(case: Case) -> Iterator[str]:
 
 
 def _input_problems(graph: Graph) -> Iterator[str]:
-    if len({item.name for item in graph.inputs}) < len(graph.inputs):
-        yield "inputs: two inputs have the same name"
+    if len({item.name for item in graph.sources}) < len(graph.sources):
+        yield "inputs: two inputs or constants have the same name"
+    for index, item in enumerate(graph.constants):
+        if item.samples.shape[:1] != (1,) or item.calibration or item.integer or item.channels_last:
+            yield f"constants[{index}]: expected one sample, and no field but those of quantizing"
     if graph.batch and not 1 <= graph.batch[0] <= graph.batch[1] <= graph.batch[2]:
         yield "batch: expected 1 <= min <= opt <= max"
     for index, item in enumerate(graph.inputs):

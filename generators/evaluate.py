@@ -78,7 +78,7 @@ def check_sizes(graph: Graph) -> None:
     import torch
 
     with torch.device("meta"), torch.no_grad():
-        tensors = {item.name: torch.empty(item.shape) for item in graph.inputs}
+        tensors = {item.name: torch.empty(item.shape) for item in graph.sources}
         for node in graph.nodes:
             with _refusals_of(node):
                 operands = [tensors[name] for name in node.inputs]
@@ -97,6 +97,9 @@ def run_graph(graph: Graph, inputs: Mapping[str, Floats], quantized: bool) -> di
 
     for name, value in inputs.items():
         keep(name, value)
+    count = len(next(iter(inputs.values())))
+    for item in graph.constants:
+        keep(item.name, item.samples.values.astype(np.float64).repeat(count, 0))
     for node in graph.nodes:
         results = run_node(node, [values[name] for name in node.inputs])
         if len(results) != len(node.outputs) or not all(result.size for result in results):

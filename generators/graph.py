@@ -100,6 +100,8 @@ class Dynamic(Frozen):
 
 
 class Input(Frozen):
+    """A tensor that no node makes. A constant is one that the model holds, and has one sample."""
+
     name: TensorName
     samples: Array  # axis 0 counts the samples
     calibration: Array | None = None  # what observers see; the samples, if absent
@@ -125,10 +127,12 @@ class Node(Frozen):
     relu: StrictBool = False  # a ReLU before the result is quantized
     spelling: StrictStr = "function"
     nested: StrictBool = False  # lives in a submodule of its own
+    tied: StrictBool = False  # its weight is the very tensor of an earlier node that has its equal
 
 
 class Graph(Frozen):
     inputs: tuple[Input, ...] = Field(min_length=1, max_length=MAX_NODES)
+    constants: tuple[Input, ...] = Field((), max_length=MAX_NODES)
     nodes: tuple[Node, ...] = Field(min_length=1, max_length=MAX_NODES)
     outputs: tuple[TensorName, ...] = Field(min_length=1)
     container: Literal["tuple", "list", "dict"] = "tuple"  # a tuple of one is a bare tensor
@@ -139,9 +143,21 @@ class Graph(Frozen):
     precision: Literal["float32", "float16", "bfloat16"] = "float32"  # of its float ops
 
     @property
+    def sources(self) -> tuple[Input, ...]:
+        return (*self.inputs, *self.constants)
+
+    @property
+    def fixed(self) -> set[str]:
+        """The constants, and all that is computed from them alone."""
+        names = {item.name for item in self.constants}
+        for node in self.nodes if names else ():
+            names.update(node.outputs if names.issuperset(node.inputs) else ())
+        return names
+
+    @property
     def grids(self) -> list[Quantization]:
         """Of all its activations."""
-        of_inputs = [item.quantization for item in self.inputs if item.quantization]
+        of_inputs = [item.quantization for item in self.sources if item.quantization]
         return [*of_inputs, *(grid for node in self.nodes for grid in node.quantization)]
 
     @property
@@ -180,13 +196,21 @@ class Graph(Frozen):
     def producer(self, tensor: str) -> Node | None:
         return next((node for node in self.nodes if tensor in node.outputs), None)
 
+    def tied_to(self, node: Node) -> Node | None:
+        """The first node with the same weight on the same grid, if that is another."""
+        if not (node.tied and node.weight_quantization):
+            return None
+        alike = (x for x in self.nodes if x.weight_quantization == node.weight_quantization)
+        first = next(x for x in alike if x.parameters["weight"] == node.parameters["weight"])
+        return None if first.outputs == node.outputs else first
+
     def uses(self, tensor: str) -> int:
         return sum(node.inputs.count(tensor) for node in self.nodes) + self.outputs.count(tensor)
 
     def quantization(self, tensor: str) -> Quantization | None:
         if node := self.producer(tensor):
             return node.quantization[node.outputs.index(tensor)] if node.quantization else None
-        return next(item.quantization for item in self.inputs if item.name == tensor)
+        return next(item.quantization for item in self.sources if item.name == tensor)
 
 
 class Observers(Frozen):

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from quantfuzz.generators import evaluate
-from quantfuzz.generators.arrays import Shape
+from quantfuzz.generators.arrays import Array, Shape
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS, Flow
-from quantfuzz.generators.graph import FLOAT8, Node, Quantization, WeightQuantization
+from quantfuzz.generators.graph import FLOAT8, Input, Node, Quantization, WeightQuantization
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Setting
 from quantfuzz.generators.site import Site, TensorSource
@@ -68,6 +68,7 @@ class ModelSource:
         self._cast = f".to(torch.{precision})" * (precision != "float32")
         self._root = _Module("Model")
         self._fusion_ending_in: dict[str, list[str]] = {}
+        self._weight_homes: dict[str, str | None] = {}  # by each node's first result
         self._write()
 
     def _write(self) -> None:
@@ -75,7 +76,9 @@ class ModelSource:
         names = [item.name for item in graph.inputs]
         if graph.list_input:
             root.body.append(f"{_targets(names)} = inputs")
-        for item in graph.inputs:
+        for item in graph.constants:
+            self._write_constant(item)
+        for item in graph.sources:
             if item.quantization and self._style.explicit and not self._flow.takes_codes(item):
                 quantized = self._style.quantize(item.name, item.quantization, root.declare)
                 root.body.append(f"{item.name} = {quantized}")
@@ -86,6 +89,19 @@ class ModelSource:
         self._write_return()
         self.classes += root.source(["inputs: list[torch.Tensor]"] if graph.list_input else names)
         self.fusions = [group for group in self.fusions if len(group) > 1]
+
+    def _write_constant(self, item: Input) -> None:
+        """Floats are a parameter, since FX would fold the ops on a buffer while it traces."""
+        name, blank = f"constant_{item.name}", f"torch.ones({item.shape})"
+        values, root = self._tensor(Array(item.samples.values[0])), self._root
+        if (grid := item.quantization) and self._flow.takes_codes(item):
+            blank, values = (self._style.quantize(x, grid, root.declare) for x in (blank, values))
+            root.declarations.append(f"self.register_buffer('{name}', {blank})")
+            self.assignments.append(f"model.{name} = {values}")
+        else:
+            root.declarations.append(f"self.{name} = nn.Parameter({blank})")
+            self.assignments.append(f"model.{name}.data = {values}")
+        root.body.append(f"{item.name} = self.{name}")
 
     def _write_node(self, node: Node) -> None:
         sources = [self._quantization(name) for name in node.inputs]
@@ -122,6 +138,7 @@ class ModelSource:
         self.settings += site.settings
         self.paths[node.outputs[0]] = site.path
         self._note_fusion(node, site.fusion)
+        self._tie(node, site.homes.get("weight"))
         if set_apart:
             self.islands.append(block)
         if block:
@@ -130,6 +147,12 @@ class ModelSource:
             self.classes += module.source(parameters)
             self._root.declarations.append(f"self.{block} = {module.name}()")
             self._root.body.append(f"{results} = self.{block}({', '.join(parameters)})")
+
+    def _tie(self, node: Node, home: str | None) -> None:
+        """A quantized module packs a weight of its own, and so can only repeat another's."""
+        self._weight_homes[node.outputs[0]], first = home, self._graph.tied_to(node)
+        if home and first and (shared := self._weight_homes[first.outputs[0]]):
+            self.assignments.append(f"{home} = {shared}")
 
     def _write_return(self) -> None:
         graph, root = self._graph, self._root

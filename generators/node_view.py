@@ -145,7 +145,7 @@ def views_of(case: Case, own_quantizer: bool) -> Iterator[NodeView]:
     viewer = Viewer(
         FLOWS[case.flow], case.engine, case.observers, own_quantizer, graph.precision, case.schemes
     )
-    last = {item.name: item.channels_last for item in graph.inputs}
+    last = {item.name: item.channels_last for item in graph.sources}
     for node in graph.nodes:
         operands = [Operand(shapes[x], graph.quantization(x), last[x]) for x in node.inputs]
         last |= {name: keeps_layout(operands, shapes[name]) for name in node.outputs}

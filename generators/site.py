@@ -28,6 +28,7 @@ class Site:
     assignments: list[str] = field(default_factory=list)
     settings: list[str] = field(default_factory=list)  # lines that a flow runs first
     fusion: list[str] = field(default_factory=list)  # modules that eager mode may fuse
+    homes: dict[str, str] = field(default_factory=dict)  # the attribute that holds each parameter
 
     @property
     def name(self) -> str:
@@ -60,6 +61,7 @@ class Site:
         blank = f"torch.ones({shape}, dtype=torch.{dtype})"
         self.declarations.append(f"self.register_buffer('{self.name}_{key}', {blank})")
         self.assign(f"_{key} = {value}")
+        self.homes[key] = f"model.{self.path}_{key}"
         return f"self.{self.name}_{key}"
 
     def value(self, key: str) -> str:
@@ -77,11 +79,13 @@ class Site:
                 blank = self.cast(f"torch.ones({shape})")
                 self.parameters[key] = self.declare(f"nn.Parameter({blank})", f"_{key}")
                 self.assign(f"_{key}.data = {self.value(key)}")
+                self.homes[key] = f"model.{self.path}_{key}"
         return self.parameters[key]
 
     def assign_parameters(self) -> None:
         for key in self.node.parameters:
             self.assign(f".{key}.data = {self.value(key)}")
+            self.homes[key] = f"model.{self.path}.{key}"
 
     def assign_output_quantization(self, as_tensors: bool = False) -> None:
         for key in ("scale", "zero_point"):

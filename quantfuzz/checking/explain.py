@@ -33,7 +33,8 @@ def node_line(case: Case, node: Node) -> str:
 
     def tensor(name: str) -> str:
         grid = case.graph.quantization(name) if explicit else None
-        return f"{name}:{_grid(grid)}" if grid else name
+        label = "constant " * any(x.name == name for x in case.graph.constants) + name
+        return f"{label}:{_grid(grid)}" if grid else label
 
     parameters = [f"{key}={list(array.shape)}" for key, array in node.parameters.items()]
     arguments = [f"{key}={value!r}" for key, value in node.args.items()]

@@ -60,7 +60,7 @@ class Features:
         """`target` is for a case that has no verdict yet. Known `shapes` save most of the time."""
         graph, flow, shapes = case.graph, FLOWS[case.flow], shapes or evaluate.shapes(case.graph)
         suspects = list(graph.nodes)
-        tensors = [*(item.name for item in graph.inputs), *(n for x in suspects for n in x.outputs)]
+        tensors = [*(x.name for x in graph.sources), *(n for x in suspects for n in x.outputs)]
         if verdict and verdict.output is not None and verdict.output < len(graph.outputs):
             suspects = graph.nodes_behind(verdict.output)
             hidden = {name for node in suspects for name in node.inputs} - set(graph.outputs)
@@ -138,6 +138,8 @@ def node_traits(case: Case, node: Node, shapes: Mapping[str, Shape]) -> Iterator
         inplace=node.spelling.endswith("inplace"),
         relu=node.relu,
         nested=node.nested,
+        constant_operand=not graph.fixed.isdisjoint(node.inputs),
+        tied=graph.tied_to(node),
         bias="bias" in node.parameters,
         one_pixel=op.axes and set(shapes[node.inputs[0]][-op.axes :]) == {1},
         low_rank=rank < op.usual_rank,

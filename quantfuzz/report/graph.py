@@ -56,9 +56,11 @@ def draw(case: Case, verdict: StoredVerdict | None) -> Drawing:
 
 def _boxes(case: Case, verdict: StoredVerdict | None) -> list[Box]:
     graph = case.graph
-    shapes = {item.name: item.shape for item in graph.inputs}
+    shapes = {item.name: item.shape for item in graph.sources}
     shapes.update(verdict.shapes if verdict else {})
     makers = {x.name: Box("input", ["input", _tensor(case, x.name, shapes)]) for x in graph.inputs}
+    for item in graph.constants:
+        makers[item.name] = Box("input", ["constant", _tensor(case, item.name, shapes)])
     for node in graph.nodes:
         results = [f"→ {_tensor(case, name, shapes)}" for name in node.outputs]
         lines = [node.op + " + relu" * node.relu, *_arguments(node), *results]

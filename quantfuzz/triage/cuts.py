@@ -41,12 +41,19 @@ def keep_nodes(
     seen = tensor_values(case, calibration=True) if FLOWS[case.flow].calibrates else None
     made = [name for node in kept for name in node.outputs]
     used = list(dict.fromkeys(name for node in kept for name in node.inputs))
-    given = {item.name: item for item in graph.inputs}
+    given, fixed = {item.name: item for item in graph.sources}, graph.fixed
 
     def as_input(name: str) -> Input:
-        return given.get(name) or Input(
+        if name in given:
+            return given[name]
+        samples = np.nan_to_num(values[name], posinf=np.inf, neginf=-np.inf)
+        if name in fixed:
+            return Input(
+                name=name, samples=Array(samples[:1]), quantization=graph.quantization(name)
+            )
+        return Input(
             name=name,
-            samples=Array(np.nan_to_num(values[name], posinf=np.inf, neginf=-np.inf)),
+            samples=Array(samples),
             calibration=Array(np.nan_to_num(seen[name]).clip(-1e30, 1e30)) if seen else None,
             quantization=graph.quantization(name),
             channels_last=channels_last and values[name].ndim - 1 in (4, 5),
@@ -54,8 +61,13 @@ def keep_nodes(
 
     returned = [name for name in graph.outputs if name in made or name in used]
     outputs = tuple(dict.fromkeys([*returned, *(name for name in made if name not in used)]))
-    inputs = [as_input(name) for name in used if name not in made]
-    smaller = graph.replace(inputs=tuple(inputs), nodes=tuple(kept), outputs=outputs)
+    sources = [as_input(name) for name in used if name not in made]
+    inputs = tuple(item for item in sources if item.name not in fixed)
+    constants = tuple(item for item in sources if item.name in fixed)
+    if not inputs:  # a model needs one, and a pass needs an output that follows it
+        inputs = (min(graph.inputs, key=lambda item: (item.integer, item.samples.values.size)),)
+        outputs = (*outputs, inputs[0].name)
+    smaller = graph.replace(inputs=inputs, constants=constants, nodes=tuple(kept), outputs=outputs)
     return case.replace(graph=smaller)
 
 
@@ -83,9 +95,8 @@ def only_quantize(case: Case) -> Case:
     if not nodes or graph.ops == ["quantize"]:
         return case
     outputs = tuple(node.outputs[0] for node in nodes)
-    return case.replace(
-        graph=graph.replace(inputs=tuple(inputs), nodes=tuple(nodes), outputs=outputs)
-    )
+    bare = graph.replace(inputs=tuple(inputs), constants=(), nodes=tuple(nodes), outputs=outputs)
+    return case.replace(graph=bare)
 
 
 def only_requantize(case: Case) -> Case:
@@ -126,7 +137,8 @@ def stand_in(case: Case, op: str) -> Case:
     )
     source = Input(name="t0", samples=Array(rng.uniform(-1, 1, shape).round(2)), quantization=grid)
     outputs = ("t0", "t1") if len(graph.outputs) > 1 else ("t1",)
-    return case.replace(graph=graph.replace(inputs=(source,), nodes=(node,), outputs=outputs))
+    plain = graph.replace(inputs=(source,), constants=(), nodes=(node,), outputs=outputs)
+    return case.replace(graph=plain)
 
 
 def with_calibration(case: Case) -> Case:

@@ -40,14 +40,19 @@ def on_graph(**changes: Any) -> Edit:
 
 
 def on_inputs(change: Callable[[Input], Input]) -> Edit:
-    """Token ids and masks may change their shape, and nothing else."""
+    """And on constants. Token ids and masks may change their shape, and nothing else."""
 
     def guarded(item: Input) -> Input:
         changed = change(item)
         has_other_values = changed.shape == item.shape and changed.samples != item.samples
         return item if item.integer and (has_other_values or changed.quantization) else changed
 
-    return lambda case: on_graph(inputs=tuple(map(guarded, case.graph.inputs)))(case)
+    def edit(case: Case) -> Case:
+        inputs, constants = map(guarded, case.graph.inputs), map(change, case.graph.constants)
+        plain = (item.replace(channels_last=False) for item in constants)
+        return on_graph(inputs=tuple(inputs), constants=tuple(plain))(case)
+
+    return edit
 
 
 def with_node(case: Case, index: int, node: Node) -> Case:
@@ -125,8 +130,10 @@ def of_calls(case: Case, keep_outputs: bool = False) -> Iterator[Edit]:
     last = [name for name in case.graph.outputs if name not in used]
     returned = [*(name for name in case.graph.outputs if name in used), *last[::-1]]
     yield from (partial(_without_output, name) for name in returned if not keep_outputs)
+    yield from (partial(_as_input, item.name) for item in case.graph.constants)
     for index, node in enumerate(case.graph.nodes):
         op = OPS[node.op]
+        yield on_node(index, lambda node: node.replace(tied=False))
         yield on_node(index, lambda node: node.replace(nested=False))
         yield on_node(index, lambda node: node.replace(relu=False))
         yield on_node(index, lambda node: _respelled(node.spelling.removesuffix("_inplace"), node))
@@ -144,6 +151,21 @@ def of_calls(case: Case, keep_outputs: bool = False) -> Iterator[Edit]:
 def _without_output(name: str, case: Case) -> Case:
     outputs = tuple(output for output in case.graph.outputs if output != name)
     return on_graph(outputs=outputs)(case) if outputs else case
+
+
+def _as_input(name: str, case: Case) -> Case:
+    """The constant's values, on every sample."""
+    graph = case.graph
+    item = next((item for item in graph.constants if item.name == name), None)
+    if item is None or graph.batch:
+        return case
+    first, values = graph.inputs[0], item.samples.values
+    given = item.replace(
+        samples=Array(values.repeat(graph.sample_count, 0)),
+        calibration=first.calibration and Array(values.repeat(len(first.calibration.values), 0)),
+    )
+    constants = tuple(other for other in graph.constants if other is not item)
+    return on_graph(inputs=(*graph.inputs, given), constants=constants)(case)
 
 
 def _respelled(spelling: str, node: Node) -> Node:
@@ -201,9 +223,9 @@ def _without_broadcast(index: int, case: Case) -> Case:
 def _with_usual_rank(case: Case) -> Case:
     """Add or drop leading axes."""
     graph = case.graph
-    first = next(item for item in graph.inputs if item.name == graph.nodes[0].inputs[0])
+    first = next(item for item in graph.sources if item.name == graph.nodes[0].inputs[0])
     added = OPS[graph.nodes[0].op].usual_rank - len(first.shape)
-    if graph.batch or not added or any(len(item.shape) + added < 0 for item in graph.inputs):
+    if graph.batch or not added or any(len(item.shape) + added < 0 for item in graph.sources):
         return case
 
     def shift(key: str, value: Any) -> Any:

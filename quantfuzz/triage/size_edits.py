@@ -26,8 +26,8 @@ def of_sizes(case: Case, floor: int) -> Iterator[Edit]:
         for axis in range(len(weight.shape) if weight else 0):
             yield _first(partial(_smaller_weight, index, axis, floor))
         yield _first(partial(_fewer_operands, index))
-    for axis in range(-max(len(item.shape) for item in case.graph.inputs), 0):
-        for size in sorted({x.shape[axis] for x in case.graph.inputs if len(x.shape) >= -axis}):
+    for axis in range(-max(len(item.shape) for item in case.graph.sources), 0):
+        for size in sorted({x.shape[axis] for x in case.graph.sources if len(x.shape) >= -axis}):
             yield _first(partial(_crops, axis, size, floor))
 
 
@@ -57,8 +57,11 @@ def _fewer_operands(index: int, case: Case) -> Iterator[Case]:
     node = case.graph.nodes[index]
     for count in range(2, len(node.inputs)) if OPS[node.op].arity is None else ():
         fewer = with_node(case, index, node.replace(inputs=node.inputs[:count]))
-        used = tuple(item for item in fewer.graph.inputs if fewer.graph.uses(item.name))
-        yield on_graph(inputs=used)(fewer)
+        inputs, constants = (
+            tuple(item for item in items if fewer.graph.uses(item.name))
+            for items in (fewer.graph.inputs, fewer.graph.constants)
+        )
+        yield on_graph(inputs=inputs or fewer.graph.inputs, constants=constants)(fewer)
 
 
 def _crops(axis: int, size: int, floor: int, case: Case) -> Iterator[Case]:

@@ -32,11 +32,16 @@ def node(op, source=0, output=None, weight=None, bias=None, weight_scale=1.0, **
     )
 
 
-def chain(*nodes, samples, input_grid=None, flow="native", returns=None, **case):
+def constant(name, values, quantization=None, **fields):
+    return Input(name=name, samples=Array([values]), quantization=quantization, **fields)
+
+
+def chain(*nodes, samples, input_grid=None, flow="native", returns=None, constants=(), **case):
     graph = Graph(
         inputs=(
             Input(name="t0", samples=Array(samples), quantization=input_grid or grid(0.04, 128)),
         ),
+        constants=constants,
         nodes=nodes,
         outputs=returns or nodes[-1].outputs,
         returns_codes=True,
