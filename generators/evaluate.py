@@ -40,6 +40,8 @@ def _function(node: Node, shapes: Sequence[Shape]) -> Callable[..., Sequence[Any
     import torch
 
     op, constants, holder = OPS[node.op], Constants(), torch.nn.Module()
+    if node.spelling.startswith("module") and "function" in op.spellings:
+        node = node.replace(spelling="function")  # a module takes longer to make than to run
     names = [f"x{index}" for index in range(len(shapes))]
     operands = [names[0] + ".long()" * op.takes_ids, *names[1:]]
     site = Site(node, operands, list(shapes), constants.source)

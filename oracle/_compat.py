@@ -1,11 +1,12 @@
 """The private PyTorch APIs that the oracle uses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
 import torch
+from torch._functorch.vmap import vmap_increment_nesting
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import register_pytree_node, tree_leaves, tree_map
 
@@ -30,6 +31,20 @@ def not_decomposed(names: Sequence[str]) -> Iterator[None]:
                 library = stack.enter_context(torch.library._scoped_library(namespace, "IMPL"))
                 library.impl(name, torch.library.fallthrough_kernel, "AutogradCPU")
         yield
+
+
+def vmap(
+    function: Callable[..., Sequence[torch.Tensor]], tensors: Sequence[torch.Tensor], chunk: int
+) -> list[torch.Tensor]:
+    """`torch.vmap` over axis 0, without the handling of trees that takes longer than most rules."""
+    count = len(tensors[0])
+    if chunk < count:
+        parts = zip(*(tensor.split(chunk) for tensor in tensors), strict=True)
+        return [*map(torch.cat, zip(*(vmap(function, x, chunk) for x in parts), strict=True))]
+    functorch = torch._C._functorch
+    with vmap_increment_nesting(count, "error") as level:
+        results = function(*(functorch._add_batch_dim(x, 0, level) for x in tensors))
+        return [functorch._remove_batch_dim(x, level, count, 0) for x in results]
 
 
 @cache

@@ -9,6 +9,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 _BITS = {1: torch.uint8, 2: torch.int16}  # numpy has neither bfloat16 nor float8
+_NOT_IN_NUMPY = {
+    dtype: getattr(ml_dtypes, name)
+    for name, dtype in vars(torch).items()
+    if isinstance(dtype, torch.dtype) and hasattr(ml_dtypes, name)
+}
 
 
 def codes(tensor: Tensor) -> Tensor:
@@ -18,7 +23,7 @@ def codes(tensor: Tensor) -> Tensor:
 def as_array(tensor: Tensor) -> NDArray[Any]:
     """It may share the tensor's memory. A natively quantized tensor travels as its codes."""
     tensor = codes(tensor)
-    if extra := getattr(ml_dtypes, str(tensor.dtype).removeprefix("torch."), None):
+    if extra := _NOT_IN_NUMPY.get(tensor.dtype):
         return np.asarray(tensor.view(_BITS[tensor.element_size()]).numpy().view(extra))
     return tensor.numpy()
 

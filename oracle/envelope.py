@@ -3,12 +3,11 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from quantfuzz.oracle import precision
+from quantfuzz.oracle import _compat, precision
 from quantfuzz.oracle.evidence import step_sizes
 from quantfuzz.oracle.grid import dequantize, quantize
 from quantfuzz.oracle.interval import HUGE, Interval
@@ -62,6 +61,7 @@ class Envelope:
         self.unruled: dict[int, str] = {}  # tensors about which nothing is known, and their ops
         self._trace, self._tolerance, self._pin, self._faults = trace, tolerance, pin, faults
         self._intervals: dict[int, Interval] = {}
+        self._stored_constants: set[int] = set()  # those that have been on no grid yet
         self._walk = self._each_tensor()
         self._latest = -1, Interval.of(0)
 
@@ -77,6 +77,8 @@ class Envelope:
         for step in self._trace.steps:
             for ref, interval in zip(step.results, self._results(step), strict=True):
                 value = self._pin(ref, interval)
+                if self._reads_stored(step) and not (ref.grid or "dequantize" in step.op):
+                    self._stored_constants.add(ref.index)
                 if ref.index in self._faults:
                     interval = self._excused(step, ref, interval, is_hidden=value is None)
                 yield ref.index, interval
@@ -86,6 +88,10 @@ class Envelope:
                 if last_use[ref.index] is step:
                     self._intervals.pop(ref.index, None)
 
+    def _reads_stored(self, step: Step) -> bool:
+        stored = self._stored_constants
+        return step.results[0].constant and all(ref.index in stored for ref in step.operands)
+
     def _excused(self, step: Step, ref: Ref, right: Interval, is_hidden: bool) -> Interval:
         """What a converter that shares PyTorch's faulty kernel may give, beside the right value.
 
@@ -93,6 +99,7 @@ class Envelope:
         taken to err in the same places, by no more than its largest error and one step.
         """
         fault, theirs = self._faults[ref.index], self._trace.values[ref.index]
+        theirs = theirs.expand_as(fault.wrong)  # a constant has no axis of samples
         lo, hi = right.lo, right.hi
         if is_hidden:
             noise = right.widest() * theirs.is_floating_point()
@@ -133,7 +140,10 @@ class Envelope:
         if (rule := RULES.get(step.op)) is None:
             return []
         refs, result = step.operands, step.results[0]
-        context = Context(self._tolerance, self._trace.engine, result, refs)
+        tolerance = self._tolerance
+        if tolerance.steps and self._reads_stored(step):
+            tolerance = replace(tolerance, steps=0)  # no hardware runs the quantizing of a weight
+        context = Context(tolerance, self._trace.engine, result, refs)
         pointwise = step.op in _POINTWISE and all(ref.constant for ref in refs[1:])
         pointwise &= not (pointwise and refs[0].grid and refs[0].grid.axis is not None)
 
@@ -149,8 +159,7 @@ class Envelope:
             if not pointwise and first.shape != result.shape:
                 raise WrongShape(step, first.shape)
             if result.grid and not rule.on_codes:
-                first = replace(first, constant=result.constant)
-                return [quantize(first, result.grid, self._tolerance)]
+                return [quantize(first, result.grid, tolerance)]
             return [first, *others]
 
         # A comparison gives truth values, and runs in the type of its operands.
@@ -173,9 +182,10 @@ class Envelope:
         shape = self._trace.values[ref.index].shape
         if interval.shape != shape and not ref.constant:
             interval = replace(interval, lo=interval.lo.expand(shape), hi=interval.hi.expand(shape))
-        if step.op != VIEW:
+        is_on_its_grid = ref.grid and not RULES[step.op].on_codes
+        if not (step.op == VIEW or is_on_its_grid):
             interval = _within_dtype(interval, ref.dtype)
-        return replace(interval, constant=ref.constant)
+        return Interval(interval.lo, interval.hi, ref.constant, interval.step, interval.terms)
 
     def _collapsed(self, ref: Ref, interval: Interval, value: Tensor | None) -> Interval:
         if value is None:
@@ -186,7 +196,7 @@ class Envelope:
                 unrounded = Interval(value, value).rounded(1)
             lo = unrounded.lo.fmax(interval.lo).minimum(value)
             hi = unrounded.hi.fmin(interval.hi).maximum(value)
-        return replace(interval, lo=lo, hi=hi)
+        return Interval(lo, hi, interval.constant, interval.step, interval.terms)
 
 
 def _over_samples(
@@ -199,21 +209,25 @@ def _over_samples(
         return function(operands)
     results: list[Interval] = []
 
-    def on_tensors(varying: list[dict[str, Any]]) -> list[dict[str, Tensor]]:
+    def on_tensors(*varying: Tensor) -> tuple[Tensor, ...]:
         remaining = iter(varying)
-        results[:] = function(
-            [x if x.constant else replace(x, **next(remaining)) for x in operands]
-        )
-        return [*map(_by_sample, results)]
+        results[:] = function([x if x.constant else _refilled(x, remaining) for x in operands])
+        return tuple(tensor for x in results for tensor in _by_sample(x))
 
-    varying = [_by_sample(x) for x in operands if not x.constant]
-    chunk = batch if batch < len(varying[0]["lo"]) else None
-    stacked: list[dict[str, Any]] = torch.vmap(on_tensors, chunk_size=chunk)(varying)
-    return [replace(x, **fields) for x, fields in zip(results, stacked, strict=True)]
+    varying = [tensor for x in operands if not x.constant for tensor in _by_sample(x)]
+    stacked = iter(_compat.vmap(on_tensors, varying, batch))
+    return [_refilled(x, stacked) for x in results]
 
 
-def _by_sample(x: Interval) -> dict[str, Tensor]:
-    return {"lo": x.lo, "hi": x.hi, **({} if x.terms is None else {"terms": x.terms})}
+def _by_sample(x: Interval) -> list[Tensor]:
+    """A point has one end, which halves the work of many rules."""
+    return [x.lo, *[x.hi] * (x.hi is not x.lo), *([] if x.terms is None else [x.terms])]
+
+
+def _refilled(x: Interval, tensors: Iterator[Tensor]) -> Interval:
+    lo = next(tensors)
+    hi = lo if x.hi is x.lo else next(tensors)
+    return Interval(lo, hi, x.constant, x.step, None if x.terms is None else next(tensors))
 
 
 def _within_dtype(x: Interval, dtype: torch.dtype) -> Interval:
@@ -222,10 +236,12 @@ def _within_dtype(x: Interval, dtype: torch.dtype) -> Interval:
             (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
         )
         x = replace(x, lo=x.lo.ceil(), hi=x.hi.floor())
+        if x.lo.numel() and float(x.lo.amin()) >= low and float(x.hi.amax()) <= high:
+            return x
         return x.unless(~((x.lo >= low) & (x.hi <= high)))  # it may have wrapped around
     if (own := precision.of(dtype)).is_half:  # a converter may keep it in float32
         x = replace(x, lo=x.lo.minimum(own.nearest(x.lo)), hi=x.hi.maximum(own.nearest(x.hi)))
-    if not x.lo.numel() or bool((x.lo.amin() >= -HUGE) & (x.hi.amax() <= HUGE)):
+    if not x.lo.numel() or (float(x.lo.amin()) >= -HUGE and float(x.hi.amax()) <= HUGE):
         return x
     # A finite end past the largest float32 may have overflowed, or just not.
     lo = torch.where(

@@ -1,5 +1,6 @@
 """Counts an output's pinned and live elements, which say whether a fault would have shown."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -52,18 +53,20 @@ def step_sizes(reference: Tensor) -> Tensor:
 
 def weigh(reading: Reading, allowed: Interval, reference: Tensor, steps: int) -> Evidence:
     lo, hi = allowed.lo, allowed.hi
-    pinned = (hi - lo < step_sizes(reference)) | (lo == hi)
-    sharp, zero, telling = pinned, torch.zeros(()), lo.isfinite()
+    pinned, width = lo == hi, hi - lo
     if grid := reading.grid:
-        spacing = grid.spacing(allowed.magnitude)
-        pinned = lo == hi
-        sharp = pinned | (hi - lo <= 2 * steps * spacing)
-        if not grid.float8:
-            sharp |= hi - lo < (grid.high - grid.low) / _CODE_PARTS
+        if grid.float8:
+            sharp = pinned | (width <= 2 * steps * grid.spacing(allowed.magnitude))
+        else:
+            sharp = width <= max(2 * steps, math.ceil((grid.high - grid.low) / _CODE_PARTS) - 1)
         zero = grid.parameters(len(reading.ref.shape))[1]
         telling = (lo != grid.low) & (lo != grid.high)
-    telling = telling & ~allowed.contains(2 * allowed.mid - zero) & ~allowed.contains(zero)
+    else:
+        sharp = pinned = pinned | (width < step_sizes(reference))
+        zero, telling = torch.zeros(()), lo.isfinite()
+    # An interval holds its own middle doubled exactly if it holds zero.
+    telling &= (lo > zero) | (hi < zero)
     # Two inputs differ where their intervals do not meet.
     varies = lo.where(sharp, -torch.inf).amax(0) > hi.where(sharp, torch.inf).amin(0)
-    counts = (int(mask.sum()) for mask in (pinned, sharp, sharp & telling & varies))
+    counts = (int(mask.count_nonzero()) for mask in (pinned, sharp, sharp & telling & varies))
     return Evidence(lo.numel(), *counts)

@@ -1,6 +1,7 @@
 """Quantization grids, and intervals on their way onto and off them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -45,9 +46,10 @@ class Grid:
 
     def parameters(self, rank: int) -> tuple[Tensor, Tensor]:
         """Scale and zero point, to broadcast over tensors of that rank."""
+        if self.axis is None:
+            return _scalars(self.scales[0], self.zero_points[0])
         both = torch.tensor((self.scales, self.zero_points), dtype=torch.float64)
-        shape = () if self.axis is None else (-1, *[1] * (rank - 1 - self.axis % rank))
-        scale, zero_point = both.view(2, *shape).unbind()
+        scale, zero_point = both.view(2, -1, *[1] * (rank - 1 - self.axis % rank)).unbind()
         return scale, zero_point
 
     @property
@@ -76,6 +78,11 @@ class Grid:
         return self.float8.spacing(codes) if self.float8 else 1.0
 
 
+@lru_cache(256)
+def _scalars(scale: float, zero_point: float) -> tuple[Tensor, Tensor]:
+    return torch.tensor(scale, dtype=torch.float64), torch.tensor(zero_point, dtype=torch.float64)
+
+
 def dequantize(codes: Interval, grid: Grid) -> Interval:
     scale, zero_point = grid.parameters(len(codes.shape))
     # No kernel subtracts a zero point from these after scaling.
@@ -84,7 +91,7 @@ def dequantize(codes: Interval, grid: Grid) -> Interval:
         return Interval(real.lo, real.hi, step=scale)
     # A native op's own error covers the two roundings of a constant.
     error = 0 if codes.constant else grid.code_error
-    lo, hi = (codes.lo - zero_point - error) * scale, (codes.hi - zero_point + error) * scale
+    lo, hi = (codes.lo - (zero_point + error)) * scale, (codes.hi - (zero_point - error)) * scale
     return Interval(lo, hi, codes.constant, step=scale)
 
 
@@ -93,8 +100,8 @@ def nearest_integers(steps: Interval, offset: Tensor | float = 0) -> Interval:
 
     The scale, its reciprocal, the product and the sum with `offset` make four roundings.
     """
-    steps = steps.rounded(4).widen(4 * U * (torch.as_tensor(offset).abs() + 1))
-    return Interval((steps.lo - 0.5).ceil(), (steps.hi + 0.5).floor())
+    steps, reach = steps.rounded(4), (torch.as_tensor(offset).abs() + 1) * (4 * U) + 0.5
+    return Interval((steps.lo - reach).ceil_(), (steps.hi + reach).floor_())
 
 
 def quantize(x: Interval, grid: Grid, tolerance: Tolerance, ties_to_even: bool = False) -> Interval:
@@ -105,17 +112,18 @@ def quantize(x: Interval, grid: Grid, tolerance: Tolerance, ties_to_even: bool =
     if ties_to_even and not tolerance.any_tie:
         tie = _is_exact_tie(x, scale)
         lo, hi = (torch.where(tie, (x.lo / scale).round(), end) for end in (lo, hi))
-    more = 0 if x.constant else tolerance.steps
+    if more := tolerance.steps:
+        lo, hi = lo - more, hi + more
     # Backends give NaN different codes, so it allows every code.
-    lo = (lo + zero_point - more).nan_to_num(grid.low).clamp(grid.low, grid.high)
-    hi = (hi + zero_point + more).nan_to_num(grid.high).clamp(grid.low, grid.high)
+    lo = (lo + zero_point).nan_to_num(grid.low).clamp(grid.low, grid.high)
+    hi = (hi + zero_point).nan_to_num(grid.high).clamp(grid.low, grid.high)
     return Interval(lo, hi)
 
 
 def to_float8(x: Interval, float8: Precision, tolerance: Tolerance) -> Interval:
     """The allowed codes. Unlike a cast to half precision, this one may not be left out."""
     codes = (x.rounded(2) if tolerance.any_tie else x).map(float8.nearest)
-    for _ in range(0 if x.constant else tolerance.steps):
+    for _ in range(tolerance.steps):
         lo, hi = codes.lo - float8.spacing(codes.lo), codes.hi + float8.spacing(codes.hi)
         codes = Interval(lo, hi).map(float8.nearest)
     return codes

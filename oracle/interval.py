@@ -93,9 +93,11 @@ class Interval:
         """After that many roundings, in the active precision. An infinite end stays as it is."""
         unit, tiny = active().unit, times * active().tiny
         down, up = 1 - times * unit, 1 + times * unit
-        lo = torch.minimum(self.lo * down, self.lo * up)
-        hi = torch.maximum(self.hi * down, self.hi * up)
-        return Interval(lo - tiny, hi + tiny)
+        low, high = self.lo * down, self.lo * up
+        lo = torch.minimum(low, high)
+        if self.hi is not self.lo:
+            low, high = self.hi * down, self.hi * up
+        return Interval(lo - tiny, torch.maximum(low, high) + tiny)
 
     def unless(self, unknown: Tensor) -> "Interval":
         lo, hi = (torch.where(unknown, torch.nan, end) for end in (self.lo, self.hi))

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -15,7 +16,7 @@ from torch import Tensor
 from quantfuzz.oracle import attribution, precision, specials
 from quantfuzz.oracle.account import Account, Judgement
 from quantfuzz.oracle.arrays import as_array
-from quantfuzz.oracle.envelope import Envelope, Fault
+from quantfuzz.oracle.envelope import Envelope, Fault, WrongShape
 from quantfuzz.oracle.evidence import step_sizes, weigh
 from quantfuzz.oracle.interval import Interval
 from quantfuzz.oracle.recorder import Recording, merge
@@ -40,24 +41,44 @@ _FLOAT_PRODUCTS = {
 class Oracle:
     """Knows what a model allows on some inputs, from a recording of each."""
 
-    def __init__(self, recordings: Sequence[Recording], first_sample: int = 0) -> None:
-        """Explanations number the inputs from `first_sample`."""
+    def __init__(
+        self, recordings: Sequence[Recording], first_sample: int = 0, trusts: bool = False
+    ) -> None:
+        """Explanations number the inputs from `first_sample`.
+
+        If it `trusts` PyTorch, it checks that only once an output casts doubt on it or the
+        converter. A bug of PyTorch's that leaves every output legal then goes unreported.
+        """
         self.expected = [[*map(as_array, recording.results)] for recording in recordings]
         self.is_native, self.is_quantized = recordings[0].is_native, recordings[0].is_quantized
         self.references = [
             Reference(replace(trace, samples=[first_sample + at for at in trace.samples]))
             for trace in merge(recordings)
         ]
-        self._first = first_sample
+        self._first, self._is_cleared = first_sample, False
+        for reference in () if trusts else self.references:
+            reference.check()
 
+    @torch.inference_mode()
     def judge(self, outputs: Outputs, tolerance: Tolerance) -> Judgement:
         pairs = enumerate(zip(outputs, self.expected, strict=True), self._first)
         for sample, (got, expected) in pairs:
             if len(got) != len(expected):
                 text = f"got {len(got)} outputs, PyTorch gives {len(expected)}"
                 return Judgement(miscount=Violation("count", text, sample=sample))
-        parts = (self.compare(x, outputs, tolerance).judgement() for x in self.references)
+        parts = [self._judged(x, outputs, tolerance) for x in self.references]
+        self._is_cleared = not any(x.is_checked for x in self.references)
         return sum(parts, Judgement())
+
+    def _judged(self, reference: Reference, outputs: Outputs, tolerance: Tolerance) -> Judgement:
+        if not reference.is_checked:
+            comparison = self.compare(reference, outputs, tolerance)
+            with suppress(WrongShape):
+                judgement = comparison.judgement()
+                if not (judgement.mismatch or comparison.doubts_pytorch):
+                    return judgement
+            reference.check()
+        return self.compare(reference, outputs, tolerance).judgement()
 
     def is_reordered(self, outputs: Outputs) -> bool:
         """Whether PyTorch itself can have given these too.
@@ -72,10 +93,11 @@ class Oracle:
         got, expected = ([each[row] for row in rows] for each in (outputs, self.expected))
         return Comparison(reference, got, expected, tolerance, reference.faults)
 
-    @cached_property
+    @property
     def reference_bug(self) -> Violation | None:
         """PyTorch's first bug, with the output that it spoils if its own tensor is hidden."""
-        for reference in self.references:
+        for reference in () if self._is_cleared else self.references:
+            reference.check()
             for bug in reference.bugs.values():
                 if bug.output is None and bug.symptom == "values":
                     rows = [self.expected[at - self._first] for at in reference.trace.samples]
@@ -107,6 +129,7 @@ class Comparison:
         self._cached: dict[int, tuple[Tensor, Tensor]] = {}
         self._as_pytorch: dict[int, Tensor] = {}  # a returned tensor, to where it is PyTorch's
         self._explained = 0  # elements
+        self.doubts_pytorch = False  # where it is not checked: one of its outputs is not legal
 
     def judgement(self) -> Judgement:
         reference, accounts = self.reference, dict[int, Account]()
@@ -136,8 +159,8 @@ class Comparison:
         """The values of the tensor that an output shows, and which of them are off its grid."""
         if at in self._cached:
             return self._cached[at]
-        stacked = np.stack([outputs[at] for outputs in self._outputs])
-        seen = self.reference.readings[at].values(torch.from_numpy(stacked.astype(np.float64)))
+        stacked = np.array([outputs[at] for outputs in self._outputs], np.float64)
+        seen = self.reference.readings[at].values(torch.from_numpy(stacked))
         return self._cached.setdefault(at, seen) if stacked.size <= _MOST_CACHED else seen
 
     def _pin(self, ref: Ref, _: Interval) -> Tensor | None:
@@ -163,8 +186,9 @@ class Comparison:
         better converter prove nothing too.
         """
         tight = self._allowed(at, self._tightest)
-        keeps_to_it = tight.contains(seen).reshape(len(seen), -1).all(1)
-        if self._tightest == self._tolerance or keeps_to_it.all():
+        if self._tightest == self._tolerance:
+            return tight
+        if (keeps_to_it := ~_rows_with(~tight.contains(seen))).all():
             return tight
         rows, wide = _by_row(keeps_to_it, seen), self._allowed(at, self._tolerance)
         return Interval(tight.lo.where(rows, wide.lo), tight.hi.where(rows, wide.hi))
@@ -185,16 +209,21 @@ class Comparison:
         reference, (seen, off_grid) = self.reference, self._seen(at)
         reading, made = reference.readings[at], reference.segments[at].made
         theirs, allowed = reference.value(reading.ref), self._narrowest(at, seen)
-        differs = (seen != theirs) & ~(seen.isnan() & theirs.isnan())
-        self._as_pytorch[reading.ref.index] = ~differs.reshape(len(differs), -1).any(1)
+        if is_same := torch.equal(seen, theirs.double()):  # as most are, which saves much below
+            differs = torch.zeros_like(off_grid)
+        else:
+            differs = (seen != theirs) & ~(seen.isnan() & theirs.isnan())
+            self._as_pytorch[reading.ref.index] = ~_rows_with(differs)
+            self.doubts_pytorch |= not (reference.is_checked or self._is_legal(at, theirs, allowed))
         if reading.grid and reading.grid.float8:
             lost = self._lost_specials(at, seen, theirs)
             off_grid = off_grid | lost
             lo, hi = (theirs.double().where(lost, end) for end in (allowed.lo, allowed.hi))
             allowed = Interval(lo, hi)
-        outside = wrong = ~allowed.contains(seen) | off_grid
+        inside = allowed.contains(seen)
+        outside = wrong = ~inside | off_grid
         unexplained = 0
-        if outside.any() and any(ref.index in self._faults for ref in made):
+        if any(ref.index in self._faults for ref in made) and outside.any():
             # PyTorch's own value stands, up to the float32 error of any element, since a faulty
             # kernel may have read another. Other values may prove nothing.
             noise = 0 if reading.grid else allowed.widest()
@@ -203,7 +232,7 @@ class Comparison:
             wrong = (outside & ~excuse.contains(seen)) | off_grid
             unexplained = int((outside & ~wrong).sum())
         mismatch = None
-        if wrong.any():
+        if wrong_count := int(wrong.count_nonzero()):
             steps = (reference.dataflow.producers[ref.index] for ref in made)
             names = [str(step) for step in steps if step.op not in (INPUT, CONSTANT)]
             names = [name for name in names if not re.search("quantize_|qparams", name)] or names
@@ -212,26 +241,37 @@ class Comparison:
             if where := attribution.account(reference, at, self.value, seen, wrong, allowed):
                 mismatch = replace(mismatch, text=f"{mismatch.text}\n{where}")
         distance = torch.zeros(1)
-        if differs.any() and self._finite.any():
-            distance = ((seen - theirs.double()) / step_sizes(theirs))[self._finite]
-            distance = distance.nan_to_num(0, 0, 0).abs()
+        if not is_same and differs.any() and self._finite.any():
+            distance = (
+                ((seen - theirs) / step_sizes(theirs))[self._finite].nan_to_num_(0, 0, 0).abs_()
+            )
         unruled = self._envelope(self._tightest).unruled
         ops = frozenset(unruled[ref.index] for ref in made if ref.index in unruled)
-        arising = differs & allowed.contains(seen) & (allowed.lo != allowed.hi)
+        allowances = Counter[str]()
+        if not (is_same or ops):
+            allowances = self._allowances(at, seen, differs & inside & (allowed.lo != allowed.hi))
         return Account(
             weigh(reading, allowed, theirs, self._tolerance.steps),
             at in reference.finals,
-            int(differs.sum()),
+            0 if is_same else int(differs.count_nonzero()),
             float(distance.max()),
             float(distance.square().sum()),
-            int(wrong.sum()),
+            wrong_count,
             unexplained,
             mismatch,
             next((reference.bugs[x.index] for x in made if x.index in reference.bugs), None),
             ops,
             False,
-            Counter() if ops else self._allowances(at, seen, arising),
+            allowances,
         )
+
+    def _is_legal(self, at: int, theirs: Tensor, allowed: Interval) -> bool:
+        """Whether PyTorch's output is, for the converter's operands or else for its own."""
+        rows = _rows_with(~allowed.contains(theirs))
+        if not rows.any():
+            return True
+        own = self.reference.alone(at, rows, DEFAULT, self.reference.value)
+        return bool(own.contains(theirs[rows]).all())
 
     @cached_property
     def _finite(self) -> Tensor:
@@ -253,15 +293,21 @@ class Comparison:
         allowances["half arithmetic"] = replace(self._tolerance, steps=0)
         allowances["further steps"] = self._tolerance
         for name, tolerance in allowances.items():
-            if not left.any():
+            if not (rows := _rows_with(left)).any():
                 break
-            allowed = self._allowed(at, tolerance)
-            chosen = left & allowed.contains(seen) & (allowed.lo != allowed.hi)
+            chosen = left.clone()
+            if tolerance != self._tolerance:  # which is known to leave them all this choice
+                allowed = self.reference.alone(at, rows, tolerance, self.value)
+                chosen[rows] &= allowed.contains(seen[rows]) & (allowed.lo != allowed.hi)
             left = left & ~chosen
             # What strict rounding allows is a difference of its own only on PyTorch's operands.
             rows = self._on_pytorchs_operands(at) | (tolerance != STRICT)
             used[name] = int(chosen[rows].sum())
         return +used
+
+
+def _rows_with(mask: Tensor) -> Tensor:
+    return mask.reshape(len(mask), -1).any(1)
 
 
 def _by_row(rows: Tensor, like: Tensor) -> Tensor:

@@ -1,7 +1,9 @@
 """Checks PyTorch's own run against the envelope, tensor by tensor."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,8 +13,8 @@ from quantfuzz.oracle import precision
 from quantfuzz.oracle.envelope import Envelope, Fault, WrongShape
 from quantfuzz.oracle.interval import Interval
 from quantfuzz.oracle.readings import Dataflow, Reading
-from quantfuzz.oracle.tolerance import DEFAULT
-from quantfuzz.oracle.trace import Ref, Trace
+from quantfuzz.oracle.tolerance import DEFAULT, Tolerance
+from quantfuzz.oracle.trace import INPUT, Ref, Step, Trace
 from quantfuzz.oracle.violation import Violation, wrong_values
 
 
@@ -42,10 +44,10 @@ class Reference:
         }
         refs = (ref for step in trace.steps for ref in step.results)
         self.has_half = any(precision.of(ref.dtype).is_half for ref in refs)
+        self.is_checked = False  # until it is, no bug is known
         self.faults: dict[int, Fault] = {}  # by Ref.index, as the bugs are
         self.bugs: dict[int, Violation] = {}
         self.first_misshapen = len(trace.values)  # nothing is known from this tensor on
-        self._check()
 
     def value(self, ref: Ref) -> Tensor:
         value = self.trace.values[ref.index]
@@ -56,7 +58,8 @@ class Reference:
         finite = torch.ones(count := len(self.trace.samples), dtype=torch.bool)
         for step in self.trace.steps:
             if (ref := step.results[0]).dtype.is_floating_point and not ref.constant:
-                finite &= self.value(ref).isfinite().reshape(count, math.prod(ref.shape)).all(1)
+                values = self.value(ref).reshape(count, math.prod(ref.shape))
+                finite &= (values - values).sum(1) == 0
         return finite
 
     def _segment(self, target: Ref) -> Segment:
@@ -65,12 +68,46 @@ class Reference:
         sources = [x for at, x in sorted(read.items()) if at in self.shown_by and not x.constant]
         return Segment(sources, made)
 
-    def _check(self) -> None:
-        values = self.trace.values
+    def alone(
+        self, output: int, rows: Tensor, tolerance: Tolerance, value_of: Callable[[Ref], Tensor]
+    ) -> Interval:
+        """The envelope of one output on some inputs, from these values of the outputs before it."""
+        segment, producers = self.segments[output], self.dataflow.producers
+        target = segment.made[-1]
+        given = {ref.index for ref in segment.sources}
+        needed, pending = {}, [target]
+        while pending:
+            if (ref := pending.pop()).index not in needed:
+                is_given = ref.index in given or producers[ref.index].op == INPUT
+                needed[ref.index] = (
+                    Step(INPUT, (), {}, (ref,)) if is_given else producers[ref.index]
+                )
+                pending += needed[ref.index].operands
+        steps = list({id(needed[at]): needed[at] for at in sorted(needed)}.values())
+        values = {
+            ref.index: value if ref.constant else value[rows]
+            for step in steps
+            for ref in step.results
+            for value in [value_of(ref) if ref.index in given else self.trace.values[ref.index]]
+        }
+        part = replace(self.trace, samples=rows.nonzero().tolist(), steps=steps, values=values)
+        allowed = Envelope(part, tolerance, lambda *_: None).of(target)
+        return allowed.map(lambda end: end.expand(len(part.samples), *target.shape))
+
+    @torch.inference_mode()
+    def check(self) -> None:
+        """Find the tensors that are outside the envelope of PyTorch's own operands."""
+        if self.is_checked:
+            return
+        values, self.is_checked = self.trace.values, True
+
+        def is_seen(ref: Ref) -> bool:
+            return not ref.constant or ref.index in self.shown_by
+
         envelope = Envelope(
-            self.trace, DEFAULT, lambda x, _: None if x.constant else values[x.index]
+            self.trace, DEFAULT, lambda x, _: values[x.index] if is_seen(x) else None
         )
-        for ref in (x for step in self.trace.steps for x in step.results if not x.constant):
+        for ref in filter(is_seen, (x for step in self.trace.steps for x in step.results)):
             try:
                 allowed = envelope.of(ref)
             except WrongShape as error:
@@ -78,8 +115,8 @@ class Reference:
                 self.bugs[ref.index] = Violation("shape", str(error), bounds=(anything, anything))
                 self.first_misshapen = ref.index
                 return
-            if (wrong := ~allowed.contains(value := values[ref.index].double())).any():
-                self._note(ref, wrong, value, allowed)
+            if (wrong := ~allowed.contains(value := self.value(ref).double())).any():
+                self._note(ref, wrong, value, allowed.map(partial(Tensor.expand_as, other=value)))
 
     def _note(self, ref: Ref, wrong: Tensor, value: Tensor, allowed: Interval) -> None:
         self.faults[ref.index] = Fault(wrong, float(allowed.distance(value)[wrong].max()))

@@ -8,14 +8,21 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from quantfuzz.oracle import _compat
+from quantfuzz.oracle import _compat, precision
 from quantfuzz.oracle.calling import Arguments, Model, copied, flat_tensors, plain_execution
 from quantfuzz.oracle.recorder import Recording, snapshot
+from quantfuzz.oracle.rules.quantization import DECOMPOSED_DEQUANTIZE, DECOMPOSED_QUANTIZE
 from quantfuzz.oracle.trace import INPUT, Ref, leaves, substitute
 
-Tensors = dict[int, Tensor]  # those of a playback, by the id of the recorded tensor
+Tensors = dict[int, Sequence[Tensor]]  # one for each playback, by the id of the recorded tensor
+Values = Sequence[list[Tensor]]  # of each playback
+
+# These are written in Python, and slow. Their arithmetic is exact to the bit for any element that
+# is a number, so one call serves all playbacks.
+_ELEMENTWISE = (DECOMPOSED_QUANTIZE[0], DECOMPOSED_DEQUANTIZE[0])
 
 
 class _Call:
@@ -24,56 +31,77 @@ class _Call:
         self._args = _compat.callable_args(function, args)
         self._places = [at for at, arg in enumerate(args) if list(leaves(Tensor, arg))]
 
-    def __call__(self, tensors: Tensors, values: list[Tensor]) -> None:
+    def __call__(self, tensors: Tensors, values: Values) -> None:
+        args, function, kwargs = self._args, self._function, self._kwargs
+        varying = [x for x in leaves(Tensor, (args, tuple(kwargs.values()))) if id(x) in tensors]
+        if len(varying) == 1 and varying[0] is args[0]:
+            firsts, rest = tensors[id(args[0])], args[1:]
+            results = self._at_once(firsts) or [function(x, *rest, **kwargs) for x in firsts]
+        else:
+            results = [self._one(tensors, at) for at in range(len(values))]
+        if type(results[0]) is Tensor:
+            tensors[id(self._results[0])] = results
+        else:
+            columns = zip(*(leaves(Tensor, result) for result in results), strict=True)
+            tensors.update(zip(map(id, self._results), columns, strict=True))
+
+    def _one(self, tensors: Tensors, at: int) -> Any:
         def current(tensor: Tensor) -> Tensor:
-            return tensors.get(id(tensor), tensor)
+            return tensors[id(tensor)][at] if id(tensor) in tensors else tensor
 
         args = list(self._args)
-        for at in self._places:
-            args[at] = substitute(Tensor, current, args[at])
-        kwargs = self._kwargs and substitute(Tensor, current, self._kwargs)
-        result = self._function(*args, **kwargs)
-        results = [result] if type(result) is Tensor else leaves(Tensor, result)
-        tensors.update(zip(map(id, self._results), results, strict=True))
+        for place in self._places:
+            args[place] = substitute(Tensor, current, args[place])
+        return self._function(*args, **(self._kwargs and substitute(Tensor, current, self._kwargs)))
+
+    def _at_once(self, operands: Sequence[Tensor]) -> list[Tensor] | None:
+        if _compat.op_name(self._function) not in _ELEMENTWISE:
+            return None
+        stacked = torch.stack(list(operands))
+        keeps_layout = stacked.stride()[1:] == self._results[0].stride()
+        if not keeps_layout or (stacked.is_floating_point() and stacked.isnan().any()):
+            return None
+        results = self._function(stacked, *self._args[1:], **self._kwargs)
+        return [result.clone() for result in results.unbind()]
 
 
 def record_alike(model: Model, inputs: Sequence[Arguments]) -> list[Recording]:
     """A recording for each input. Only the first of each shape runs the model itself."""
-    tapes: dict[Any, _Tape] = {}
-    recordings: list[Recording] = []
-    for args in inputs:
-        kind = tuple((tensor.shape, tensor.stride()) for tensor in flat_tensors(args))
-        if kind in tapes:
-            recordings.append(tapes[kind].play(args))
-        else:
-            tapes[kind] = _Tape(model, args)
-            recordings.append(tapes[kind])
-    return recordings
+    kinds: dict[Any, list[int]] = {}
+    for at, args in enumerate(inputs):
+        kinds.setdefault(tuple((x.shape, x.stride()) for x in flat_tensors(args)), []).append(at)
+    recordings: dict[int, Recording] = {}
+    for first, *others in kinds.values():
+        recordings[first] = tape = _Tape(model, inputs[first])
+        recordings.update(zip(others, tape.play([inputs[at] for at in others]), strict=True))
+    return [recordings[at] for at in range(len(inputs))]
 
 
 class _Tape(Recording):
     def __init__(self, model: Model, args: Arguments) -> None:
         self._model = model
-        self._events: list[Callable[[Tensors, list[Tensor]], None]] = []
+        self._events: list[Callable[[Tensors, Values], None]] = []
         self._inputs: list[Tensor] = []
         self._varying: set[int] = set()
         self._playable, self._writes = True, False
         super().__init__(model, args)
         self._playable &= self.escape is None and not self.guards
 
-    def play(self, args: Arguments) -> Recording:
-        """The recording of the same model on other inputs."""
-        if not self._playable:
-            return Recording(self._model, args)
-        inputs = flat_tensors(copied(args) if self._writes else args)
-        tensors = dict(zip(map(id, self._inputs), inputs, strict=True))
-        other = copy.copy(self)
-        other.values = list(self.values)
+    def play(self, inputs: Sequence[Arguments]) -> list[Recording]:
+        """The recordings of the same model on other inputs."""
+        if not (self._playable and inputs):
+            return [Recording(self._model, args) for args in inputs]
+        given = (flat_tensors(copied(args) if self._writes else args) for args in inputs)
+        tensors: Tensors = dict(zip(map(id, self._inputs), zip(*given, strict=True), strict=True))
+        others: list[Recording] = [copy.copy(self) for _ in inputs]
+        values = [list(self.values) for _ in inputs]
         with plain_execution():
             for event in self._events:
-                event(tensors, other.values)
-        other.results = [tensors.get(id(tensor), tensor) for tensor in self.results]
-        return other
+                event(tensors, values)
+        for at, other in enumerate(others):
+            other.values = values[at]
+            other.results = [tensors[id(x)][at] if id(x) in tensors else x for x in self.results]
+        return others
 
     def _call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         result = super()._call(func, args, kwargs)
@@ -100,10 +128,10 @@ class _Tape(Recording):
                 self._playable &= id(tensor) in self._varying
         return refs
 
-    def _keep(self, index: int, tensor: Tensor, tensors: Tensors, values: list[Tensor]) -> None:
-        played = tensors[id(tensor)]
-        is_plain = not (self._writes or played.is_quantized or played.element_size() == 1)
-        values[index] = played if is_plain else snapshot(played)
+    def _keep(self, index: int, tensor: Tensor, tensors: Tensors, values: Values) -> None:
+        is_plain = not (self._writes or tensor.is_quantized or precision.of(tensor.dtype).is_float8)
+        for own, played in zip(values, tensors[id(tensor)], strict=True):
+            own[index] = played if is_plain else snapshot(played)
 
     def _read(self, tensor: Tensor, label: str = "") -> Ref:
         ref = super()._read(tensor, label)

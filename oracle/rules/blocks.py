@@ -73,7 +73,7 @@ def to_codes(
         steps = steps.widen(most.minimum(own.unit * (most + offset.magnitude)))
     with computing_in(FLOAT32):
         codes = nearest_integers(steps, offset.magnitude) + offset
-    more = 0 if x.constant else context.tolerance.steps
+    more = context.tolerance.steps
     lo, hi = (codes.lo - more).clamp(low, high), (codes.hi + more).clamp(low, high)
     # NaN passes a clamp, so it allows every code of the dtype.
     whole = torch.iinfo(context.result.dtype)

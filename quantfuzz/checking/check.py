@@ -120,7 +120,7 @@ class Check:
         flow, quantizer = FLOWS[case.flow], self.backend.quantizer
         with building(case, workdir, quantizer if flow.exports else None) as build:
             self._quantize(build, case, workdir, is_own=flow.exports and quantizer is not None)
-            self._oracle = Oracle(self._record(build.model, build.inputs))
+            self._oracle = Oracle(self._record(build.model, build.inputs), trusts=True)
             if flow.calibrates and not self._oracle.is_quantized:
                 if flow.exports and quantizer:
                     return Verdict("unsupported", "its quantizer quantizes nothing", "quantize")

@@ -68,6 +68,8 @@ def change(before: Sequence[NDArray[Any]], after: Sequence[NDArray[Any]]) -> str
     for position, (old, new) in enumerate(zip(before, after, strict=True)):
         if (old.shape, old.dtype) != (new.shape, new.dtype):
             return f"output {position}: {old.dtype}{old.shape} became {new.dtype}{new.shape}"
+        if old.tobytes() == new.tobytes():
+            continue
         changed = (old != new) & ~((old != old) & (new != new))
         if changed.any():
             old_values, new_values = (np.asarray(array)[changed][:3] for array in (old, new))
