@@ -25,7 +25,7 @@ from quantfuzz.workers.pool import Pool
 
 class WatchedPool(Pool):
     def __init__(self, jobs: int, converter: str = "qrelax") -> None:
-        super().__init__(jobs, isolated.modules_for(converter))
+        super().__init__(jobs, isolated.modules_for(converter), deferred=isolated.SLOW_MODULES)
         self.batches: list[tuple[tasks.Batch, Future[tasks.BatchResult]]] = []
         self._settled: list[Future[settling.Settled]] = []
 

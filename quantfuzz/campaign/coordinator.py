@@ -111,12 +111,17 @@ class Campaign:
             schedule.cases += size
         else:
             return False
-        assert schedule.decks is not None
-        batch = Batch(
-            plan, schedule.decks, number, size, seconds, schedule.frequent, schedule.forms
-        )
-        self._start(_Task(tasks.run_batch, (batch,), partial(self._explored, number)))
+        self._hand_out(number, size)
         return True
+
+    def _hand_out(self, number: int, size: int) -> None:
+        """The run's first case goes alone, so that its verdict waits for no other."""
+        plan, schedule = self._plan, self._schedule
+        assert schedule.decks is not None
+        start, end = (0, size) if number else (1, size) if schedule.first_is_back else (0, 1)
+        seconds, known = plan.seconds - self._record.seconds, (schedule.frequent, schedule.forms)
+        batch = Batch(plan, schedule.decks, number, end, seconds, *known, start)
+        self._start(_Task(tasks.run_batch, (batch,), partial(self._explored, batch)))
 
     def _reviewed(self) -> bool:
         """What is drawn and skipped changes only between finished batches.
@@ -135,11 +140,16 @@ class Campaign:
             schedule.decks = coverage.decks(self._plan.domain)
         return True
 
-    def _explored(self, number: int, result: BatchResult | None) -> None:
+    def _explored(self, batch: Batch, result: BatchResult | None) -> None:
+        schedule = self._schedule
         if result:
             self._record.add_batch(result)
-            self._schedule.cases -= self._schedule.open[number] - len(result.outcomes)
-        del self._schedule.open[number]
+            schedule.cases -= batch.size - batch.start - len(result.outcomes)
+        schedule.first_is_back |= batch.number == 0
+        if (size := schedule.open[batch.number]) > batch.size:
+            self._hand_out(batch.number, size)
+        else:
+            del schedule.open[batch.number]
 
     def _settle(self) -> bool:
         """Failures of one kind are reduced in turn, as the first finding often explains the rest.

@@ -33,6 +33,7 @@ class Schedule:
     batches: int = 0
     cases: int = 0  # in those batches
     open: dict[int, int] = field(default_factory=dict)  # the sizes of those that are not back
+    first_is_back: bool = False  # the run's first case, which goes ahead of the rest of its batch
     review_at: int = _FIRST_REVIEW
     frequent: list[Matcher] = field(default_factory=list)
     decks: Decks | None = None

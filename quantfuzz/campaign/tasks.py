@@ -36,6 +36,7 @@ class Batch:
     seconds: float  # that are left of the run
     frequent: Sequence[Matcher]
     forms: frozenset[str]  # of the model, that the converter is known to read
+    start: int = 0  # the places before this one are done
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def run_batch(batch: Batch) -> BatchResult:
         except InvalidGraphError as error:
             verdict = Stage().failure("InvalidGraphError", f"an invalid case was drawn: {error}")
         forms |= verdict.read
-        skipped, index = skipped + before, batch.number * BATCH_SIZE + len(outcomes)
+        skipped, index = skipped + before, batch.number * BATCH_SIZE + batch.start + len(outcomes)
         outcomes.append(Outcome.of(index, case, verdict, features))
         if time.monotonic() > deadline:
             break
@@ -88,7 +89,7 @@ def cases_of(batch: Batch, forms: set[str]) -> Iterator[tuple[Case, Features, in
     """Each with the number of cases that were skipped before it. `forms` may grow meanwhile."""
     plan, avoidable = batch.plan, count(batch.number + 1)  # each starts elsewhere in the cycle
     domains = batch.decks.steer(plan.domain, plan.stream, batch.number)
-    for place, domain in enumerate(domains[: batch.size]):
+    for place, domain in enumerate(domains[batch.start : batch.size], batch.start):
         candidates = drawn(plan, domain, frozenset(forms), (batch.number, place))
         for skipped, case in enumerate(candidates):
             features = Features.of(case, target=plan.settings.target)

@@ -70,7 +70,7 @@ def _workers(settings: Settings, stop: Callable[[], bool]) -> AbstractContextMan
     modules, load = isolated.modules_for(settings.converter), partial(isolated.profile, settings)
     if settings.scheduler:
         return Cluster(settings.scheduler, settings.converter, modules, load, stop)
-    return Pool(settings.jobs, modules)
+    return Pool(settings.jobs, modules, deferred=isolated.SLOW_MODULES)
 
 
 def _awaited(future: Future[T], stop: Callable[[], bool]) -> T:

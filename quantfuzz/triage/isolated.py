@@ -25,11 +25,14 @@ from quantfuzz.workers.sandbox import Death
 T = TypeVar("T")
 
 _IMPORT_SECONDS = 300.0  # a converter's packages may be large, and on a slow disk
+# These take a third of the start-up, and only the flows and round-trips that export need them.
+SLOW_MODULES = (
+    *("torch.onnx", "torch.export.pt2_archive", "torchao.quantization.pt2e.quantize_pt2e"),
+    "torchao.quantization.pt2e.quantizer.x86_inductor_quantizer",
+)
 _MODULES = (
     *("quantfuzz.checking.check", "quantfuzz.triage.settling"),
-    *("quantfuzz.generators.strategies", "torch.ao.quantization.quantize_fx", "torch.onnx"),
-    *("torch.export.pt2_archive", "torchao.quantization.pt2e.quantize_pt2e"),
-    "torchao.quantization.pt2e.quantizer.x86_inductor_quantizer",
+    *("quantfuzz.generators.strategies", "torch.ao.quantization.quantize_fx", *SLOW_MODULES),
 )
 _BUSY_GPU = re.compile(
     r"busy or unavailable|CUDA_ERROR_(OUT_OF_MEMORY|DEVICE_UNAVAILABLE)|cuda.{0,40}out of memory"

@@ -46,9 +46,18 @@ class Pool:
 
     lost: tuple[type[Exception], ...] = (BrokenProcessPool,)
 
-    def __init__(self, jobs: int, modules: Sequence[str] = (), forks: bool = True) -> None:
-        """Workers are forked from one process that imports `modules`, unless not `forks`."""
-        self.jobs, self._modules = jobs, modules
+    def __init__(
+        self,
+        jobs: int,
+        modules: Sequence[str] = (),
+        forks: bool = True,
+        deferred: Sequence[str] = (),
+    ) -> None:
+        """Workers are forked from one process that imports `modules`, unless not `forks`.
+
+        The first starts without those that are `deferred`, and is replaced after one task of cases.
+        """
+        self.jobs, self._preload = jobs, f"{' '.join(modules)};{' '.join(deferred)}"
         self._forks = forks and len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_PATH
         self._scratch = tempfile.TemporaryDirectory(prefix="quantfuzz-", ignore_cleanup_errors=True)
         self._places = [
@@ -64,7 +73,7 @@ class Pool:
         with _without_ctrl_c():
             if self._forks:  # here, since it dies with the thread that starts it
                 forkserver.set_forkserver_preload(["quantfuzz.workers.preloaded"])
-                os.environ[worker.PRELOAD] = " ".join(self._modules)
+                os.environ[worker.PRELOAD] = self._preload
                 forkserver.ensure_running()
                 os.environ.pop(worker.PRELOAD, None)
             return self._threads.submit(self._call, pickle.dumps((function, args)))
@@ -97,25 +106,25 @@ class _Place:
         self._folder, self._forks, self._modules = folder, forks, modules
         self._process: Any = None
         self._connection: Connection[Any, Any]
-        self._lock, self._closed = threading.Lock(), False
+        self._lock, self._closed, self._has_retired = threading.Lock(), False, False
 
     def call(self, task: bytes) -> Any:
+        if self._has_retired and (process := self._process):
+            process.join(_GRACE_SECONDS)  # only now, since a busy fork server reports no end
+            self._end()
+            self._has_retired = False
         with self._lock:
             if self._closed:
                 raise BrokenProcessPool("the pool is closed")
             if not (self._process and self._process.is_alive()):
                 self._start()
-            process = self._process
         try:
             self._connection.send_bytes(task)
             reply = self._connection.recv_bytes()
         except (EOFError, OSError):
             self._end()
             raise BrokenProcessPool("a worker died") from None
-        result, error, has_retired = pickle.loads(reply)
-        if has_retired:
-            process.join(_GRACE_SECONDS)
-            self._end()
+        result, error, self._has_retired = pickle.loads(reply)
         if error:
             raise error
         return result

@@ -10,4 +10,6 @@ if sys.path[0] == "":  # the user's folder may hold an onnx.py
 from quantfuzz.workers import sandbox, worker
 
 sandbox.die_with_parent(signal.SIGKILL)
-worker.import_packages(os.environ.pop(worker.PRELOAD).split())
+modules, _, deferred = os.environ.pop(worker.PRELOAD).partition(";")
+worker.defer(deferred.split())
+worker.import_packages(modules.split())

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import importlib
+import itertools
 import multiprocessing
 import os
 import pickle
@@ -35,6 +36,7 @@ _CASES_PER_WORKER = 120
 
 sandbox: Sandbox
 _cases = 0
+_deferred: list[str] = []  # modules that this process has put off
 _start_up_seconds = _reported_cpu_seconds = 0.0
 
 
@@ -53,7 +55,7 @@ def serve(
     try:
         while not is_last:
             result, error = _outcome(pool.recv_bytes())
-            is_last = retires and _cases >= _CASES_PER_WORKER
+            is_last = retires and _cases >= (1 if _deferred else _CASES_PER_WORKER)
             pool.send_bytes(pickle.dumps((result, error, is_last)))
     except (EOFError, OSError):
         _leave(folder)
@@ -108,8 +110,30 @@ def import_packages(modules: Sequence[str]) -> None:
         _start_up_seconds = time.process_time()
 
 
+def defer(modules: Sequence[str]) -> None:
+    """Have the fork server import these once its first worker is on its way."""
+    server, forks = os.getpid(), itertools.count()
+    _deferred.extend(modules)
+
+    def before_fork() -> None:
+        global _start_up_seconds, _reported_cpu_seconds
+        if os.getpid() != server:
+            return
+        started = time.process_time()
+        if next(forks) == 1:
+            _deferred.clear()
+            import_modules(modules)
+        seconds = time.process_time() - started
+        _start_up_seconds += seconds
+        _reported_cpu_seconds = -seconds  # so the worker that waited for them counts them
+
+    os.register_at_fork(before=before_fork)
+
+
 def import_modules(modules: Sequence[str]) -> None:
-    if missing := [module for module in modules if module not in sys.modules]:
+    if missing := [
+        module for module in modules if module not in sys.modules and module not in _deferred
+    ]:
         gc.disable()
         for module in missing:
             with contextlib.suppress(Exception):  # whatever needs it will say so
