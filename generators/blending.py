@@ -14,9 +14,13 @@ from quantfuzz.generators.torchao_configs import is_plain
 from quantfuzz.generators.weights import weight_codes, weight_values
 
 
-def draw_schemes(d: Draw, domain: Domain, flow: Flow, engine: str) -> tuple[str, Blend]:
+def draw_schemes(
+    d: Draw, domain: Domain, flow: Flow, engine: str, favourite: str | None = None
+) -> tuple[str, Blend]:
     """The one that the case is drawn for, and all that it has."""
     names = domain.schemes_of(flow, engine)
+    if favourite in names and d.chance(0.6):
+        names = [favourite]
     # Where only layers are quantized, the 8-bit scheme is one config among many.
     shares = {**SHARES, BASE: 1} if flow.quantizes_layers else SHARES
     scheme = (

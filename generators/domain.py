@@ -34,6 +34,7 @@ class Domain:
     forms: frozenset[str] | None = None
     # What a campaign wants one case to hold.
     wanted_ops: tuple[str, ...] = ()
+    wanted_motifs: tuple[str, ...] = ()
     wanted_flow: str | None = None
 
     def ops_of(self, flow: Flow) -> list[str]:

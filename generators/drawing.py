@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from quantfuzz.generators.arrays import Array, Shape
 from quantfuzz.generators.graph import Quantization, WeightQuantization
 from quantfuzz.generators.schemes import Blend
-from quantfuzz.generators.values import Floats
+from quantfuzz.generators.values import SAMPLES, Floats
 
 T = TypeVar("T")
 
@@ -30,6 +30,7 @@ class Tensor:
     quantization: Quantization | None
     channels_last: bool = False
     is_integer: bool = False  # ids or a mask, which only the node that drew them reads
+    is_constant: bool = False  # it is the same on every sample
 
     @property
     def shape(self) -> Shape:
@@ -82,6 +83,7 @@ class Draw:
     operand: OperandSource
     integers: Callable[[Any], Tensor]  # a new input, with these values on all samples
     blend = Blend()
+    samples = SAMPLES
     first_free_axis = 0  # 1 with a dynamic batch, where every op leaves axis 0 alone
     scripted = False  # whether TorchScript is to compile the model's source
 

@@ -132,7 +132,7 @@ class Node(Frozen):
 
 class Graph(Frozen):
     inputs: tuple[Input, ...] = Field(min_length=1, max_length=MAX_NODES)
-    constants: tuple[Input, ...] = Field((), max_length=MAX_NODES)
+    constants: tuple[Input, ...] = Field(default=(), max_length=MAX_NODES)
     nodes: tuple[Node, ...] = Field(min_length=1, max_length=MAX_NODES)
     outputs: tuple[TensorName, ...] = Field(min_length=1)
     container: Literal["tuple", "list", "dict"] = "tuple"  # a tuple of one is a bare tensor

@@ -38,6 +38,7 @@ class NodeView:
     schemes: tuple[Scheme, ...]  # of those operands, weights and results that are quantized
     layout: Literal["contiguous", "channels_last"]
     precision: str = "float32"  # the type that it computes in
+    constant: tuple[bool, ...] = ()  # for each operand, whether it is known without any input
 
 
 Accepts = Callable[[NodeView], object]
@@ -47,6 +48,7 @@ class Operand(NamedTuple):
     shape: Shape
     quantization: Quantization | None
     channels_last: bool
+    is_constant: bool
 
 
 def keeps_layout(operands: Sequence[Operand], result: Shape) -> bool:
@@ -71,12 +73,12 @@ class Viewer:
         weight = [node.parameters["weight"].shape] if node.weight_quantization else []
         schemes, args = self._schemes(node, operands), MappingProxyType(OPS[node.op].args(node))
         layout: Any = "channels_last" if any(x.channels_last for x in operands) else "contiguous"
-        yield NodeView(node.op, args, (*shapes, *weight), schemes, layout, self.precision)
+        constant = tuple(operand.is_constant for operand in operands)
+        yield NodeView(node.op, args, (*shapes, *weight), schemes, layout, self.precision, constant)
         if node.relu:
             outputs = tuple(scheme for scheme in schemes if scheme.role == "output")
-            yield NodeView(
-                "relu", MappingProxyType({}), tuple(shapes[:1]), outputs, layout, self.precision
-            )
+            rest = layout, self.precision, (all(constant),)
+            yield NodeView("relu", MappingProxyType({}), tuple(shapes[:1]), outputs, *rest)
 
     def _schemes(self, node: Node, operands: Sequence[Operand]) -> tuple[Scheme, ...]:
         flow = self.flow
@@ -145,8 +147,10 @@ def views_of(case: Case, own_quantizer: bool) -> Iterator[NodeView]:
     viewer = Viewer(
         FLOWS[case.flow], case.engine, case.observers, own_quantizer, graph.precision, case.schemes
     )
-    last = {item.name: item.channels_last for item in graph.sources}
+    last, fixed = {item.name: item.channels_last for item in graph.sources}, graph.fixed
     for node in graph.nodes:
-        operands = [Operand(shapes[x], graph.quantization(x), last[x]) for x in node.inputs]
+        operands = [
+            Operand(shapes[x], graph.quantization(x), last[x], x in fixed) for x in node.inputs
+        ]
         last |= {name: keeps_layout(operands, shapes[name]) for name in node.outputs}
         yield from viewer.views(node, operands)

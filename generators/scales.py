@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from quantfuzz.generators.drawing import Draw
@@ -105,6 +104,8 @@ def _wide(d: Draw, plan: GridPlan, fitted: float) -> Quantization:
 def nearest_codes(steps: Floats, dtype: str) -> Floats:
     if dtype not in FLOAT8:
         return np.rint(steps)
+    import ml_dtypes
+
     return steps.clip(*CODE_RANGES[dtype]).astype(getattr(ml_dtypes, dtype)).astype(np.float64)
 
 

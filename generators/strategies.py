@@ -13,7 +13,8 @@ from quantfuzz.generators.domain import Domain, DomainError, make_domain
 from quantfuzz.generators.drawing import Draw
 from quantfuzz.generators.flows import FLOWS, Flow
 from quantfuzz.generators.graph import Graph
-from quantfuzz.generators.graph_drawer import TRIES_OF_THE_WANTED, GraphDrawer, Refused
+from quantfuzz.generators.graph_drawer import TRIES_OF_THE_WANTED, GraphDrawer
+from quantfuzz.generators.node_drawer import Refused
 from quantfuzz.generators.node_view import Accepts
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import ml_dtypes
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -13,6 +12,7 @@ from quantfuzz.generators.graph import FLOAT8, Quantization
 Floats = NDArray[np.float64]
 
 SAMPLES = 32  # one more input costs microseconds, and one more compile a fifth of a second
+FEW_SAMPLES = 9  # of a case with very long sums
 CALIBRATION_SAMPLES = 6  # each costs a pass through every observer
 _SPARSE, _MOST_NONZEROS = slice(8, 21), 4
 
@@ -29,6 +29,23 @@ WEIGHT_PATTERNS: dict[str, Callable[[Generator, Shape], Floats]] = {
     "rails": lambda rng, shape: rng.choice([-1.0, 1.0], shape),
     "constant": lambda rng, shape: np.ones(shape),
 }
+CONSTANT_PATTERNS: dict[str, Callable[[Generator, Shape], Floats]] = {
+    **DISTRIBUTIONS,
+    "away from zero": lambda rng, shape: rng.uniform(0.3, 1, shape),
+    "either sign": lambda rng, shape: rng.uniform(0.3, 1, shape) * rng.choice([-1, 1], shape),
+    "all alike": lambda rng, shape: np.full(shape, rng.choice([-1, 1]) * rng.uniform(0.3, 1)),
+}
+
+
+def with_large_sums(rng: Generator, ordinary: Floats, quantization: Quantization) -> Floats:
+    """Some samples lie mostly on one end of the range, which fills an accumulator soonest."""
+    scale, zero_point, shape = quantization.scale, quantization.zero_point, ordinary.shape[1:]
+    low, high = ((code - zero_point) * scale for code in quantization.code_range)
+    if quantization.code_range[1] > 255:  # most of a wide grid is spare
+        low, high = ordinary.min(), ordinary.max()
+    ends = [(high, low, 0.95), (low, high, 0.95), (high, low, 0.6), (high, high, 1)]
+    large = [np.where(rng.random(shape) < share, most, rest) for most, rest, share in ends]
+    return np.concatenate([ordinary[:2], large, ordinary[2 + len(large) :]])
 
 
 def with_edge_cases(
@@ -71,6 +88,8 @@ def with_edge_cases(
 
 def _of_float8(rng: Generator, shape: Shape, quantization: Quantization) -> list[Floats]:
     """Any of its codes, with both zeros and NaN; ties between two; and its subnormal range."""
+    import ml_dtypes  # which is slow, and of no use to a command that draws nothing
+
     dtype = getattr(ml_dtypes, quantization.dtype)
     bits = rng.integers(0, 255, shape, dtype=np.uint8)
     with np.errstate(invalid="ignore"):

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from quantfuzz.generators.arrays import Array, Shape
@@ -51,6 +50,8 @@ def draw_weights(d: Draw, x: Tensor, shape: Shape, channel_axis: int, channels: 
     reach = d.choice([64, 128]) if dtype == "int8" else top + 1
     codes = pattern(rng, shape) * (reach - 0.4)
     if dtype in FLOAT8:
+        import ml_dtypes
+
         subnormal = rng.uniform(-1, 1, shape) * float(ml_dtypes.finfo(dtype).smallest_normal)
         codes = np.where(rng.random(shape) < 0.15, subnormal, codes.clip(-top, top))
     has_bias = d.chance(0.7)

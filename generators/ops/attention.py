@@ -10,7 +10,9 @@ from quantfuzz.generators.drawing import Call, Draw, Tensor
 from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops.base import IN_FLOAT_FLOWS, Bool, Op, Real
 from quantfuzz.generators.site import Site
-from quantfuzz.generators.values import SAMPLES
+from quantfuzz.generators.sizes import draw_large
+
+_MOST_TOKENS = 140  # the scores have their square
 
 
 class Attention(Op):
@@ -29,6 +31,13 @@ class Attention(Op):
     }
     spellings = {"function": "F.scaled_dot_product_attention({operands}, {args})"}
 
+    def accepts(self, shape: Shape, first_free_axis: int) -> bool:
+        return len(shape) in self.ranks and shape[-2] <= _MOST_TOKENS
+
+    def fit(self, d: Draw, shape: Shape) -> Shape:
+        tokens = shape[-2] if shape[-2] <= _MOST_TOKENS else draw_large(d, _MOST_TOKENS // 2)
+        return (*shape[:-2], tokens, shape[-1])
+
     def draw(self, d: Draw, x: Tensor) -> Call:
         *batch, queries, width = x.shape
         shares_heads = x.rank == 4 and batch[1] % 2 == 0 and d.chance(0.3)
@@ -43,7 +52,7 @@ class Attention(Op):
         if not d.chance(0.6):
             return Call({**args, "is_causal": d.chance(0.5)}, others)
         shape = (batch[0], *[1] * (x.rank - 3), d.choice([1, queries]), keys)
-        mask = d.rng().random((SAMPLES, *shape)) < 0.7
+        mask = d.rng().random((d.samples, *shape)) < 0.7
         mask[..., d.integer(0, keys - 1)] = True  # a row with no key has no defined result
         return Call({**args, "additive": d.chance(0.4)}, [*others, d.integers(mask)])
 

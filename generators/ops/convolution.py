@@ -1,5 +1,6 @@
 """Convolutions in one to three dimensions, and their transposes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -12,9 +13,11 @@ from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops.base import Count, Counts, Ints, Op, Setting, each_axis
 from quantfuzz.generators.ops.weighted import Weighted
 from quantfuzz.generators.site import Site
+from quantfuzz.generators.sizes import draw_results
 from quantfuzz.generators.weights import draw_weights
 
 PaddingMode = Literal["zeros", "reflect", "replicate", "circular"]
+_MOST_DENSE_WEIGHTS = 1 << 18
 
 
 class Convolution(Weighted):
@@ -37,8 +40,10 @@ class Convolution(Weighted):
         channels = x.shape[-self.axes - 1]
         between = [n for n in range(2, channels) if channels % n == 0]
         groups = d.choice([1, channels, *([d.choice(between)] * 2 if between else [1])])
-        wide = groups == 1 and d.chance(0.1)
-        outputs = d.integer(8, 20) if wide else d.integer(1, 4 if groups < 4 else 2)
+        outputs = d.integer(1, 4 if groups < 4 else 2)
+        if groups == 1:
+            pixels = math.prod(x.shape) // channels * (4 if self.output_axis else 1)
+            outputs = draw_results(d, outputs, pixels, channels * 3**self.axes, chance=0.25)
         return groups, channels // groups, outputs
 
     def channels(self, node: Node) -> tuple[int, int]:
@@ -67,6 +72,8 @@ class Convolution(Weighted):
             return simpler
         # The same function, with zeros between the groups.
         groups, weight = node.args["groups"], node.parameters["weight"].values
+        if groups * weight.size > _MOST_DENSE_WEIGHTS:
+            return node
         blocks = weight.reshape(groups, -1, *weight.shape[1:])
         dense = np.einsum("gh,gab...->gahb...", np.eye(groups), blocks)
         weight = dense.reshape(len(weight), -1, *weight.shape[2:])
@@ -128,6 +135,13 @@ class Conv(Convolution):
         }
         shape = (groups * outputs, inputs, *kernel)
         return replace(draw_weights(d, x, shape, 0, groups * outputs), args=args)
+
+    def draw_keeping_shape(self, d: Draw, x: Tensor) -> Call:
+        channels, half = x.shape[-self.axes - 1], d.integer(0, 1)
+        groups, dilation = d.choice([1, 1, channels]), d.mostly(1, 1, 2)
+        shape = (channels, channels // groups, *[2 * half + 1] * self.axes)
+        args = {"padding": half * dilation, "dilation": dilation, "groups": groups}
+        return replace(draw_weights(d, x, shape, 0, channels), args=args)
 
     def _draw_axis(self, d: Draw, size: int, named: str | None, mode: str) -> tuple[int, ...]:
         padding = 0 if named else d.mostly(0, 0, 3 if mode == "zeros" else min(3, size - 1))

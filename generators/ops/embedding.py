@@ -23,8 +23,9 @@ class Embedding(Weighted):
 
     def draw(self, d: Draw, x: Tensor) -> Call:
         # PyTorch packs 4-bit rows two codes to a byte.
-        width = draw_grouped_length(d) if d.blend.grouped else d.integer(1, 12)
-        rows, width = int(x.values.max()) + 1, width * (1 + width % 2 * (d.blend.weights == "int4"))
+        rows = int(x.values.max()) + 1
+        width = draw_grouped_length(d) if d.blend.grouped and rows < 16 else d.integer(1, 12)
+        width *= 1 + width % 2 * (d.blend.weights == "int4")
         call = draw_weights(d, x, (rows, width), 0, rows * width)
         return replace(call, parameters={"weight": call.parameters["weight"]})
 

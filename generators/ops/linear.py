@@ -1,5 +1,6 @@
 """Linear layers and matrix products."""
 
+import math
 from collections.abc import Sequence
 
 from quantfuzz.generators.arrays import Shape
@@ -9,7 +10,17 @@ from quantfuzz.generators.ops.arithmetic import broadcasts_with, draw_broadcasta
 from quantfuzz.generators.ops.base import IN_FLOAT_FLOWS, MAX_RANK, Int, Op, Real, Setting
 from quantfuzz.generators.ops.weighted import Weighted
 from quantfuzz.generators.site import Site
+from quantfuzz.generators.sizes import draw_large, draw_results
 from quantfuzz.generators.weights import draw_grouped_length, draw_weights
+
+_MOST_SQUARE = 16
+
+
+def _draw_columns(d: Draw, x: Tensor, usual: int) -> int:
+    """Of a product with x. A square operand can be transposed by mistake without a crash."""
+    terms = x.shape[-1]
+    usual = terms if terms <= _MOST_SQUARE and d.chance(0.15) else usual
+    return draw_results(d, usual, math.prod(x.shape[:-1]), terms * math.prod(x.shape[:-2]))
 
 
 class Linear(Weighted):
@@ -28,14 +39,15 @@ class Linear(Weighted):
         if d.blend.grouped and d.chance(0.85):
             length = draw_grouped_length(d)
             return (*(min(size, 2 if length > 64 else 4) for size in shape[:-1][:2]), length)
-        long_reduction = len(shape) == 2 and d.chance(
-            0.15 if d.blend.precision == "float32" else 0.4
-        )
-        return (min(shape[0], 2), d.choice([129, 300, 512, 1025])) if long_reduction else shape
+        is_long = len(shape) == 2 and d.chance(0.1 if d.blend.precision == "float32" else 0.3)
+        return (min(shape[0], 2), max(draw_large(d, 2048), 129)) if is_long else shape
 
     def draw(self, d: Draw, x: Tensor) -> Call:
-        outputs = d.integer(8, 40) if d.chance(0.1) else d.integer(1, 7)
+        outputs = _draw_columns(d, x, d.integer(1, 7))
         return draw_weights(d, x, (outputs, x.shape[-1]), 0, outputs)
+
+    def draw_keeping_shape(self, d: Draw, x: Tensor) -> Call:
+        return draw_weights(d, x, x.shape[-1:] * 2, 0, x.shape[-1])
 
     def fields(self, site: Site) -> dict[str, str]:
         outputs, inputs = site.node.parameters["weight"].shape
@@ -82,7 +94,7 @@ class Matmul(Op):
             if not d.first_free_axis and d.chance(0.1):
                 return x.shape[-1:]
             batch = draw_broadcastable(d, x.shape[:-2])[2 - MAX_RANK :]
-            return (*batch, x.shape[-1], d.integer(1, 6))
+            return (*batch, x.shape[-1], _draw_columns(d, x, d.integer(1, 6)))
 
         return Call(others=[d.operand(fits, otherwise)])
 
@@ -105,7 +117,8 @@ class Bmm(Matmul):
 
     def draw(self, d: Draw, x: Tensor) -> Call:
         leading = (x.shape[0], x.shape[2])
-        other = d.operand(lambda shape: shape[:-1] == leading, lambda: (*leading, d.integer(1, 6)))
+        columns = _draw_columns(d, x, d.integer(1, 6))
+        other = d.operand(lambda shape: shape[:-1] == leading, lambda: (*leading, columns))
         return Call(others=[other])
 
 
@@ -127,7 +140,8 @@ class Addmm(Op):
 
     def draw(self, d: Draw, x: Tensor) -> Call:
         leading = (*x.shape[:-2], x.shape[-1])
-        y = d.operand(lambda shape: shape[:-1] == leading, lambda: (*leading, d.integer(1, 6)))
+        columns = _draw_columns(d, x, d.integer(1, 6))
+        y = d.operand(lambda shape: shape[:-1] == leading, lambda: (*leading, columns))
         whole, free = (*x.shape[:-1], y.shape[-1]), d.first_free_axis
         sizes = (*whole[:free], *(d.choice([size, size, 1]) for size in whole[free:]))
         shape = sizes[0 if free else d.mostly(0, 0, len(sizes)) :]

@@ -1,11 +1,23 @@
 """Max, average and adaptive pools, and the mean."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from quantfuzz.generators.arrays import Shape
 from quantfuzz.generators.drawing import Call, Draw, Tensor
 from quantfuzz.generators.graph import Node
-from quantfuzz.generators.ops.base import REQUIRED, Bool, Count, Counts, Ints, Op, Setting
+from quantfuzz.generators.ops.base import (
+    REQUIRED,
+    Bool,
+    Count,
+    Counts,
+    Ints,
+    Op,
+    Setting,
+    each_axis,
+)
+
+_LONGEST_WINDOW = 5  # on a short axis
 
 
 class Pooling(Op):
@@ -25,6 +37,17 @@ class Pooling(Op):
             return batched and self.name != "max_pool3d"
         return batched or self.axes < 3
 
+    def refit(self, node: Node, shapes: Sequence[Shape]) -> Node:
+        """A window that spans most of a long axis shrinks with it."""
+        if "kernel_size" not in node.args:
+            return node
+        pairs = zip(
+            each_axis(node.args["kernel_size"], self.axes), shapes[0][-self.axes :], strict=True
+        )
+        kernel = tuple(min(k, size) if k > _LONGEST_WINDOW else k for k, size in pairs)
+        is_same = kernel == each_axis(node.args["kernel_size"], self.axes)
+        return node if is_same else node.replace(args={**node.args, "kernel_size": kernel})
+
     def draw_window(self, d: Draw, x: Tensor, dilates: bool, pads_to_fit: bool) -> dict[str, Any]:
         kernel, padding, dilation = [], [], []
         for size in x.shape[-self.axes :]:
@@ -37,6 +60,8 @@ class Pooling(Op):
                 if step * (length - 1) < size + 2 * pad * pads_to_fit and (step <= size or not pad)
             ]
             length, pad = d.choice(windows)
+            if size > _LONGEST_WINDOW * 3 and d.chance(0.3):  # a sum that fills 16 bits
+                length, pad, step = d.choice([size, size - d.integer(1, 7)]), 0, 1
             kernel.append(length)
             padding.append(pad)
             dilation.append(step)

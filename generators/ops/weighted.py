@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from quantfuzz.generators.arrays import Array
+from quantfuzz.generators.drawing import Call, Draw, Tensor
 from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops.base import Op
 from quantfuzz.generators.site import Site
@@ -16,6 +17,10 @@ class Weighted(Op):
     fuses_relu = True
     kernel = "special"
     output_axis = 0  # of the weight
+
+    def draw_keeping_shape(self, d: Draw, x: Tensor) -> Call:
+        """A call whose result can be added to its operand."""
+        raise NotImplementedError
 
     def native_constructor(self, site: Site) -> str:
         raise NotImplementedError

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import count, islice, product
 from pathlib import Path
 from statistics import fmean, median
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -18,6 +18,7 @@ from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import Domain
 from quantfuzz.generators.flows import FLOWS, Flow
 from quantfuzz.generators.graph import Node
+from quantfuzz.generators.motifs import DECK, LONG_SUMS
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import REQUIRED, Op
 
@@ -28,12 +29,31 @@ Item = tuple[str, str]  # a kind and a name, such as ("pair", "conv2d relu")
 _DTYPES = ("uint8", "int8", "float32")
 _OF_WEIGHTS = ("per_channel", "weight_zero_point", "int32_bias")
 _MOST_CARDS = 6  # so that a hole which cannot be filled does not starve the rest
-# The cases of a batch: a family of flows, and how many ops, in eighths of the most nodes. Five in
-# eight are of the flows that PyTorch still supports.
+
+
+class _Hand(NamedTuple):
+    """What one case of a batch is dealt, for each eight nodes that a graph may have."""
+
+    family: str  # of flows
+    ops: int
+    motifs: int
+
+    def scaled(self, domain: Domain) -> "_Hand":
+        return _Hand(self.family, *(math.ceil(n * domain.max_nodes / 8) for n in self[1:]))
+
+
+# Five in eight are of the flows that PyTorch still supports.
 _HANDS = (
-    *(("native", 6), ("torchao", 3), ("decomposed", 7), ("other", 3)),
-    *(("decomposed", 4), ("native", 5), ("decomposed", 2), ("torchao", 2)),
+    _Hand("native", 4, 1),
+    _Hand("torchao", 2, 1),
+    _Hand("decomposed", 2, 2),
+    _Hand("other", 2, 1),
+    _Hand("decomposed", 5, 1),
+    _Hand("native", 2, 2),
+    _Hand("decomposed", 2, 2),
+    _Hand("torchao", 1, 2),
 )
+_BATCHES_FOR_LONG_SUMS = 5  # such a case costs several others, and often proves nothing
 
 
 def items_of(case: Case, proved: Collection[int]) -> frozenset[Item]:
@@ -94,20 +114,33 @@ class Decks:
 
     def steer(self, domain: Domain, seed: int, batch: int) -> list[Domain]:
         """One for each case of the batch."""
-        hands = [(family, math.ceil(size * domain.max_nodes / 8)) for family, size in _HANDS]
-        ops, flows = {}, {}
-        # A converter lowers an op in one way for each family, so each goes through all the ops.
-        for family in dict(hands):
-            sizes, key = [size for name, size in hands if name == family], f"{seed} {family}"
-            own = tuple(name for name in self.flows if _family(FLOWS[name]) == family)
-            ops[family] = _deal(self.ops, key, batch * sum(sizes))
-            flows[family] = _deal(own or self.flows, f"{key} flows", batch * len(sizes))
-        return [
-            replace(
-                domain, wanted_ops=tuple(islice(ops[x], size)), wanted_flow=next(flows[x], None)
-            )
-            for x, size in hands
+        hands = [
+            (x, *(math.ceil(n * domain.max_nodes / 8) for n in counts)) for x, *counts in _HANDS
         ]
+        ops, motifs, flows = {}, {}, {}
+        # A converter lowers an op in one way for each family, so each goes through all the ops.
+        for family in dict.fromkeys(hand[0] for hand in hands):
+            _, of_ops, of_motifs = zip(*(hand for hand in hands if hand[0] == family), strict=True)
+            own, key = (
+                tuple(x for x in self.flows if _family(FLOWS[x]) == family),
+                f"{seed} {family}",
+            )
+            ops[family] = _deal(self.ops, key, batch * sum(of_ops))
+            motifs[family] = _deal(DECK, f"{key} motifs", batch * sum(of_motifs))
+            flows[family] = _deal(own or self.flows, f"{key} flows", batch * len(of_ops))
+        dealt = [
+            replace(
+                domain,
+                wanted_ops=tuple(islice(ops[family], op_count)),
+                wanted_motifs=tuple(islice(motifs[family], motif_count)),
+                wanted_flow=next(flows[family], None),
+            )
+            for family, op_count, motif_count in hands
+        ]
+        turn, rest = divmod(batch + 1, _BATCHES_FOR_LONG_SUMS)
+        if not rest:  # in the native and the decomposed hands, by turns
+            dealt[5 + turn % 2] = replace(dealt[5 + turn % 2], wanted_motifs=(LONG_SUMS,))
+        return dealt
 
 
 def _family(flow: Flow) -> str:

@@ -11,6 +11,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from quantfuzz.campaign.tasks import Outcome
 from quantfuzz.core.backend import Backend
+from quantfuzz.core.verdict import OF_PYTORCH
 from quantfuzz.findings import corpus
 from quantfuzz.findings.corpus import Entry, Stored
 from quantfuzz.findings.finding import Finding, fails_the_converter, listed
@@ -20,11 +21,19 @@ from quantfuzz.triage.known import Known
 
 # A matcher is frequent once this many cases had what it asks for, and half of them failed.
 _ENOUGH_TRIES = 3
+# For a bug of PyTorch's it takes less, since such a failure says nothing of the converter.
+_ENOUGH_SIGHTINGS, _TRIES_FOR_A_SIGHTING = 2, 5
 
 
 def _also_in_matcher(name: str) -> Any:
     """Where format 1 has it."""
     return Field("", validation_alias=AliasChoices(name, AliasPath("matcher", name)))
+
+
+def _is_frequent(matcher: Matcher, failures: int, tries: int) -> bool:
+    if matcher.verdict in OF_PYTORCH:
+        return failures >= _ENOUGH_SIGHTINGS and _TRIES_FOR_A_SIGHTING * failures >= tries
+    return tries >= _ENOUGH_TRIES and 2 * failures >= tries
 
 
 class Hits(BaseModel):
@@ -160,7 +169,7 @@ class Ledger:
         return [
             matcher
             for matcher, (failures, tries) in self._tries.items()
-            if matcher in shown and tries >= _ENOUGH_TRIES and 2 * failures >= tries
+            if matcher in shown and _is_frequent(matcher, failures, tries)
         ]
 
     def _matchers(self) -> Iterator[tuple[Bug, Matcher]]:

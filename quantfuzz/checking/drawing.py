@@ -84,12 +84,12 @@ def is_declared(backend: Backend, case: Case) -> bool:
 
 
 def _is_newer(backend: Backend, case: Case) -> bool:
-    """Whether it has a flow, an op or a scheme that format 1 lacks, and that is not named."""
+    """Whether it has what format 1 lacks, and the declaration does not name."""
     flow = FLOWS[case.flow]
     if flow.quantizes_layers:
         return backend.flows is None
     has_newer_op = backend.ops is None and any(OPS[op].only_in for op in case.graph.ops)
-    return has_newer_op or not case.schemes <= {flow.schemes[0]}
+    return has_newer_op or bool(case.graph.constants) or not case.schemes <= {flow.schemes[0]}
 
 
 def is_accepted(backend: Backend, case: Case) -> bool:

@@ -15,6 +15,7 @@ from quantfuzz.generators.case import Case
 from quantfuzz.generators.script import write_script
 
 _WIDTH = 140  # up to which a temporary is written into the line that uses it
+MOST_WRITTEN_OUT = 128  # elements; a larger array that repeats itself is written as one period
 
 
 class ModelText(NamedTuple):
@@ -112,6 +113,11 @@ def tensor(array: Array) -> str:
 
 
 def literal(values: NDArray[Any]) -> str:
+    flat = np.ravel(values)
+    for period in range(1, MOST_WRITTEN_OUT // 2) if flat.size > MOST_WRITTEN_OUT else ():
+        if np.array_equal(flat[period:], flat[:-period]):
+            places = f"torch.arange({flat.size}) % {period}"
+            return f"{literal(flat[:period])}[{places}].view({values.shape})"
     # str() gives the shortest decimal that reads back exactly.
     nested = str(np.asarray(values).astype(str).tolist()).replace("'", "")
     return "torch.tensor({})".format(re.sub(r"\b(inf|nan)\b", r"torch.\1", nested))

@@ -33,6 +33,7 @@ from quantfuzz.generators.weights import weight_codes
 FAR = 10  # an input that is this many times beyond its range
 TINY = 1e-5  # a scale that is this far below those around it
 SEVEN_BITS = 64
+LARGE = 32  # an axis that is longer than any op needs
 
 # Observers choose the scales, so nearly every calibrated node has these.
 OF_OBSERVERS = frozenset({"zero_point", "output_zero_point", "mixed_scales"})
@@ -140,6 +141,7 @@ def node_traits(case: Case, node: Node, shapes: Mapping[str, Shape]) -> Iterator
         nested=node.nested,
         constant_operand=not graph.fixed.isdisjoint(node.inputs),
         tied=graph.tied_to(node),
+        large=any(size >= LARGE for x in (*node.inputs, *node.outputs) for size in shapes[x]),
         bias="bias" in node.parameters,
         one_pixel=op.axes and set(shapes[node.inputs[0]][-op.axes :]) == {1},
         low_rank=rank < op.usual_rank,

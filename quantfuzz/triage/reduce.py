@@ -13,6 +13,7 @@ from quantfuzz.triage.edits import Edit
 
 _FEW_ELEMENTS = 12  # in all inputs; a smaller case is no easier to read
 _KEPT_SAMPLES = 12  # enough for a right result to be a pass, and a multiple of three batch sizes
+_PERIODS = (61, 7)  # primes, so that no row or vector lane is like the next
 
 # None for a case that is not valid, or not for this converter.
 Judge = Callable[[Case], Verdict | None]
@@ -36,9 +37,11 @@ class Reducer:
         self._cut()
         self._simplify([*edits.of_calls(self.case), *scale_edits.of_scales(self.case)])
         for floor in (2, 4, 1):
-            elements = sum(math.prod(item.shape) for item in self.case.graph.inputs)
+            elements = sum(math.prod(item.shape) for item in self.case.graph.sources)
             if floor == 2 or elements > _FEW_ELEMENTS:
                 self._simplify(size_edits.of_sizes(self.case, floor))
+        for ladder in size_edits.ladders(self.case):
+            any(map(self.attempt, filter(edits.is_valid, ladder(self.case))))
         # What was needed only by the larger case can go now.
         remaining = edits.of_wrapping(self.case, variants), edits.of_calls(self.case)
         for edit in (*remaining[0], *remaining[1], *scale_edits.of_scales(self.case)):
@@ -48,6 +51,8 @@ class Reducer:
     def polish(self) -> None:
         """This removes no trait, so a reduction is finished without it."""
         self._simplify([self._with_few_samples, *scale_edits.of_digits(self.case)])
+        for period in _PERIODS:
+            self._simplify(size_edits.periodic(period))
 
     def shortest(self) -> Failure:
         """For repro.py: on one input, and in float if the bug needs no quantization."""

@@ -1,18 +1,26 @@
 """The reducer's edits that make tensors, weights and numeric arguments smaller."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
+import numpy as np
+
+from quantfuzz.findings.repro_model import MOST_WRITTEN_OUT
+from quantfuzz.findings.traits import LARGE
 from quantfuzz.generators import evaluate
+from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.case import Case
-from quantfuzz.generators.graph import Input
+from quantfuzz.generators.graph import Input, Node
 from quantfuzz.generators.ops import OPS
 from quantfuzz.triage.edits import Edit, is_valid, map_samples, on_graph, on_inputs, with_node
 
 Options = Callable[[Case], Iterator[Case]]
 
 _PRODUCTS = ("matmul", "bmm", "addmm", "baddbmm")
+_MOST_TRIED = 8  # sizes from the floor up, for one that leaves the graph valid
 
 
 def of_sizes(case: Case, floor: int) -> Iterator[Edit]:
@@ -29,6 +37,53 @@ def of_sizes(case: Case, floor: int) -> Iterator[Edit]:
     for axis in range(-max(len(item.shape) for item in case.graph.sources), 0):
         for size in sorted({x.shape[axis] for x in case.graph.sources if len(x.shape) >= -axis}):
             yield _first(partial(_crops, axis, size, floor))
+
+
+def ladders(case: Case) -> Iterator[Options]:
+    """For sizes that a bug needs to be large. Each gives ever larger ones, to take the first."""
+    for axis in range(-max(len(item.shape) for item in case.graph.sources), 0):
+        sizes = {x.shape[axis] for x in case.graph.sources if len(x.shape) >= -axis}
+        for size in sorted(size for size in sizes if size >= LARGE):
+            yield partial(_crops_to, axis, size, _rungs(size))
+    for index, node in enumerate(case.graph.nodes):
+        if node.weight_quantization:
+            axes = range(len(node.parameters["weight"].shape))
+            yield from (partial(_weight_rungs, index, axis) for axis in axes)
+
+
+def _rungs(size: int) -> list[int]:
+    """Two for each doubling. They keep the low bits, which decide the tail of a vector loop."""
+    units = [2**power for power in range(2, size.bit_length())]
+    rungs = {times * unit + size % unit for unit in units for times in (2, 3)}
+    return sorted(rung for rung in rungs if rung < size)
+
+
+def _weight_rungs(index: int, axis: int, case: Case) -> Iterator[Case]:
+    size = case.graph.nodes[index].parameters["weight"].shape[axis]
+    for rung in _rungs(size) if size >= LARGE else ():
+        yield from islice(_smaller_weight(index, axis, rung, case), 1)
+
+
+def periodic(period: int) -> Iterator[Edit]:
+    """Large arrays repeat their first values, so that a reproducer can be short."""
+
+    def repeated(values: Any) -> Any:
+        rows = values.reshape(len(values), -1)
+        return rows[:, np.arange(rows.shape[1]) % period].reshape(values.shape)
+
+    def of_input(item: Input) -> Input:
+        return map_samples(item, repeated) if math.prod(item.shape) > MOST_WRITTEN_OUT else item
+
+    def of_node(node: Node) -> Node:
+        grid, large = node.weight_quantization, {}
+        for key, array in node.parameters.items():
+            has_many_scales = key == "weight" and grid and len(grid.scales) > 1
+            if array.values.size > MOST_WRITTEN_OUT and not has_many_scales:
+                large[key] = Array(repeated(array.values[None])[0])
+        return node.replace(parameters={**node.parameters, **large})
+
+    yield on_inputs(of_input)
+    yield lambda case: on_graph(nodes=tuple(map(of_node, case.graph.nodes)))(case)
 
 
 def _first(options: Options) -> Edit:
@@ -49,7 +104,7 @@ def _smaller(index: int, key: str, at: int | None, floor: int, case: Case) -> It
 
 def _smaller_weight(index: int, axis: int, floor: int, case: Case) -> Iterator[Case]:
     node = case.graph.nodes[index]
-    for smaller in OPS[node.op].smaller_weights(node, axis, floor):
+    for smaller in islice(OPS[node.op].smaller_weights(node, axis, floor), _MOST_TRIED):
         yield _refitted(with_node(case, index, smaller))
 
 
@@ -65,10 +120,17 @@ def _fewer_operands(index: int, case: Case) -> Iterator[Case]:
 
 
 def _crops(axis: int, size: int, floor: int, case: Case) -> Iterator[Case]:
-    """Inputs that have this size on this axis are cropped together, so that they still agree."""
-    inner = axis in (-1, -2) and any(node.op in _PRODUCTS for node in case.graph.nodes)
     weights = (node.weight_quantization for node in case.graph.nodes)
     groups = [x.group_size for x in weights if x and x.group_size and axis == -1]
+    # A fault in one size of group, or between two groups, needs whole ones.
+    whole = [count * length for length in groups for count in (1, 2) if count * length < size]
+    smallest = range(floor, min(size, floor + _MOST_TRIED))
+    return _crops_to(axis, size, whole if floor == 4 and whole else smallest, case)
+
+
+def _crops_to(axis: int, size: int, sizes: Iterable[int], case: Case) -> Iterator[Case]:
+    """Inputs that have this size on this axis are cropped together, so that they still agree."""
+    inner = axis in (-1, -2) and any(node.op in _PRODUCTS for node in case.graph.nodes)
 
     def crop(smaller: int, item: Input) -> Input:
         for at in (-1, -2) if inner else (axis,):
@@ -77,9 +139,7 @@ def _crops(axis: int, size: int, floor: int, case: Case) -> Iterator[Case]:
                 item = map_samples(item, partial(_take, smaller, at))
         return item
 
-    # A fault in one size of group, or between two groups, needs whole ones.
-    whole = [count * length for length in groups for count in (1, 2) if count * length < size]
-    for smaller in whole if floor == 4 and whole else range(floor, min(size, floor + 8)):
+    for smaller in sizes:
         yield _refitted(on_inputs(partial(crop, smaller))(case))
 
 

@@ -1,0 +1,194 @@
+"""Motifs of constants: arithmetic that is folded into a layer, dead work, and shared weights."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from quantfuzz.generators.arrays import Array
+from quantfuzz.generators.drawing import Call, Draw, Tensor
+from quantfuzz.generators.graph import Node
+from quantfuzz.generators.motifs.sketch import (
+    ACTIVATIONS,
+    CLIPS,
+    LAYERS,
+    PERMUTES,
+    POOLS,
+    PRODUCTS,
+    VIEWS,
+    Sketch,
+    motif,
+)
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.scales import clipped
+from quantfuzz.generators.weights import draw_weights, weight_codes, weight_values
+
+SHIFTS, SCALINGS = ("add", "add", "add", "sub"), ("mul", "mul", "mul", "div")
+_ARITHMETIC = (*SHIFTS, *SCALINGS)
+_MOSTLY_FOLDED = (*["cat"] * 4, *PERMUTES * 2, *VIEWS, *_ARITHMETIC, "requantize", "slice", "pad")
+
+
+def channel_axis(op: str) -> int:
+    """Of its operand and its result, from the end."""
+    return -1 - OPS[op].axes
+
+
+def with_constant(m: Sketch, names: tuple[str, ...], x: Tensor, axis: int = -1) -> Tensor:
+    """Arithmetic with a number, or with one for each channel. A near miss has another axis."""
+    d, op = m.d, m.choose(names)
+    if d.chance(0.25):
+        return m.add(f"{op}_scalar", x)
+    shape = [1] * x.rank
+    if x.rank and not d.chance(0.15):
+        axes = d.choice([[d.integer(0, x.rank - 1)], range(x.rank)]) if m.misses() else [axis]
+        for at in axes:
+            shape[at % x.rank] = x.shape[at % x.rank]
+    while shape and shape[0] == 1 and not d.first_free_axis and d.chance(0.6):
+        del shape[0]
+    magnitude = x.magnitude / 2 if op in SHIFTS else 1.5
+    constant = m.operands.add_constant(tuple(shape), magnitude, m.in_float, divisor=op == "div")
+    is_first = (
+        (op != "div" or x.is_divisor) and constant.rank >= d.first_free_axis and d.chance(0.25)
+    )
+    return m.add(op, *((constant, x) if is_first else (x, constant)))
+
+
+@motif(3)
+def constant_after(m: Sketch) -> None:
+    """A product, then a bias or a scale, and perhaps another or an activation."""
+    op = m.choose(PRODUCTS)
+    y = with_constant(m, _ARITHMETIC, m.add(op, m.start(op)), channel_axis(op))
+    if m.goes_on(0.2):
+        y = with_constant(m, _ARITHMETIC, y, channel_axis(op))
+    m.maybe(0.3, ACTIVATIONS, y)
+
+
+@motif(2)
+def constant_before(m: Sketch) -> None:
+    """A scale or a shift, then a product, a softmax, a pool, a norm or a clip."""
+    op = m.choose((*PRODUCTS, *["softmax"] * 3, *POOLS[::2], "batch_norm", "layer_norm", *CLIPS))
+    m.add(op, with_constant(m, _ARITHMETIC, m.start(op), channel_axis(op)))
+
+
+@motif()
+def constants_in_a_row(m: Sketch) -> None:
+    """Two steps of arithmetic with constants, or one after a norm."""
+    op = m.choose(("add", "add", "add", "batch_norm", "layer_norm"))
+    x, axis = m.start(op), 1 if op == "batch_norm" else -1
+    y = with_constant(m, _ARITHMETIC, x) if op == "add" else m.add(op, x)
+    with_constant(m, _ARITHMETIC, y, axis)
+
+
+@motif(3)
+def folded(m: Sketch) -> None:
+    """One or two ops on constants alone, and an op that joins their result to an input."""
+    d = m.d
+    m.require(m.operands.has_constants and not d.first_free_axis)
+    others = [name for name, op in OPS.items() if not op.takes_ids and op.has_float_form]
+    op = m.choose(others if d.chance(0.3) else _MOSTLY_FOLDED)
+    first = m.operands.add_constant(m.operands.shape_for(OPS[op]), stays_float=op == "quantize")
+    c = m.add_as(op, first, folds=True, in_float=m.in_float and d.chance(0.5))
+    if m.goes_on(0.25, nodes=2):
+        c = m.add_as(_MOSTLY_FOLDED, c, folds=True)
+    if c.rank == 2 and d.chance(0.4):  # a weight
+        m.add("matmul", m.input((d.integer(1, 3), c.shape[0])), c)
+    else:
+        m.add(("add", "add", "sub", "mul"), *d.permutation([m.input(c.shape), c]))
+
+
+def _neutral_arguments(x: Tensor, free: int) -> dict[str, dict[str, Any]]:
+    shape, bound = (*[-1] * free, *x.shape[free:]), float(f"{4 * x.magnitude:.1g}")
+    window = {"kernel_size": 1, "stride": 1, "padding": 0}
+    return {
+        **{f"{op}_scalar": {"other": 0} for op in ("add", "sub")},
+        **{f"{op}_scalar": {"other": 1} for op in ("mul", "div")},
+        **{f"{kind}_pool{x.rank - 2}d": window for kind in ("max", "avg")},
+        "slice": {"start": 0, "end": None, "step": 1},
+        "pad": {"pad": (0, 0), "mode": "constant"},
+        "reshape": {"shape": shape},
+        "expand": {"size": shape},
+        "permute": {"dims": tuple(range(x.rank))},
+        "interpolate": {"size": x.shape[2:]},
+        "clamp": {"min": -bound, "max": bound},
+        "leaky_relu": {"negative_slope": 1.0},
+        "dropout": {},
+    }
+
+
+@motif(2)
+def neutral(m: Sketch) -> None:
+    """An op that changes nothing, or all but nothing, such as adding zeros or a whole slice."""
+    d, x = m.d, m.start("pad", (2, 3, 4, 4))
+    x, keeps_grid = m.maybe(0.3, ACTIVATIONS, x), d.chance(0.5)
+    table = _neutral_arguments(x, d.first_free_axis)
+    op = m.choose([*table, *_ARITHMETIC], x)
+    if op in table:
+        args = m.nearly(**table[op])
+        if "size" in args:
+            args |= {"scale_factor": None, "recompute_scale_factor": None}
+        if op == "pad" and m.misses():  # it keeps the shape, and shifts the elements
+            args = {"pad": d.choice([(1, -1), (-1, 1)]), "mode": "constant"}
+        y = m.add_as(op, x, args=args, keeps_grid=keeps_grid)
+    else:
+        # The shape may enlarge the result, and the last element may be no neutral one.
+        shape = d.choice([x.shape, x.shape[-1:], (), (2, *x.shape)])
+        shape = (1, *x.shape[1:]) if d.first_free_axis else shape
+        values = np.full(shape, float(op in SCALINGS))
+        values.flat[-1] += m.misses() * (1 if op in SCALINGS else x.magnitude / 2)
+        constant = m.operands.add_constant(shape, None, m.in_float, op == "div", given=values)
+        first, other = (constant, x) if op != "div" and d.chance(0.3) else (x, constant)
+        y = m.add_as(op, first, others=[other], keeps_grid=keeps_grid and first is x)
+    m.maybe(0.6, (*ACTIVATIONS, *VIEWS, "linear"), y)
+
+
+def with_other_weights(m: Sketch, node: Node, x: Tensor, how: str = "fresh") -> Tensor:
+    """The layer again. Its weight is "fresh", "tied", "repeated", or "rescaled" on its codes."""
+    op, weight, grid = OPS[node.op], node.parameters["weight"], node.weight_quantization
+    assert grid is not None
+    axis = getattr(op, "output_axis", 0)
+    channels = weight.shape[axis] * (node.args.get("groups", 1) if axis else 1)
+    if how == "rescaled":
+        factor = m.d.choice([0.5, 2.0, m.d.real(0.3, 3)])
+        grid = grid.replace(scales=tuple(clipped(factor * scale) for scale in grid.scales))
+        weight = Array(weight_values(weight_codes(node), grid))
+
+    def draw(d: Draw, x: Tensor) -> Call:
+        call = replace(draw_weights(d, x, weight.shape, axis, channels), args=dict(node.args))
+        if how == "fresh":
+            return call
+        own = call.parameters if d.chance(0.6) else node.parameters
+        return replace(call, parameters={**own, "weight": weight}, weight_quantization=grid)
+
+    return m.add_as(node.op, x, draw=draw, tied=how == "tied")
+
+
+@motif(3)
+def siblings(m: Sketch) -> None:
+    """Two layers side by side, with other, equal or shared weights. One may have more to fold."""
+    d, op = m.d, m.choose(LAYERS)
+    a, [node] = m.add(op, x := m.start(op)), m.nodes
+    how = d.choice(["fresh", "tied", "tied", "repeated", "rescaled", "rescaled"])
+    b = with_other_weights(m, node, x if how == "fresh" or d.chance(0.5) else m.input(x.shape), how)
+    if m.goes_on(0.35):
+        is_normed = OPS[op].absorbs_batch_norm and d.chance(0.5)
+        a = (
+            m.add("batch_norm", a)
+            if is_normed
+            else with_constant(m, _ARITHMETIC, a, channel_axis(op))
+        )
+    elif m.goes_on(0.25, nodes=2):
+        a, b = m.add(ACTIVATIONS, a), m.add(ACTIVATIONS, b)
+    if m.goes_on(0.3):
+        m.add(("add", "cat"), a, b, dim=channel_axis(op))
+
+
+@motif()
+def twins(m: Sketch) -> None:
+    """One op twice on one tensor, alike but for an argument or the grid of the result."""
+    names = [name for name, op in OPS.items() if op.arguments and not op.parameters]
+    op = m.choose([name for name in names if OPS[name].arity == 1])
+    m.add_as(op, x := m.start(op), in_float=False)
+    args = OPS[op].args(m.nodes[-1])
+    if m.d.chance(0.8):
+        del args[m.d.choice(list(args))]
+    m.add(op, x, **args)

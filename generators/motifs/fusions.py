@@ -1,0 +1,155 @@
+"""Motifs that optimizers fuse into one kernel."""
+
+import numpy as np
+
+from quantfuzz.generators.drawing import Call, Tensor
+from quantfuzz.generators.motifs.constants import SHIFTS, with_constant, with_other_weights
+from quantfuzz.generators.motifs.sketch import (
+    ACTIVATIONS,
+    CLIPS,
+    CONVS,
+    LAYERS,
+    POOLS,
+    PRODUCTS,
+    VIEWS,
+    Sketch,
+    motif,
+)
+from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.ops.weighted import Weighted
+
+_MOST_TOKENS = _MOST_FEATURES = 64  # their squares are the sizes of the scores and of a weight
+
+
+@motif(3)
+def pad_into_window(m: Sketch) -> None:
+    """A pad, then a convolution or a pool. The rewrite needs zeros, on spatial axes alone."""
+    d, op = m.d, m.choose((*CONVS, *POOLS, *CONVS[::2], "conv_transpose2d"))
+    x, axes = m.start(op), OPS[op].axes
+    pad = [d.integer(1 if axis == 0 else 0, 2) for axis in range(axes) for _ in range(2)]
+    pad[1::2] = pad[::2] if d.chance(0.6) else pad[1::2]
+    value = d.choice([None, 0.0, *[d.real(-x.magnitude, x.magnitude)] * 2])
+    args = {} if d.chance(0.2) else {"pad": tuple(pad), "mode": "constant", "value": value}
+    m.add(op, m.add("pad", x, **args))
+
+
+@motif(2)
+def activation_after(m: Sketch) -> None:
+    """A product, a sum or a pool, then an activation, and perhaps a clip."""
+    op = m.choose((*PRODUCTS, "add", "add", "sub", "mul", "cat", "batch_norm", *POOLS[::2]))
+    m.maybe(0.15, CLIPS, m.add(ACTIVATIONS, m.add(op, m.start(op))))
+
+
+@motif(2)
+def batch_norm_beside(m: Sketch) -> None:
+    """A layer, then a batch norm and perhaps an activation. Or the norm comes first."""
+    norm, op = m.choose("batch_norm"), m.choose((*CONVS, *LAYERS))
+    x = m.start(op, [rank for rank in OPS[op].ranks if rank > OPS[op].axes + 1])
+    first, second = (norm, op) if m.d.chance(0.15) else (op, norm)
+    m.maybe(0.3, ACTIVATIONS, m.add(second, m.add(first, x)))
+
+
+def _layer_keeping_shape(m: Sketch, op: str, x: Tensor) -> Tensor:
+    spec = OPS[op]
+    assert isinstance(spec, Weighted)
+    return m.add_as(op, x, draw=spec.draw_keeping_shape)
+
+
+@motif(2)
+def residual(m: Sketch) -> None:
+    """A layer whose result is added to its own operand or to another, then a ReLU or a norm."""
+    d, op = m.d, m.choose((*CONVS, *["linear"] * 4))
+    x = m.start(op, longest=_MOST_FEATURES)
+    y = m.maybe(0.2, ACTIVATIONS, _layer_keeping_shape(m, op, x))
+    if d.chance(0.4):  # in a near miss, it is broadcast
+        free, narrow = d.first_free_axis, m.misses()
+        x = m.input(
+            (*x.shape[:free], *(1 if narrow and d.chance(0.5) else n for n in x.shape[free:]))
+        )
+    y = m.add(SHIFTS, *d.permutation([y, x]))
+    m.maybe(0.7, (*CLIPS, *["layer_norm", "rms_norm"] * (op == "linear") * 3), y)
+
+
+@motif()
+def norm_after_sum(m: Sketch) -> None:
+    """A sum of two tensors, perhaps with a bias, then a layer norm or an RMS norm."""
+    op = m.choose(("layer_norm", "layer_norm", "rms_norm"))
+    x = m.start(op, (3, 3, 2, 4))
+    y = with_constant(m, SHIFTS, x) if m.goes_on(0.3, nodes=3) else x
+    y = m.add("add", y) if m.misses() else m.add("add", y, m.input(x.shape))
+    m.add(op, y)
+
+
+@motif(2)
+def clips_in_a_row(m: Sketch) -> None:
+    """Two clips, or an activation and a clip, whose ranges overlap in any way."""
+    first = m.choose(ACTIVATIONS if m.d.chance(0.25) else CLIPS)
+    x, second = m.start(first), m.choose(CLIPS)
+    # Bounds that are drawn for x may lie beyond those of the first clip.
+    m.add_as(second, m.add(first, x), draw=lambda d, _: OPS[second].draw(d, x))
+
+
+@motif(2)
+def requantized(m: Sketch) -> None:
+    """Two changes of grid in a row, perhaps with a view between them, or a clip and then one."""
+    d, op = m.d, m.choose("requantize")
+    x = m.start(op)
+    x = m.add_as((op, op, op, *CLIPS[1::2], "mul_scalar"), x, in_float=False, keeps_grid=m.misses())
+    if m.goes_on(0.3, nodes=2):
+        x = m.add_as((*VIEWS, "permute", "transpose", "slice"), x, in_float=False)
+    m.add_as(op, x, keeps_grid=d.chance(0.15))
+
+
+@motif()
+def self_gated(m: Sketch) -> None:
+    """Swish or hard swish, written out. A near miss has another number, or gates another tensor."""
+    d, x = m.d, m.start("mul")
+    if d.chance(0.3):
+        gate = m.add("add_scalar", x, **m.nearly(other=3, alpha=1))
+        gate = m.add(("relu6", "clamp"), gate, **m.nearly(min=0, max=6))
+        gate = m.add("div_scalar", gate, **m.nearly(other=6))
+    else:
+        gate = m.add(("sigmoid", "sigmoid", "hardsigmoid"), m.maybe(0.3, ("mul_scalar",), x))
+    m.add("mul", *d.permutation([m.input(x.shape) if m.misses() else x, gate]))
+
+
+@motif()
+def gated_mlp(m: Sketch) -> None:
+    """Two linear layers or two halves, of which one gates the other, and perhaps a third layer."""
+    d, x = m.d, m.start("linear", (2, 3))
+    if x.shape[-1] % 2 == 0 and d.chance(0.4):
+        m.add("chunk", x, chunks=2, dim=-1)
+        gate, up = d.permutation(m.latest)
+    else:
+        gate = m.add("linear", x)
+        up = with_other_weights(m, m.nodes[-1], x)
+    y = m.add("mul", m.add(("silu", "silu", "gelu", "sigmoid", "relu"), gate), up)
+    m.maybe(0.4, ("linear",), y)
+
+
+@motif()
+def attention(m: Sketch) -> None:
+    """Attention, written out, with any scale and mask. A near miss has another softmax axis."""
+    d, q = m.d, m.start("matmul", (3, 4, 4), _MOST_TOKENS)
+    *heads, queries, width = q.shape
+    keys = d.choice([queries, d.integer(2, 6)])
+    k = m.add("transpose", m.input((*heads, keys, width)), dim0=-2, dim1=-1)
+    scores = m.add(("matmul", "matmul", "bmm"), q, k)
+    # With scores in the hundreds, one rounding decides which key wins.
+    scale = float(f"{d.real(2, 6) / scores.magnitude:.2g}") * d.choice([1, 1, 1, 1, -1])
+    op = m.choose(("mul_scalar", "div_scalar"))
+    number = scale if op == "mul_scalar" else float(f"{1 / scale:.2g}")
+    scores = m.add_as(op, scores, draw=lambda *_: Call({"other": number}))
+    if m.goes_on(0.5, nodes=3):
+        shape = (*[1] * len(heads) * d.first_free_axis, d.choice([queries, 1]), keys)
+        mask = d.choice([np.triu(np.full(shape, -8.0), 1), d.rng().uniform(-3, 0, shape)])
+        scores = m.add("add", scores, m.operands.add_constant(shape, None, m.in_float, given=mask))
+    weights = m.add("softmax", scores, **m.nearly(dim=-1))
+    m.add(("matmul", "matmul", "bmm"), weights, m.input((*heads, keys, d.choice([width, 3]))))
+
+
+@motif()
+def products_in_a_row(m: Sketch) -> None:
+    """Two products, which an optimizer may multiply out or take in another order."""
+    op = m.choose(("linear", "linear", "matmul", "matmul", "conv2d", "conv1d"))
+    m.add((op, op, "matmul", "linear"), m.add(op, m.start(op, longest=_MOST_FEATURES)))

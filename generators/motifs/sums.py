@@ -1,0 +1,41 @@
+"""The motif of sums that are long enough to overflow a narrow accumulator."""
+
+import math
+
+from quantfuzz.generators import sizes
+from quantfuzz.generators.drawing import Call, Draw, Tensor
+from quantfuzz.generators.motifs.sketch import Sketch, motif
+from quantfuzz.generators.weights import draw_weights
+
+# A sum of squares overflows soonest.
+_NORMS = ("layer_norm", "layer_norm", "layer_norm", "rms_norm", "softmax")
+_AVERAGES = ("mean", "mean", "adaptive_avg_pool1d", "adaptive_avg_pool2d", "avg_pool2d")
+_PRODUCTS = ("linear", "linear", "matmul", "conv1d")
+
+
+def _draw_pointwise(d: Draw, x: Tensor) -> Call:
+    outputs = d.integer(1, 3)
+    return draw_weights(d, x, (outputs, x.shape[1], 1), 0, outputs)
+
+
+def _draw_column(d: Draw, x: Tensor) -> Call:
+    shape = (*x.shape[:-2], x.shape[-1], 1)
+    return Call(others=[d.operand(shape.__eq__, lambda: shape)])
+
+
+# The ops' own draws have groups, kernels and columns that would multiply the work.
+_DRAWS = {"conv1d": _draw_pointwise, "matmul": _draw_column}
+
+
+@motif(cards=0)
+def long_sums(m: Sketch) -> None:
+    """One or two of a norm, an average and a product, each over 10,000 to 140,000 elements."""
+    d, length = m.d, sizes.draw_overflowing(m.d)
+    for names in d.permutation([_NORMS, _AVERAGES, _PRODUCTS])[: 1 + m.goes_on(1, nodes=2)]:
+        op, side = m.choose(names), math.isqrt(length) + 1
+        shapes = {"conv1d": (1, length, 1), "adaptive_avg_pool1d": (1, 1, length)}
+        x = m.input((1, 1, side, side) if op.endswith("2d") else shapes.get(op, (1, length)))
+        args: dict[str, int | None] = {"dim": -1, "output_size": 1}
+        if op == "avg_pool2d":
+            args |= {"kernel_size": side, "padding": 0, "divisor_override": None}
+        m.add_as(op, x, args=args, draw=_DRAWS.get(op), in_float=False)

@@ -1,0 +1,197 @@
+"""Draws the nodes of a graph, one by one. Each op draws from the shapes at hand, so it is valid."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from quantfuzz.generators.blending import within_flow
+from quantfuzz.generators.drawing import Call, Draw, Tensor
+from quantfuzz.generators.evaluate import run_node
+from quantfuzz.generators.graph import Node, Quantization
+from quantfuzz.generators.model_source import has_kernel
+from quantfuzz.generators.node_view import Accepts, Operand, Viewer, keeps_layout
+from quantfuzz.generators.operands import Operands
+from quantfuzz.generators.ops.base import Op, Setting
+from quantfuzz.generators.scales import draw_quantization
+from quantfuzz.generators.values import Floats
+
+_TRIES_FOR_A_SIGNAL = 3
+
+
+class Refused(Exception):
+    """The converter does not accept the node. For a graph's first, all of the case may be why."""
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What a motif fixes of a node. All the rest is drawn."""
+
+    first: Tensor | None = None
+    others: Sequence[Tensor] | None = None
+    args: Mapping[str, Any] = field(default_factory=dict)  # those that the op lacks are ignored
+    draw: Callable[[Draw, Tensor], Call] | None = None  # in place of the op's own
+    folds: bool = False  # all operands are constants
+    tied: bool = False
+    in_float: bool | None = None  # its result stays unquantized
+    keeps_grid: bool | None = None  # its result has the first operand's
+    relu_chance: float = 0.25
+
+
+class NodeDrawer:
+    def __init__(
+        self,
+        d: Draw,
+        operands: Operands,
+        viewer: Viewer,
+        ops: Sequence[str],
+        accepts: Accepts | None,
+    ) -> None:
+        self.d, self.operands, self.ops, self.flow = d, operands, ops, viewer.flow
+        self._viewer, self._accepts, self._is_anchored = viewer, accepts, False
+        self.nodes: list[Node] = []
+
+    @property
+    def latest(self) -> list[Tensor]:
+        """The results of the last node."""
+        return self.operands.tensors[-len(self.nodes[-1].outputs) :]
+
+    @contextmanager
+    def undone_on(self, *errors: type[Exception]) -> Iterator[None]:
+        nodes, tensors = len(self.nodes), len(self.operands.tensors)
+        try:
+            yield
+        except errors:
+            self._cut_back(nodes, tensors)
+            raise
+
+    def add_anchor(self, op: Op) -> None:
+        """The first node, in a form that the flow is sure to quantize."""
+        self.add(op, must_quantize=True)
+        self._is_anchored = True
+
+    def add(self, op: Op, wish: Wish | None = None, must_quantize: bool = False) -> None:
+        """A node that kills the signal is drawn again, and the last try stands whatever it does."""
+        before = len(self.nodes), len(self.operands.tensors)
+        for _ in range(_TRIES_FOR_A_SIGNAL):
+            self._cut_back(*before)
+            self._add(op, wish or Wish(), must_quantize)
+            if all(tensor.is_constant or tensor.is_live for tensor in self.latest):
+                return
+
+    def add_on_floats(self, op: Op) -> None:
+        """The op on a float input, since only that can be huge or infinite. It is returned."""
+        first = self.operands.add_input(self.operands.shape_for(op), stays_float=True, wild=True)
+        self._add(op, Wish(first, in_float=True), must_quantize=False)
+        self.operands.spent |= {first.name, *self.nodes[-1].outputs}
+
+    def quantize_latest(self) -> None:
+        """Give the results of the last node a grid, if they were left without one."""
+        node, results = self.nodes[-1], self.latest
+        if node.quantization or not self.d.blend.activations:
+            return
+        by_name = {tensor.name: tensor for tensor in self.operands.tensors}
+        plan = self.operands.plan_grid()
+        grids = [draw_quantization(self.d, tensor.values, plan) for tensor in results]
+        self._cut_back(len(self.nodes) - 1, len(self.operands.tensors) - len(results))
+        self._append(node, [by_name[x] for x in node.inputs], [x.values for x in results], grids)
+
+    def _cut_back(self, nodes: int, tensors: int) -> None:
+        del self.nodes[nodes:]
+        self.operands.cut_back(tensors)
+
+    def _add(self, op: Op, wish: Wish, must_quantize: bool) -> None:
+        d = self.d
+        node, operands = self._draw_call(op, wish)
+        # The simplest call will do, and so will most others.
+        while must_quantize and not self._is_plain(node, operands):
+            self._cut_back(0, 0)
+            node, operands = self._draw_call(op, wish)
+        in_float = not d.blend.activations or self._draw_in_float(op, node, wish)
+        # Ops that only move or average values mostly keep their input's parameters.
+        keeps = op.keeps_range and not d.chance(0.3) if wish.keeps_grid is None else wish.keeps_grid
+        kept, plan = operands[0].quantization if keeps else None, self.operands.plan_grid()
+        if self._accepts:  # computing the results costs more than all the rest
+            foreseen = () if in_float else (kept or plan.foreseen(),)
+            self._require_accepted(node.replace(quantization=foreseen), operands)
+        results = run_node(node, [operand.values for operand in operands])
+        results = [np.nan_to_num(result, posinf=1e30, neginf=-1e30) for result in results]
+        grids = [kept or draw_quantization(d, x, plan) for x in results if not in_float]
+        self._append(node, operands, results, grids)
+
+    def _append(
+        self,
+        node: Node,
+        operands: Sequence[Tensor],
+        results: Sequence[Floats],
+        grids: Sequence[Quantization],
+    ) -> None:
+        node, seen = node.replace(quantization=tuple(grids)), _seen(operands)
+        self._require_accepted(node, operands)
+        is_constant = all(operand.is_constant for operand in operands)
+        names = [
+            self.operands.add(x, grid, keeps_layout(seen, x.shape[1:]), is_constant).name
+            for x, grid in zip_longest(results, grids)
+        ]
+        self.nodes.append(node.replace(outputs=tuple(names)))
+
+    def _draw_in_float(self, op: Op, node: Node, wish: Wish) -> bool:
+        if op.name in ("quantize", "requantize") or not op.has_float_form:
+            return False
+        if wish.in_float is not None:
+            return wish.in_float
+        return bool(self.nodes) and self.d.chance(0.08) and not self._fuses_with_anchor(node)
+
+    def _fuses_with_anchor(self, node: Node) -> bool:
+        """FX leaves both in float if that ReLU is, and the model may then quantize nothing."""
+        fused = [self.nodes[0], *(x for x in self.nodes if x.op == "batch_norm")]
+        reads_one = any(x.outputs == node.inputs for x in fused)
+        return self._is_anchored and node.op == "relu" and reads_one
+
+    def _require_accepted(self, node: Node, operands: Sequence[Tensor]) -> None:
+        if self._accepts and not all(map(self._accepts, self._viewer.views(node, _seen(operands)))):
+            raise Refused
+
+    def _is_plain(self, node: Node, operands: Sequence[Tensor]) -> bool:
+        """Whether any flow that knows the op is sure to quantize this call of it."""
+        if not self.flow.calibrates or self.flow.quantizes_layers:
+            return True
+        setting = Setting([operand.shape for operand in operands], "uint8", self._viewer.engine)
+        known = node.spelling in ("function", "positional", "module", "operator")
+        return known and has_kernel(self.flow, node, setting)
+
+    def _draw_call(self, op: Op, wish: Wish) -> tuple[Node, list[Tensor]]:
+        d, first = self.d, wish.first or self.operands.first_for(op)
+        d.operand = partial(self.operands.other, op, first, wish.folds)
+        if wish.others is not None:
+            d.operand = lambda *_, **__: first  # whatever the op asks for is replaced below
+        call = (wish.draw or op.draw)(d, first)
+        call = call if wish.others is None else replace(call, others=wish.others)
+        args = {**call.args, **{key: x for key, x in wish.args.items() if key in op.arguments}}
+        operands = [first, *call.others]
+        node = Node(
+            op=op.name,
+            inputs=tuple(operand.name for operand in operands),
+            outputs=("t0",),
+            args={key: value for key, value in args.items() if value != op.arguments[key][1]},
+            parameters=call.parameters,
+            weight_quantization=call.weight_quantization,
+            relu=op.fuses_relu and "relu" in self.ops and d.chance(wish.relu_chance),
+            nested=d.chance(0.1),
+            tied=wish.tied and self.operands.has_constants,
+        )
+        node = within_flow(d, node, self.flow)
+        spellings = op.spellings_for(node, [operand.shape for operand in operands])
+        if op.quantizes_weight and self.flow.weight_spellings:
+            # No flow can quantize a named padding, and PT2E raises if it finds one in a module.
+            named = isinstance(node.args.get("padding"), str)
+            spellings = ["function"] if named else list(self.flow.weight_spellings)
+        return node.replace(spelling=call.spelling or d.choice(spellings)), operands
+
+
+def _seen(tensors: Sequence[Tensor]) -> list[Operand]:
+    return [Operand(x.shape, x.quantization, x.channels_last, x.is_constant) for x in tensors]
