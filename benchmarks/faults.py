@@ -5,7 +5,17 @@
 `FAULTS` lists them. `clean` has no fault, and `strict_base` has none under `--tolerance strict`.
 """
 
-from seeded import activations, movement, pools, quantization, schemes, weights  # noqa: F401
+from seeded import (  # noqa: F401
+    activations,
+    constants,
+    movement,
+    pools,
+    quantization,
+    rewrites,
+    schemes,
+    sizes,
+    weights,
+)
 from seeded.quantization import strict_base
 from seeded.seeding import FAULTS, Fault, clean
 

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from builders import grid
 from faults import FAULTS, clean, strict_base
-from triggers import CRASH, DECOMPOSED, TRIGGERS, quantized
+from rewrite_triggers import REWRITE_TRIGGERS
+from triggers import CRASH, DECOMPOSED, quantized
+from triggers import TRIGGERS as OP_TRIGGERS
 
 import quantfuzz
 from quantfuzz.core.verdict import OF_THE_CONVERTER
@@ -15,6 +17,7 @@ from quantfuzz.generators.domain import make_domain
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.strategies import draw
 
+TRIGGERS = OP_TRIGGERS | REWRITE_TRIGGERS
 MOST_CASES = 400  # about ten times what the rarest fault of the smoke test needs
 
 
@@ -44,6 +47,13 @@ def test_a_fault_gives_the_wrong_value_of_its_report(name):
     else:
         assert verdict.name == "mismatch", verdict
         np.testing.assert_array_equal(got, np.ravel(trigger.wrong))
+
+
+@pytest.mark.parametrize("name", REWRITE_TRIGGERS)
+def test_a_fault_strikes_decomposed_ops_as_it_does_native_ones(name):
+    case = TRIGGERS[name].case.replace(**DECOMPOSED)
+    verdict, got = checked(case, FAULTS[name].convert, "default")
+    assert (verdict.name, got) == ("mismatch", np.ravel(TRIGGERS[name].wrong).tolist()), verdict
 
 
 def test_a_wrong_tie_rule_is_legal_by_default():

@@ -2,16 +2,17 @@
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 from unittest import mock
 
 import quantfuzz
-from qrelax import UnsupportedError
+from qrelax import UnsupportedError, floats
 from qrelax.registry import LOWERINGS
-from qrelax.value import Value
+from qrelax.value import FLOAT8, Value
 from quantfuzz.backends import qrelax as via_qrelax
 from quantfuzz.core.backend import Convert
 from quantfuzz.core.job import Job
@@ -30,19 +31,29 @@ class Fault:
     report: str  # the public bug that it restates
     ops: tuple[str, ...]  # a reduced finding names one of these, if there are any
     tolerance: str  # the widest under which it can be seen
+    is_unseen: bool  # held out: the generator is never tuned on it
 
 
 FAULTS: dict[str, Fault] = {}
 
 
 @dataclass(frozen=True)
+class Trail:
+    """What has been lowered so far."""
+
+    results: dict["Call", Any] = field(default_factory=dict)  # in order
+    producers: dict[Value, "Call"] = field(default_factory=dict)
+    casts: dict[Value, Value] = field(default_factory=dict)  # to or from a half, and its source
+
+
+@dataclass(frozen=True, eq=False)
 class Call:
     """One op of the model. Its arguments are found by position or by name, defaults included."""
 
     name: str
     bound: inspect.BoundArguments
     job: Job
-    producers: dict[Value, "Call"]
+    trail: Trail
 
     def __getitem__(self, key: int | str) -> Any:
         return self.bound.args[key] if isinstance(key, int) else self.bound.arguments[key]
@@ -56,7 +67,7 @@ class Call:
 
     def producer(self, value: Value, names: str = ".*") -> "Call | None":
         """The op that made `value`, if its name matches."""
-        call = self.producers.get(value)
+        call = self.trail.producers.get(value)
         return call if call and re.fullmatch(names, call.name) else None
 
 
@@ -89,36 +100,61 @@ def fault(
 
     def register(convert: Convert) -> Convert:
         name, description = convert.__name__, str(convert.__doc__).splitlines()[0]
-        FAULTS[name] = Fault(name, convert, description, report, tuple(ops), tolerance)
+        is_unseen = convert.__module__.startswith("seeded.unseen.")
+        FAULTS[name] = Fault(name, convert, description, report, tuple(ops), tolerance, is_unseen)
         return quantfuzz.converter(convert, dynamic_batch=True)
 
     return register
 
 
-def lowers(*patterns: str, base: Convert = clean) -> Callable[[Wrong], Convert]:
-    """Make a converter in which the function lowers the ops whose names match a pattern."""
+@contextmanager
+def standing_in(job: Job, wrong: Wrong) -> Iterator[Trail]:
+    """Within it, `wrong` is offered every op before qrelax is."""
+    trail = Trail()
+
+    def stand_in(name: str, /, *args: Any, **kwargs: Any) -> Any:
+        call = Call(name, _RIGHT[name].signature.bind(*args, **kwargs), job, trail)
+        call.bound.apply_defaults()
+        result = trail.results[call] = wrong(call) or lower(name, *args, **kwargs)
+        # An op that hands its operand on, such as clone, has not made it.
+        if isinstance(result, Value) and not any(result is arg for arg in args):
+            trail.producers.setdefault(result, call)
+        return result
+
+    # qrelax casts around an op on halves, which would hide one op from the next.
+    def noted(cast: Callable[..., Value], value: Value, *args: Any, **kwargs: Any) -> Value:
+        result = cast(value, *args, **kwargs)
+        if result is not value and value.dtype not in FLOAT8 and result.dtype not in FLOAT8:
+            trail.casts[result] = value
+        return result
+
+    table = {n: replace(old, function=partial(stand_in, n)) for n, old in _RIGHT.items()}
+    casts = {name: partial(noted, getattr(floats, name)) for name in ("widened", "narrowed")}
+    with mock.patch.dict(LOWERINGS, table), mock.patch.multiple(floats, **casts):
+        yield trail
+
+
+def names_matching(*patterns: str) -> set[str]:
     for pattern in patterns:
         assert any(re.fullmatch(pattern, name) for name in _RIGHT), f"no lowering is {pattern}"
-    struck = {name for name in _RIGHT if re.fullmatch("|".join(patterns), name)}
+    return {name for name in _RIGHT if re.fullmatch("|".join(patterns), name)}
+
+
+def named_after(wrong: Callable[..., Any], convert: Convert) -> Convert:
+    for attribute in ("__name__", "__doc__", "__module__"):
+        setattr(convert, attribute, getattr(wrong, attribute))
+    return convert
+
+
+def lowers(*patterns: str, base: Convert = clean) -> Callable[[Wrong], Convert]:
+    """Make a converter in which the function lowers the ops whose names match a pattern."""
+    struck = names_matching(*patterns)
 
     def make(wrong: Wrong) -> Convert:
         def convert(job: Job) -> Any:
-            producers: dict[Value, Call] = {}
-
-            def stand_in(name: str, /, *args: Any, **kwargs: Any) -> Any:
-                call = Call(name, _RIGHT[name].signature.bind(*args, **kwargs), job, producers)
-                call.bound.apply_defaults()
-                result = (name in struck and wrong(call)) or lower(name, *args, **kwargs)
-                # An op that hands its operand on, such as clone, has not made it.
-                if isinstance(result, Value) and not any(result is arg for arg in args):
-                    producers.setdefault(result, call)
-                return result
-
-            table = {n: replace(old, function=partial(stand_in, n)) for n, old in _RIGHT.items()}
-            with mock.patch.dict(LOWERINGS, table):
+            with standing_in(job, lambda call: wrong(call) if call.name in struck else None):
                 return base(job)
 
-        convert.__name__, convert.__doc__ = wrong.__name__, wrong.__doc__
-        return convert
+        return named_after(wrong, convert)
 
     return make
