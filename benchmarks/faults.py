@@ -14,6 +14,7 @@ from seeded import (  # noqa: F401
     rewrites,
     schemes,
     sizes,
+    unseen,
     weights,
 )
 from seeded.quantization import strict_base
