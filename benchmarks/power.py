@@ -1,72 +1,192 @@
-"""How soon the default campaign finds each seeded fault. Exits 1 if a target is missed.
+"""After how many cases the default campaign finds each seeded fault. Exits 1 on a missed target.
 
-    python benchmarks/power.py [FAULT...]
+    python benchmarks/power.py [--half tuning] [--reduce] [FAULT...]
 
-The time is all the CPU time of the run, start-up included, up to the end of the batch that first
-showed the fault. The finding is then reduced, to see whether it names the right op.
+Until it first fails, a faulty converter's campaign draws what the clean one's does. So each seed
+runs one campaign, on the clean converter, and tries each case on the faults that are left. That
+campaign also gives the share of conclusive verdicts.
 """
 
 import math
 import sys
 from argparse import ArgumentParser
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
+from unittest import mock
 
 from campaigns import WatchedPool, campaign
-from survey import faults
+from survey import CLEAN, ENVELOPE, faults, survey
 
+from quantfuzz.campaign import tasks
+from quantfuzz.campaign.coverage import Decks
 from quantfuzz.core.settings import Settings
-from quantfuzz.core.verdict import OF_THE_CONVERTER
-from quantfuzz.workers import worker
+from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
+from quantfuzz.findings.failure import Failure
+from quantfuzz.generators.case import Case
+from quantfuzz.triage import isolated, settling
 
-_MOST_SECONDS, _MEDIAN_SECONDS = 120, 10  # the targets
-_PATIENCE = 2  # times the target, before a fault counts as missed
-
-
-def first_finding(reference: str, tolerance: str, seed: int) -> dict[str, Any] | None:
-    def done(record: Any) -> bool:
-        found = any(map(record.ledger.fails, record.ledger.found))
-        return found or record.tally.cpu_seconds > _PATIENCE * _MOST_SECONDS
-
-    with WatchedPool(1) as pool:
-        findings = campaign(pool, Settings(reference, tolerance=tolerance), seed, until=done)
-    new = (f for f in findings["findings"] if f["verdict"] in OF_THE_CONVERTER and not f["known"])
-    return next(new, None)
+_MOST_CASES, _MEDIAN_CASES, _CONCLUSIVE, _CONCLUSIVE_IN_A_FLOW = 1000, 60, 0.92, 0.85  # the targets
+_IN_ANY_CASE = {"quantize", "requantize"}
 
 
-def table() -> dict[str, tuple[str, tuple[str, ...]]]:
-    return {reference: (fault.tolerance, fault.ops) for reference, fault in faults().items()}
+class Seeded(NamedTuple):
+    tolerance: str
+    ops: tuple[str, ...]
+    half: str
+    is_unseen: bool
+
+
+class Hit(NamedTuple):
+    cases: int
+    failure: Failure
+
+
+@dataclass(frozen=True)
+class SurveyedBatch(tasks.BatchResult):
+    hits: Mapping[str, Hit]
+
+
+def _seeded() -> dict[str, Seeded]:
+    from faults import REPORTING
+
+    return {
+        reference: Seeded(
+            x.tolerance, x.ops, "reporting" if x.name in REPORTING else "tuning", x.is_unseen
+        )
+        for reference, x in faults().items()
+    }
+
+
+def _surveyed(batch: tasks.Batch, left: Mapping[str, Seeded]) -> SurveyedBatch:
+    hits: dict[str, Hit] = {}
+    cases = batch.number * tasks.BATCH_SIZE + batch.start
+
+    def check(case: Case, _: Settings) -> Verdict:
+        nonlocal cases
+        cases, ops = cases + 1, {*case.graph.ops, *_IN_ANY_CASE}
+        tried = {
+            x: y.tolerance for x, y in left.items() if x not in hits and ops & set(y.ops or ops)
+        }
+        result = survey(case, CLEAN, tried)
+        for reference, verdict in result.verdicts.items():
+            if ENVELOPE in result.alarms[reference] - result.alarms[CLEAN]:
+                hits[reference] = Hit(cases, Failure(case, verdict))
+        return result.first
+
+    with mock.patch.object(isolated, "check", check):
+        return SurveyedBatch(**vars(tasks.run_batch(batch)), hits=hits)
+
+
+class SurveyingPool(WatchedPool):
+    def __init__(self, jobs: int, seeded: Mapping[str, Seeded], steers: bool) -> None:
+        super().__init__(jobs)
+        self._seeded, self._steers, self._surveys = seeded, steers, list[Future[SurveyedBatch]]()
+
+    @property
+    def hits(self) -> dict[str, Hit]:
+        """The first of each fault."""
+        done = (future.result() for future in reversed(self._surveys) if future.done())
+        return {reference: hit for batch in done for reference, hit in batch.hits.items()}
+
+    def submit(self, function: Callable[..., Any], *args: Any) -> Future[Any]:
+        if function is not tasks.run_batch:
+            return super().submit(function, *args)
+        batch = args[0] if self._steers else replace(args[0], decks=Decks())
+        left = {x: self._seeded[x] for x in self._seeded.keys() - self.hits.keys()}
+        self._surveys.append(super().submit(_surveyed, batch, left))
+        return self._surveys[-1]
+
+
+def _reduced(reference: str, fault: Seeded, failure: Failure) -> tuple[bool, str]:
+    """Whether the finding names one of the fault's ops, and what it is."""
+    settled = settling.reduce(Settings(reference, tolerance=fault.tolerance), failure, [], {})
+    assert settled.finding is not None
+    graph = settled.finding.failure.case.graph
+    largest = max(item.samples.values[0].size for item in graph.sources)
+    is_named = bool(settled.finding.entry.matchers and {*graph.ops} & set(fault.ops or graph.ops))
+    sizes = f"{len(graph.nodes)} nodes, {largest} elements, {settled.spent:.0f} s"
+    return is_named, f"{'+'.join(graph.ops)} ({sizes})"
+
+
+def _conclusive(verdicts: Counter[str]) -> float:
+    return sum(verdicts[name] for name in ("pass", *OF_THE_CONVERTER)) / verdicts.total()
+
+
+def _report_verdicts(by_flow: Mapping[str, Counter[str]]) -> bool:
+    total = sum(by_flow.values(), Counter[str]())
+    print(f"\n{_conclusive(total):.1%} of {total.total()} cases are conclusive: {dict(total)}")
+    for flow, verdicts in by_flow.items():
+        print(f"  {flow}: {_conclusive(verdicts):.1%} of {verdicts.total()}")
+    in_each = min(map(_conclusive, by_flow.values())) >= _CONCLUSIVE_IN_A_FLOW
+    return in_each and _conclusive(total) >= _CONCLUSIVE
+
+
+def _report_faults(seeded: Mapping[str, Seeded], cases: Mapping[str, list[float]]) -> bool:
+    groups = {
+        half: [n for x in seeded if seeded[x].half == half for n in cases[x]]
+        for half in ("tuning", "reporting")
+    }
+    groups["unseen"] = [n for x in seeded if seeded[x].is_unseen for n in cases[x]]
+    for name, runs in ((name, runs) for name, runs in groups.items() if runs):
+        print(
+            f"{name}: median {median(runs):g} cases, {runs.count(math.inf)} of {len(runs)} missed"
+        )
+    are_found = all(max(cases[x]) <= _MOST_CASES for x in seeded if not seeded[x].is_unseen)
+    return are_found and median(groups["reporting"] or [0]) <= _MEDIAN_CASES
 
 
 def main() -> int:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="FAULT")
+    parser.add_argument("--half", choices=["tuning", "reporting"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--cases", type=int, default=_MOST_CASES)
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--uniform", action="store_true", help="draw without steering")
+    parser.add_argument("--reduce", action="store_true", help="each fault's earliest hit")
     args = parser.parse_args()
     with WatchedPool(1) as pool:
-        seeded, start_up = pool.submit(table).result(), pool.submit(worker.start_up).result()
-    times, misnamed = [], 0
-    print("| Fault | CPU-seconds | Cases | Ops named | Nodes |\n|---|---|---|---|---|")
-    for reference, (tolerance, ops) in seeded.items():
-        if (name := reference.rpartition(":")[2]) in args.names or not args.names:
-            runs = [first_finding(reference, tolerance, seed) for seed in args.seeds]
-            seconds = [run["first_cpu_seconds"] if run else math.inf for run in runs]
-            cases = [str(run["first_case"] + 1) if run else "missed" for run in runs]
-            named = dict.fromkeys("+".join(run["ops"]) for run in runs if run)
-            wrong = sum(bool(ops) and not set(ops) & set(run["ops"]) for run in runs if run)
+        seeded = {
+            reference: fault
+            for reference, fault in pool.submit(_seeded).result().items()
+            if args.half in (None, fault.half)
+            and (reference.rpartition(":")[2] in args.names or not args.names)
+        }
+    runs, by_flow = list[dict[str, Hit]](), defaultdict[str, Counter[str]](Counter)
+    for seed in args.seeds:
+        with SurveyingPool(args.jobs, seeded, not args.uniform) as surveying:
+            summary = campaign(surveying, Settings(CLEAN), seed, args.cases)
+            runs.append(surveying.hits)
+        for flow, verdicts in summary["flows"].items():
+            by_flow[flow].update(verdicts)
+        for finding in (x for x in summary["findings"] if not x["known"]):
+            print(f"seed {seed}, case {finding['first_case']}, without a fault: {finding['title']}")
+    cases = {x: [run[x].cases if x in run else math.inf for run in runs] for x in seeded}
+    misnamed = 0
+    with WatchedPool(args.jobs) as pool:
+        firsts = {x: next((run[x] for run in runs if x in run), None) for x in seeded}
+        reductions = {
+            x: pool.submit(_reduced, x, seeded[x], hit.failure)
+            for x, hit in firsts.items()
+            if hit and args.reduce
+        }
+        print("| Fault | Half | Cases | Reduced |\n|---|---|---|---|")
+        for x, fault in seeded.items():
+            is_named, finding = reductions[x].result() if x in reductions else (True, "")
+            misnamed += not is_named
+            half = "unseen" if fault.is_unseen else fault.half
             cells = (
-                name,
-                ", ".join(f"{s:.0f}" for s in seconds),
-                ", ".join(cases),
-                ", ".join(named),
-                ", ".join(str(run["nodes"]) for run in runs if run),
+                x.rpartition(":")[2],
+                half,
+                ", ".join(map(str, cases[x])).replace("inf", "missed"),
             )
-            print("", *cells, f"{wrong} misnamed" * bool(wrong), sep=" | ", flush=True)
-            times, misnamed = times + seconds, misnamed + wrong
-    late = sum(seconds > _MOST_SECONDS for seconds in times)
-    print(f"\n{len(times)} runs: median {median(times):.1f} CPU-seconds, most {max(times):.1f}")
-    print(f"of which {start_up:.1f} are imports; {late} over {_MOST_SECONDS}; {misnamed} misnamed")
-    return int(bool(late or misnamed or median(times) > _MEDIAN_SECONDS))
+            print("", *cells, finding + " misnamed" * (not is_named), "", sep=" | ", flush=True)
+    are_met = [_report_faults(seeded, cases), _report_verdicts(by_flow)]
+    return int(not all(are_met) or misnamed > 0)
 
 
 if __name__ == "__main__":

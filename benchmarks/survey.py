@@ -47,25 +47,20 @@ class Result:
 class Stream:
     """Iterate, and tell it each verdict."""
 
-    def __init__(
-        self, seed: int, steered: bool = True, schemes: Sequence[str] | None = None
-    ) -> None:
+    def __init__(self, seed: int, schemes: Sequence[str] | None = None) -> None:
         self._domain = make_domain(dynamic_batch=True, schemes=schemes)
-        self._seed, self._steered, self._coverage = seed, steered, coverage.Coverage()
+        self._seed, self._coverage = seed, coverage.Coverage()
 
     def __iter__(self) -> Iterator[Case]:
         domain, review_at = self._domain, Schedule().review_at
-        decks = self._decks(domain)
+        decks = self._coverage.decks(domain)
         for batch in count():
             if batch == review_at:
-                decks, review_at = self._decks(domain), math.ceil(1.5 * review_at)
+                decks, review_at = self._coverage.decks(domain), math.ceil(1.5 * review_at)
             plan = Plan(Settings("qrelax", seed=self._seed), Backend(convert=print), domain)
             drawing = tasks.Batch(plan, decks, batch, tasks.BATCH_SIZE, math.inf, [], frozenset())
             for case, _, _ in tasks.cases_of(drawing, {"model"}):
                 yield case
-
-    def _decks(self, domain: Any) -> coverage.Decks:
-        return self._coverage.decks(domain) if self._steered else coverage.Decks()
 
     def tell(self, case: Case, verdict: Verdict) -> None:
         proved = verdict.proved if verdict.name == "pass" else ()

@@ -19,6 +19,7 @@ T = TypeVar("T")
 # Hypothesis mixes the integers from 100 up, and the bytes, that it finds in local modules into its
 # draws. Smaller integers are the same for a seed in a checkout and in an installed copy.
 _WIDEST = 100
+_LIVE_SHARE = 0.22  # twice what the oracle asks for, since a third of a case's inputs are awkward
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,25 @@ class Tensor:
     @cached_property
     def is_live(self) -> bool:
         """Whether a fair share of its elements are not zero, and differ between samples."""
-        varies = np.ptp(self.values, axis=0) > self.magnitude / 100
-        return bool((varies & (self.values != 0)).mean() > 0.15)
+        return bool(self._signal.mean() > _LIVE_SHARE)
+
+    @property
+    def is_telling(self) -> bool:
+        """Whether that holds without the elements at the ends of its grid, which hide errors."""
+        signal = self._signal
+        if grid := self.quantization:
+            low, high = ((code - grid.zero_point) * grid.scale for code in grid.code_range)
+            signal = (
+                signal
+                & (self.values > low + grid.scale / 2)
+                & (self.values < high - grid.scale / 2)
+            )
+        return bool(signal.mean() > _LIVE_SHARE)
+
+    @cached_property
+    def _signal(self) -> Any:
+        least = self.magnitude / 200
+        return (np.ptp(self.values, axis=0) > 2 * least) & (abs(self.values) > least)
 
     @property
     def is_divisor(self) -> bool:
@@ -85,11 +103,16 @@ class Draw:
     blend = Blend()
     samples = SAMPLES
     first_free_axis = 0  # 1 with a dynamic batch, where every op leaves axis 0 alone
+    traced = False  # whether TorchScript is to trace the model, and so refuses a tied weight
     scripted = False  # whether TorchScript is to compile the model's source
 
     def __init__(self, draw: st.DrawFn) -> None:
         self._draw = draw
         self._random: Random | None = None
+
+    @property
+    def has_long_sums(self) -> bool:
+        return self.samples < SAMPLES
 
     def go_on_from_a_seed(self) -> None:
         """For draws that may be refused many times. Hypothesis is slower, and caps their number."""

@@ -111,6 +111,9 @@ class GraphDrawer:
             if len(nodes) < most:
                 self._add_with_extras(OPS[name], most - len(plan) + at + 1)
         used = {name for node in nodes for name in node.inputs}
+        finals = [self.operands.named(x) for node in nodes for x in node.outputs if x not in used]
+        for tensor in (x for x in finals if x.quantization and x.is_live and not x.is_telling):
+            self.drawer.refit(tensor)
         outputs = self._outputs(used)
         return Graph(
             inputs=self.operands.sources(used, constant=False),
@@ -153,7 +156,7 @@ class GraphDrawer:
         if has_room and not self.flow.calibrates and d.chance(op.float_share):
             self._kept(partial(drawer.add_on_floats, op))
 
-    def _kept(self, add: Callable[[], None]) -> bool:
+    def _kept(self, add: Callable[[], object]) -> bool:
         try:
             with self.drawer.undone_on(Refused):
                 add()

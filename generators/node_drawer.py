@@ -1,7 +1,7 @@
 """Draws the nodes of a graph, one by one. Each op draws from the shapes at hand, so it is valid."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import zip_longest
@@ -11,16 +11,16 @@ import numpy as np
 
 from quantfuzz.generators.blending import within_flow
 from quantfuzz.generators.drawing import Call, Draw, Tensor
-from quantfuzz.generators.evaluate import run_node
+from quantfuzz.generators.evaluate import InvalidGraphError, run_node
 from quantfuzz.generators.graph import Node, Quantization
 from quantfuzz.generators.model_source import has_kernel
 from quantfuzz.generators.node_view import Accepts, Operand, Viewer, keeps_layout
 from quantfuzz.generators.operands import Operands
 from quantfuzz.generators.ops.base import Op, Setting
-from quantfuzz.generators.scales import draw_quantization
+from quantfuzz.generators.scales import GridPlan, draw_quantization
 from quantfuzz.generators.values import Floats
 
-_TRIES_FOR_A_SIGNAL = 3
+_TRIES_FOR_A_SIGNAL = 4
 
 
 class Refused(Exception):
@@ -74,14 +74,18 @@ class NodeDrawer:
         self.add(op, must_quantize=True)
         self._is_anchored = True
 
-    def add(self, op: Op, wish: Wish | None = None, must_quantize: bool = False) -> None:
-        """A node that kills the signal is drawn again, and the last try stands whatever it does."""
-        before = len(self.nodes), len(self.operands.tensors)
-        for _ in range(_TRIES_FOR_A_SIGNAL):
+    def add(self, op: Op, wish: Wish | None = None, must_quantize: bool = False) -> bool:
+        """Whether the node has a signal. One that kills it is drawn again, all but now and then."""
+        before, wish = (len(self.nodes), len(self.operands.tensors)), wish or Wish()
+        for attempt in range(_TRIES_FOR_A_SIGNAL):
             self._cut_back(*before)
-            self._add(op, wish or Wish(), must_quantize)
-            if all(tensor.is_constant or tensor.is_live for tensor in self.latest):
-                return
+            # The operand may be the cause: too large for a sigmoid, or with one element on an axis.
+            is_fresh = attempt >= 2 and not (wish.first or op.takes_ids or must_quantize)
+            first = self.operands.add_plain_input(op) if is_fresh else wish.first
+            self._add(op, replace(wish, first=first), must_quantize)
+            if all(x.is_constant or x.is_live for x in self.latest) or self.d.chance(0.05):
+                return True
+        return False
 
     def add_on_floats(self, op: Op) -> None:
         """The op on a float input, since only that can be huge or infinite. It is returned."""
@@ -94,11 +98,26 @@ class NodeDrawer:
         node, results = self.nodes[-1], self.latest
         if node.quantization or not self.d.blend.activations:
             return
-        by_name = {tensor.name: tensor for tensor in self.operands.tensors}
         plan = self.operands.plan_grid()
         grids = [draw_quantization(self.d, tensor.values, plan) for tensor in results]
         self._cut_back(len(self.nodes) - 1, len(self.operands.tensors) - len(results))
-        self._append(node, [by_name[x] for x in node.inputs], [x.values for x in results], grids)
+        self._append(
+            node, [*map(self.operands.named, node.inputs)], [x.values for x in results], grids
+        )
+
+    def refit(self, tensor: Tensor) -> None:
+        """Fit a new grid to a result that no node reads, and that its grid leaves nothing of."""
+        at, node = next((at, x) for at, x in enumerate(self.nodes) if tensor.name in x.outputs)
+        operands = [self.operands.named(name) for name in node.inputs]
+        place, grids = node.outputs.index(tensor.name), list(node.quantization)
+        values = np.nan_to_num(
+            run_node(node, [x.values for x in operands])[place], posinf=0, neginf=0
+        )
+        plan = GridPlan(grids[place].dtype, *grids[place].code_range, "symmetric")
+        grids[place] = draw_quantization(self.d, values, plan)
+        with suppress(Refused):
+            self._require_accepted(refitted := node.replace(quantization=tuple(grids)), operands)
+            self.nodes[at] = refitted
 
     def _cut_back(self, nodes: int, tensors: int) -> None:
         del self.nodes[nodes:]
@@ -119,6 +138,8 @@ class NodeDrawer:
             foreseen = () if in_float else (kept or plan.foreseen(),)
             self._require_accepted(node.replace(quantization=foreseen), operands)
         results = run_node(node, [operand.values for operand in operands])
+        if not all(result.size for result in results):  # as a motif's arguments may make it
+            raise InvalidGraphError(f"{op.name} has an empty result")
         results = [np.nan_to_num(result, posinf=1e30, neginf=-1e30) for result in results]
         grids = [kept or draw_quantization(d, x, plan) for x in results if not in_float]
         self._append(node, operands, results, grids)
@@ -182,7 +203,7 @@ class NodeDrawer:
             weight_quantization=call.weight_quantization,
             relu=op.fuses_relu and "relu" in self.ops and d.chance(wish.relu_chance),
             nested=d.chance(0.1),
-            tied=wish.tied and self.operands.has_constants,
+            tied=wish.tied and self.operands.has_constants and not d.traced,
         )
         node = within_flow(d, node, self.flow)
         spellings = op.spellings_for(node, [operand.shape for operand in operands])

@@ -43,6 +43,9 @@ class Operands:
             self.spent.discard(tensor.name)
         del self.tensors[count:]
 
+    def named(self, name: str) -> Tensor:
+        return self.tensors[int(name[1:])]
+
     def sources(self, used: set[str], constant: bool) -> tuple[Input, ...]:
         names = (x.name for x in self.tensors if x.is_constant == constant and x.name in used)
         return tuple(self._sources[name]() for name in names if name in self._sources)
@@ -127,15 +130,24 @@ class Operands:
         self.tensors[-1] = replace(self.tensors[-1], is_integer=True)
         return self.tensors[-1]
 
+    def add_plain_input(self, op: Op) -> Tensor:
+        """With values of the size at which curves bend."""
+        return self.add_input(self.shape_for(op), op.name == "quantize", magnitude=2.0)
+
     def add_input(
-        self, shape: Shape, stays_float: bool = False, divisor: bool = False, wild: bool = False
+        self,
+        shape: Shape,
+        stays_float: bool = False,
+        divisor: bool = False,
+        wild: bool = False,
+        magnitude: float | None = None,
     ) -> Tensor:
         d, flow, rng = self._d, self._flow, self._d.rng()
         distribution = values.DISTRIBUTIONS[d.choice(list(values.DISTRIBUTIONS))]
-        ordinary = self._scaled(distribution(rng, (d.samples, *shape)), self._magnitude, divisor)
+        drawn = distribution(rng, (d.samples, *shape))
+        ordinary = self._scaled(drawn, magnitude or self._magnitude, divisor)
         grid = draw_quantization(d, ordinary, self.plan_grid())
-        is_long = d.samples < values.SAMPLES
-        if is_long and not divisor:
+        if d.has_long_sums and not divisor:
             ordinary = values.with_large_sums(rng, ordinary, grid)
         seen = ordinary[:CALIBRATION_SAMPLES]
         stays_float |= not d.blend.activations
@@ -145,10 +157,10 @@ class Operands:
 
         def make() -> Input:
             samples = ordinary
-            if not is_long:
+            if not d.has_long_sums:
                 samples = values.with_edge_cases(rng, ordinary, grid, wild or self._wild)
                 is_dense = not shape or shape[-1] <= _LONGEST_DENSE or divisor
-                if not (is_dense or (d.blend.activations and shape[-1] <= sizes.SMALL)):
+                if not (is_dense or d.blend.activations):
                     samples = values.with_sparse_samples(rng, samples)
             if flow.scales_at_run_time or d.blend.dynamic:
                 samples = np.nan_to_num(samples, posinf=1e4, neginf=-1e4)

@@ -91,7 +91,10 @@ def _draw_case(d: Draw, domain: Domain, accepts: Accepts | None) -> Case:
     engine = d.choice([name for name in domain.engines if domain.schemes_of(flow, name)])
     roundtrips = _draw_roundtrips(d, domain, flow)
     d.scripted = flow.scripts or "jit_script" in roundtrips
-    if flow.exports and {"jit_trace", "jit_freeze"}.intersection(roundtrips):
+    d.traced = not {"jit_trace", "jit_freeze", "quantize_jit_trace"}.isdisjoint(
+        [*roundtrips, flow.name]
+    )
+    if flow.exports and d.traced:
         domain = replace(domain, dynamic_batch=False)
     drawer = GraphDrawer(d, domain, flow, engine, accepts)
     graph = drawer.graph()

@@ -46,6 +46,8 @@ def draw_weights(d: Draw, x: Tensor, shape: Shape, channel_axis: int, channels: 
     if dtype not in FLOAT8 and d.chance(0.4 if d.blend.grouped else 0.15):
         zero_points = rng.integers(-offset, offset + 1, count)
     pattern = WEIGHT_PATTERNS[d.choice(["uniform", "uniform", "normal", *WEIGHT_PATTERNS])]
+    if d.has_long_sums:  # a long sum grows only if its terms have one sign
+        pattern = WEIGHT_PATTERNS[d.choice(["positive", "constant"])]
     # Without VNNI, x86 kernels are right only if weights or activations keep to 7 bits.
     reach = d.choice([64, 128]) if dtype == "int8" else top + 1
     codes = pattern(rng, shape) * (reach - 0.4)

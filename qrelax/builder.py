@@ -24,6 +24,8 @@ class Builder:
         # The memory of constants that the model made during this conversion, such as a mask,
         # and that the graph has not read yet. Writing to it harms neither model nor graph.
         self.scratch: WeakSet[torch.UntypedStorage] = WeakSet()
+        # Such memory, once an op has written something to it that depends on the inputs.
+        self.overwritten: WeakSet[torch.UntypedStorage] = WeakSet()
         self._keep_params_as_input = keep_params_as_input
         self._blocks = relax.BlockBuilder()
         self._inputs: list[relax.Var] = []

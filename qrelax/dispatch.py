@@ -65,8 +65,16 @@ class Handle(torch.Tensor):
 def read(tensor: torch.Tensor) -> Value:
     if isinstance(tensor, Handle):
         return tensor.read()
+    _require_intact(tensor)
     Builder.current().scratch.discard(tensor.untyped_storage())
     return Constant(tensor)
+
+
+def _require_intact(tree: Any) -> None:
+    if (overwritten := Builder.current().overwritten) and not overwritten.isdisjoint(
+        _storages(tree)
+    ):
+        raise UnsupportedError("a constant is read again after an op wrote to it in place")
 
 
 def apply(name: str, args: Sequence[Any], kwargs: dict[str, Any], fold: Callable[[], Any]) -> Any:
@@ -82,6 +90,7 @@ def apply(name: str, args: Sequence[Any], kwargs: dict[str, Any], fold: Callable
     keep = "::dequantize" in name or _widens_a_weight(name, args, fold)
     harms = writes and not (args and _storages(args[0]) <= Builder.current().scratch)
     if not (harms or keep or _any_unknown(args, kwargs)):
+        _require_intact((args, kwargs))
         return _note_new_constants(fold(), (args, kwargs))
 
     lowering = LOWERINGS.get(name.removesuffix("_") if writes else name)
@@ -95,7 +104,8 @@ def apply(name: str, args: Sequence[Any], kwargs: dict[str, Any], fold: Callable
         raise UnsupportedError(f"{name} has no lowering for these arguments: {error}") from None
     first = next(iter(bound.arguments.values()), None)
     writes = writes or bool(bound.arguments.get("inplace"))
-    if writes and _memory(first).constant:
+    own = _storages(first) if writes else set()  # such as the clone in `weight.clone().add_(x)`
+    if writes and _memory(first).constant and not (own and own <= Builder.current().scratch):
         raise UnsupportedError(
             f"{name} writes in place to a constant. If the model is training, call model.eval()"
         )
@@ -107,6 +117,7 @@ def apply(name: str, args: Sequence[Any], kwargs: dict[str, Any], fold: Callable
         raise UnsupportedError(f"{name}: {error}") from None
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from error
+    Builder.current().overwritten.update(own)
     if result is SAME_TENSOR:
         return first
     if writes and isinstance(first, Handle):

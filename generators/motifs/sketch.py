@@ -112,8 +112,7 @@ class Sketch:
         """With any fields of a Wish."""
         self.require(len(self.nodes) < self._room)
         defaults = {"in_float": self.in_float, "relu_chance": 0.08}
-        self._drawer.add(OPS[self.choose(names, x)], Wish(x, **{**defaults, **wish}))
-        self.require(all(0 not in tensor.shape for tensor in self.latest))
+        self.require(self._drawer.add(OPS[self.choose(names, x)], Wish(x, **{**defaults, **wish})))
         return self.latest[0]
 
     def maybe(self, chance: float, names: Sequence[str], x: Tensor, **args: Any) -> Tensor:

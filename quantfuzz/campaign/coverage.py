@@ -114,29 +114,22 @@ class Decks:
 
     def steer(self, domain: Domain, seed: int, batch: int) -> list[Domain]:
         """One for each case of the batch."""
-        hands = [
-            (x, *(math.ceil(n * domain.max_nodes / 8) for n in counts)) for x, *counts in _HANDS
-        ]
-        ops, motifs, flows = {}, {}, {}
+        dealt = [domain] * len(_HANDS)
         # A converter lowers an op in one way for each family, so each goes through all the ops.
-        for family in dict.fromkeys(hand[0] for hand in hands):
-            _, of_ops, of_motifs = zip(*(hand for hand in hands if hand[0] == family), strict=True)
-            own, key = (
-                tuple(x for x in self.flows if _family(FLOWS[x]) == family),
-                f"{seed} {family}",
-            )
-            ops[family] = _deal(self.ops, key, batch * sum(of_ops))
-            motifs[family] = _deal(DECK, f"{key} motifs", batch * sum(of_motifs))
-            flows[family] = _deal(own or self.flows, f"{key} flows", batch * len(of_ops))
-        dealt = [
-            replace(
-                domain,
-                wanted_ops=tuple(islice(ops[family], op_count)),
-                wanted_motifs=tuple(islice(motifs[family], motif_count)),
-                wanted_flow=next(flows[family], None),
-            )
-            for family, op_count, motif_count in hands
-        ]
+        for family in dict.fromkeys(hand.family for hand in _HANDS):
+            hands = {at: x.scaled(domain) for at, x in enumerate(_HANDS) if x.family == family}
+            own = tuple(name for name in self.flows if _family(FLOWS[name]) == family)
+            key = f"{seed} {family}"
+            ops = _deal(self.ops, key, batch * sum(x.ops for x in hands.values()))
+            motifs = _deal(DECK, f"{key} motifs", batch * sum(x.motifs for x in hands.values()))
+            flows = _deal(own or self.flows, f"{key} flows", batch * len(hands))
+            for at, hand in hands.items():
+                dealt[at] = replace(
+                    domain,
+                    wanted_ops=tuple(islice(ops, hand.ops)),
+                    wanted_motifs=tuple(islice(motifs, hand.motifs)),
+                    wanted_flow=next(flows, None),
+                )
         turn, rest = divmod(batch + 1, _BATCHES_FOR_LONG_SUMS)
         if not rest:  # in the native and the decomposed hands, by turns
             dealt[5 + turn % 2] = replace(dealt[5 + turn % 2], wanted_motifs=(LONG_SUMS,))

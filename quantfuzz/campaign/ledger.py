@@ -22,7 +22,7 @@ from quantfuzz.triage.known import Known
 # A matcher is frequent once this many cases had what it asks for, and half of them failed.
 _ENOUGH_TRIES = 3
 # For a bug of PyTorch's it takes less, since such a failure says nothing of the converter.
-_ENOUGH_SIGHTINGS, _TRIES_FOR_A_SIGHTING = 2, 5
+_ENOUGH_SIGHTINGS, _TRIES_FOR_A_SIGHTING = 2, 8
 
 
 def _also_in_matcher(name: str) -> Any:
@@ -30,10 +30,10 @@ def _also_in_matcher(name: str) -> Any:
     return Field("", validation_alias=AliasChoices(name, AliasPath("matcher", name)))
 
 
-def _is_frequent(matcher: Matcher, failures: int, tries: int) -> bool:
+def _is_frequent(matcher: Matcher, hits: int, failures: int, tries: int) -> bool:
     if matcher.verdict in OF_PYTORCH:
-        return failures >= _ENOUGH_SIGHTINGS and _TRIES_FOR_A_SIGHTING * failures >= tries
-    return tries >= _ENOUGH_TRIES and 2 * failures >= tries
+        return hits >= _ENOUGH_SIGHTINGS and _TRIES_FOR_A_SIGHTING * failures >= max(tries, 1)
+    return hits > 0 and tries >= _ENOUGH_TRIES and 2 * failures >= tries
 
 
 class Hits(BaseModel):
@@ -165,12 +165,10 @@ class Ledger:
     def frequent(self) -> list[Matcher]:
         """A new bug's tries count from here on, not from whenever its reduction happened to end."""
         self._tries = {m: self._tries.get(m, [0, 0]) for _, m in self._matchers()}
-        shown = {matcher for bug, matcher in self._matchers() if bug.seen.hits}
-        return [
-            matcher
-            for matcher, (failures, tries) in self._tries.items()
-            if matcher in shown and _is_frequent(matcher, failures, tries)
-        ]
+        frequent = (
+            m for bug, m in self._matchers() if _is_frequent(m, bug.seen.hits, *self._tries[m])
+        )
+        return list(dict.fromkeys(frequent))
 
     def _matchers(self) -> Iterator[tuple[Bug, Matcher]]:
         for bug in self.bugs.values():

@@ -13,7 +13,7 @@ from quantfuzz.checking import drawing
 from quantfuzz.core.backend import Backend
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import Stage
-from quantfuzz.core.verdict import Verdict
+from quantfuzz.core.verdict import OF_PYTORCH, Verdict
 from quantfuzz.findings.matcher import Matcher
 from quantfuzz.findings.traits import Features
 from quantfuzz.generators import strategies
@@ -24,7 +24,8 @@ from quantfuzz.triage import isolated
 from quantfuzz.workers import worker
 
 BATCH_SIZE = 8
-_KEEP_ONE_IN = 8  # of the cases that would only hit a frequent bug again
+# Of the cases that would only hit a frequent bug again. A converter's may hide another of its own.
+_KEEP_ONE_IN, _KEEP_ONE_OF_PYTORCHS_IN = 8, 24
 
 
 @dataclass(frozen=True)
@@ -93,8 +94,9 @@ def cases_of(batch: Batch, forms: set[str]) -> Iterator[tuple[Case, Features, in
         candidates = drawn(plan, domain, frozenset(forms), (batch.number, place))
         for skipped, case in enumerate(candidates):
             features = Features.of(case, target=plan.settings.target)
-            is_frequent = any(matcher.expects(features) for matcher in batch.frequent)
-            if not is_frequent or next(avoidable) % _KEEP_ONE_IN == 0:
+            expected = {matcher.verdict for matcher in batch.frequent if matcher.expects(features)}
+            rarity = _KEEP_ONE_IN if expected.isdisjoint(OF_PYTORCH) else _KEEP_ONE_OF_PYTORCHS_IN
+            if not expected or next(avoidable) % rarity == 0:
                 yield case, features, skipped
                 break
 
