@@ -53,7 +53,7 @@ def _holds_codes(flow: Dataflow, ref: Ref) -> bool:
     return ref.dtype in _CODES or (step.op in _COPIES and _holds_codes(flow, step.operands[0]))
 
 
-def _origin(flow: Dataflow, user: Step) -> Step | None:
+def origin_of(flow: Dataflow, user: Step) -> Step | None:
     """The step that holds or dequantizes the codes of a product's or an embedding's weight."""
     if user.op != "aten::embedding" and user.op not in _MATRIX_PRODUCTS:
         return None
@@ -66,7 +66,7 @@ def _origin(flow: Dataflow, user: Step) -> Step | None:
 
 
 def has_quantized_matrix(flow: Dataflow, step: Step) -> bool:
-    return _is_dynamic_linear(step) or _origin(flow, step) is not None
+    return _is_dynamic_linear(step) or origin_of(flow, step) is not None
 
 
 def _is_dynamic_linear(step: Step) -> bool:
@@ -79,7 +79,7 @@ def weight_size(flow: Dataflow, step: Step) -> int:
         with suppress(RuntimeError, AttributeError):  # not all can be unpacked
             weight = packed.params.unpack()[0]
             return int(weight.numel() * weight.is_quantized)
-    if origin := _origin(flow, step):
+    if origin := origin_of(flow, step):
         return math.prod(origin.results[0].shape)
     if (
         "convolution" in step.op
@@ -114,7 +114,7 @@ def matrix_of(
         grid = Grid.of(weight)
         scales = torch.tensor(grid.scales).expand(len(weight))[:, None] if grid else None
         return Matrix(weight.dequantize(), scales)
-    if (origin := _origin(flow, user)) is None:
+    if (origin := origin_of(flow, user)) is None:
         return None
     is_table = user.op == "aten::embedding"
     real = values[user.operands[0 if is_table else -1].index].float()

@@ -27,6 +27,7 @@ class Suspect:
     layer: int | None
     verdict: Verdict
     cut: Cut | None = None
+    wider: Cut | None = None  # with the layers around it
 
 
 class Books:
@@ -48,7 +49,7 @@ class Books:
         """The first wrong layer of each op, in the converter and then in PyTorch."""
         return tuple(found[at] for found in self._suspects.values() for at in sorted(found))
 
-    def add(self, judgement: Judgement, cut: Callable[[int, Name], Cut]) -> None:
+    def add(self, judgement: Judgement, cut: Callable[[int, Name], tuple[Cut, Cut]]) -> None:
         accounts, layers = {}, self._survey.layers
         for place, account in judgement.accounts.items():
             # Bounds are as large as the tensor.
@@ -63,7 +64,7 @@ class Books:
                 chosen = sorted(firsts.values())[:_MOST_CUTS]
                 if violation and layer in chosen and layer not in found:
                     verdict = violated(name, violation, self._describe(violation, name))
-                    found[layer] = Suspect(layer, verdict, cut(place, name))
+                    found[layer] = Suspect(layer, verdict, *cut(place, name))
                     self._suspects[name] = {at: found[at] for at in chosen}
         self.judgement += replace(judgement, accounts=accounts)
 

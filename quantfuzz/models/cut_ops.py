@@ -1,6 +1,7 @@
 """Translates the ops in a model's trace into the ops and arguments of a case."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,9 @@ _NAMES = {
     "constant_pad_nd": "pad",
     "native_layer_norm": "layer_norm",
     "safe_softmax": "softmax",
+    "scaled_dot_product_attention": "attention",
+    **{f"reflection_pad{axes}d": "pad" for axes in (1, 2, 3)},
+    **{f"replication_pad{axes}d": "pad" for axes in (1, 2, 3)},
     **{f"max_pool{axes}d_with_indices": f"max_pool{axes}d" for axes in (2, 3)},
     **{f"batch_norm{axes}d": "batch_norm" for axes in (1, 2, 3)},
     **dict.fromkeys(("native_batch_norm", "native_batch_norm_legit_no_training"), "batch_norm"),
@@ -41,9 +45,10 @@ class TracedCall:
     relu: bool = False
     transposed: bool = False  # the weight is a view, with its axes swapped
     is_dynamic: bool = False
+    mask: Ref | None = None  # of an attention
 
 
-def calls_of(step: Step) -> list[TracedCall]:
+def calls_of(step: Step, has_codes: Callable[[Ref], bool]) -> list[TracedCall]:
     """None for a step that only copies. Each after the first takes the result of the one before."""
     if step.op == VIEW:
         return _view(step)
@@ -54,29 +59,39 @@ def calls_of(step: Step) -> list[TracedCall]:
     base = name if name == "leaky_relu" else name.removesuffix("_relu")
     named = dict(zip(step.names, step.args, strict=False)) | step.kwargs
     named = {_KEYS.get(key, key): _plain(value) for key, value in named.items()}
-    operands = [ref for ref in step.operands if not ref.constant]
-    op, transposed = _NAMES.get(base, base), False
+    operands, op, transposed, mask = step.operands, _NAMES.get(base, base), False, None
+    is_plain_product = op == "matmul" or (op == "addmm" and not step.kwargs)
     if packed := next(leaves(Packed, step.args), None):
         named = _unpacked(packed.params, len(operands[0].shape) - 2 if "conv" in op else 0)
     elif op == "convolution":
         op = f"conv{'_transpose' * named['transposed']}{len(named['weight'].shape) - 2}d"
-    elif op in ("addmm", "matmul") and step.args[-1].constant:
+    elif (
+        name != "matmul"
+        and is_plain_product
+        and step.args[-1].constant
+        and has_codes(step.args[-1])
+    ):
         named = {"weight": step.args[-1], "bias": step.args[0] if op == "addmm" else None}
         op, transposed = "linear", True
+    elif op in ("addmm", "baddbmm"):
+        operands = [operands[1], operands[0], operands[2]]
+    elif op == "attention":
+        operands, mask = operands[:3], named.get("attn_mask")
+        named["additive"] = mask and mask.dtype.is_floating_point
     elif match := re.fullmatch("upsample_(.*?)[123]d", op):
         op, named = "interpolate", _interpolation(match[1], named, step)
+    elif op == "pad" and "padding" in named:
+        named = {"pad": named["padding"], "mode": "reflect" if "reflect" in name else "replicate"}
     elif op in ("add", "sub", "mul", "div") and len(step.operands) == 1:
         op += "_scalar"
-    spec = OPS.get(op)
-    if spec is None or spec.only_in:
+    if (spec := OPS.get(op)) is None or spec.takes_ids or not spec.has_float_form:
         raise Inexpressible(f"cases have no op {name}")
     parameters = {key: named.get(key) for key in spec.parameters}
     used = list(leaves(Ref, list(parameters.values())))
-    if any(ref.constant and ref not in used for ref in step.operands):
-        raise Inexpressible(f"cases have no {op} with a constant operand")
+    operands = [ref for ref in operands if ref not in used][: spec.arity]
     # An empty list stands for the default.
     args = {key: named[key] for key in spec.arguments if named.get(key) not in (None, ())}
-    return [TracedCall(op, operands, args, parameters, base != name, transposed, is_dynamic)]
+    return [TracedCall(op, operands, args, parameters, base != name, transposed, is_dynamic, mask)]
 
 
 def _plain(value: Any) -> Any:
@@ -109,6 +124,7 @@ def _view(step: Step) -> list[TracedCall]:
     """A trace knows only how a view lies in the storage that was last written."""
     layout, [(source, written), *others] = step.args
     calls = None if others else _rearranging(written, layout) or _slicing(written, layout)
+    calls = calls or (None if others else _selecting(written, layout))
     if calls is None:
         raise Inexpressible(f"cases have no such {step.name}")
     return [TracedCall(op, [source], args) for op, args, changes in calls if changes]
@@ -130,6 +146,15 @@ def _rearranging(old: Layout, new: Layout) -> _Edits | None:
         ("reshape", {"shape": tuple(wanted.shape)}, True),
         ("permute", {"dims": tuple(back)}, back != sorted(back)),
     ]
+
+
+def _selecting(old: Layout, new: Layout) -> _Edits | None:
+    """A slice of one index, and then its axis goes."""
+    for axis in range(len(old.shape)) if len(old.shape) == len(new.shape) + 1 else ():
+        shape, strides = ((*x[:axis], 1, *x[axis:]) for x in (new.shape, new.strides))
+        if edits := _slicing(old, Layout(shape, strides, new.offset)):
+            return [*edits, ("squeeze", {"dim": axis}, True)]
+    return None
 
 
 def _slicing(old: Layout, new: Layout) -> _Edits | None:

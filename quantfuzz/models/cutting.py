@@ -1,184 +1,301 @@
 """Makes a case out of one layer of a user's model, with the operands that the layer saw."""
 
 import math
+from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
+from typing import Any
 
 import torch
 from pydantic import ValidationError
 from torch import Tensor
 
 from quantfuzz.generators.arrays import MAX_ELEMENTS, Array
-from quantfuzz.generators.case import Case
-from quantfuzz.generators.graph import Graph, Input, Node, Quantization, WeightQuantization
+from quantfuzz.generators.case import Case, why_not_in_its_flow
+from quantfuzz.generators.graph import CODE_RANGES, Graph, Input, Node, Quantization
 from quantfuzz.generators.ops import OPS
 from quantfuzz.models.cut_ops import Inexpressible, TracedCall, calls_of
+from quantfuzz.models.cut_weights import FloatLayer, constant_of, float_layers, weight_of
 from quantfuzz.oracle import precision
 from quantfuzz.oracle.grid import Grid
 from quantfuzz.oracle.judge import Comparison
+from quantfuzz.oracle.reference import Reference
 from quantfuzz.oracle.rules.quantization import (
     DECOMPOSED_DEQUANTIZE,
     DECOMPOSED_QUANTIZE,
     NATIVE_DEQUANTIZE,
 )
-from quantfuzz.oracle.trace import INPUT, VIEW, Ref, Step
+from quantfuzz.oracle.trace import CONSTANT, INPUT, Ref, Step
 
-_MOST_STEPS = 24  # more is a model, and would not be reduced in time
+_MOST_STEPS, _MOST_NODES = 100, 24  # more is a model, and would not be reduced in time
+_MOST_CONSTANT_STEPS = 8  # behind an operand; a longer computation is held as its result
 _FLOAT_KERNELS = ("aten::convolution", "aten::_convolution", "aten::addmm", "aten::mm")
-_DTYPES = {torch.uint8: "uint8", torch.quint8: "uint8", torch.int8: "int8", torch.qint8: "int8"}
+_DEQUANTIZE = (NATIVE_DEQUANTIZE, *DECOMPOSED_DEQUANTIZE)
+_MASKED = -1e3  # a score below this counts for nothing
 
 
-def cut(comparison: Comparison, place: int) -> Case | str:
-    """The steps behind one output as a case, or why they cannot be one."""
+def cut(comparison: Comparison, place: int, depth: int = 0) -> Case | str:
+    """The steps behind one output as a case, or why they cannot be one.
+
+    With a `depth`, it also has that many layers before it, and those that read the same tensors.
+    """
     try:
-        return _Cutter(comparison, place).case()
+        return _Cutter(comparison, place, depth).case()
     except Inexpressible as reason:
         return str(reason)
     except ValidationError as error:
         return f"cases do not allow its arguments ({error.errors()[0]['msg']})"
 
 
+def with_neighbours(comparison: Comparison, place: int) -> Case | str:
+    """For a fault in a rewrite, which a layer does not show alone."""
+    wide = cut(comparison, place, depth=2)
+    return wide if isinstance(wide, Case) else cut(comparison, place, depth=1)
+
+
+def _neighbours(reference: Reference, place: int, depth: int) -> list[int]:
+    """The places of those layers, in the order of computing."""
+    segments, places = reference.segments, {place}
+    for _ in range(depth):
+        places |= {reference.shown_by[x.index] for at in places for x in segments[at].sources}
+    read = {ref.index for ref in segments[place].sources}
+    earlier = [*takewhile(lambda at: at != place, segments)]
+    siblings = [at for at in earlier if depth and read & {x.index for x in segments[at].sources}]
+    return [at for at in (*earlier, place) if at in places or at in siblings[-1:]]
+
+
 class _Cutter:
-    def __init__(self, comparison: Comparison, place: int) -> None:
-        reference, self._value = comparison.reference, comparison.value
+    """It starts from the layer's result, and gives each tensor that is needed a name."""
+
+    def __init__(self, comparison: Comparison, place: int, depth: int) -> None:
+        self._reference = reference = comparison.reference
         if place not in reference.segments:
             raise Inexpressible("its steps depend on the data")
-        self._trace = reference.trace
-        self._flow = reference.dataflow
-        segment = reference.segments[place]
-        steps = {id(step): step for step in (self._flow.producers[x.index] for x in segment.made)}
+        self._value, self._flow = comparison.value, reference.dataflow
+        segments = [reference.segments[at] for at in _neighbours(reference, place, depth)]
+        made = {ref.index for segment in segments for ref in segment.made}
+        steps = {id(step): step for step in map(self._flow.producers.__getitem__, sorted(made))}
+        sources = [x for segment in segments for x in segment.sources if x.index not in made]
         inputs = [step.results[0] for step in steps.values() if step.op == INPUT]
-        self._sources = sorted([*segment.sources, *inputs], key=lambda ref: ref.index)
+        self._sources = {ref.index: ref for ref in (*sources, *inputs)}
         self._steps = [x for x in steps.values() if x.op != INPUT and not x.results[0].constant]
-        self._target = segment.made[-1]
+        self._readers = Counter(x.index for step in self._steps for x in set(step.operands))
+        self._targets = [segment.made[-1] for segment in segments]
+        self._layers: dict[int, FloatLayer] = {}  # by the index of their results
         self._names: dict[int, str] = {}  # by Ref.index
         self._inputs: list[Input] = []
+        self._constants: list[Input] = []
         self._nodes: list[Node] = []
+        self._obstacles: list[Inexpressible] = []
 
     def case(self) -> Case:
-        count = len(self._trace.samples)
+        trace = self._reference.trace
         if not 0 < len(self._steps) <= _MOST_STEPS:
             raise Inexpressible(f"it has {len(self._steps)} ops")
-        refs = [*self._sources, *(step.results[0] for step in self._steps)]
-        if any(not 0 < count * math.prod(ref.shape) <= MAX_ELEMENTS for ref in refs):
+        refs = [*self._sources.values(), *(step.results[0] for step in self._steps)]
+        if any(not 0 < len(trace.samples) * math.prod(ref.shape) <= MAX_ELEMENTS for ref in refs):
             raise Inexpressible("its tensors are too large, or empty")
-        if any(precision.of(ref.dtype) != precision.FLOAT32 for ref in refs):
-            raise Inexpressible("layers are cut out only in float32")
-        for ref in self._sources:
-            grid, name = self._flow.grid(ref), self._new_name(ref)
-            values = Array(_real(self._value(ref), grid, len(ref.shape)).numpy())
-            self._inputs.append(Input(name=name, samples=values, quantization=self._grid(ref)))
-        for step in self._steps:
-            self._add(step)
-        if not self._nodes:
-            raise Inexpressible("it only copies a tensor")
-        outputs = (self._names[self._target.index],)
-        graph = Graph(inputs=tuple(self._inputs), nodes=tuple(self._nodes), outputs=outputs)
+        self._layers = {x.result.index: x for x in float_layers(self._reference, self._steps)}
+        outputs = tuple(dict.fromkeys(map(self._name, self._targets)))
+        halves = (_dtype(ref.dtype) for ref in refs if precision.of(ref.dtype).is_half)
+        graph = self._graph(outputs, next(halves, "float32"))
         # A reference model has native tensors around float kernels, as no native case does.
         in_float = any(step.op in _FLOAT_KERNELS for step in self._steps)
         flow = "native" if any(ref.grid for ref in refs) and not in_float else "decomposed"
         if any(step.op.endswith("_dynamic") for step in self._steps):
             flow = "dynamic"
-        return Case.model_validate({"flow": flow, "engine": self._trace.engine, "graph": graph})
+        elif any(not layer.is_decomposed for layer in self._layers.values()):
+            flow = "torchao"
+        case = Case.model_validate({"flow": flow, "engine": trace.engine, "graph": graph})
+        return case.replace(flow="decomposed") if why_not_in_its_flow(case) else case
 
-    def _new_name(self, ref: Ref) -> str:
-        self._names[ref.index] = f"t{len(self._inputs) + len(self._nodes)}"
+    def _graph(self, outputs: tuple[str, ...], precision: str) -> Graph:
+        """Without what was made on the way to an obstacle."""
+        used, nodes = set(outputs), list[Node]()
+        for node in reversed(self._nodes):
+            if node.outputs[0] in used:
+                used.update(node.inputs)
+                nodes.insert(0, node)
+        if self._obstacles and all(node.op in ("quantize", "reshape") for node in nodes):
+            raise self._obstacles[0]
+        if not 0 < len(nodes) <= _MOST_NODES:
+            raise Inexpressible(f"it has {len(nodes)} ops" if nodes else "it only copies a tensor")
+        inputs, constants = (
+            [x for x in xs if x.name in used] for xs in (self._inputs, self._constants)
+        )
+        fields = {"inputs": inputs, "constants": constants, "nodes": nodes, "outputs": outputs}
+        return Graph.model_validate({**fields, "precision": precision})
+
+    def _name(self, ref: Ref) -> str:
+        """What no case can compute, it is given."""
+        if ref.index not in self._names:
+            try:
+                self._names[ref.index] = self._translated(ref)
+            except Inexpressible as obstacle:
+                if not ref.dtype.is_floating_point or ref in self._targets:
+                    raise
+                self._obstacles.append(obstacle)
+                self._names[ref.index] = self._input(self._reference.value(ref))
         return self._names[ref.index]
 
+    def _new_name(self) -> str:
+        return f"t{len(self._inputs) + len(self._constants) + len(self._nodes)}"
+
+    def _translated(self, ref: Ref) -> str:
+        step = self._flow.producers[ref.index]
+        if ref.index in self._sources:
+            values = _real(self._value(ref), self._flow.grid(ref), len(ref.shape))
+            return self._input(values, quantization=self._grid(ref))
+        if ref.constant:
+            return self._constant(ref)
+        if ref.index in self._layers:
+            return self._float_layer(self._layers[ref.index])
+        if ref.index != step.results[0].index:
+            raise Inexpressible(f"it reads a further result of {step.name}")
+        return self._of_step(step)
+
+    def _input(self, values: Tensor, **fields: Any) -> str:
+        samples = Array(values.float().numpy())
+        self._inputs.append(Input(name=self._new_name(), samples=samples, **fields))
+        return self._inputs[-1].name
+
+    def _constant(self, ref: Ref) -> str:
+        """The ops that compute it are kept, since a converter may fold them wrongly."""
+        step, reading = self._flow.producers[ref.index], self._flow.reading(ref)
+        is_held = self._flow.producers[reading.ref.index].op == CONSTANT
+        if not is_held and self._is_briefly_computed(step):
+            with suppress(Inexpressible):
+                return self._of_step(step)
+        grid, values = reading.grid, self._reference.trace.values[reading.ref.index]
+        is_stored = grid is not None and grid.axis is None and grid.fits_float32
+        quantization = _quantization(grid, reading.ref.dtype) if grid and is_stored else None
+        samples = Array(_real(values, grid, len(ref.shape)).numpy()[None])
+        item = Input(name=self._new_name(), samples=samples, quantization=quantization)
+        self._constants.append(item.replace(as_codes=is_stored))
+        return item.name
+
+    def _is_briefly_computed(self, step: Step) -> bool:
+        steps = [step]
+        for each in steps:
+            steps += (self._flow.producers[ref.index] for ref in each.operands)
+            if len(steps) > 2 * _MOST_CONSTANT_STEPS:
+                return False
+        return True
+
     def _grid(self, ref: Ref) -> Quantization | None:
-        if (grid := self._flow.grid(ref)) is None:
-            return None
-        if grid.axis is not None or ref.dtype not in _DTYPES:
-            raise Inexpressible("cases quantize activations only per tensor, to 8 bits")
-        limits = torch.iinfo(ref.dtype)
-        return Quantization.model_validate(
-            {
-                "scale": float(grid.scales[0]),
-                "zero_point": int(grid.zero_points[0]),
-                "dtype": _DTYPES[ref.dtype],
-                "quant_min": None if grid.low == limits.min else grid.low,
-                "quant_max": None if grid.high == limits.max else grid.high,
-            }
-        )
+        grid = self._flow.grid(ref)
+        return None if grid is None else _quantization(grid, ref.dtype)
 
-    def _add(self, step: Step) -> None:
-        result, source = step.results[0], next(x for x in step.operands if not x.constant)
-        if any(ref.index not in self._names for ref in step.operands if not ref.constant):
-            raise Inexpressible(f"{step.name} reads a further result of an op")
-        name, grid = self._names[source.index], self._grid(result)
-        last = self._nodes[-1] if self._nodes and self._nodes[-1].outputs == (name,) else None
-        readers = sum(source.index in (x.index for x in s.operands) for s in self._steps)
-        is_open = last is not None and not last.quantization and readers == 1
-        if step.op in (NATIVE_DEQUANTIZE, *DECOMPOSED_DEQUANTIZE):
-            self._names[result.index] = name
-        elif step.op in ("aten::quantize_per_tensor", *DECOMPOSED_QUANTIZE):
+    def _of_step(self, step: Step) -> str:
+        result, grid = step.results[0], self._grid(step.results[0])
+        is_cast = step.op == "aten::_to_copy" and result.dtype.is_floating_point
+        if step.op in ("aten::quantize_per_tensor", *DECOMPOSED_QUANTIZE) or (is_cast and grid):
             if grid is None:
-                raise Inexpressible("layers are cut out only with stored scales")
-            if last and is_open:
-                self._nodes[-1] = last.replace(quantization=(grid,))
-                self._names[result.index] = name
-            else:
-                has_grid = self._flow.reading(source).grid is not None
-                self._append(TracedCall("requantize" if has_grid else "quantize", [source]), result)
-        elif not (calls := calls_of(step)):
-            self._names[result.index] = name
-        elif calls[0].op == "relu" and last and is_open and OPS[last.op].fuses_relu:
-            self._nodes[-1] = last.replace(relu=True)
-            self._names[result.index] = name
-        else:
-            self._append(calls[0], result)
-            for call in calls[1:]:
-                self._append(replace(call, operands=[result]), result)
+                raise Inexpressible("its scale is computed, and no linear layer reads it")
+            source = step.operands[0]
+            if self._changed_last(source, quantization=(grid.replace(clamps=not is_cast),)):
+                return self._name(source)
+            op = "requantize" if self._flow.reading(source).grid else "quantize"
+            return self._append(TracedCall(op, [source]), grid.replace(clamps=not is_cast))
+        if step.op in _DEQUANTIZE or is_cast or not (calls := calls_of(step, self._has_codes)):
+            return self._name(step.operands[0])
+        first, *others = calls
+        if first.op == "relu" and not grid and self._changed_last(first.operands[0], relu=True):
+            return self._name(first.operands[0])
+        name = self._append(first, grid)
+        for call in others:
+            name = self._append(replace(call, operands=[]), grid, name)
+        return name
 
-    def _append(self, call: TracedCall, result: Ref) -> None:
-        spec, grid = OPS[call.op], self._grid(result)
+    def _has_codes(self, weight: Ref) -> bool:
+        step = self._flow.producers[weight.index]
+        return any(self._flow.reading(ref).grid for ref in (weight, *step.operands[:1]))
+
+    def _changed_last(self, source: Ref, **changes: Any) -> bool:
+        """Of the node that made the source, if that is in float and nothing else reads it."""
+        name = self._name(source)
+        last = self._nodes[-1] if self._nodes and self._nodes[-1].outputs == (name,) else None
+        if last is None or last.quantization or self._readers[source.index] > 1:
+            return False
+        if source in self._targets or ("relu" in changes and not OPS[last.op].fuses_relu):
+            return False
+        self._nodes[-1] = last.replace(**changes)
+        return True
+
+    def _append(self, call: TracedCall, grid: Quantization | None, *inputs: str) -> str:
+        spec = OPS[call.op]
         given = {key: value for key, value in call.parameters.items() if value is not None}
-        arrays = {key: self._constant(value)[0] for key, value in given.items()}
-        weight_grid = None
+        arrays = {
+            key: Array(constant_of(self._reference, x)[0].numpy()) for key, x in given.items()
+        }
+        weight_grid, inputs = None, (*inputs, *map(self._name, call.operands))
         if spec.quantizes_weight:
-            arrays["weight"], weight_grid = self._weight(given["weight"], call)
-        inputs = tuple(self._names[ref.index] for ref in call.operands)
-        node = Node(
+            arrays["weight"], weight_grid = weight_of(self._reference, call)
+        if call.mask:
+            mask = self._reference.value(call.mask)
+            inputs += (
+                self._input(mask > _MASKED if mask.is_floating_point() else mask, integer=True),
+            )
+        return self._node(
             op=call.op,
             inputs=inputs,
-            outputs=(self._new_name(result),),
             args=spec.checked_args(call.args),
-            parameters={key: Array(value.numpy()) for key, value in arrays.items()},
+            parameters=arrays,
             weight_quantization=weight_grid,
             quantization=(grid,) if grid else (),
             relu=call.relu,
             spelling="module" if call.is_dynamic else "function",
         )
-        self._nodes.append(node)
 
-    def _constant(self, value: Ref | Tensor) -> tuple[Tensor, Grid | None]:
-        """In real numbers, with the grid that they lie on."""
-        if isinstance(value, Tensor):
-            return value.detach().dequantize(), Grid.of(value)
-        if not value.constant:
-            raise Inexpressible("cases have only constant weights")
-        return self._trace.values[value.index], self._flow.reading(value).grid
-
-    def _weight(self, value: Ref | Tensor, call: TracedCall) -> tuple[Tensor, WeightQuantization]:
-        swapped = call.transposed
-        if isinstance(value, Ref) and swapped:
-            step = self._flow.producers[value.index]
-            if step.op == VIEW and step.operands[0].shape == value.shape[::-1]:
-                value, swapped = step.operands[0], False
-        weight, grid = self._constant(value)
-        if grid is None or swapped or grid.low < -128 or grid.high > 127:
-            raise Inexpressible(f"cases have {call.op} only with int8 weights")
-        if weight.numel() > MAX_ELEMENTS:
-            raise Inexpressible("its weight is too large")
-        axes = OPS[call.op].axes
-        weight = weight.reshape(*weight.shape[:2], *weight.shape[weight.dim() - axes :])
-        zero_points = tuple(map(int, grid.zero_points))
-        return weight, WeightQuantization(
-            scales=grid.scales, zero_points=zero_points, axis=grid.axis
+    def _float_layer(self, layer: FloatLayer) -> str:
+        if layer.op == "embedding":  # with only the rows that are read
+            rows, ids = self._value(layer.source).unique(return_inverse=True)
+            source, (weight, grid) = self._input(ids, integer=True), layer.weight(rows)
+            shape = (*layer.source.shape, weight.shape[1])
+        else:
+            source, (weight, grid) = self._name(layer.source), layer.weight()
+            shape = (*layer.source.shape[:-1], weight.shape[0])
+        bias = {} if layer.bias is None else {"bias": Array(layer.bias.numpy())}
+        name = self._node(
+            op=layer.op,
+            inputs=(source,),
+            parameters={"weight": weight, **bias},
+            weight_quantization=grid,
+            dynamic=layer.dynamic,
+            spelling="module",
         )
+        if shape == layer.result.shape:
+            return name
+        return self._node(op="reshape", inputs=(name,), args={"shape": layer.result.shape})
+
+    def _node(self, **fields: Any) -> str:
+        self._nodes.append(Node(outputs=(self._new_name(),), **fields))
+        return self._nodes[-1].outputs[0]
+
+
+def _dtype(dtype: torch.dtype) -> str:
+    """A natively quantized one goes by the name of its codes."""
+    return str(dtype).removeprefix("torch.").removeprefix("q")
+
+
+def _quantization(grid: Grid, dtype: torch.dtype) -> Quantization:
+    if grid.axis is not None or (name := _dtype(dtype)) not in CODE_RANGES:
+        raise Inexpressible("cases quantize activations only per tensor, to 16 bits or fewer")
+    lowest, highest = CODE_RANGES[name]
+    return Quantization.model_validate(
+        {
+            "scale": float(grid.scales[0]),
+            "zero_point": int(grid.zero_points[0]),
+            "dtype": name,
+            "quant_min": None if grid.low == lowest else grid.low,
+            "quant_max": None if grid.high == highest else grid.high,
+        }
+    )
 
 
 def _real(values: Tensor, grid: Grid | None, rank: int) -> Tensor:
     if grid is None:
         return values.float()
     scale, zero_point = grid.parameters(rank)
-    return ((values - zero_point) * scale).float()
+    return ((values.double() - zero_point) * scale).float()

@@ -1,10 +1,10 @@
 """Makes a finding of a wrong layer, without the model's weights if the fault does not need them."""
 
-import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.graph import Input, Node
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.scales import nearest_codes
+from quantfuzz.generators.schemes import SCHEMES
 from quantfuzz.generators.values import Floats
 from quantfuzz.generators.weights import weight_codes, weight_values
 from quantfuzz.triage import edits
@@ -50,18 +51,22 @@ class Reduction:
     own: Sequence[Stored] = ()  # the user's corpus
     bundled: Sequence[Stored] = ()
 
-    def of(self, cut: Case | str) -> Reproducer:
-        if isinstance(cut, str):
-            return Reproducer(notes=(f"There is no reduced case, as {cut}.",))
-        failure = next(filter(None, map(self._failure, _forms(cut))), None)
+    def of(self, cut: Case | str, wider: Case | str | None = None) -> Reproducer:
+        """`wider` has the layers around it too, and is for a layer that is right alone."""
+        cuts = [x for x in (cut, wider if wider != cut else None) if isinstance(x, Case)]
+        failure = next(filter(None, map(self._failure, chain(*map(_forms, cuts)))), None)
         if failure is None:
+            if isinstance(cut, str):
+                return Reproducer(notes=(f"There is no reduced case, as {cut}.",))
             note = "There is no reduced case, as the layer does not fail when it is cut out."
             kept = not self.experiments.settings.no_weights and _elements(cut) <= _MOST_ELEMENTS
             notes = (note, _on_data(_weights(cut), True)) if kept else (note,)
             return Reproducer(None, cut if kept else None, notes, _weights(cut) * kept)
         # It has just taken these ops, declared or not. Another flow could fail for another reason.
         flows = tuple(FLOWS[failure.case.flow].kin)
-        backend = replace(self.experiments.backend, ops=None, accepts=None, flows=flows)
+        backend = replace(
+            self.experiments.backend, ops=None, accepts=None, flows=flows, schemes=tuple(SCHEMES)
+        )
         explainer = Explainer(experiments := replace(self.experiments, backend=backend))
         own, bundled = ([*map(Known.of, bugs)] for bugs in (self.own, self.bundled))
         bug = None if failure.needs_converter else explainer.explain(bundled, failure)
@@ -84,7 +89,8 @@ class Reduction:
     def _with_noise(self, failure: Failure) -> tuple[Failure, bool, bool]:
         """Noise for what the failure does not need, and whether weights and inputs are left."""
         nodes = tuple(map(_with_random_weights, failure.case.graph.nodes))
-        weightless = edits.on_graph(nodes=nodes)(failure.case)
+        constants = tuple(edits.map_samples(x, _random_like) for x in failure.case.graph.constants)
+        weightless = edits.on_graph(nodes=nodes, constants=constants)(failure.case)
         anonymous = edits.on_inputs(lambda item: edits.map_samples(item, _random_like))(weightless)
         for case, has_inputs in ((anonymous, False), (weightless, True)):
             if alike := self._failure(case):
@@ -121,13 +127,22 @@ def _forms(cut: Case) -> Iterator[Case]:
     axes = max(
         OPS[node.op].axes or 2 * (len(cut.graph.inputs[0].shape) == 4) for node in cut.graph.nodes
     )
-    corner = (..., *[slice(_SIDE)] * axes)
-    small = edits.on_inputs(lambda item: edits.map_samples(item, lambda x: x[corner]))(cut)
+
+    def corner(values: Floats) -> Floats:
+        whole = max(values.ndim - axes, 1)
+        return values[(slice(None),) * whole + (slice(_SIDE),) * (values.ndim - whole)]
+
+    small = edits.on_inputs(lambda item: edits.map_samples(item, corner))(cut)
     if small != cut and edits.is_valid(small):
         yield _padded(small)
     yield (whole := _padded(cut))
+    read = {name for node in cut.graph.nodes for name in node.inputs}
+    if (last := tuple(x for x in cut.graph.outputs if x not in read)) != cut.graph.outputs:
+        yield edits.on_graph(outputs=last)(whole)  # a returned tensor stops fusion
     if (other := edits.on_inputs(_channels_last)(whole)) != whole:
         yield other
+    if cut.flow == "torchao":  # which chooses the weight's scales anew
+        yield whole.replace(flow="decomposed")
     # For a converter that takes only graphs. Observers then choose the scales.
     flow = {"native": "fx", "decomposed": "pt2e"}.get(cut.flow)
     anchors = FLOWS[flow].anchors if flow and not FLOWS[flow].why_unavailable() else ()
@@ -145,7 +160,8 @@ def _elements(case: Case) -> int:
 
 
 def _weights(case: Case) -> int:
-    return sum(math.prod(x.shape) for node in case.graph.nodes for x in node.parameters.values())
+    arrays = [x for node in case.graph.nodes for x in node.parameters.values()]
+    return sum(x.values.size for x in (*arrays, *(x.samples for x in case.graph.constants)))
 
 
 def _padded(case: Case) -> Case:
@@ -154,7 +170,8 @@ def _padded(case: Case) -> Case:
     def more(values: Floats) -> Floats:
         return np.concatenate([np.roll(values, shift) for shift in range(max(times, 1))])
 
-    return edits.on_inputs(lambda item: edits.map_samples(item, more))(case)
+    inputs = tuple(edits.map_samples(item, more) for item in case.graph.inputs)
+    return edits.on_graph(inputs=inputs)(case)
 
 
 def _random_like(values: Floats) -> Floats:

@@ -91,19 +91,22 @@ def _finding(suspect: "Suspect", own: Sequence[Stored], bundled: Sequence[Stored
     layer, cut, verdict = suspect.layer, suspect.cut, suspect.verdict
     experiments = Experiments(settings, _state.backend, verdict.name in OF_THE_CONVERTER)
     reduction = Reduction(verdict, experiments, own, bundled)
-    if layer is None and verdict.name == "crash":
-        work = partial(trial.cuts_of, survey, survey.inner, range(len(survey.layers)))
-        cuts = _step("cutting out each layer", work)
-        jsonfile.write_text(_state.progress, "looking for a layer that crashes alone")
-        layer = None if isinstance(cuts, Verdict) else reduction.first_failing(cuts)
-        cut = None if layer is None else cuts[layer]
+    for depth in (0, 1):
+        if layer is None and verdict.name == "crash":
+            work = partial(
+                trial.cuts_of, survey, survey.inner, range(len(survey.layers)), depth=depth
+            )
+            cuts = _step("cutting out each layer", work)
+            jsonfile.write_text(_state.progress, "looking for a layer that crashes alone")
+            layer = None if isinstance(cuts, Verdict) else reduction.first_failing(cuts)
+            cut = None if layer is None else cuts[layer]
     row = None if layer is None else result.rows()[layer]
     if cut is None or row is None:
         note = "There is no reduced case, as no single layer is known to fail."
         return LayerFinding(row, verdict, Reproducer(notes=(note,)))
     jsonfile.write_text(_state.progress, f"reducing {row.name}")
     worker.sandbox.close()
-    reproducer = reduction.of(cut)
+    reproducer = reduction.of(cut, suspect.wider)
     if settings.onnx and not reproducer.finding and verdict.name in OF_THE_CONVERTER:
         note = f"A case is exported afresh, so the fault may be in {settings.onnx} itself."
         reproducer = replace(reproducer, notes=(*reproducer.notes, note))

@@ -54,11 +54,13 @@ def attempt(survey: Survey, kept: Kept, known: Trial | None, bench: Bench) -> Tr
     return _Attempt(survey, kept, bench).trial(known)
 
 
-def cuts_of(survey: Survey, kept: Kept, layers: Sequence[int], bench: Bench) -> dict[int, Cut]:
+def cuts_of(
+    survey: Survey, kept: Kept, layers: Sequence[int], bench: Bench, depth: int = 0
+) -> dict[int, Cut]:
     """These layers as cases, with the operands that PyTorch gives them."""
     attempt = _Attempt(survey, kept, bench)
     comparison = attempt.compare(oracle := attempt.oracle(attempt.groups[0]), oracle.expected)
-    return {layer: cutting.cut(comparison, attempt.places[layer]) for layer in layers}
+    return {layer: cutting.cut(comparison, attempt.places[layer], depth) for layer in layers}
 
 
 def rounding_drift(survey: Survey, kept: Kept, bench: Bench) -> float:
@@ -147,11 +149,12 @@ class _Attempt:
         oracle = self.oracle(group)
         judgement = oracle.judge(outputs, self._tolerance)
 
-        def cut(place: int, name: Name) -> Cut:
+        def cut(place: int, name: Name) -> tuple[Cut, Cut]:
             account = judgement.accounts[place]
             wrong = account.mismatch if name == "mismatch" else account.reference_bug
             seen = outputs if name == "mismatch" and account.outside else oracle.expected
-            return cutting.cut(self.compare(oracle, seen, wrong.sample if wrong else None), place)
+            comparison = self.compare(oracle, seen, wrong.sample if wrong else None)
+            return cutting.cut(comparison, place), cutting.with_neighbours(comparison, place)
 
         self._books.references.update(_digest(sample[: self._own]) for sample in oracle.expected)
         self._books.add(judgement, cut)

@@ -5,6 +5,9 @@ import planted
 import pytest
 import torch
 from examined import built, examine
+from faults import FAULTS
+from rewrite_triggers import REWRITE_TRIGGERS
+from triggers import TRIGGERS
 
 import quantfuzz
 from quantfuzz.checking.check import Check
@@ -12,6 +15,7 @@ from quantfuzz.checking.loading import resolve
 from quantfuzz.core.settings import Settings
 from quantfuzz.findings import corpus
 from quantfuzz.generators import evaluate
+from quantfuzz.generators.build import building
 from quantfuzz.generators.case import Case
 from quantfuzz.models import trial
 from quantfuzz.models.reducing import Reduction
@@ -65,7 +69,7 @@ def reduced(convert, keep_weights=True, subject=None):
     settings = Settings("planted:floors_3x3", no_weights=not keep_weights)
     experiments = Experiments(settings, converter, suspect.verdict.name == "mismatch", check)
     reduction = Reduction(suspect.verdict, experiments, (), known)
-    return suspect.cut, reduction.of(suspect.cut)
+    return suspect.cut, reduction.of(suspect.cut, suspect.wider)
 
 
 def test_a_reproducer_holds_no_weights_unless_it_needs_them():
@@ -83,6 +87,27 @@ def test_a_reproducer_that_needs_the_weights_says_so_or_is_left_out():
     assert reproducer.weights >= weight.numel()
     assert "--no-weights" in reproducer.notes[-1]
     assert reduced(convert, keep_weights=False)[1].case is None
+
+
+@pytest.mark.parametrize(
+    ("name", "ops"),
+    [
+        ("folds_pad_without_its_value", {"pad", "conv1d"}),
+        ("scales_bias_by_alpha", {"addmm"}),
+        ("folds_cat_on_codes", {"cat"}),
+        ("zeroes_small_int16_table", {"sigmoid"}),
+        ("zeroes_groups_of_512", {"linear"}),
+        ("truncates_to_float8", {"quantize"}),
+        pytest.param("sums_squared_codes_in_32_bits", {"layer_norm"}, marks=pytest.mark.slow),
+    ],
+)
+def test_a_model_with_a_public_fault_is_reduced_to_its_ops(name, ops, tmp_path):
+    case = (TRIGGERS | REWRITE_TRIGGERS)[name].case
+    with building(case, tmp_path) as build, torch.no_grad():
+        build.run(build.script.build)
+        reproducer = reduced(FAULTS[name].convert, subject=(build.model, build.inputs[0]))[1]
+    assert reproducer.finding.entry.matchers, reproducer.notes
+    assert set(reproducer.case.graph.ops) - {"quantize"} == ops - {"quantize"}
 
 
 def test_a_layer_that_is_right_alone_is_not_reduced():

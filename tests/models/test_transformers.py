@@ -1,10 +1,14 @@
 """Tiny random models of the transformers library, under each config that people quantize with."""
 
+import tempfile
+from pathlib import Path
+
 import pytest
 import torch
 from examined import examine, wrong
 
 import quantfuzz
+from quantfuzz.generators.build import building
 from quantfuzz.oracle.calling import joined
 
 pytest.importorskip("torchao")
@@ -49,7 +53,21 @@ def test_qrelax_passes(kind, config, dtype):
 def test_a_wrong_layer_is_named_and_no_other(kind, config, dtype):
     model, inputs = subject(kind, config, dtype)
     for path, spoil in zip(LAYERS[kind], (doubled, a_step_off), strict=True):
-        assert wrong(examine(model, inputs, spoiled(path, spoil))) == [path]
+        result = examine(model, inputs, spoiled(path, spoil))
+        assert wrong(result) == [path]
+    require_same_layer(result.suspects[0].cut, model.get_submodule(path), dtype)
+
+
+def require_same_layer(case, layer, dtype):
+    """The case that is cut out of a wrong layer has its scheme, and computes what it does."""
+    [node], [item] = case.graph.nodes, case.graph.inputs
+    assert (node.op, case.graph.precision) == ("linear", dtype)
+    x = torch.tensor(item.samples.values[0]).to(getattr(torch, dtype))
+    with tempfile.TemporaryDirectory() as folder, building(case, Path(folder)) as build:
+        build.run(build.script.build)
+        with torch.no_grad():
+            got, right = build.model(*build.inputs[0]), layer(x).float()
+    assert (got - right).norm() < 0.1 * right.norm()
 
 
 def test_a_finding_names_the_group_in_steps_of_the_weight():
