@@ -1,4 +1,4 @@
-"""What the native conv, linear and matmul share: products summed exactly, in int32."""
+"""What the native conv, linear and matmul share: products summed exactly, as integers."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from tvm.relax import op
 from qrelax.builder import Builder, const
 from qrelax.errors import UnsupportedError
 from qrelax.qdq import broadcastable, dequantize, quantize, stored_weight
+from qrelax.sizes import Size
 from qrelax.value import Constant, Quantization, Value
 
 _LARGEST_OFFSET = 255  # Between an 8-bit code and its zero point.
@@ -45,6 +46,11 @@ def _subtract(codes: relax.Expr, zero_point: torch.Tensor) -> relax.Expr:
     return op.subtract(op.astype(codes, "int16"), const(zero_point.numpy(), "int16"))
 
 
+def accumulator(terms: Size) -> str:
+    """A dtype that holds any sum of that many products."""
+    return "int64" if isinstance(terms, int) and terms * _LARGEST_OFFSET**2 >= 2**31 else "int32"
+
+
 def largest_sum(codes: torch.Tensor, channels: int) -> int:
     """A bound on the accumulator of any one output channel."""
     return min(codes.numel() // channels * _LARGEST_OFFSET**2, 2**31)
@@ -53,18 +59,23 @@ def largest_sum(codes: torch.Tensor, channels: int) -> int:
 def biased_reals(
     sums: Value, axis: int, scale: torch.Tensor, bias: torch.Tensor | None, bound: int
 ) -> Value:
-    """Add the bias to int32 sums of at most `bound`, and dequantize them.
+    """Add the bias to sums of at most `bound`, and dequantize them.
 
     `scale` is that of the sums: a scalar, or a vector over the channels that lie along `axis`.
     """
     zero_point = torch.zeros_like(scale, dtype=torch.int32)
     grid = Quantization(scale.tolist(), zero_point.tolist(), "int32", axis if scale.dim() else None)
-    if bias is None:
-        return dequantize(sums, grid)
     trailing = [1] * (sums.rank - axis - 1)
+    if sums.dtype == "int64":  # which relax.dequantize does not take
+        reals = Value(
+            op.multiply(op.astype(sums.expr, "float32"), const(scale.view(-1, *trailing)))
+        )
+    else:
+        reals = dequantize(sums, grid)
+    if bias is None:
+        return reals
     steps = torch.round(bias / scale)
     if not steps.abs().max().item() + bound < 2**31:
-        reals = dequantize(sums, grid)
         return Value(op.add(reals.expr, Constant(bias).reshape(-1, *trailing).expr))
     if Builder.current().keep_quantized_weight:
         codes: Value = Constant(steps.to(torch.int32).reshape(-1, *trailing))

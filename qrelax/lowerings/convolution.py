@@ -141,7 +141,8 @@ def _integer_conv(input: Value, packed: Any, rank: int) -> Value:
         weight = dequantize(Constant(codes), quantization)
         return _float_conv(input, weight, None if bias is None else Constant(bias), geometry)
     weight = Value(_integer.centered_weight(codes, quantization))
-    sums = geometry.convolve(Value(_integer.centered(input)), weight, "int32")
+    dtype = _integer.accumulator(codes.numel() // codes.shape[output_axis])
+    sums = geometry.convolve(Value(_integer.centered(input)), weight, dtype)
     channel_axis = sums.rank - rank - 1
     channels = sums.shape[channel_axis]
     scale = _integer.product_scale(input, quantization)

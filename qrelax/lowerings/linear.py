@@ -16,7 +16,7 @@ from qrelax.lowerings._arguments import Scalar
 from qrelax.lowerings.arithmetic import add, mul
 from qrelax.lowerings.quantization import observed_range
 from qrelax.lowerings.shape import transpose
-from qrelax.qdq import dequantize, quantize, quantize_output, real
+from qrelax.qdq import quantize, quantize_output, real
 from qrelax.registry import lowering
 from qrelax.value import Constant, Quantization, Value
 
@@ -86,15 +86,20 @@ def einsum(equation: str, tensors: Sequence[Value], path: Any = None) -> Value:
 
 @lowering("quantized::matmul")
 def quantized_matmul(qa: Value, qb: Value, scale: Scalar, zero_point: Scalar) -> Value:
-    sums = _product(_integer.centered(qa), _integer.centered(qb), "int32")
-    grid = Quantization(qa.per_tensor.scale * qb.per_tensor.scale, 0, "int32")
-    return quantize_output(dequantize(sums, grid), qa, scale, zero_point)
+    sums = _product(
+        _integer.centered(qa), _integer.centered(qb), _integer.accumulator(qa.shape[-1])
+    )
+    reals = _integer.biased_reals(
+        sums, sums.rank - 1, _integer.product_scale(qa, qb.per_tensor), None, 0
+    )
+    return quantize_output(reals, qa, scale, zero_point)
 
 
 def _sum_products(input: Any, codes: torch.Tensor, quantization: Quantization) -> Value:
     # Transposing here leaves no op on a constant for a code generator to fold.
     by_column = quantization if quantization.axis is None else replace(quantization, axis=1)
-    return _product(input, _integer.centered_weight(codes.T, by_column), "int32")
+    weight = _integer.centered_weight(codes.T, by_column)
+    return _product(input, weight, _integer.accumulator(codes.shape[1]))
 
 
 def _integer_linear(input: Value, packed: Any) -> Value:
