@@ -18,7 +18,7 @@ from survey import ENVELOPE, HERE, Stream, survey
 from quantfuzz.triage.cuts import keep_samples
 
 _CASES_FOR_A_SEED = 100
-_INPUTS = range(16, 32)  # all the awkward ones, and some ordinary; a control is slow on each
+_INPUTS = 16  # the last: all the awkward ones, and some ordinary; a control is slow on each
 
 
 def counts(seed: int, schemes: list[str] | None, out: Path) -> Counter[str]:
@@ -28,7 +28,7 @@ def counts(seed: int, schemes: list[str] | None, out: Path) -> Counter[str]:
     total: Counter[str] = Counter()
     stream = Stream(seed, schemes=schemes)
     for number, drawn in enumerate(islice(stream, _CASES_FOR_A_SEED)):
-        case = keep_samples(drawn, _INPUTS)
+        case = keep_samples(drawn, range(drawn.graph.sample_count)[-_INPUTS:])
         result = survey(case, first, dict.fromkeys(others, "default"))
         stream.tell(case, result.first)
         total["cases"] += 1

@@ -110,6 +110,7 @@ class GraphDrawer:
         for at, name in enumerate(plan):
             if len(nodes) < most:
                 self._add_with_extras(OPS[name], most - len(plan) + at + 1)
+        self._add_on_floats()
         used = {name for node in nodes for name in node.inputs}
         finals = [self.operands.named(x) for node in nodes for x in node.outputs if x not in used]
         for tensor in (x for x in finals if x.quantization and x.is_live and not x.is_telling):
@@ -152,9 +153,14 @@ class GraphDrawer:
         folds = op.absorbs_batch_norm and "batch_norm" in self.ops
         if len(drawer.nodes) < room and d.chance(0.15):
             self._kept(partial(drawer.add, OPS["batch_norm"] if folds else op))
-        has_room = len(drawer.nodes) < self.domain.max_nodes
-        if has_room and not self.flow.calibrates and d.chance(op.float_share):
-            self._kept(partial(drawer.add_on_floats, op))
+
+    def _add_on_floats(self) -> None:
+        """Of the ops that the graph has, while there is room."""
+        d, nodes = self.d, self.drawer.nodes
+        for op in (OPS[name] for name in dict.fromkeys([node.op for node in reversed(nodes)])):
+            has_room = len(nodes) < self.domain.max_nodes and not self.flow.calibrates
+            if has_room and op.float_share and d.chance(op.float_share):
+                self._kept(partial(self.drawer.add_on_floats, op))
 
     def _kept(self, add: Callable[[], object]) -> bool:
         try:

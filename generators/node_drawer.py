@@ -18,9 +18,11 @@ from quantfuzz.generators.node_view import Accepts, Operand, Viewer, keeps_layou
 from quantfuzz.generators.operands import Operands
 from quantfuzz.generators.ops.base import Op, Setting
 from quantfuzz.generators.scales import GridPlan, draw_quantization
+from quantfuzz.generators.sizes import MOST_ELEMENTS
 from quantfuzz.generators.values import Floats
 
 _TRIES_FOR_A_SIGNAL = 4
+_MOST_RESULTS = 3 * MOST_ELEMENTS  # an op that enlarges a large tensor further is drawn again
 
 
 class Refused(Exception):
@@ -83,6 +85,11 @@ class NodeDrawer:
             is_fresh = attempt >= 2 and not (wish.first or op.takes_ids or must_quantize)
             first = self.operands.add_plain_input(op) if is_fresh else wish.first
             self._add(op, replace(wish, first=first), must_quantize)
+            if (
+                max(x.values[0].size for x in self.latest) > _MOST_RESULTS
+                and not self.d.has_long_sums
+            ):
+                continue
             if all(x.is_constant or x.is_live for x in self.latest) or self.d.chance(0.05):
                 return True
         return False

@@ -15,6 +15,7 @@ SAMPLES = 32  # one more input costs microseconds, and one more compile a fifth 
 FEW_SAMPLES = 9  # of a case with very long sums
 CALIBRATION_SAMPLES = 6  # each costs a pass through every observer
 _SPARSE, _MOST_NONZEROS = slice(8, 21), 4
+_COARSE_SAMPLES, _AWAY_FROM_TIES = 5, 8  # their codes are that many steps apart
 
 # Each gives values within [-1, 1].
 DISTRIBUTIONS: dict[str, Callable[[Generator, Shape], Floats]] = {
@@ -80,6 +81,9 @@ def with_edge_cases(
     ]
     if quantization.dtype in FLOAT8:
         edge_cases[5:7] = _of_float8(rng, shape, quantization)
+    else:  # Halving or averaging codes gives many ties, which blur all behind a hidden tensor.
+        coarse = _AWAY_FROM_TIES * scale
+        edge_cases[:0] = np.trunc(ordinary[-_COARSE_SAMPLES:] / coarse) * coarse
     if wild:
         edge_cases.append(sprinkled(signs * reach * 10.0 ** rng.integers(1, 13, shape), 0.3))
         edge_cases.append(sprinkled(signs * np.inf, 0.3))

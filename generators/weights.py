@@ -24,7 +24,8 @@ def draw_grouped_length(d: Draw) -> int:
 
 def _draw_group_size(d: Draw, length: int) -> int | None:
     sizes = [size for size in range(min(length, MAX_GROUP), 1, -1) if length % size == 0]
-    return d.choice(sizes[:2] if d.chance(0.7) else sizes) if sizes and d.chance(0.85) else None
+    usual = [*sizes[:2], *[size for size in sizes if size.bit_count() == 1][:1]]
+    return d.choice(usual if d.chance(0.75) else sizes) if sizes and d.chance(0.85) else None
 
 
 def draw_weights(d: Draw, x: Tensor, shape: Shape, channel_axis: int, channels: int) -> Call:

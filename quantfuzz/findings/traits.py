@@ -68,13 +68,13 @@ class Features:
             tensors = [graph.outputs[verdict.output], *hidden]
         assumed = OF_OBSERVERS if flow.calibrates else frozenset()
         nodes = [
-            (node.op, assumed.union(node_traits(case, node, shapes), _numbers(node, shapes)))
+            (node.op, assumed.union(node_traits(case, node, shapes), _numbers(graph, node, shapes)))
             for node in suspects
         ]
         for name in tensors:  # a bug in quantizing can show at any tensor
             grid = (graph.quantization(name) or Quantization(scale=1.0),)
             alone = Node(op="quantize", inputs=(name,), outputs=(name,), quantization=grid)
-            own = node_traits(case, alone, shapes), _numbers(alone, shapes), ["float_input"]
+            own = node_traits(case, alone, shapes), _numbers(graph, alone, shapes), ["float_input"]
             nodes.append(("quantize", assumed.union(*own)))
         traits = frozenset(case_traits(case, verdict, target))
         contents = tuple(graph.ops), tuple(sorted(case.schemes)) or ("int8_weights",)
@@ -185,11 +185,15 @@ def _scheme_traits(graph: Graph, node: Node) -> Iterator[str]:
     )
 
 
-def _numbers(node: Node, shapes: Mapping[str, Shape]) -> Iterator[str]:
+def _numbers(graph: Graph, node: Node, shapes: Mapping[str, Shape]) -> Iterator[str]:
     """Exact values, for matchers that a user edits. No finding asks for these itself."""
+    if sum(node.inputs[0] in other.inputs for other in graph.nodes) > 1:
+        yield "shared_operand"
     yield f"rank={len(shapes[node.inputs[0]])}"
     if node.op == "interpolate" and set(shapes[node.inputs[0]][2:]) == {1}:
         yield "one_pixel"  # its axes are not fixed, so the reducer cannot remove this
+    if 1 in shapes[node.inputs[0]]:
+        yield "unit_axis"
     if _terms(node, shapes) == 1:
         yield "one_term"
     weight = node.parameters["weight"].shape[2:] if node.weight_quantization else ()
