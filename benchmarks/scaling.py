@@ -1,28 +1,66 @@
-"""How a campaign scales with workers, and with the size of a graph.
+"""How soon a campaign starts, and how it scales with workers and with the size of a case.
 
-python benchmarks/scaling.py [jobs] [restart] [nodes]
+python benchmarks/scaling.py [start] [jobs] [restart] [nodes] [elements]
 """
 
+import json
 import os
+import resource
 import signal
+import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from itertools import count
+from pathlib import Path
 from statistics import fmean, median
 
+import numpy as np
 from campaigns import WatchedPool, campaign
 
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.job import Job
 from quantfuzz.core.settings import Settings
+from quantfuzz.core.stages import Stages
+from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import make_domain
 from quantfuzz.generators.strategies import draw
 from quantfuzz.triage import isolated
+from quantfuzz.triage.edits import map_samples, on_inputs
 from quantfuzz.workers import worker
 from quantfuzz.workers.pool import Pool
 
 _SEED = 1
+
+
+def start() -> None:
+    """The whole of a run of one case, by the clock."""
+    seconds: dict[str, list[float]] = {"import": [], "run": []}
+    with tempfile.TemporaryDirectory() as out:
+        for seed in "123":
+            run = [
+                "-m",
+                "quantfuzz",
+                "run",
+                "--cases",
+                "1",
+                "--seed",
+                seed,
+                "--out",
+                f"{out}/{seed}",
+            ]
+            for name, args in (("import", ["-c", "import torch, tvm"]), ("run", run)):
+                started = time.monotonic()
+                subprocess.run([sys.executable, *args], capture_output=True, check=False)
+                seconds[name].append(time.monotonic() - started)
+            assert json.loads(Path(out, seed, "summary.json").read_text())["cases"] == 1
+    imports, first = median(seconds["import"]), median(seconds["run"])
+    print(f"a first verdict takes {first:.1f} s, {first / imports:.2f} times `import torch, tvm`")
 
 
 def jobs(cases: int = 400) -> None:
@@ -96,7 +134,46 @@ def nodes() -> None:
             print(f"{len(each)} graphs of about {size} nodes: for a node, {figures}")
 
 
+def _cost_of_checking(case: Case, stages: Stages) -> tuple[float, int]:
+    """In CPU-seconds, and in KiB over those of the process. PyTorch stands for the converter."""
+    from quantfuzz.checking.check import Check
+
+    def recall(job: Job) -> Callable[..., object]:
+        remaining = iter(check.oracle.expected)
+        return lambda *_: next(remaining)
+
+    check = Check(Backend(convert=recall), Settings("qrelax"), stages)
+    before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
+    assert check.of_case(case).name == "pass"
+    seconds = time.process_time() - started
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+
+
+def _costs_by_rows(rows: tuple[int, ...]) -> list[tuple[int, float, int]]:
+    """Of one drawn graph of a convolution and two more ops, on ever longer inputs."""
+    domain = make_domain(["conv1d", "relu", "add_scalar"], ["decomposed"], [], schemes=["int8"])
+    domain = replace(domain, wanted_ops=domain.ops[::-1], wanted_motifs=())
+    drawn = (draw(domain, seed, 1)[0] for seed in count())
+    case = next(x for x in drawn if len(x.graph.inputs) == 1 and x.graph.inputs[0].shape[-1] < 10)
+    costs = []
+    for times in rows:
+        longer = on_inputs(partial(map_samples, function=partial(np.tile, reps=times)))(case)
+        worker.sandbox.close()
+        isolated.call(partial(_cost_of_checking, case), Settings("qrelax"))  # to warm up
+        cost = isolated.call(partial(_cost_of_checking, longer), Settings("qrelax"))
+        costs.append((longer.graph.inputs[0].samples.values[0].size, *cost))
+    return costs
+
+
+def elements() -> None:
+    with WatchedPool(1) as pool:
+        for size, seconds, kib in pool.submit(_costs_by_rows, (10, 100, 1000)).result():
+            print(f"an input of {size} elements: {1000 * seconds:.0f} ms, {kib / 1024:.0f} MiB")
+
+
 if __name__ == "__main__":
-    parts: dict[str, Callable[[], None]] = {f.__name__: f for f in (jobs, restart, nodes)}
+    parts: dict[str, Callable[[], None]] = {
+        f.__name__: f for f in (start, jobs, restart, nodes, elements)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()

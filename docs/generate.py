@@ -6,6 +6,7 @@ from pathlib import Path
 
 from quantfuzz.findings import corpus
 from quantfuzz.generators.flows import FLOWS, Flow
+from quantfuzz.generators.motifs import MOTIFS
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Op
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
@@ -17,6 +18,39 @@ _GROUPS = {
     "old": "Defects in deprecated code",
     "limit": "Stated limits",
     "duplicate": "Duplicates",
+}
+
+
+# Passes that match each motif, by the names of their source files. ORT is onnxruntime.
+_PASSES = {
+    "constant_after": "Inductor binary_folding; ORT conv_mul_fusion, matmul_add_fusion",
+    "constant_before": "OpenVINO mul_conv_fusion; ORT matmul_scale_fusion; Inductor joint_graph",
+    "constants_in_a_row": "OpenVINO lin_op_sequence_fusion; ORT div_mul_fusion",
+    "folded": "Any constant folding",
+    "neutral": "ORT noop_elimination; OpenVINO nop_elimination; ExecuTorch remove_noop_pass",
+    "siblings": "TVM combine_parallel_matmul; Inductor freezing_patterns, pre_grad",
+    "twins": "Any elimination of common subexpressions",
+    "pad_into_window": "ORT and OpenVINO pad_fusion; ExecuTorch fuse_pad_into_conv_pass",
+    "activation_after": "ORT conv_activation_fusion; ExecuTorch fuse_activation_pass",
+    "batch_norm_beside": "ORT conv_bn_fusion; ExecuTorch fuse_batch_norm; Inductor pre_grad",
+    "residual": "TVM patterns; Inductor mkldnn_fusion; ORT conv_add_act_fusion",
+    "norm_after_sum": "ORT skip_layer_norm_fusion",
+    "clips_in_a_row": "ORT relu_clip_fusion; ExecuTorch fuse_clamps",
+    "requantized": "ORT double_qdq_pairs_remover; OpenVINO fq_eliminate_sequential",
+    "self_gated": "ORT quick_gelu_fusion; OpenVINO swish_fusion, hswish_fusion",
+    "gated_mlp": "OpenVINO glu_fusion",
+    "attention": "Inductor fuse_attention; ExecuTorch convert_to_sdpa; OpenVINO sdpa_fusion",
+    "products_in_a_row": "TVM adjust_matmul_order",
+    "permutes_in_a_row": "ORT onnx_transpose_optimization; Inductor joint_graph",
+    "permutes_around": "ORT onnx_transpose_optimization; OpenVINO transpose_sinking",
+    "transposed_product": "TVM fuse_transpose_matmul; ORT matmul_transpose_fusion",
+    "reshapes_around": "Inductor mkldnn_fusion; ExecuTorch addmm_mm_to_linear",
+    "shuffle": "OpenVINO depth_to_space_fusion, shuffle_channels_fusion",
+    "cut_and_joined": "Inductor split_cat; ExecuTorch merge_split_concat_chain",
+    "joined_and_cut": "ORT concat_slice_elimination; Inductor post_grad",
+    "merged": "TVM remove_redundant_reshape; OpenVINO reduce_merge",
+    "moved_across": "ORT qdq_propagation; Inductor quantization",
+    "long_sums": "Any kernel with a narrow accumulator",
 }
 
 
@@ -44,8 +78,9 @@ def coverage() -> str:
     ]
     trips = [[f"`{trip.name}`", trip.summary] for trip in ROUNDTRIPS.values()]
     ops = [[f"`{op.name}`", *(cell(op, flow) for flow in FLOWS.values())] for op in OPS.values()]
+    motifs = [[f"`{name}`", str(f.__doc__), _PASSES[name]] for name, f in MOTIFS.items()]
     return f"""{NOTICE}
-# Schemes, flows, round-trips and ops
+# Schemes, flows, round-trips, motifs and ops
 
 ## Schemes
 
@@ -71,6 +106,32 @@ A check fails with a harness error if its model ran no quantized op.
 They are drawn alone and in chains. PyTorch's result must not change by a bit, but for the
 [order of a float sum](cli.md#verdicts). The three `tvm_` ones go with every flow, under the
 built-in TVM converters.
+
+## Motifs
+
+A motif is a few nodes that an optimizer rewrites. Its ops, shapes, arguments and scales are drawn.
+Most cases have one or two, beside single ops, and they reduce like any other nodes.
+
+{table(["Motif", "What it is", "Passes that match it"], motifs)}
+
+Each condition of a rewrite is broken now and then, which gives a *near miss*: an argument is not
+the neutral one, a result has another grid, or an inner tensor is returned or read elsewhere.
+Otherwise the inner tensors are hidden, since returning one stops fusion. Where the case chooses
+its own grids, they are float in some cases and quantized in others.
+
+## Constants and sizes
+
+- **Constants** are drawn as any operand of an op that has several, and as all operands of any op
+  but an embedding or a recurrent one. They are held as floats or as codes.
+- **Weights** of two layers may be one tensor, equal ones, or the same codes at other scales.
+- **Large axes.** One new input in four has an axis of up to about 4,000, on or beside a multiple
+  of 8 to 512. So may a layer's outputs, a pool's window and a table's rows. The other axes
+  shrink, to about 6,000 elements in all.
+- **Long sums.** One case in 48 sums 10,000 to 140,000 codes near the end of their range. It has 9
+  inputs in place of 32.
+
+A converter that declares `ops` or `flows` and no `schemes` gets inputs in place of constants, and
+no tied weight.
 
 ## Ops by flow
 

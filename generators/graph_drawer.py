@@ -59,7 +59,7 @@ class GraphDrawer:
         )
         self.operands = Operands(d, flow, self.batch and self.batch[2], domain.schemes is not None)
         d.integers = self.operands.add_integers
-        self.drawer = NodeDrawer(d, self.operands, viewer, self.ops, accepts)
+        self.drawer = NodeDrawer(d, self.operands, viewer, self.ops, accepts, domain.max_nodes)
         self.returned: dict[str, bool] = {}  # where a motif has decided that
 
     def _any_motifs(self) -> list[str]:
@@ -103,10 +103,12 @@ class GraphDrawer:
         d, plan, most, nodes = self.d, self.plan, self.domain.max_nodes, self.drawer.nodes
         if self.anchor:
             self.drawer.add_anchor(OPS[self.anchor])
+            self._kept(self.drawer.revive)
             if self.anchor in plan:
                 plan.remove(self.anchor)
         for name in self.motifs:
             self._add_motif(name)
+            self._kept(self.drawer.revive)
         for at, name in enumerate(plan):
             if len(nodes) < most:
                 self._add_with_extras(OPS[name], most - len(plan) + at + 1)
@@ -150,9 +152,11 @@ class GraphDrawer:
                 break
         else:
             return
+        self._kept(drawer.revive)
         folds = op.absorbs_batch_norm and "batch_norm" in self.ops
         if len(drawer.nodes) < room and d.chance(0.15):
             self._kept(partial(drawer.add, OPS["batch_norm"] if folds else op))
+            self._kept(drawer.revive)
 
     def _add_on_floats(self) -> None:
         """Of the ops that the graph has, while there is room."""

@@ -16,6 +16,7 @@ from quantfuzz.generators.graph import Node, Quantization
 from quantfuzz.generators.model_source import has_kernel
 from quantfuzz.generators.node_view import Accepts, Operand, Viewer, keeps_layout
 from quantfuzz.generators.operands import Operands
+from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Op, Setting
 from quantfuzz.generators.scales import GridPlan, draw_quantization
 from quantfuzz.generators.sizes import MOST_ELEMENTS
@@ -52,9 +53,11 @@ class NodeDrawer:
         viewer: Viewer,
         ops: Sequence[str],
         accepts: Accepts | None,
+        most_nodes: int,
     ) -> None:
         self.d, self.operands, self.ops, self.flow = d, operands, ops, viewer.flow
         self._viewer, self._accepts, self._is_anchored = viewer, accepts, False
+        self._most_nodes = most_nodes
         self.nodes: list[Node] = []
 
     @property
@@ -90,9 +93,19 @@ class NodeDrawer:
                 and not self.d.has_long_sums
             ):
                 continue
-            if all(x.is_constant or x.is_live for x in self.latest) or self.d.chance(0.05):
+            if all(x.is_constant or x.is_live for x in self.latest):
+                return True
+            if len(self.nodes) < self._most_nodes and self.d.chance(0.12):  # `revive` has room
                 return True
         return False
+
+    def revive(self) -> None:
+        """Add an input to a result that has no signal, so that the graph's last tensor has one."""
+        dead = [x for x in self.latest if not (x.is_constant or x.is_live)] if self.nodes else []
+        is_bearable = dead and dead[0].values[0].size <= MOST_ELEMENTS
+        if is_bearable and "add" in self.ops and len(self.nodes) < self._most_nodes:
+            other = self.operands.add_input(dead[0].shape, magnitude=dead[0].magnitude)
+            self._add(OPS["add"], Wish(dead[0], [other], relu_chance=0), must_quantize=False)
 
     def add_on_floats(self, op: Op) -> None:
         """The op on a float input, since only that can be huge or infinite. It is returned."""

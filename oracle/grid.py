@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from quantfuzz.oracle.interval import Interval, U
-from quantfuzz.oracle.precision import Precision
+from quantfuzz.oracle.precision import FLOAT32, Precision, computing_in
 from quantfuzz.oracle.tolerance import Tolerance
 
 
@@ -89,9 +89,13 @@ def dequantize(codes: Interval, grid: Grid) -> Interval:
     if grid.float8 or not (codes.constant or grid.fits_float32):
         real = codes.map(lambda code: (code - zero_point) * scale).rounded(4)
         return Interval(real.lo, real.hi, step=scale)
-    # A native op's own error covers the two roundings of a constant.
-    error = 0 if codes.constant else grid.code_error
+    # For a constant, a kernel may take the zero point's share off the finished sum.
+    error = 8 * U * zero_point.abs() if codes.constant else grid.code_error
     lo, hi = (codes.lo - (zero_point + error)) * scale, (codes.hi - (zero_point - error)) * scale
+    if codes.constant:  # its scale and the product are rounded
+        with computing_in(FLOAT32):
+            real = Interval(lo, hi).rounded(2)
+        lo, hi = real.lo, real.hi
     return Interval(lo, hi, codes.constant, step=scale)
 
 

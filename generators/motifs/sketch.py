@@ -75,14 +75,14 @@ class Sketch:
         """Whether to draw a part that the motif can do without."""
         return len(self.nodes) + nodes <= self._room and self.d.chance(chance)
 
+    def among(self, names: Names) -> list[str]:
+        """Those that the case may have."""
+        return [x for x in ([names] if isinstance(names, str) else names) if x in self._drawer.ops]
+
     def choose(self, names: Names, x: Tensor | None = None) -> str:
         """One of the ops that the case may have, and that takes `x`."""
         free = self.d.first_free_axis
-        fitting = [
-            name
-            for name in ([names] if isinstance(names, str) else names)
-            if name in self._drawer.ops and (x is None or OPS[name].accepts(x.shape, free))
-        ]
+        fitting = [name for name in self.among(names) if not x or OPS[name].accepts(x.shape, free)]
         self.require(fitting)
         return self.d.choice(fitting)
 
@@ -115,9 +115,8 @@ class Sketch:
         self.require(self._drawer.add(OPS[self.choose(names, x)], Wish(x, **{**defaults, **wish})))
         return self.latest[0]
 
-    def maybe(self, chance: float, names: Sequence[str], x: Tensor, **args: Any) -> Tensor:
-        is_there = any(name in self._drawer.ops for name in names)
-        return self.add(names, x, **args) if is_there and self.goes_on(chance) else x
+    def maybe(self, chance: float, names: Names, x: Tensor, **args: Any) -> Tensor:
+        return self.add(names, x, **args) if self.among(names) and self.goes_on(chance) else x
 
     def finish(self) -> dict[str, bool]:
         """Says which of its tensors are returned. In a near miss, an inner one is used outside."""

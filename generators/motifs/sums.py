@@ -7,8 +7,7 @@ from quantfuzz.generators.drawing import Call, Draw, Tensor
 from quantfuzz.generators.motifs.sketch import Sketch, motif
 from quantfuzz.generators.weights import draw_weights
 
-# A sum of squares overflows soonest.
-_NORMS = ("layer_norm", "layer_norm", "layer_norm", "rms_norm", "softmax")
+_NORMS = ("layer_norm", "rms_norm", "softmax")
 _AVERAGES = ("mean", "mean", "adaptive_avg_pool1d", "adaptive_avg_pool2d", "avg_pool2d")
 _PRODUCTS = ("linear", "linear", "matmul", "conv1d")
 
@@ -29,10 +28,13 @@ _DRAWS = {"conv1d": _draw_pointwise, "matmul": _draw_column}
 
 @motif(cards=0)
 def long_sums(m: Sketch) -> None:
-    """One or two of a norm, an average and a product, each over 10,000 to 140,000 elements."""
+    """Norms, or an average and a product, each over 10,000 to 140,000 elements."""
     d, length = m.d, sizes.draw_overflowing(m.d)
-    for names in d.permutation([_NORMS, _AVERAGES, _PRODUCTS])[: 1 + m.goes_on(1, nodes=2)]:
-        op, side = m.choose(names), math.isqrt(length) + 1
+    # So long a norm is too loosely bounded for a pass, so the two kinds are kept apart.
+    ops = [m.choose(_AVERAGES), m.choose(_PRODUCTS)] if d.chance(0.45) else m.among(_NORMS)
+    m.require(ops)
+    for op in d.permutation(ops)[: 1 + m.goes_on(1, nodes=2)]:
+        side = math.isqrt(length) + 1
         shapes = {"conv1d": (1, length, 1), "adaptive_avg_pool1d": (1, 1, length)}
         x = m.input((1, 1, side, side) if op.endswith("2d") else shapes.get(op, (1, length)))
         args: dict[str, int | None] = {"dim": -1, "output_size": 1}

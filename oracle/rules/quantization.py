@@ -9,7 +9,7 @@ from torch import Tensor
 
 from quantfuzz.oracle import precision
 from quantfuzz.oracle.grid import Grid, dequantize, quantize, to_float8
-from quantfuzz.oracle.interval import Interval, U
+from quantfuzz.oracle.interval import Interval
 from quantfuzz.oracle.precision import computing_in
 from quantfuzz.oracle.rules import blocks
 from quantfuzz.oracle.rules.table import Context, known, rule
@@ -77,6 +77,4 @@ def decomposed_dequantize(x: Interval, *args: Any, context: Context, **_: Any) -
         reals = dequantize(x, grid)
         if own.is_half:  # of the code and the zero point, which it may not hold, and of the scale
             reals = reals.widen(own.unit * (x.magnitude + zero_point.abs()) * scale).rounded(2)
-        elif x.constant:  # a kernel may take the zero point's share off the finished sum
-            reals = reals.widen(8 * U * zero_point.abs() * scale).rounded(2)
     return replace(reals, step=scale)

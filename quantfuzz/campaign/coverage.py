@@ -53,7 +53,7 @@ _HANDS = (
     _Hand("decomposed", 2, 2),
     _Hand("torchao", 1, 2),
 )
-_BATCHES_FOR_LONG_SUMS = 5  # such a case costs several others, and often proves nothing
+_BATCHES_FOR_LONG_SUMS = 6  # such a case costs several others, and often proves nothing
 
 
 def items_of(case: Case, proved: Collection[int]) -> frozenset[Item]:
@@ -131,8 +131,10 @@ class Decks:
                     wanted_flow=next(flows, None),
                 )
         turn, rest = divmod(batch + 1, _BATCHES_FOR_LONG_SUMS)
-        if not rest:  # in the native and the decomposed hands, by turns
-            dealt[5 + turn % 2] = replace(dealt[5 + turn % 2], wanted_motifs=(LONG_SUMS,))
+        if not rest:  # by turns in the two flows that take any grid as it is drawn
+            at = 5 + turn % 2
+            flow = _HANDS[at].family if _HANDS[at].family in self.flows else dealt[at].wanted_flow
+            dealt[at] = replace(dealt[at], wanted_motifs=(LONG_SUMS,), wanted_flow=flow)
         return dealt
 
 

@@ -25,7 +25,7 @@ from quantfuzz.workers import worker
 
 BATCH_SIZE = 8
 # Of the cases that would only hit a frequent bug again. A converter's may hide another of its own.
-_KEEP_ONE_IN, _KEEP_ONE_OF_PYTORCHS_IN = 8, 24
+_KEEP_ONE_IN, _KEEP_ONE_OF_PYTORCHS_IN = 8, 40
 
 
 @dataclass(frozen=True)

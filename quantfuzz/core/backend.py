@@ -158,8 +158,8 @@ def converter(function: Any = None, /, **declarations: Any) -> Any:
             8-bit and compute in float32.
         version: Recorded in findings and corpus entries.
         dynamic_batch: Whether one conversion serves every batch size in `InputSpec.batch_range`.
-        accepts: Is shown a node's `op`, `args`, `shapes`, `schemes`, `layout` and `precision`.
-            What it refuses is not drawn.
+        accepts: Is shown a node's `op`, `args`, `shapes`, `schemes`, `layout`, `precision` and
+            `constant`. What it refuses is not drawn.
         options: The values of each, which cases draw for `Job.options`. The first is the default.
         quantizer: Makes the converter's own PT2E quantizer, for the pt2e flow to use.
     """

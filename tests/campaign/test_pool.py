@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures.process import BrokenProcessPool
@@ -58,3 +60,18 @@ def test_an_exception_shows_where_in_the_worker_it_was_raised(in_worker):
     with pytest.raises(FileNotFoundError) as raised:
         in_worker(os.path.getsize, "")
     assert "in getsize" in raised.value.__notes__[0]
+
+
+def test_the_first_worker_starts_without_the_deferred_imports_and_gives_way():
+    script = """
+from quantfuzz.workers import worker
+from quantfuzz.workers.pool import Pool
+
+with Pool(1, ["wave", "mailbox"], deferred=["mailbox"]) as pool:
+    for _ in range(2):
+        loaded = pool.submit(eval, "[*__import__('sys').modules]").result()
+        print(sorted({"wave", "mailbox"}.intersection(loaded)))
+        pool.submit(worker.sandboxed, bool, 30, 4096).result()
+"""
+    lines = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    assert lines == ["['wave']", "['mailbox', 'wave']"]

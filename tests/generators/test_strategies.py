@@ -40,10 +40,14 @@ def test_a_few_hundred_cases_reach_the_whole_domain(drawn):
         *("channels_last", "infinite_input", "int8", "narrow_range", "per_channel", "nested"),
         *("weight_zero_point", "int32_bias", "relu", "broadcast", "float_output", "groups"),
         *("dilation", "output_padding", "ceil_mode=True", "count_include_pad=False"),
+        *("constant_operand", "tied", "large"),
     }
     ranks = {len(shape) for case in drawn for shape in evaluate.shapes(case.graph).values()}
     assert ranks == set(range(6))
-    assert all(case.graph.sample_count >= 32 for case in drawn)
+    short = [
+        x for x in drawn if max(item.samples.values[0].size for item in x.graph.inputs) < 10**4
+    ]
+    assert all(case.graph.sample_count >= 32 for case in short)
 
 
 def test_a_seed_repeats_its_cases(drawn):

@@ -1,9 +1,13 @@
 """The reducer's edits, on drawn cases and with no converter."""
 
+import numpy as np
 import pytest
+import torch
+from builders import chain, constant, grid, node, noise
 
 from quantfuzz import Case
 from quantfuzz.core.verdict import Verdict
+from quantfuzz.findings.repro_model import literal
 from quantfuzz.generators.case import why_not_in_its_flow
 from quantfuzz.generators.domain import make_domain
 from quantfuzz.generators.strategies import draw
@@ -30,3 +34,42 @@ def test_any_case_reduces_to_one_that_loads(ops, seed, tmp_path):
         assert (reducer.case.flow, reducer.case.roundtrips) == (plainest, ())
         reducer.case.save(tmp_path / "case.json")
         assert Case.load(tmp_path / "case.json") == reducer.case
+
+
+def reduced(case, fails):
+    reducer = Reducer(case, CRASH, lambda candidate: CRASH if fails(candidate.graph) else None)
+    reducer.reduce({})
+    reducer.polish()
+    return reducer.case.graph
+
+
+def test_a_size_that_a_bug_needs_shrinks_to_about_its_threshold_and_keeps_its_tail():
+    def fails(graph):
+        length = graph.inputs[0].shape[-1]
+        return "relu" in graph.ops and length > 300 and length % 16 == 5
+
+    graph = reduced(chain(node("relu"), samples=noise(2, 4101)), fails)
+    assert 300 < graph.inputs[0].shape[-1] < 450
+    values = graph.inputs[0].samples.values[0]
+    assert len(source := literal(values)) < 200
+    assert torch.equal(eval(source), torch.tensor(values))
+
+
+def test_so_does_the_number_of_a_layers_outputs():
+    def fails(graph):
+        return "linear" in graph.ops and len(graph.nodes[0].parameters["weight"].values) > 256
+
+    layer = node("linear", weight=np.round(noise(3, samples=2000)))
+    graph = reduced(chain(layer, samples=noise(1, 3)), fails)
+    assert 256 < len(graph.nodes[0].parameters["weight"].values) < 400
+
+
+@pytest.mark.parametrize("needs_constants", [True, False])
+def test_constants_stay_only_if_the_bug_needs_them(needs_constants):
+    constants = constant("t8", [1.0], grid(0.5)), constant("t9", [2.0], grid(0.25))
+    joined = node("cat", 0).replace(inputs=("t8", "t9"))
+    case = chain(
+        joined, node("add", 1).replace(inputs=("t0", "t1")), samples=noise(2), constants=constants
+    )
+    graph = reduced(case, lambda x: "cat" in x.ops and len(x.constants) >= 2 * needs_constants)
+    assert (graph.ops, len(graph.constants)) == (["cat"], 2 * needs_constants)

@@ -305,3 +305,52 @@ def test_inputs_too_large_to_walk_at_once_each_have_their_own_envelope():
     assert oracle.reference_bug is None
     assert judge(oracle, oracle.expected).mismatch is None
     assert judge(oracle, oracle.expected[:1] * 2).mismatch.sample == 1
+
+
+def test_further_steps_are_for_what_is_computed_from_constants_and_not_for_a_weight():
+    weight = torch.tensor([10.0, 20.0])
+
+    def model(x):
+        held = torch.quantize_per_tensor(weight, 1.0, 0, torch.quint8)
+        return held.int_repr(), torch.ops.quantized.add(held, held, 1.0, 0).int_repr(), x
+
+    oracle = oracle_of(model, [torch.ones(1)])
+
+    def is_allowed(held, computed):
+        outputs = [[np.uint8(held), np.uint8(computed), np.ones(1, "float32")]]
+        return judge(oracle, outputs, "steps=1").mismatch is None
+
+    assert is_allowed([10, 20], [21, 39])
+    assert not is_allowed([10, 20], [22, 40])
+    assert not is_allowed([11, 20], [22, 40])
+
+
+@pytest.mark.parametrize("follows_pytorch", [True, False])
+def test_a_trusting_oracle_still_finds_a_bug_of_pytorchs_that_shows(follows_pytorch):
+    def model(x):
+        x = torch.quantize_per_tensor(x, 0.05, 128, torch.quint8)
+        return F.interpolate(x, scale_factor=(1, 1.25), mode="bilinear").dequantize()
+
+    samples = noise(1, 1, 8, 3)
+    right = [
+        [
+            F.interpolate((x / 0.05).round(), scale_factor=(1, 1.25), mode="bilinear")
+            .round()
+            .mul(0.05)
+            .numpy()
+        ]
+        for x in samples
+    ]
+    oracle = Oracle([Recording(model, (x,)) for x in samples], trusts=True)
+    assert judge(oracle, None if follows_pytorch else right).mismatch is None
+    assert "upsample_bilinear2d" in oracle.reference_bug.steps[0]
+
+
+def test_a_dequantized_constant_has_float32_error_and_no_more():
+    held = q(torch.tensor([0.9]), zero_point=0)
+
+    def model(x):
+        return torch.cat([held.dequantize(), x])
+
+    assert oracle_of(model, [[1.0]]).reference_bug is None
+    assert not allows(model, [1.0], [0.90001, 1.0])

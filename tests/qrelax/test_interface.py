@@ -130,6 +130,18 @@ def test_a_constant_may_be_built_in_place_until_the_graph_reads_it(kit, as_kind)
         kit.convert(as_kind(BuildsMask(late=True)), torch.randn(2, 3))
 
 
+def test_an_input_may_be_written_into_the_copy_of_a_constant(kit):
+    weight = torch.randn(3)
+    kit.check(lambda x: weight.clone().sub_(x), torch.randn(3))
+
+    def reads_it_again(x):
+        copy = weight.clone()
+        return copy.sub_(x), copy * 2
+
+    with pytest.raises(qrelax.UnsupportedError, match="constant is read again"):
+        kit.convert(reads_it_again, torch.randn(3))
+
+
 def test_model_and_inputs_are_left_alone(kit):
     x, count = -torch.ones(3), torch.zeros(1)
     assert kit.run(torch.relu_, x)[0].tolist() == [0, 0, 0]

@@ -298,3 +298,14 @@ def test_per_channel_activation(kit):
 def test_nearest_where_a_size_stays_or_doubles(kit, factors):
     x = torch.quantize_per_tensor(torch.arange(4.0).reshape(1, 1, 2, 2), 1, 0, torch.quint8)
     kit.check(lambda x: F.interpolate(x, scale_factor=factors), x)
+
+
+def test_a_sum_past_32_bits_does_not_wrap_around(kit):
+    x, weight = q(torch.full((1, 70_000), 255)), q(torch.full((1, 70_000), 127), dtype=torch.qint8)
+    linear, conv = nnq.Linear(70_000, 1), nnq.Conv1d(70_000, 1, 1)
+    for layer, shape in ((linear, (1, -1)), (conv, (1, -1, 1))):
+        layer.set_weight_bias(weight.reshape(shape), torch.tensor([1e8]))
+        layer.scale, layer.zero_point = 1e8, 0
+        assert kit.run(layer, x.reshape(shape))[0].item() == round(70_000 * 255 * 127 / 1e8) + 1
+    [squares] = kit.run(lambda x: native.matmul(x, x.t(), 1e8, 0), x)
+    assert squares.item() == round(70_000 * 255**2 / 1e8)
