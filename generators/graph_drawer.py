@@ -142,6 +142,8 @@ class GraphDrawer:
                 self.returned = sketch.finish() | self.returned
                 return
             self.d.go_on_from_a_seed()
+            if self.drawer.has_only_refused:
+                raise Refused
 
     def _add_with_extras(self, wanted: Op, room: int) -> None:
         """Further nodes may follow it, while the graph has fewer than `room`."""

@@ -57,13 +57,17 @@ class NodeDrawer:
     ) -> None:
         self.d, self.operands, self.ops, self.flow = d, operands, ops, viewer.flow
         self._viewer, self._accepts, self._is_anchored = viewer, accepts, False
-        self._most_nodes = most_nodes
+        self._most_nodes, self._answers = most_nodes, set[bool]()
         self.nodes: list[Node] = []
 
     @property
     def latest(self) -> list[Tensor]:
         """The results of the last node."""
         return self.operands.tensors[-len(self.nodes[-1].outputs) :]
+
+    @property
+    def has_only_refused(self) -> bool:
+        return self._answers == {False}
 
     @contextmanager
     def undone_on(self, *errors: type[Exception]) -> Iterator[None]:
@@ -194,8 +198,11 @@ class NodeDrawer:
         return self._is_anchored and node.op == "relu" and reads_one
 
     def _require_accepted(self, node: Node, operands: Sequence[Tensor]) -> None:
-        if self._accepts and not all(map(self._accepts, self._viewer.views(node, _seen(operands)))):
-            raise Refused
+        if self._accepts:
+            answer = all(map(self._accepts, self._viewer.views(node, _seen(operands))))
+            self._answers.add(answer)
+            if not answer:
+                raise Refused
 
     def _is_plain(self, node: Node, operands: Sequence[Tensor]) -> bool:
         """Whether any flow that knows the op is sure to quantize this call of it."""

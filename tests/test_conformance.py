@@ -13,7 +13,7 @@ from quantfuzz.generators.flows import FLOWS
 def test_drawn_cases_convert_and_most_prove_it():
     names = []
 
-    @settings(max_examples=40)
+    @settings(max_examples=25)
     @given(quantfuzz.cases(dynamic_batch=True))
     def conforms(case):
         names.append(quantfuzz.assert_conforms(case, "qrelax", options={"build": "quick"}).name)

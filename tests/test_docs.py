@@ -51,6 +51,7 @@ def test_the_example_files(tmp_path):
     assert Entry.load(tmp_path / "entry.json").matchers[0].when == ("divisor_override",)
 
 
+@pytest.mark.slow
 def test_adding_an_op_takes_three_pieces():
     spec, rule, lowering = blocks("adding-an-op.md", "python")
     script = f"""

@@ -86,8 +86,14 @@ def batch(seed):
     "name",
     [
         "floors_average_pool",
-        "pads_conv_with_code_0",
-        "ignores_quant_max",
+        *(
+            pytest.param(name, marks=pytest.mark.slow)
+            for name in (
+                "pads_conv_with_code_0",
+                "ignores_quant_max",
+                "folds_pad_without_its_value",
+            )
+        ),
         "outputs_share_the_first_scale",
         "quantize_needs_rank_2",
     ],

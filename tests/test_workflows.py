@@ -79,6 +79,7 @@ def test_the_seed_is_fresh_and_recorded(tmp_path):
     assert re.findall(r"\d+", (tmp_path / "step-summary").read_text()) == seeds
 
 
+@pytest.mark.slow
 def test_the_quantfuzz_commands_run(tmp_path):
     write_files("start.md", tmp_path)
     mine, settings = tmp_path / "mine.py", tmp_path / "pyproject.toml"

@@ -123,6 +123,7 @@ def test_a_run_ends_with_what_to_do_and_one_line_for_pytorch(cli):
     assert len(result.stdout.partition("\n64 cases")[2].splitlines()) <= 6
 
 
+@pytest.mark.slow
 def test_hardmax_for_softmax_is_not_the_known_bug_of_one_step(cli):
     pytest.importorskip("onnxruntime")
     entry = shutil.copytree(corpus.BUNDLED / "ort-softmax-one-step", cli.folder / "bugs/softmax")

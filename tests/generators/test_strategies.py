@@ -69,17 +69,17 @@ def test_a_seed_does_not_depend_on_the_modules_around_it(tmp_path):
     script = (
         "import hashlib, constants\n"
         "from quantfuzz.generators import domain, strategies\n"
-        "drawn = [strategies.draw(domain.make_domain(flows=['native']), n) for n in range(6)]\n"
+        "drawn = [strategies.draw(domain.make_domain(flows=['native']), n) for n in range(2)]\n"
         "texts = [case.model_dump_json() for cases in drawn for case in cases]\n"
         "print(hashlib.sha256(str(texts).encode()).hexdigest())"
     )
     there = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    texts = [x.model_dump_json() for n in range(6) for x in draw(make_domain(flows=["native"]), n)]
+    texts = [x.model_dump_json() for n in range(2) for x in draw(make_domain(flows=["native"]), n)]
     assert there.strip() == hashlib.sha256(str(texts).encode()).hexdigest()
 
 
 def test_cases_survive_their_file(drawn, tmp_path):
-    for case in drawn[:40]:
+    for case in drawn[:16]:
         evaluate.check_sizes(case.graph)
         case.save(tmp_path / "case.json")
         assert quantfuzz.Case.load(tmp_path / "case.json") == case

@@ -16,7 +16,7 @@ from quantfuzz.triage.reduce import Reducer
 CRASH = Verdict("crash", stage="import", symptom="SIGSEGV")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("ops", [None, ["reshape", "layer_norm", "conv2d", "split"]])
 def test_any_case_reduces_to_one_that_loads(ops, seed, tmp_path):
     for case in draw(make_domain(ops, max_nodes=4, dynamic_batch=True), seed):

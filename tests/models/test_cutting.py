@@ -97,7 +97,7 @@ def test_a_reproducer_that_needs_the_weights_says_so_or_is_left_out():
         ("folds_cat_on_codes", {"cat"}),
         ("zeroes_small_int16_table", {"sigmoid"}),
         ("zeroes_groups_of_512", {"linear"}),
-        ("truncates_to_float8", {"quantize"}),
+        pytest.param("truncates_to_float8", {"quantize"}, marks=pytest.mark.slow),
         pytest.param("sums_squared_codes_in_32_bits", {"layer_norm"}, marks=pytest.mark.slow),
     ],
 )

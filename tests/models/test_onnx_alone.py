@@ -100,6 +100,7 @@ def test_a_wrong_layer_is_named_and_no_other(form, tmp_path):
     assert named == ["up.mm" if form == "QDQ" else "up"]
 
 
+@pytest.mark.slow
 def test_the_command_needs_only_the_file(cli):
     written("dynamic", cli.folder)
     result = cli.here("check", "model.onnx", "--out", "out")

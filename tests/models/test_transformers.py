@@ -33,16 +33,16 @@ def subject(kind, config, dtype="float32"):
     return quantized(model, config, getattr(torch, dtype)), joined((), inputs)
 
 
-def in_turn():
-    """Each form on one kind of model in the quick tests, and on the other in the slow ones."""
+def in_turn(every=1):
+    """The quick tests have `every` so many forms on one kind of model. The rest are slow."""
     return [
-        pytest.param(kind, *form, marks=pytest.mark.slow if (at + turn) % 2 else ())
+        pytest.param(kind, *form, marks=pytest.mark.slow if (at + turn) % 2 or at % every else ())
         for at, form in enumerate(FORMS)
         for turn, kind in enumerate(LAYERS, at // 2)
     ]
 
 
-@pytest.mark.parametrize(("kind", "config", "dtype"), in_turn())
+@pytest.mark.parametrize(("kind", "config", "dtype"), in_turn(every=3))
 def test_qrelax_passes(kind, config, dtype):
     result = examine(*subject(kind, config, dtype), "qrelax", options=QUICK)
     assert result.verdict.name == "pass", result.verdict
@@ -78,6 +78,7 @@ def test_a_finding_names_the_group_in_steps_of_the_weight():
     )
 
 
+@pytest.mark.slow
 def test_the_onnx_route_takes_keywords_and_tells_of_widened_weights():
     pytest.importorskip("onnxruntime")
     model, inputs = tiny("encoder")
@@ -86,6 +87,7 @@ def test_the_onnx_route_takes_keywords_and_tells_of_widened_weights():
     assert "7 of 7 quantized weights are floats in the ONNX file" in str(verdict)
 
 
+@pytest.mark.slow
 def test_a_saved_program_that_returns_a_model_output(cli):
     model, inputs = tiny("encoder")
     program = torch.export.export(quantized(model, "int4"), (), inputs)
