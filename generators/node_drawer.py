@@ -15,7 +15,7 @@ from quantfuzz.generators.evaluate import InvalidGraphError, run_node
 from quantfuzz.generators.graph import Node, Quantization
 from quantfuzz.generators.model_source import has_kernel
 from quantfuzz.generators.node_view import Accepts, Operand, Viewer, keeps_layout
-from quantfuzz.generators.operands import Operands
+from quantfuzz.generators.operands import MOST_IN_FLOAT16, Operands
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Op, Setting
 from quantfuzz.generators.scales import GridPlan, draw_quantization
@@ -92,10 +92,7 @@ class NodeDrawer:
             is_fresh = attempt >= 2 and not (wish.first or op.takes_ids or must_quantize)
             first = self.operands.add_plain_input(op) if is_fresh else wish.first
             self._add(op, replace(wish, first=first), must_quantize)
-            if (
-                max(x.values[0].size for x in self.latest) > _MOST_RESULTS
-                and not self.d.has_long_sums
-            ):
+            if any(map(self._is_too_large, self.latest)):
                 continue
             if all(x.is_constant or x.is_live for x in self.latest):
                 return True
@@ -142,6 +139,11 @@ class NodeDrawer:
         with suppress(Refused):
             self._require_accepted(refitted := node.replace(quantization=tuple(grids)), operands)
             self.nodes[at] = refitted
+
+    def _is_too_large(self, result: Tensor) -> bool:
+        """PyTorch refuses an argument past float16's range, and the next op may draw one there."""
+        overflows = self.d.blend.precision == "float16" and result.magnitude > MOST_IN_FLOAT16
+        return overflows or (result.values[0].size > _MOST_RESULTS and not self.d.has_long_sums)
 
     def _cut_back(self, nodes: int, tensors: int) -> None:
         del self.nodes[nodes:]

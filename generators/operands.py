@@ -18,7 +18,7 @@ from quantfuzz.generators.schemes import BASE
 from quantfuzz.generators.values import CALIBRATION_SAMPLES, Floats
 
 # A tensor past this, or past the most elements, feeds no further node. That keeps a case finite.
-_MOST_MAGNITUDE = 1e6
+_MOST_MAGNITUDE, MOST_IN_FLOAT16 = 1e6, 1.5e4
 _MOST_IDS, _MOST_IDS_OF_A_LARGE_TABLE = 9, 600
 _LONGEST_DENSE = 16  # a longer row of floats is sparse on some samples
 _FEW_ELEMENTS = 16  # broadcasting or multiplying by so few leaves a large tensor bearable
@@ -52,13 +52,14 @@ class Operands:
 
     def usable(self) -> list[Tensor]:
         """The newest first."""
+        most = MOST_IN_FLOAT16 if self._d.blend.precision == "float16" else _MOST_MAGNITUDE
         return [
             tensor
             for tensor in reversed(self.tensors)
             if not (tensor.is_integer or tensor.is_constant or tensor.name in self.spent)
             and math.prod(tensor.shape) <= sizes.MOST_ELEMENTS
             and tensor.is_live
-            and tensor.magnitude <= _MOST_MAGNITUDE
+            and tensor.magnitude <= most
         ]
 
     def first_for(self, op: Op) -> Tensor:
