@@ -29,6 +29,8 @@ _PASSES = {
     "folded": "Any constant folding",
     "neutral": "ORT noop_elimination; OpenVINO nop_elimination; ExecuTorch remove_noop_pass",
     "siblings": "TVM combine_parallel_matmul; Inductor freezing_patterns, pre_grad",
+    "shared_weight": "Inductor pre_grad, binary_folding; ExecuTorch fuse_mul_into_linear",
+    "fused_attention": "ExecuTorch convert_to_sdpa; OpenVINO fuse_rotary_positional_embeddings",
     "twins": "Any elimination of common subexpressions",
     "pad_into_window": "ORT and OpenVINO pad_fusion; ExecuTorch fuse_pad_into_conv_pass",
     "activation_after": "ORT conv_activation_fusion; ExecuTorch fuse_activation_pass",
@@ -124,9 +126,11 @@ its own grids, they are float in some cases and quantized in others.
 - **Constants** are drawn as any operand of an op that has several, and as all operands of any op
   but an embedding or a recurrent one. They are held as floats or as codes.
 - **Weights** of two layers may be one tensor, equal ones, or the same codes at other scales.
-- **Large axes.** One new input in four has an axis of up to about 4,000, on or beside a multiple
-  of 8 to 512. So may a layer's outputs, a pool's window and a table's rows. The other axes
-  shrink, to about 6,000 elements in all.
+- **Large axes.** Two new inputs in five have an axis on or beside a multiple of 8 to 512: half
+  of them of up to 100, and half of up to about 4,000. So may a layer's outputs, a pool's window
+  and a table's rows. The other axes shrink, to at most 6,000 elements in all.
+- **Many operands.** A cat or a stack may have up to 18.
+- **Large values.** In float16, one input has values whose squares overflow.
 - **Long sums.** One case in 48 sums 10,000 to 140,000 codes near the end of their range. It has 9
   inputs in place of 32.
 

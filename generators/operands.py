@@ -160,6 +160,8 @@ class Operands:
             samples = ordinary
             if not d.has_long_sums:
                 samples = values.with_edge_cases(rng, ordinary, grid, wild or self._wild)
+                if d.blend.precision == "float16":
+                    samples = values.with_large_sample(samples)
                 is_dense = not shape or shape[-1] <= _LONGEST_DENSE or divisor
                 if not (is_dense or d.blend.activations):
                     samples = values.with_sparse_samples(rng, samples)

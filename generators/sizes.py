@@ -6,7 +6,7 @@ from quantfuzz.generators.arrays import Shape
 from quantfuzz.generators.drawing import Draw
 
 MOST_ELEMENTS = 6000  # of a tensor with a large axis; each is computed on 32 inputs
-LARGEST = 4200
+LARGEST, _FEW_VECTORS = 4200, 100
 SMALL = 67  # no axis of an ordinary new input is longer
 
 _LONGEST_AXIS = {0: 1, 1: 24, 2: 12, 3: 9, 4: 7, 5: 4}  # by rank
@@ -43,11 +43,24 @@ def draw_shape(d: Draw, rank: int, longest: int = LARGEST) -> Shape:
             shape[1] = d.choice([4, 6])
     if rank > 1 and d.chance(0.15):  # a mix-up of equal axes gives no wrong shape, so it is silent
         shape = [d.integer(2, min(_LONGEST_AXIS[rank], 4 if rank > 3 else 6))] * rank
-    if rank and d.chance(0.25):
-        axis = d.choice([rank - 1, rank - 1, min(1, rank - 1), d.integer(0, rank - 1)])
+    if (
+        rank > 3 and longest > _FEW_VECTORS and d.chance(0.1)
+    ):  # an image whose pixels are past 256, or past a tile
+        shape[-2:] = d.integer(17, 24), d.integer(17, 24)
+        return _within(shape, rank - 2, MOST_ELEMENTS // 3)
+    if rank and d.chance(0.4):  # mostly past a vector's width alone, which costs little
+        axis = d.choice(
+            [rank - 1, *[min(1, rank - 1)] * (1 + (rank > 3)), rank - 1, d.integer(0, rank - 1)]
+        )
+        size = draw_large(d, longest if d.chance(0.5) else min(longest, _FEW_VECTORS))
         shape[axis] = 1
-        size = draw_large(d, longest)
-        while math.prod(shape) * size > MOST_ELEMENTS // (2 if size < 1000 else 1) >= size:
-            shape[shape.index(max(shape))] -= 1
+        shape = list(_within(shape, rank, MOST_ELEMENTS // size // (3 if size < 500 else 1)))
         shape[axis] = size
+    return tuple(shape)
+
+
+def _within(shape: list[int], leading: int, most: int) -> Shape:
+    """With the longest of the leading axes shortened, until there are at most so many elements."""
+    while math.prod(shape) > most and max(shape[:leading]) > 1:
+        shape[shape.index(max(shape[:leading]))] -= 1
     return tuple(shape)

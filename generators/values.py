@@ -105,6 +105,13 @@ def _of_float8(rng: Generator, shape: Shape, quantization: Quantization) -> list
     return [np.asarray(sample * quantization.scale) for sample in samples]
 
 
+def with_large_sample(samples: Floats) -> Floats:
+    """One sample has values that float16 holds, and whose squares it does not."""
+    samples = samples.copy()
+    samples[_SPARSE.start - 1] *= 1000 / max(abs(samples[_SPARSE.start - 1]).max(), 1e-9)
+    return samples
+
+
 def with_sparse_samples(rng: Generator, samples: Floats) -> Floats:
     """Some keep only a few elements of each row, which bounds even a sum in half precision tightly.
 

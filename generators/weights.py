@@ -44,7 +44,7 @@ def draw_weights(d: Draw, x: Tensor, shape: Shape, channel_axis: int, channels: 
     if d.chance(0.15):
         scales = np.asarray(2.0 ** np.round(np.log2(scales)), dtype=np.float64)
     zero_points, offset = np.zeros(count, dtype=int), min(40, top)
-    if dtype not in FLOAT8 and d.chance(0.4 if d.blend.grouped else 0.15):
+    if dtype not in FLOAT8 and d.chance(0.4 if d.blend.grouped else 0.25):
         zero_points = rng.integers(-offset, offset + 1, count)
     pattern = WEIGHT_PATTERNS[d.choice(["uniform", "uniform", "normal", *WEIGHT_PATTERNS])]
     if d.has_long_sums:  # a long sum grows only if its terms have one sign

@@ -23,14 +23,24 @@ from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.scales import clipped
 from quantfuzz.generators.weights import draw_weights, weight_codes, weight_values
 
-SHIFTS, SCALINGS = ("add", "add", "add", "sub"), ("mul", "mul", "mul", "div")
+SHIFTS, SCALINGS = ("add", "add", "sub"), ("mul", "mul", "div")
 _ARITHMETIC = (*SHIFTS, *SCALINGS)
-_MOSTLY_FOLDED = (*["cat"] * 4, *PERMUTES * 2, *VIEWS, *_ARITHMETIC, "requantize", "slice", "pad")
+_JOINING = ("cat", "cat", "cat", "cat", "stack", "add", "sub", "mul", "div")  # grids meet in these
+_MOVING = (*PERMUTES, *PERMUTES, *VIEWS, "expand", "expand", "split", "slice", "pad", "requantize")
 
 
 def channel_axis(op: str) -> int:
     """Of its operand and its result, from the end."""
     return -1 - OPS[op].axes
+
+
+def product(m: Sketch, op: str, x: Tensor | None = None) -> Tensor:
+    """Exporters write a linear layer as a matmul with a constant, so it mostly has one."""
+    x = x or m.start(op)
+    if op != "matmul" or m.d.first_free_axis or not m.d.chance(0.6):
+        return m.add(op, x)
+    shape, terms = (x.shape[-1], m.d.integer(2, 6)), x.shape[-1]
+    return m.add(op, x, m.operands.add_constant(shape, 2 / terms**0.5, m.d.chance(0.3)))
 
 
 def with_constant(m: Sketch, names: tuple[str, ...], x: Tensor, axis: int = -1) -> Tensor:
@@ -48,7 +58,7 @@ def with_constant(m: Sketch, names: tuple[str, ...], x: Tensor, axis: int = -1) 
     magnitude = x.magnitude / 2 if op in SHIFTS else 1.5
     constant = m.operands.add_constant(tuple(shape), magnitude, m.in_float, divisor=op == "div")
     is_first = (
-        (op != "div" or x.is_divisor) and constant.rank >= d.first_free_axis and d.chance(0.25)
+        (op != "div" or x.is_divisor) and constant.rank >= d.first_free_axis and d.chance(0.35)
     )
     return m.add(op, *((constant, x) if is_first else (x, constant)))
 
@@ -57,7 +67,7 @@ def with_constant(m: Sketch, names: tuple[str, ...], x: Tensor, axis: int = -1) 
 def constant_after(m: Sketch) -> None:
     """A product, then a bias or a scale, and perhaps another or an activation."""
     op = m.choose(PRODUCTS)
-    y = with_constant(m, _ARITHMETIC, m.add(op, m.start(op)), channel_axis(op))
+    y = with_constant(m, _ARITHMETIC, product(m, op), channel_axis(op))
     if m.goes_on(0.2):
         y = with_constant(m, _ARITHMETIC, y, channel_axis(op))
     m.maybe(0.3, ACTIVATIONS, y)
@@ -67,7 +77,8 @@ def constant_after(m: Sketch) -> None:
 def constant_before(m: Sketch) -> None:
     """A scale or a shift, then a product, a softmax, a pool, a norm or a clip."""
     op = m.choose((*PRODUCTS, *["softmax"] * 3, *POOLS[::2], "batch_norm", "layer_norm", *CLIPS))
-    m.add(op, with_constant(m, _ARITHMETIC, m.start(op), channel_axis(op)))
+    y = with_constant(m, _ARITHMETIC, m.start(op), channel_axis(op))
+    product(m, op, m.maybe(0.2, ("relu",), y))
 
 
 @motif()
@@ -79,17 +90,18 @@ def constants_in_a_row(m: Sketch) -> None:
     with_constant(m, _ARITHMETIC, y, axis)
 
 
-@motif(3)
+@motif(4)
 def folded(m: Sketch) -> None:
     """One or two ops on constants alone, and an op that joins their result to an input."""
     d = m.d
     m.require(m.operands.has_constants and not d.first_free_axis)
     others = [name for name, op in OPS.items() if not op.takes_ids and op.has_float_form]
-    op = m.choose(others if d.chance(0.3) else _MOSTLY_FOLDED)
-    first = m.operands.add_constant(m.operands.shape_for(OPS[op]), stays_float=op == "quantize")
+    op = m.choose(d.choice([_JOINING, _JOINING, _MOVING, _MOVING, others]))
+    is_float = op == "quantize" or (op != "requantize" and d.chance(0.1 if op in _JOINING else 0.4))
+    first = m.operands.add_constant(m.operands.shape_for(OPS[op]), stays_float=is_float)
     c = m.add_as(op, first, folds=True, in_float=m.in_float and d.chance(0.5))
     if m.goes_on(0.25, nodes=2):
-        c = m.add_as(_MOSTLY_FOLDED, c, folds=True)
+        c = m.add_as((*_JOINING, *_MOVING), c, folds=True)
     if c.rank == 2 and d.chance(0.4):  # a weight
         m.add("matmul", m.input((d.integer(1, 3), c.shape[0])), c)
     else:
@@ -162,20 +174,31 @@ def with_other_weights(m: Sketch, node: Node, x: Tensor, how: str = "fresh") -> 
     return m.add_as(node.op, x, draw=draw, tied=how == "tied")
 
 
-@motif(3)
+def _fold_into(m: Sketch, op: str, y: Tensor) -> Tensor:
+    """Something that an optimizer folds into the weight of the layer that made y."""
+    if OPS[op].absorbs_batch_norm and m.among("batch_norm") and m.d.chance(0.6):
+        return m.add("batch_norm", y)
+    return with_constant(m, _ARITHMETIC, y, channel_axis(op))
+
+
+@motif(2)
+def shared_weight(m: Sketch) -> None:
+    """Two layers that hold one weight, and a norm or a constant to fold into only one of them."""
+    op = m.choose(LAYERS)
+    a, [node] = m.add(op, x := m.start(op)), m.nodes
+    b = with_other_weights(m, node, x if m.d.chance(0.5) else m.input(x.shape), "tied")
+    _fold_into(m, op, m.d.choice([a, b]))
+
+
+@motif(2)
 def siblings(m: Sketch) -> None:
-    """Two layers side by side, with other, equal or shared weights. One may have more to fold."""
+    """Two layers side by side, with other, equal or shared weights, perhaps joined again."""
     d, op = m.d, m.choose(LAYERS)
     a, [node] = m.add(op, x := m.start(op)), m.nodes
-    how = d.choice(["fresh", "tied", "tied", "repeated", "rescaled", "rescaled"])
+    how = d.choice(["fresh", "fresh", "tied", "repeated", "rescaled", "rescaled"])
     b = with_other_weights(m, node, x if how == "fresh" or d.chance(0.5) else m.input(x.shape), how)
-    if m.goes_on(0.35):
-        is_normed = OPS[op].absorbs_batch_norm and d.chance(0.5)
-        a = (
-            m.add("batch_norm", a)
-            if is_normed
-            else with_constant(m, _ARITHMETIC, a, channel_axis(op))
-        )
+    if m.goes_on(0.2):
+        a = _fold_into(m, op, a)
     elif m.goes_on(0.25, nodes=2):
         a, b = m.add(ACTIVATIONS, a), m.add(ACTIVATIONS, b)
     if m.goes_on(0.3):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from quantfuzz.generators.drawing import Call, Tensor
-from quantfuzz.generators.motifs.constants import SHIFTS, with_constant, with_other_weights
+from quantfuzz.generators.motifs.constants import SHIFTS, product, with_constant, with_other_weights
 from quantfuzz.generators.motifs.sketch import (
     ACTIVATIONS,
     CLIPS,
@@ -24,7 +24,7 @@ _MOST_TOKENS = _MOST_FEATURES = 64  # their squares are the sizes of the scores 
 @motif(3)
 def pad_into_window(m: Sketch) -> None:
     """A pad, then a convolution or a pool. The rewrite needs zeros, on spatial axes alone."""
-    d, op = m.d, m.choose((*CONVS, *POOLS, *CONVS[::2], "conv_transpose2d"))
+    d, op = m.d, m.choose((*CONVS, *POOLS, *POOLS[::4], "conv_transpose2d"))
     x, axes = m.start(op), OPS[op].axes
     pad = [d.integer(1 if axis == 0 else 0, 2) for axis in range(axes) for _ in range(2)]
     pad[1::2] = pad[::2] if d.chance(0.6) else pad[1::2]
@@ -37,16 +37,19 @@ def pad_into_window(m: Sketch) -> None:
 def activation_after(m: Sketch) -> None:
     """A product, a sum or a pool, then an activation, and perhaps a clip."""
     op = m.choose((*PRODUCTS, "add", "add", "sub", "mul", "cat", "batch_norm", *POOLS[::2]))
-    m.maybe(0.15, CLIPS, m.add(ACTIVATIONS, m.add(op, m.start(op))))
+    m.maybe(0.15, CLIPS, m.add(ACTIVATIONS, product(m, op)))
 
 
 @motif(2)
 def batch_norm_beside(m: Sketch) -> None:
     """A layer, then a batch norm and perhaps an activation. Or the norm comes first."""
-    norm, op = m.choose("batch_norm"), m.choose((*CONVS, *LAYERS))
+    norm, op = (
+        m.choose("batch_norm"),
+        m.choose((*CONVS, *LAYERS, "conv_transpose2d", "conv_transpose1d")),
+    )
     x = m.start(op, [rank for rank in OPS[op].ranks if rank > OPS[op].axes + 1])
     first, second = (norm, op) if m.d.chance(0.15) else (op, norm)
-    m.maybe(0.3, ACTIVATIONS, m.add(second, m.add(first, x)))
+    m.maybe(0.3, ACTIVATIONS, m.add(second, m.maybe(0.15, ("relu",), m.add(first, x))))
 
 
 def _layer_keeping_shape(m: Sketch, op: str, x: Tensor) -> Tensor:
@@ -73,7 +76,7 @@ def residual(m: Sketch) -> None:
 @motif()
 def norm_after_sum(m: Sketch) -> None:
     """A sum of two tensors, perhaps with a bias, then a layer norm or an RMS norm."""
-    op = m.choose(("layer_norm", "layer_norm", "rms_norm"))
+    op = m.choose(("layer_norm", "rms_norm"))
     x = m.start(op, (3, 3, 2, 4))
     y = with_constant(m, SHIFTS, x) if m.goes_on(0.3, nodes=3) else x
     y = m.add("add", y) if m.misses() else m.add("add", y, m.input(x.shape))
@@ -146,6 +149,14 @@ def attention(m: Sketch) -> None:
         scores = m.add("add", scores, m.operands.add_constant(shape, None, m.in_float, given=mask))
     weights = m.add("softmax", scores, **m.nearly(dim=-1))
     m.add(("matmul", "matmul", "bmm"), weights, m.input((*heads, keys, d.choice([width, 3]))))
+
+
+@motif()
+def fused_attention(m: Sketch) -> None:
+    """The attention op, on queries whose heads were transposed or that were rotated."""
+    x = m.start(m.choose("attention"), (4,), _MOST_TOKENS)
+    x = m.add("transpose", x, dim0=1, dim1=2) if m.d.chance(0.6) else m.add("rotary", x)
+    m.maybe(0.3, ("transpose",), m.add("attention", x), dim0=1, dim1=2)
 
 
 @motif()

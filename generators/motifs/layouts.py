@@ -23,6 +23,8 @@ def _draw_order(m: Sketch, rank: int) -> tuple[int, ...]:
     d, free = m.d, m.d.first_free_axis
     usual = [(0, *range(2, rank), 1), (0, rank - 1, *range(1, rank - 1))] * (rank > 2)
     order = d.choice([*usual, *[(*range(free), *d.permutation(range(free, rank)))] * 2])
+    if d.chance(0.1):  # a permute that moves nothing, which a pass may take for one that does
+        return tuple(range(rank))
     return _swapping_last(rank) if order == tuple(range(rank)) else order
 
 
@@ -51,6 +53,10 @@ def _reshaped(m: Sketch, x: Tensor, shape: Shape) -> Tensor:
 def permutes_in_a_row(m: Sketch) -> None:
     """Two permutes that cancel, or that are the same, or any two. A view may lie between them."""
     d, x = m.d, m.start("permute", (3, 3, 4, 4, 5))
+    if d.chance(0.5):  # with equal sides, the shape comes back even where the order does not
+        x = m.input(
+            (*x.shape[: d.first_free_axis], *[d.integer(2, 4)] * (x.rank - d.first_free_axis))
+        )
     y = _permuted(m, x, order := _draw_order(m, x.rank))
     y = m.maybe(0.15, VIEWS, y)
     if y.rank != x.rank:
@@ -77,23 +83,25 @@ def permutes_around(m: Sketch) -> None:
         _permuted(m, y, _draw_order(m, x.rank) if m.misses() else _inverse(order))
 
 
-@motif(2)
+@motif(3)
 def transposed_product(m: Sketch) -> None:
     """A product with a transposed operand or result. A near miss moves other axes than the last."""
-    d, op = m.d, m.choose(("matmul", "matmul", "matmul", "bmm", "linear"))
-    x = m.start(op, (2 + d.first_free_axis, 3, 3, 4), _MOST_ROWS)
+    d, op = m.d, m.choose(("matmul", "matmul", "matmul", "bmm", "linear", "linear", "addmm"))
+    x = m.start(op, (*[2 + d.first_free_axis] * 2, 3, 3, 4), _MOST_ROWS)
     m.require(x.rank >= 2 + d.first_free_axis)
 
     def transposed(shape: Shape) -> Tensor:
         order = _draw_order(m, x.rank) if d.chance(0.5) else _swapping_last(x.rank)
         return _permuted(m, m.input(tuple(shape[at] for at in _inverse(order))), order)
 
-    where = d.choice(["left", "result", *["right", "right", "both"] * (op != "linear")])
+    where = d.choice(["left", "result", *["right", "right", "both"] * (op in ("matmul", "bmm"))])
     left = transposed(x.shape) if where in ("left", "both") else x
     right = (*x.shape[:-2], x.shape[-1], d.choice([min(x.shape[-1], 8), d.integer(1, 6)]))
     y = m.add(op, left, transposed(right)) if where in ("right", "both") else m.add(op, left)
     if where == "result":
         m.add(PERMUTES, y)
+    elif m.goes_on(0.3):
+        with_constant(m, (*SHIFTS, *SCALINGS), y)
 
 
 @motif()

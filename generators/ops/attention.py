@@ -42,15 +42,15 @@ class Attention(Op):
         *batch, queries, width = x.shape
         shares_heads = x.rank == 4 and batch[1] % 2 == 0 and d.chance(0.3)
         heads = [batch[0], batch[1] // 2] if shares_heads else batch
-        keys = d.choice([queries, d.integer(1, 6)])
+        keys = d.choice([queries, queries + d.integer(1, 4), d.integer(1, 6)])
         shapes = (*heads, keys, width), (*heads, keys, d.choice([width, d.integer(1, 6)]))
         others = [d.operand(shape.__eq__, partial(tuple, shape)) for shape in shapes]
         # With scores in the hundreds, one rounding decides which key wins.
         usual = 1 / (x.magnitude * others[0].magnitude * width**0.5)
         scale = None if usual * width**0.5 > 0.05 and d.chance(0.6) else d.real(usual, 6 * usual)
         args = {"scale": scale, "enable_gqa": shares_heads}
-        if not d.chance(0.6):
-            return Call({**args, "is_causal": d.chance(0.5)}, others)
+        if not d.chance(0.5):
+            return Call({**args, "is_causal": d.chance(0.7)}, others)
         shape = (batch[0], *[1] * (x.rank - 3), d.choice([1, queries]), keys)
         mask = d.rng().random((d.samples, *shape)) < 0.7
         mask[..., d.integer(0, keys - 1)] = True  # a row with no key has no defined result

@@ -6,6 +6,14 @@ from quantfuzz.generators.ops.base import MAX_RANK, REQUIRED, Count, Counts, Int
 from quantfuzz.generators.site import Site
 
 MAX_PIECES = 5  # each piece is a tensor of the graph
+_MOST_REPEATED = 300  # elements of an operand
+
+
+def _perhaps_many(d: Draw, x: Tensor, others: list[Tensor]) -> list[Tensor]:
+    """Backends join only so many operands in one kernel, and have another path past that."""
+    is_many = x.values[0].size <= _MOST_REPEATED and d.chance(0.12)
+    count = d.choice([4, 5, 8, 9, 16, 17]) if is_many else 0
+    return [*others, *(d.choice([x, *others]) for _ in range(count - len(others)))]
 
 
 class Join(Op):
@@ -39,7 +47,7 @@ class Cat(Join):
             d.operand(fits, lambda: (*before, d.integer(1, 4), *after))
             for _ in range(d.choice([1, 1, 1, 2, 2, 3, 0]))
         ]
-        return Call({"dim": dim}, others=others)
+        return Call({"dim": dim}, others=_perhaps_many(d, x, others))
 
     def native(self, site: Site) -> str:
         if site.node.spelling == "positional" and not site.node.relu:
@@ -61,7 +69,7 @@ class Stack(Join):
 
     def draw(self, d: Draw, x: Tensor) -> Call:
         others = [d.operand(x.shape.__eq__, lambda: x.shape) for _ in range(d.choice([1, 1, 2, 0]))]
-        return Call({"dim": d.axis(x.rank + 1)}, others=others)
+        return Call({"dim": d.axis(x.rank + 1)}, others=_perhaps_many(d, x, others))
 
 
 class Cut(Op):

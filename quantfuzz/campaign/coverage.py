@@ -47,7 +47,7 @@ _HANDS = (
     _Hand("native", 4, 1),
     _Hand("torchao", 2, 1),
     _Hand("decomposed", 2, 2),
-    _Hand("other", 2, 1),
+    _Hand("other", 1, 1),
     _Hand("decomposed", 5, 1),
     _Hand("native", 2, 2),
     _Hand("decomposed", 2, 2),
