@@ -11,12 +11,12 @@ from seeded import (  # noqa: F401
     activations,
     constants,
     movement,
+    optimizers,
     pools,
     quantization,
     rewrites,
     schemes,
     sizes,
-    unseen,
     weights,
 )
 from seeded.quantization import strict_base

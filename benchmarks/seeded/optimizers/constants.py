@@ -15,9 +15,9 @@ from qrelax.value import Constant, Value
 from quantfuzz.core.job import Job
 from seeded import layers, patterns
 from seeded.layers import CONV, CONV_OPS
+from seeded.optimizers.reading import BATCH_NORM, Model, affine, foresees
 from seeded.patterns import is_a
 from seeded.seeding import Call, clean, fault
-from seeded.unseen.reading import BATCH_NORM, Model, affine, foresees
 
 
 def _storing_views(job: Job, store: Callable[[torch.Tensor], torch.Tensor]) -> Any:

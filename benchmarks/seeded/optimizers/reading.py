@@ -1,4 +1,4 @@
-"""What the held-out faults need to know of a model: who uses a result, and what a layer holds."""
+"""What these faults need to know of a model: who uses a result, and what a layer holds."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Triggers for the held-out faults. Whoever changes the generator must not read them."""
+"""Triggers for the faults of graph optimizers."""
 
 import numpy as np
 from builders import constant, grid, node
@@ -38,7 +38,7 @@ def with_zero_points(layer, *zero_points):
     return layer.replace(weight_quantization=weights)
 
 
-UNSEEN_TRIGGERS = {
+OPTIMIZER_TRIGGERS = {
     "folds_zero_pad_into_max_pool": Trigger(
         signed(
             [[[-3, -5]]],

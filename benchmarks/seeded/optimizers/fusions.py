@@ -10,9 +10,9 @@ from qrelax.qdq import real
 from qrelax.value import Constant, Value
 from seeded import layers, patterns
 from seeded.layers import CONV, LINEAR, TRANSPOSED_OPS
+from seeded.optimizers.reading import BATCH_NORM, Model, affine, convolved, foresees
 from seeded.patterns import MUL, PAD, is_a, maker, source
 from seeded.seeding import Call, each_rank, fault, lower, lowers
-from seeded.unseen.reading import BATCH_NORM, Model, affine, convolved, foresees
 
 
 def _zero_pad_before(pool: Call) -> tuple[Call, list[int]] | None:

@@ -6,9 +6,9 @@ from tvm.relax import op
 
 from qrelax.value import Value
 from seeded import layers, patterns
+from seeded.optimizers.reading import Model, foresees
 from seeded.patterns import CAT, PERMUTE, is_a, maker
 from seeded.seeding import Call, fault, lower, lowers
-from seeded.unseen.reading import Model, foresees
 
 _MATMUL = "aten::(matmul|mm)|quantized::matmul"
 _ADD = "aten::add|quantized::add(_relu)?"
