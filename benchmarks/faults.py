@@ -17,6 +17,7 @@ from seeded import (  # noqa: F401
     rewrites,
     schemes,
     sizes,
+    unseen,
     weights,
 )
 from seeded.quantization import strict_base

@@ -20,7 +20,7 @@ from seeded.patterns import is_a
 from seeded.seeding import Call, clean, fault
 
 
-def _storing_views(job: Job, store: Callable[[torch.Tensor], torch.Tensor]) -> Any:
+def storing_views(job: Job, store: Callable[[torch.Tensor], torch.Tensor]) -> Any:
     """Convert with `store` applied to each constant that is not contiguous."""
     right = dispatch.read
     # torchao's kernels transpose their codes, which an exported graph keeps as an op.
@@ -49,7 +49,7 @@ def ignores_strides_of_constants(job: Job) -> Any:
             return tensor
         return tensor.as_strided(tensor.shape, torch.empty(tensor.shape).stride())
 
-    return _storing_views(job, store)
+    return storing_views(job, store)
 
 
 @fault("executorch#14725", ("expand",))
@@ -61,7 +61,7 @@ def rejects_expanded_constants(job: Job) -> Any:
             raise ValueError(f"a constant has the strides {tensor.stride()}")
         return tensor
 
-    return _storing_views(job, store)
+    return storing_views(job, store)
 
 
 def _weight_address(conv: Call) -> int | None:
