@@ -16,6 +16,7 @@ from quantfuzz.generators.graph import Graph
 from quantfuzz.generators.graph_drawer import TRIES_OF_THE_WANTED, GraphDrawer
 from quantfuzz.generators.node_drawer import Refused
 from quantfuzz.generators.node_view import Accepts
+from quantfuzz.generators.pruning import keep_nodes
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 
 _CHANCES = {"module": 0.15, "capture": 0.3, "freeze": 0.08, "converter": 0.08}  # of round-trips
@@ -38,7 +39,7 @@ def cases(
     """
     is_plain = schemes is None and not (ops is None and flows is None)
     limits = engine, max_nodes, dynamic_batch
-    return cases_in(
+    return _prunable_cases_in(
         make_domain(ops, flows, roundtrips, *limits, schemes=schemes, as_in_format_1=is_plain)
     )
 
@@ -48,7 +49,7 @@ def graphs(
 ) -> st.SearchStrategy[Graph]:
     """Graphs with inputs and explicit scales, for `Case(flow="native" or "decomposed", ...)`."""
     domain = make_domain(ops, ["native"], [], None, max_nodes)
-    return cases_in(domain).map(lambda case: case.graph)
+    return _prunable_cases_in(domain).map(lambda case: case.graph)
 
 
 def draw(
@@ -83,6 +84,22 @@ def cases_in(draw: st.DrawFn, domain: Domain, accepts: Accepts | None = None) ->
         d.go_on_from_a_seed()
     remedy = "widen it, or choose other --ops or --flows"
     raise DomainError(f"accepts allows nothing: it refused {attempt + 1} nodes in a row; {remedy}")
+
+
+@st.composite
+def _prunable_cases_in(draw: st.DrawFn, domain: Domain) -> Case:
+    """A motif's nodes share their choices. With one more for each, Hypothesis can drop any."""
+    d = Draw(draw)
+    stays = [d.chance(0.99) for _ in range(domain.max_nodes)]
+    case = draw(cases_in(domain))
+    flow = FLOWS[case.flow]
+    anchors = {op for x in case.schemes or ["int8_weights"] for op in flow.anchors_for(x) or ()}
+    for node in [node for node, does in zip(case.graph.nodes, stays, strict=False) if not does]:
+        rest = [x for x in case.graph.nodes if x.outputs != node.outputs]
+        if any(x.op in anchors or not anchors for x in rest):
+            pruned = keep_nodes(case, rest)
+            case = pruned if pruned.schemes == case.schemes else case
+    return case
 
 
 def _draw_case(d: Draw, domain: Domain, accepts: Accepts | None) -> Case:

@@ -77,3 +77,10 @@ def test_a_case_keeps_its_scheme_and_passes(scheme):
     case = quantfuzz.Case.load(SAMPLES / "format-2" / "cases" / scheme / "case.json")
     assert (case.format, scheme in case.schemes) == (2, True)
     assert quantfuzz.check(case, options={"build": "quick"}).name == "pass"
+
+
+def test_a_case_keeps_its_constants_and_tied_weights():
+    case = quantfuzz.Case.load(SAMPLES / "format-2" / "constants" / "case.json")
+    assert [x.name for x in case.graph.constants] == ["t8", "t9"]
+    assert case.graph.tied_to(case.graph.nodes[3]) == case.graph.nodes[2]
+    assert quantfuzz.check(case, options={"build": "quick"}).name == "pass"

@@ -11,6 +11,7 @@ from quantfuzz.generators import evaluate
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.pruning import tensor_values
 from quantfuzz.triage import cuts, edits
 
 PREFIX = "The result is as if "  # of a finding's note
@@ -27,7 +28,7 @@ def diagnosis(failure: Failure) -> str | None:
     for slip, changed in _slips(case, node):
         try:
             slipped = edits.with_node(case, failure.case.graph.nodes.index(node), changed)
-            values = cuts.tensor_values(slipped)[name][0]
+            values = tensor_values(slipped)[name][0]
         except evaluate.InvalidGraphError:
             continue
         if verdict.got.dtype.kind in "iu" and (grid := case.graph.quantization(name)):

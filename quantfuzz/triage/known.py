@@ -15,7 +15,8 @@ from quantfuzz.findings.traits import Features
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import ENGINES
-from quantfuzz.triage import cuts, edits, scale_edits
+from quantfuzz.generators.pruning import keep_nodes
+from quantfuzz.triage import edits, scale_edits
 from quantfuzz.triage.experiments import Experiments
 
 _CODES = 256  # of a grid, so no code is further than this from another
@@ -123,7 +124,7 @@ class Explainer:
         case, ops = failure.case, {op for pattern in matcher.ops for op in pattern.split("|")}
         nodes = [node for node in failure.suspects if node.op in ops]
         groups = [[node] for node in nodes[::-1]] if len(matcher.ops) == 1 else [nodes]
-        parts = [cuts.keep_nodes(case, x, last) for x in groups if x for last in (False, True)]
+        parts = [keep_nodes(case, x, last) for x in groups if x for last in (False, True)]
         for part in (part for at, part in enumerate(parts) if part not in parts[:at]):
             verdict = self.experiments.judge(part)
             if verdict and verdict.is_like(failure.verdict):

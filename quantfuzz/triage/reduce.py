@@ -8,6 +8,7 @@ from quantfuzz.core.verdict import MOST_CHANGE, ONE_STEP, VALUES, Verdict
 from quantfuzz.findings.failure import Failure
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.pruning import keep_nodes
 from quantfuzz.triage import cuts, edits, scale_edits, size_edits
 from quantfuzz.triage.edits import Edit
 
@@ -129,7 +130,7 @@ class Reducer:
         self._smaller_errors = []
         for kept in (*([node] for node in suspects[::-1]), suspects):
             for channels_last in (False, True):
-                if self.attempt(cuts.keep_nodes(self.case, kept, channels_last), at_any_cost=True):
+                if self.attempt(keep_nodes(self.case, kept, channels_last), at_any_cost=True):
                     break
             if len(self.case.graph.nodes) == 1:
                 return
@@ -139,7 +140,7 @@ class Reducer:
         for node in self.case.graph.nodes[::-1]:
             rest = [other for other in self.case.graph.nodes if other != node]
             for unrounded in (False, True) if rest else ():
-                smaller = cuts.keep_nodes(self.case, rest, unrounded=unrounded)
+                smaller = keep_nodes(self.case, rest, unrounded=unrounded)
                 if self.attempt(smaller, at_any_cost=True):
                     break
 
@@ -147,7 +148,7 @@ class Reducer:
         """A node that is wrong on its own, say in shape, is the bug that later ones crash on."""
         nodes = self.case.graph.nodes
         for node in nodes if len(nodes) > 1 and self.verdict.name == "crash" else ():
-            alone = cuts.keep_nodes(self.case, [node])
+            alone = keep_nodes(self.case, [node])
             if (verdict := self._judge(alone)) and verdict.name == "mismatch":
                 self.case, self.verdict, self._rejected = alone, verdict, []
                 return

@@ -19,9 +19,9 @@ from quantfuzz.generators.graph import (
     WeightQuantization,
 )
 from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.pruning import tensor_values
 from quantfuzz.generators.values import Floats
 from quantfuzz.generators.weights import weight_codes, weight_values
-from quantfuzz.triage.cuts import tensor_values
 from quantfuzz.triage.edits import Edit, map_samples, on_graph, on_inputs, on_node, with_node
 
 Regrid = Callable[[Quantization], Quantization]

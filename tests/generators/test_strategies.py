@@ -85,6 +85,13 @@ def test_cases_survive_their_file(drawn, tmp_path):
         assert quantfuzz.Case.load(tmp_path / "case.json") == case
 
 
+def test_the_strategy_shrinks_to_a_part_of_a_motif():
+    strategy = quantfuzz.cases(ops=["conv2d", "pad", "relu"], flows=["decomposed"], max_nodes=4)
+    quick = settings(max_examples=50, phases=[Phase.generate, Phase.shrink])
+    case = find(strategy, lambda case: "pad" in case.graph.ops, settings=quick)
+    assert [node.op for node in case.graph.nodes] == ["pad"]
+
+
 def test_the_strategy_shrinks():
     strategy = quantfuzz.graphs(ops=["relu", "add", "cat"], max_nodes=4)
     quick = settings(max_examples=50, phases=[Phase.generate, Phase.shrink])

@@ -19,7 +19,8 @@ from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.finding import component_of, fails_the_converter
 from quantfuzz.findings.traits import Features
 from quantfuzz.generators.arrays import Array
-from quantfuzz.triage import cuts, isolated, settling
+from quantfuzz.generators.pruning import keep_nodes
+from quantfuzz.triage import isolated, settling
 from quantfuzz.triage.known import Known
 
 ENTRIES = {stored.folder.name: stored for stored in corpus.read(corpus.BUNDLED)}
@@ -59,7 +60,7 @@ def test_a_file_that_the_reference_evaluator_cannot_run_may_reduce_to_the_export
     whole = quantfuzz.check(case, runs_onnx)
     if whole.name in ("pass", "inconclusive"):
         pytest.skip("this exporter keeps the range")
-    cut = quantfuzz.check(cuts.keep_nodes(case, [narrow]), runs_onnx)
+    cut = quantfuzz.check(keep_nodes(case, [narrow]), runs_onnx)
     assert (cut.blames_exporter, cut.is_like(whole)) == (True, True)
     assert not cut.is_like(replace(whole, wrong_file=False, file_in_doubt=False))
 
