@@ -21,6 +21,10 @@ from typing import Any
 _ROOT = Path(__file__).resolve().parent.parent
 _TARGET = 0.6
 _WARM_UP = 10  # cases, whose time goes to imports
+_MALLOC_THRESHOLDS = (
+    "MALLOC_TRIM_THRESHOLD_",
+    "MALLOC_MMAP_THRESHOLD_",
+)  # both versions' workers set these
 
 
 def _store(folder: Path, count: int) -> None:
@@ -74,6 +78,7 @@ def _serve() -> None:
 
 def _python(tree: Path, *args: object) -> "subprocess.Popen[str]":
     variables = {"PYTHONPATH": str(tree), "OMP_NUM_THREADS": "1", "TVM_NUM_THREADS": "1"}
+    variables |= dict.fromkeys(_MALLOC_THRESHOLDS, str(32 << 20))
     return subprocess.Popen(
         [sys.executable, __file__, *map(str, args)],
         env={**os.environ, **variables},
