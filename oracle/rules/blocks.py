@@ -1,13 +1,14 @@
 """Quantization with a scale for each group, token or tensor, stored or computed from the data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 
 from quantfuzz.oracle.grid import Grid, nearest_integers, to_float8
 from quantfuzz.oracle.interval import Interval
-from quantfuzz.oracle.precision import FLOAT32, computing_in
+from quantfuzz.oracle.precision import FLOAT32, active, computing_in
 from quantfuzz.oracle.rules.arithmetic import div, mul
 from quantfuzz.oracle.rules.table import Context, NoRule, rule
 
@@ -100,7 +101,11 @@ def to_reals(
     # The zero point of an infinite range is any integer, and the difference may wrap around.
     is_known = scale.hi.isfinite()
     reals = Interval(reals.lo.where(is_known, -torch.inf), reals.hi.where(is_known, torch.inf))
-    return reals.rounded(2).map(lambda values: values.reshape(codes.shape))
+    reals = reals.rounded(2).map(lambda values: values.reshape(codes.shape))
+    # A weight whose blocks are its rows has a scale for each channel, and a bias may use that grid.
+    if codes.constant and block[0] == 1 and tuple(block[1:]) == codes.shape[1:]:
+        return replace(reals, step=scale.hi.reshape(-1, *[1] * len(block[1:])))
+    return reals
 
 
 @rule("torchao::quantize_affine")
@@ -217,8 +222,12 @@ def _asymmetric(reach: Parameters, limits: tuple[int, int], least: float) -> Par
     return scale, _code_of_zero(below * scale.reciprocal(), low, limits)
 
 
-def _code_of_zero(steps: Interval, start: int, limits: tuple[int, int]) -> Interval:
+def _code_of_zero(
+    steps: Interval, start: int, limits: tuple[int, int], is_sum_rounded: bool = False
+) -> Interval:
     steps = steps.rounded(2)
+    if is_sum_rounded:  # to the active precision, before it is rounded to an integer
+        steps = steps.widen(active().unit * (steps + Interval.of(start)).magnitude)
     with computing_in(FLOAT32):
         codes = nearest_integers(steps, start) + Interval.of(start)
     # An infinite range gives NaN, which passes a clamp and becomes any integer.
@@ -279,8 +288,11 @@ def choose_per_token(x: Interval, _: Any, *, context: Context) -> Parameters:
 def choose_per_token_asymmetric(x: Interval, _: Any, *, context: Context) -> Parameters:
     reach, limits = _reach(x, _tokens(x)), (-128, 127)
     with computing_in(context.precision_of(0)):
-        scale, from_below = _asymmetric(reach, limits, torch.finfo(torch.float32).eps)
-        from_above = _code_of_zero(-reach[1] * scale.reciprocal(), limits[1], limits)
+        scale = _fitted(reach[0] + reach[1], 255, torch.finfo(torch.float32).eps)
+        from_below, from_above = (
+            _code_of_zero(span * scale.reciprocal(), end, limits, is_sum_rounded=True)
+            for span, end in zip((reach[0], -reach[1]), limits, strict=True)
+        )
     # It counts from the end that is nearer to zero. The two differ only under the least scale.
     lean = ((reach[1] - reach[0]) * scale.reciprocal()).widen(1) - Interval.of(1)
     either = Interval.hull(from_below.lo, from_below.hi, from_above.lo, from_above.hi)

@@ -127,6 +127,35 @@ def test_the_bias_allowance_follows_scales_through_dequantize():
     assert used == {"bias on the int32 grid": 1}
 
 
+@pytest.mark.parametrize(("group", "has_grid"), [(4, True), (2, False)])
+def test_a_bias_has_a_grid_only_if_each_row_is_one_group(group, has_grid):
+    codes = torch.ones(2, 4, dtype=torch.int8)
+    scales = torch.tensor([[1.0], [0.5]]).repeat(1, 4 // group)
+
+    def model(x):
+        weight = torch.ops.quantized_decomposed.dequantize_per_channel_group(
+            codes, scales, torch.zeros_like(scales), -8, 7, torch.int8, group, torch.float32
+        )
+        return q(F.linear(q(x, 1.0, 0).dequantize(), weight, torch.full((2,), 0.6)), 0.1, 0)
+
+    x = [[1.0, 0, 0, 0]]
+    assert allows(model, x, [[16, 11]])
+    assert allows(model, x, [[10, 15]]) == has_grid
+    assert not allows(model, x, [[10, 16]])
+    assert not allows(model, x, [[10, 15]], "strict")
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_zero_point_is_rounded_to_half_precision_before_it_is_to_an_integer(dtype):
+    def model(x):
+        choose = torch.ops.quantized_decomposed.choose_qparams_per_token_asymmetric
+        return choose(x.to(dtype), torch.int8)[1]
+
+    x = [[255 - 1.484375, -1.484375]]  # the sum is -126.52, which both types hold as -126.5
+    assert model(torch.tensor(x)).item() == -126
+    assert [code for code in range(-128, -120) if allows(model, x, [[code]])] == [-127, -126]
+
+
 def test_infinity_saturates_and_nan_allows_every_code():
     x = [float("inf"), -float("inf"), float("nan")]
     assert allows(q, x, [255, 0, 0])
