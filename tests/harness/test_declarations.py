@@ -78,7 +78,7 @@ def test_options_are_drawn_unless_they_are_set():
     backend = resolve(quantfuzz.converter(options={"opt": [0, 3], "x": "a"})(lambda job: None))
     for given, seen in (({}, {"0", "3"}), ({"opt": "7"}, {"7"})):
         domain = drawing.domain_of(backend, Settings("", given, flows=("native",), max_nodes=1))
-        assert {case.options["opt"] for case in draw(domain, 0)} == seen
+        assert {case.options["opt"] for seed in (0, 1) for case in draw(domain, seed)} == seen
 
 
 def test_a_model_that_all_fell_back_is_declined():
