@@ -34,21 +34,24 @@ def of_sizes(case: Case, floor: int) -> Iterator[Edit]:
         for axis in range(len(weight.shape) if weight else 0):
             yield _first(partial(_smaller_weight, index, axis, floor))
         yield _first(partial(_fewer_operands, index))
-    for axis in range(-max(len(item.shape) for item in case.graph.sources), 0):
-        for size in sorted({x.shape[axis] for x in case.graph.sources if len(x.shape) >= -axis}):
-            yield _first(partial(_crops, axis, size, floor))
+    for axis, size in _axes_and_sizes(case):
+        yield _first(partial(_crops, axis, size, floor))
 
 
 def ladders(case: Case) -> Iterator[Options]:
     """For sizes that a bug needs to be large. Each gives ever larger ones, to take the first."""
-    for axis in range(-max(len(item.shape) for item in case.graph.sources), 0):
-        sizes = {x.shape[axis] for x in case.graph.sources if len(x.shape) >= -axis}
-        for size in sorted(size for size in sizes if size >= LARGE):
+    for axis, size in _axes_and_sizes(case):
+        if size >= LARGE:
             yield partial(_crops_to, axis, size, _rungs(size))
     for index, node in enumerate(case.graph.nodes):
         if node.weight_quantization:
             axes = range(len(node.parameters["weight"].shape))
             yield from (partial(_weight_rungs, index, axis) for axis in axes)
+
+
+def _axes_and_sizes(case: Case) -> list[tuple[int, int]]:
+    """Of the inputs and constants, each once. Axes count from the end, as they broadcast."""
+    return sorted({pair for x in case.graph.sources for pair in enumerate(x.shape, -len(x.shape))})
 
 
 def _rungs(size: int) -> list[int]:
