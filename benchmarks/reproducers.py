@@ -32,6 +32,7 @@ def rewrite(stored: Stored) -> str:
     settings = Settings(entry.converter or default(), {}, entry.target, entry.tolerance, 120)
     backend = isolated.profile(settings)
     experiments = Experiments(settings, backend, bool(entry.converter))
+    experiments.is_probe = not experiments.accepts(case)
     verdict = experiments.judge(case)
     if verdict is None or not verdict.is_finding:
         return "left as it is"

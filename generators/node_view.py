@@ -39,7 +39,9 @@ class NodeView:
     layout: Literal["contiguous", "channels_last"]
     precision: str = "float32"  # the type that it computes in
     constant: tuple[bool, ...] = ()  # for each operand, whether it is known without any input
-    _flow: str = ""  # for built-in converters, since two flows spell one scheme with different ops
+    # For built-in converters:
+    _flow: str = ""  # since two flows spell one scheme with different ops
+    _grids: tuple[Quantization | None, ...] = ()  # of operands and result, unless observers choose
 
 
 Accepts = Callable[[NodeView], object]
@@ -75,11 +77,12 @@ class Viewer:
         schemes, args = self._schemes(node, operands), MappingProxyType(OPS[node.op].args(node))
         layout: Any = "channels_last" if any(x.channels_last for x in operands) else "contiguous"
         constant = tuple(operand.is_constant for operand in operands)
-        rest = layout, self.precision, constant, self.flow.name
+        grids = (*(x.quantization for x in operands), next(iter(node.quantization), None))
+        rest = layout, self.precision, constant, self.flow.name, grids * (not self.flow.calibrates)
         yield NodeView(node.op, args, (*shapes, *weight), schemes, *rest)
         if node.relu:
             outputs = tuple(scheme for scheme in schemes if scheme.role == "output")
-            rest = layout, self.precision, (all(constant),), self.flow.name
+            rest = layout, self.precision, (all(constant),), self.flow.name, ()
             yield NodeView("relu", MappingProxyType({}), tuple(shapes[:1]), outputs, *rest)
 
     def _schemes(self, node: Node, operands: Sequence[Operand]) -> tuple[Scheme, ...]:

@@ -62,6 +62,7 @@ class Envelope:
         self._trace, self._tolerance, self._pin, self._faults = trace, tolerance, pin, faults
         self._intervals: dict[int, Interval] = {}
         self._stored_constants: set[int] = set()  # those that have been on no grid yet
+        self._inputs = {step.results[0].index for step in trace.steps if step.op == INPUT}
         self._walk = self._each_tensor()
         self._latest = -1, Interval.of(0)
 
@@ -143,6 +144,8 @@ class Envelope:
         tolerance = self._tolerance
         if (tolerance.steps or tolerance.slack) and self._reads_stored(step):
             tolerance = replace(tolerance, steps=0, slack=0)  # no hardware quantizes a weight
+        if tolerance.slack and refs and refs[0].index in self._inputs and "::quantize_" in step.op:
+            tolerance = replace(tolerance, slack=0)  # no integer arithmetic comes before it
         context = Context(tolerance, self._trace.engine, result, refs)
         pointwise = step.op in _POINTWISE and all(ref.constant for ref in refs[1:])
         pointwise &= not (pointwise and refs[0].grid and refs[0].grid.axis is not None)

@@ -112,7 +112,13 @@ def quantize(x: Interval, grid: Grid, tolerance: Tolerance, ties_to_even: bool =
     """The allowed codes. `ties_to_even` says that the op is defined to round that way."""
     scale, zero_point = grid.parameters(len(x.shape))
     steps = x.map(lambda real: real / scale)
-    steps = nearest_integers(steps.widen(tolerance.slack) if tolerance.slack else steps, zero_point)
+    if tolerance.slack:
+        steps = steps.widen(tolerance.slack)
+    if tolerance.fake_quantize and grid.fits_float32:
+        steps = steps.widen(grid.code_error)
+    if tolerance.coarse_rescale and x.step is not None and x.terms is None:  # no sum of products
+        steps = steps.widen((x.magnitude / x.step).nan_to_num(0, 0, 0) * 2**-9)
+    steps = nearest_integers(steps, zero_point)
     lo, hi = steps.lo, steps.hi
     if ties_to_even and not tolerance.any_tie:
         tie = _is_exact_tie(x, scale)

@@ -247,6 +247,9 @@ class Comparison:
             mismatch = wrong_values(reading, wrong, seen, allowed, theirs, samples, at, names)
             if where := attribution.account(reference, at, self.value, seen, wrong, allowed):
                 mismatch = replace(mismatch, text=f"{mismatch.text}\n{where}")
+            if grid := reference.dataflow.other_grid(reading, seen, theirs):
+                text = f"{mismatch.text}\nAll of its values lie on another tensor's grid ({grid})"
+                mismatch = replace(mismatch, text=text, on_other_grid=True)
         distance = torch.zeros(1)
         if not is_same and differs.any() and self._finite.any():
             distance = (
@@ -296,7 +299,7 @@ class Comparison:
             allowances["tie"] = replace(STRICT, any_tie=True)
         if any(precision.of(ref.dtype).is_half for ref in segment.made):
             allowances = {"rounding to half precision": STRICT}
-        plain = replace(self._tolerance, steps=0, slack=0, bfloat16_scales=False)
+        plain = self._tolerance.without_liberties()
         narrow = replace(plain, half_arithmetic=self._tightest.half_arithmetic)
         allowances |= {"bias on the int32 grid": narrow, "half arithmetic": plain}
         allowances["the converter's own arithmetic"] = replace(self._tolerance, steps=0)

@@ -18,6 +18,7 @@ from quantfuzz.oracle.rules.quantization import (
 from quantfuzz.oracle.trace import VIEW, Ref, Step, Trace
 
 _SCALINGS = ("aten::mul", "torchao::dequantize_affine_float8_non_decomposed")
+_LEAST_DISTINCT = 3  # values; zero lies on every grid, and a clamp's bound may lie on one
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,11 @@ class Reading:
         return allowed.widen(self.grid.error_at(allowed.magnitude)).map(
             lambda code: (code - zero_point) * scale
         )
+
+
+def _lies_on(grid: Grid, ref: Ref, reals: Tensor) -> bool:
+    codes, between = Reading(ref, grid, dequantized=True).values(reals)
+    return not (between | (codes < grid.low) | (codes > grid.high)).any()
 
 
 def _widens(step: Step) -> bool:
@@ -91,6 +97,19 @@ class Dataflow:
             grid = self.grid(step.operands[0])
             return grid if grid and grid.axis is None else None
         return ref.grid
+
+    def other_grid(self, reading: Reading, seen: Tensor, right: Tensor) -> Grid | None:
+        """Another tensor's grid on which all of the values lie, where the right ones do not."""
+        if reading.grid:
+            scale, zero_point = reading.grid.parameters(len(reading.ref.shape))
+            seen, right = ((codes - zero_point) * scale for codes in (seen, right))
+        if len(seen.unique()) < _LEAST_DISTINCT:
+            return None
+        steps = (x for x in self._trace.steps if x.op == DECOMPOSED_DEQUANTIZE[0])
+        for grid in dict.fromkeys(filter(None, map(self._decomposed_grid, steps))):
+            if grid.fits_float32 and _lies_on(grid, reading.ref, seen):
+                return None if _lies_on(grid, reading.ref, right) else grid
+        return None
 
     def _scaled_float8(self, step: Step) -> Reading | None:
         """If the step multiplies float8 codes by one constant scale, in float32."""

@@ -15,9 +15,14 @@ class Tolerance:
     half_arithmetic: bool = True
     # Fixed-point multipliers and lookup tables: further codes for each quantized result.
     steps: int = 0
-    # Two liberties that a built-in converter may declare, with its reasons.
+    # Liberties that a built-in converter may declare, with its reasons.
     slack: float = 0  # the error of a result before it is rounded to its grid, in steps
     bfloat16_scales: bool = False  # those of a weight's groups may be rounded to that type
+    fake_quantize: bool = False  # a code may be found from the two ends of its range, in float32
+    coarse_rescale: bool = False  # codes may move to another grid by a multiple of 2**-8
+
+    def without_liberties(self) -> "Tolerance":
+        return Tolerance(self.any_tie, self.bias_on_grid, self.half_arithmetic)
 
     @staticmethod
     def parse(text: str) -> "Tolerance":

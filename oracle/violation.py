@@ -24,6 +24,7 @@ class Violation:
     # For wrong values: what that output may hold on that input. NaN allows anything.
     bounds: tuple[NDArray[Any], NDArray[Any]] | None = None
     one_step: bool = False  # no code is further than that outside the envelope
+    on_other_grid: bool = False  # the values all lie on the grid of another tensor
 
 
 def wrong_form(

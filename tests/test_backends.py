@@ -20,7 +20,7 @@ CONV = chain(
     samples=noise(1, 3, 4, 5),
     input_grid=SIGNED,
     flow="decomposed",
-    returns=("t0", "t1"),  # or else LiteRT's allowance on the input would leave the result open
+    returns=("t0", "t1"),
 )
 MODEL = """
 from collections import OrderedDict
@@ -77,17 +77,24 @@ def test_a_convolution_passes_after_the_converters_own_roundtrip(converter, roun
 
 
 @pytest.mark.parametrize("converter", [on(x) for x in ("executorch", "inductor", "litert")])
-def test_a_convolution_passes_under_the_converters_own_quantizer(converter, request):
-    if converter == "litert":
-        request.applymarker(pytest.mark.xfail(reason="it returns the float input rounded"))
+def test_a_convolution_passes_under_the_converters_own_quantizer(converter):
     assert quantfuzz.check(CONV.replace(flow="pt2e"), converter).name == "pass"
 
 
 @pytest.mark.parametrize("converter", [on("litert")])
-def test_a_convolution_that_does_not_return_its_input_passes_under_it(converter):
-    pointwise = node("conv2d", weight=noise(4, 1, 1, 1)[0], weight_scale=0.04, spelling="module")
-    case = chain(pointwise, samples=noise(1, 1, 4, 5), flow="pt2e")
+def test_a_returned_float_that_the_model_also_quantizes_is_not_rounded(converter):
+    layer = node("linear", 1, weight=noise(2, 3)[0], weight_scale=0.04, spelling="module")
+    case = chain(node("gelu"), layer, samples=noise(4, 3), flow="pt2e", returns=("t0", "t1", "t2"))
     assert quantfuzz.check(case, converter).name == "pass"
+
+
+@pytest.mark.parametrize("converter", [on("litert")])
+def test_an_image_that_is_given_channels_last_can_be_viewed(converter):
+    flat = node("reshape", output=SIGNED, shape=(6, 4), spelling="view")
+    pool = node("max_pool2d", output=SIGNED, kernel_size=2).replace(outputs=("t2",))
+    case = chain(flat, pool, samples=noise(1, 3, 2, 4), input_grid=SIGNED, flow="decomposed")
+    case = case.replace(graph=case.graph.replace(outputs=("t1", "t2")))
+    assert quantfuzz.check(case, converter, options={"layout": "channels_last"}).name == "pass"
 
 
 @pytest.mark.parametrize("converter", [on("executorch")])

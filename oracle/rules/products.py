@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from quantfuzz.oracle.grid import Grid, nearest_integers
-from quantfuzz.oracle.interval import HUGE, Interval, U
+from quantfuzz.oracle.interval import Interval, U
 from quantfuzz.oracle.precision import active, roundings
 from quantfuzz.oracle.rules import activations
 from quantfuzz.oracle.rules.table import Context, NoRule, rule
@@ -122,7 +122,7 @@ def convolution(
     )
     if any(step > 1 for step in dilation):
         # Dilating a kernel with zeros is exact, except that zero times infinity is NaN.
-        products = products.unless(~(x.magnitude.amax() <= HUGE))
+        products = products.unless(~(x.magnitude.amax() <= active().largest))
     bias = bias and bias.move(lambda values: values.reshape(per_channel))
     return add_bias(products, bias, context.tolerance)
 

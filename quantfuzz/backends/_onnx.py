@@ -1,7 +1,9 @@
 """What the backends that read PyTorch's ONNX files declare alike."""
 
+import re
 from typing import Any
 
+from quantfuzz.backends._programs import FLOWS as EXPORTED_FLOWS
 from quantfuzz.backends._programs import quantizing_ops
 
 NEEDS = {"onnx": "onnx", "onnxscript": "onnxscript"}
@@ -13,7 +15,30 @@ FLOWS = (
     *("quantize_jit_script", "quantize_jit_trace", "decomposed", "pt2e", "torchao"),
 )
 
+# Those whose symbolic function in the legacy exporter takes quantized tensors.
+_NATIVE_OPS = {
+    *("quantize", "requantize", "linear", "conv", "conv_transpose", "add", "mul", "cat"),
+    *("relu", "hardtanh", "leaky_relu", "sigmoid", "tanh", "hardswish", "hardsigmoid"),
+    *("layer_norm", "max_pool", "avg_pool", "adaptive_avg_pool", "interpolate", "dropout"),
+    *("reshape", "flatten", "transpose", "expand", "select"),
+}
+
 
 def is_exportable(node: Any) -> bool:
     """onnxscript has quantize and dequantize for tensors and channels. torchao's ops decompose."""
-    return quantizing_ops(node) <= {"tensor", "axis", "affine"}
+    if node._flow not in EXPORTED_FLOWS:
+        is_known = re.sub("[123]d$", "", node.op) in _NATIVE_OPS or not node.schemes
+        return is_known and has_legacy_form(node)
+    is_known = quantizing_ops(node) <= {"tensor", "axis", "affine"}
+    return is_known and node.op != "adaptive_avg_pool3d"
+
+
+def has_legacy_form(node: Any) -> bool:
+    """In float too, the legacy exporter has no channel shuffle and only even adaptive pools."""
+    import numpy as np
+
+    if node.op.startswith("adaptive"):
+        sizes = node.shapes[0][-int(node.op[-2]) :]
+        pairs = zip(sizes, np.broadcast_to(node.args["output_size"], len(sizes)), strict=True)
+        return all(new and old % new == 0 for old, new in pairs)
+    return bool(node.op != "channel_shuffle")

@@ -61,21 +61,22 @@ def signature_of(litert: Any) -> Any:
     runner = litert.get_signature_runner()
     inputs, outputs = runner.get_input_details(), runner.get_output_details()
 
-    def through(op: Any, x: Any, scale: float, zero_point: int) -> Any:
-        return op(torch.tensor(x), scale, zero_point, -128, 127, torch.int8).numpy() if scale else x
+    def through(op: Any, x: Any, end: dict[str, Any]) -> Any:
+        if not end["quantization"][0]:
+            return x
+        codes = torch.iinfo(dtype := getattr(torch, end["dtype"].__name__))
+        return op(torch.tensor(x), *end["quantization"], codes.min, codes.max, dtype).numpy()
 
     def run(*xs: Any) -> list[Any]:
         qd, given = torch.ops.quantized_decomposed, {f"args_{at}": x for at, x in enumerate(xs)}
         ys = runner(
             **{
-                k: through(qd.quantize_per_tensor, given[k], *x["quantization"]).astype(x["dtype"])
+                k: through(qd.quantize_per_tensor, given[k], x).astype(x["dtype"])
                 for k, x in inputs.items()
             }
         )
         names = (f"output_{at}" for at in range(len(ys)))
-        return [
-            through(qd.dequantize_per_tensor, ys[k], *outputs[k]["quantization"]) for k in names
-        ]
+        return [through(qd.dequantize_per_tensor, ys[k], outputs[k]) for k in names]
 
     return run
 

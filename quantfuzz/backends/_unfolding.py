@@ -45,19 +45,46 @@ def unfolded(program: Any) -> tuple[Any, dict[int, Any], dict[int, Any]]:
     return model, grids_in, grids_out
 
 
-def with_float_ends(program: Any, layout: str | None) -> tuple[Any, Any]:
+def shielded(model: Any) -> Any:
+    """LiteRT returns a float's codes in its place, by design, if the model quantizes it too.
+
+    So an input is not returned, and another such result is negated. Gives what undoes that.
+    """
+    import torch
+
+    graph, end = model.graph, model.graph.output_node()
+    inputs, results = graph.find_nodes(op="placeholder"), list(end.args[0])
+    shared = {
+        at: inputs.index(x) if x in inputs else None
+        for at, x in enumerate(results)
+        if "dequantize" not in str(x.target) and any(".quantize" in str(y.target) for y in x.users)
+    }
+    with graph.inserting_before(end):
+        for at, place in shared.items():
+            op, operand = (torch.neg, results[at]) if place is None else (torch.zeros, 1)
+            results[at] = graph.call_function(op, (operand,))
+    end.args = (tuple(results),)
+    model.recompile()
+    return lambda xs, ys: [
+        y if at not in shared else -y if shared[at] is None else xs[shared[at]]
+        for at, y in enumerate(ys)
+    ]
+
+
+def with_float_ends(program: Any, layout: str | None, shield: Any = None) -> tuple[Any, Any]:
     """A module with its example, and what adapts a function on its arrays to the program's."""
     import torch
     from torch.utils._pytree import tree_flatten, tree_leaves
 
     model, grids_in, grids_out = unfolded(program)
+    restored = shield(model) if shield else lambda xs, ys: ys
     has_images = any(x in str(model.graph) for x in ("conv", "pool", "upsample"))
     is_moved = has_images and layout == "channels_last"
     example, tree = tree_flatten(program.example_inputs)
     qd = torch.ops.quantized_decomposed
 
     def moved(xs: Any, *axes: int) -> list[Any]:
-        return [x.permute(axes) if is_moved and x.ndim == 4 else x for x in xs]
+        return [x.permute(axes).contiguous() if is_moved and x.ndim == 4 else x for x in xs]
 
     def ends(op: Any, grids: dict[int, Any], xs: Any) -> list[Any]:
         tensors = map(torch.as_tensor, xs)
@@ -79,7 +106,7 @@ def with_float_ends(program: Any, layout: str | None) -> tuple[Any, Any]:
     def adapted(run: Any) -> Any:
         def run_as_the_model(*xs: Any) -> list[Any]:
             ys = ends(qd.quantize_per_tensor, grids_out, run(*(x.numpy() for x in fed(xs))))
-            return [y.numpy() for y in moved(ys, 0, 3, 1, 2)]
+            return list(restored(xs, [y.numpy() for y in moved(ys, 0, 3, 1, 2)]))
 
         return run_as_the_model
 

@@ -8,7 +8,7 @@ from typing import Any
 from quantfuzz.backends import _tflite
 from quantfuzz.backends._programs import with_few_bins
 from quantfuzz.backends._tflite import interpreter, signature_of
-from quantfuzz.backends._unfolding import with_float_ends
+from quantfuzz.backends._unfolding import shielded, with_float_ends
 from quantfuzz.core.backend import Build, BuiltIn
 from quantfuzz.core.job import Job
 from quantfuzz.core.verdict import Verdict
@@ -26,7 +26,7 @@ def convert(job: Job) -> Any:
     import litert_torch
     from litert_torch.quantize.quant_config import QuantConfig
 
-    arguments, adapted = with_float_ends(job.exported_program(), job.options.get("layout"))
+    arguments, adapted = with_float_ends(job.exported_program(), job.options["layout"], shielded)
     quantizer = own_quantizer(job)
     with job.stage("lower"), redirect_stdout(None):
         file = litert_torch.convert(*arguments, quant_config=QuantConfig(pt2e_quantizer=quantizer))
@@ -40,7 +40,17 @@ _NOT_LOWERED = ("lstm", "gru", "embedding_bag", "conv1d", "conv_transpose1d", "c
 
 
 def accepts(node: Any) -> bool:
-    return node.op not in _NOT_LOWERED and _tflite.is_exportable(node)
+    if node.op == "softmax" and all(node._grids or [None]):  # its specification fixes that grid
+        is_fixed = (node._grids[1].scale, node._grids[1].zero_point) == (1 / 256, -128)
+        return is_fixed and _tflite.is_exportable(node)
+    is_grouped = node.op == "conv3d" and node.args["groups"] > 1
+    return not (node.op in _NOT_LOWERED or is_grouped) and _tflite.is_exportable(node)
+
+
+_STATED_LIMITS = (
+    *("Lowering not found", "opcode 'STABLEHLO_", "not supported by the native TFLite runtime"),
+    "data[i] != zero_point",  # its quantized div refuses a divisor of zero
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,10 +60,11 @@ class Litert(BuiltIn):
 
     def liberties(self, options: Build) -> Mapping[str, Any]:
         # MultiplyByQuantizedMultiplier rounds twice, first to a half step or finer.
-        return {"slack": 0.25}
+        # XNNPACK's qs8-vcvt rounds the ratio of two scales to a multiple of 2**-8.
+        return {"slack": 0.25, "coarse_rescale": options["kernels"] == "xnnpack"}
 
     def is_refusal(self, error: BaseException, stage: str) -> bool:
-        return any(x in str(error) for x in ("Lowering not found", "opcode 'STABLEHLO_"))
+        return any(x in str(error) for x in _STATED_LIMITS)
 
     def component(self, verdict: Verdict, needs: Sequence[str] = ()) -> str:
         if verdict.stage == "quantize":

@@ -1,6 +1,6 @@
 """The backend `openvino`: its CPU plugin in float32, from an exported program or an ONNX file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,7 +30,7 @@ def convert(job: Job) -> Any:
     if job.options["source"] == "onnx":
         source: Any = job.path("onnx")
     else:
-        arguments, adapted = with_float_ends(job.exported_program(), job.options.get("layout"))
+        arguments, adapted = with_float_ends(job.exported_program(), None)
         source = torch.export.export(*arguments)
     with job.stage("import"):
         graph = ov.convert_model(source)
@@ -52,16 +52,34 @@ def convert(job: Job) -> Any:
 def accepts(node: Any) -> bool:
     """Its table for exported programs has no other quantizing ops, and no float8."""
     has_float8 = any(x.dtype.startswith("float8") for x in node.schemes)
-    return quantizing_ops(node) <= {"tensor", "axis"} and not has_float8
+    is_known = quantizing_ops(node) <= {"tensor", "axis"} and not has_float8
+    return is_known and not node.args.get("divisor_override") and node.args.get("mode") != "max"
+
+
+def _accepts_from_onnx(node: Any) -> bool:
+    wraps = "circular" in (node.args.get("mode"), node.args.get("padding_mode"))
+    return _onnx.is_exportable(node) and not wraps
+
+
+_STATED_LIMITS = (
+    "No conversion rule found for operations",
+    "do not support divisor_override",
+    "Only sum and mean mode supported",
+    "Unsupported padding mode",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Openvino(BuiltIn):
     def accepts_under(self, options: Build) -> Any:
-        return _onnx.is_exportable if options["source"] == "onnx" else accepts
+        return _accepts_from_onnx if options["source"] == "onnx" else accepts
+
+    def liberties(self, options: Build) -> Mapping[str, Any]:
+        # Both frontends make a FakeQuantize of each quantize.
+        return {"fake_quantize": True}
 
     def is_refusal(self, error: BaseException, stage: str) -> bool:
-        return stage == "import" and "No conversion rule found for operations" in str(error)
+        return stage == "import" and any(x in str(error) for x in _STATED_LIMITS)
 
     def component(self, verdict: Verdict, needs: Sequence[str] = ()) -> str:
         if "openvino_ir" in (verdict.stage, *needs):
@@ -81,6 +99,7 @@ BACKEND = Openvino(
     schemes=tuple(name for name in SCHEMES if name not in _IN_FLOAT32),
     accepts=accepts,
     reads_onnx=True,
+    onnx_options={"source": "onnx"},
     roundtrips=("openvino_ir",),
     options={
         "source": ("program", "onnx"),

@@ -13,6 +13,8 @@ from quantfuzz.core.job import Job
 from quantfuzz.core.targets import CPU
 from quantfuzz.core.verdict import Verdict
 
+_LARGEST_WINDOW = 100_000  # of a pool, in its maxKernelDimsProduct
+
 
 def convert(job: Job) -> Any:
     import tensorrt_rtx_bindings as trt
@@ -44,14 +46,26 @@ def accepts(node: Any) -> bool:
     is_dilated, is_strided = (np.max(node.args.get(x) or 1) > 1 for x in ("dilation", "stride"))
     if op[-2:] in ("1d", "2d", "3d") and rank != int(op[-2]) + 2:
         return False
-    if op.startswith("adaptive"):
-        sizes = np.broadcast_to(node.args["output_size"], rank - 2)
-        return all(
-            new and old % new == 0 for old, new in zip(node.shapes[0][2:], sizes, strict=True)
-        )
+    if op.startswith("adaptive") or op == "channel_shuffle":
+        return _onnx.has_legacy_form(node)
+    if "pool" in op and not _has_plain_windows(node):
+        return False
     if "pool" in op or "transpose" in op:
         return not (is_dilated and (is_strided or "pool" in op))
-    return op not in ("lstm", "gru", "channel_shuffle") and (rank == 4 or "shuffle" not in op)
+    if op == "softmax":
+        return rank > 1
+    return op not in ("lstm", "gru") and (rank == 4 or "shuffle" not in op)
+
+
+def _has_plain_windows(node: Any) -> bool:
+    """PyTorch drops a last window that starts in the padding, and the exported file has it."""
+    import numpy as np
+
+    sizes, args = np.array(node.shapes[0][2:]), node.args
+    kernel = np.broadcast_to(args["kernel_size"], sizes.shape)
+    stride, padding = np.array(args["stride"] or kernel), np.array(args["padding"])
+    last = -(-(sizes + 2 * padding - kernel) // stride) * stride - padding
+    return kernel.prod() < _LARGEST_WINDOW and not (args["ceil_mode"] and any(last >= sizes))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +87,9 @@ class Tensorrt(BuiltIn):
         return stage in ("export", "import") and is_stated
 
     def component(self, verdict: Verdict, needs: Sequence[str] = ()) -> str:
-        stages = {"export": "exporter", "import": "parser", "compile": "builder"}
+        if verdict.stage == "export":
+            return "onnx-exporter"
+        stages = {"import": "parser", "compile": "builder"}
         return f"tensorrt-{stages.get(verdict.stage, 'runtime')}"
 
 

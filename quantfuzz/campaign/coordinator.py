@@ -186,8 +186,8 @@ class Campaign:
         result = result or Settled({}, finding=record.unreduced(item, "Reducing it failed."))
         record.tally.cpu_seconds += result.cpu_seconds
         record.ledger.confirmed.update(result.confirmed)
-        if result.failure:
-            item.failure = result.failure
+        if result.failure and result.features:
+            item.failure, item.features = result.failure, result.features
         else:
             record.settle(item, result)
         if result.finding:

@@ -11,12 +11,13 @@ from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from quantfuzz.campaign.tasks import Outcome
 from quantfuzz.core.backend import Backend
-from quantfuzz.core.verdict import OF_PYTORCH
+from quantfuzz.core.verdict import OF_PYTORCH, Verdict
 from quantfuzz.findings import corpus
 from quantfuzz.findings.corpus import Entry, Stored
 from quantfuzz.findings.finding import Finding, fails_the_converter, listed
 from quantfuzz.findings.folder import FINDING_FILE, FINDINGS_FOLDER
 from quantfuzz.findings.matcher import Matcher
+from quantfuzz.findings.traits import Features
 from quantfuzz.triage.known import Known
 
 # A matcher is frequent once this many cases had what it asks for, and half of them failed.
@@ -122,8 +123,8 @@ class Ledger:
         flags = {"known": not bug.is_new, "fails": self.fails(bug)}
         return {**listed(bug.seen.id, bug.entry, bug.known.case), **counts, **flags}
 
-    def matching(self, outcome: Outcome) -> dict[Matcher, Bug]:
-        failure = outcome.features, outcome.verdict, self._backend.name
+    def matching(self, features: Features, verdict: Verdict) -> dict[Matcher, Bug]:
+        failure = features, verdict, self._backend.name
         bugs = (bug for name, bug in self.bugs.items() if self.confirmed.get(name, True))
         return {matcher: bug for bug in bugs for matcher in bug.entry.matching(*failure)}
 

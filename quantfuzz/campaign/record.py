@@ -16,6 +16,7 @@ from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.finding import Finding
 from quantfuzz.findings.folder import CASE_FILE, FINDING_FILE
 from quantfuzz.findings.matcher import Matcher
+from quantfuzz.findings.traits import Features
 from quantfuzz.generators import jsonfile
 from quantfuzz.generators.case import Case
 from quantfuzz.triage.settling import Settled
@@ -30,6 +31,7 @@ class Pending:
 
     outcome: Outcome
     failure: Failure  # the outcome's, less the triggers of known bugs that it does not need
+    features: Features  # of `failure`, which may be that of another bug in the same case
     tried: set[Matcher] = field(default_factory=set)  # and found not to explain it
     repeats: bool = True
     is_busy: bool = False
@@ -72,15 +74,14 @@ class Record:
 
     def add_failure(self, outcome: Outcome, repeats: bool = True) -> None:
         assert outcome.case is not None
-        self.pending.append(
-            Pending(outcome, Failure(outcome.case, outcome.verdict), repeats=repeats)
-        )
+        failure = Failure(outcome.case, outcome.verdict)
+        self.pending.append(Pending(outcome, failure, outcome.features, repeats=repeats))
         self.pending.sort(key=lambda item: item.outcome.index)
 
     def untried(self, item: Pending) -> dict[Matcher, Bug]:
         """No experiment can show what explains a converter's failure that does not repeat."""
         can_tell = item.repeats or item.outcome.verdict.name not in OF_THE_CONVERTER
-        matching = self.ledger.matching(item.outcome) if can_tell else {}
+        matching = self.ledger.matching(item.features, item.failure.verdict) if can_tell else {}
         return {matcher: bug for matcher, bug in matching.items() if matcher not in item.tried}
 
     def unreduced_like(self, item: Pending) -> Bug | None:
@@ -112,7 +113,8 @@ class Record:
     def _add(self, item: Pending, finding: Finding, name: str) -> Bug:
         bug = self.ledger.add(finding, self._hit_of(item), name)
         bug.seen.likeness = "" if finding.entry.matchers else item.failure.likeness
-        resembled = {x.seen.id for x in self.ledger.matching(item.outcome).values() if not x.is_new}
+        matching = self.ledger.matching(item.features, item.failure.verdict)
+        resembled = {x.seen.id for x in matching.values() if not x.is_new}
         if resembled and not finding.entry.matchers:
             note = f"It resembles the known bug {min(resembled)}, but was not shown to be that one."
             bug.entry = bug.entry.replace(notes=(*bug.entry.notes, note))
@@ -151,6 +153,7 @@ class Record:
         kinds = {item.kind for item in printed}
         for item in [*printed, *(item for kind, item in left.items() if kind not in kinds)]:
             item.failure = Failure(item.outcome.case or item.failure.case, item.outcome.verdict)
+            item.features = item.outcome.features
             finding = self.unreduced(item, "The run was stopped before it was reduced.")
             bug = self._add(item, finding, printed.get(item, "").partition("/")[2] or finding.id)
             self.state.provisional = sorted({*self.state.provisional, bug.path})

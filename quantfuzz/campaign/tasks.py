@@ -129,4 +129,6 @@ def _draw(domain: Domain, seed: int, backend: Backend) -> list[Case]:
     probes = isinstance(backend, BuiltIn) and rng.randrange(_PROBE_ONE_IN) == 0
     accepts = None if probes else drawing.predicate_of(backend, leading)
     cases = strategies.draw(domain, seed, 1, accepts)
+    if isinstance(backend, BuiltIn) and backend.reads_onnx:
+        cases = list(map(drawing.with_exportable_ends, cases))
     return [x.replace(options=backend.completed(x.options, Random(seed))) for x in cases]

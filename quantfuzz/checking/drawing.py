@@ -76,6 +76,17 @@ def _both(
     raise SetupError(f"the converter declares none of these {kind}; it has {', '.join(declared)}")
 
 
+def with_exportable_ends(case: Case) -> Case:
+    """The legacy ONNX exporter takes no quantized input or output, nor a scripted list or dict."""
+    if not FLOWS[case.flow].is_native:
+        return case
+    inputs = tuple(item.replace(as_codes=False) for item in case.graph.inputs)
+    graph = case.graph.replace(inputs=inputs, returns_codes=False)
+    if any("jit" in name for name in (case.flow, *case.roundtrips)):
+        graph = graph.replace(list_input=False, container=graph.container.replace("dict", "tuple"))
+    return case.replace(graph=graph)
+
+
 def is_declared(backend: Backend, case: Case) -> bool:
     """Whether the case keeps to what is declared. Any converter has to quantize."""
     ops, flows, needed = backend.ops, backend.flows, set(case.graph.ops) - {"quantize"}

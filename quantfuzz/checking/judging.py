@@ -47,6 +47,7 @@ def violated(name: Name, violation: Violation, explanation: str) -> Verdict:
         output=violation.output,
         sample=violation.sample,
         bounds=violation.bounds,
+        on_other_grid=violation.on_other_grid,
     )
 
 

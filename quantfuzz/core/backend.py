@@ -157,6 +157,7 @@ class BuiltIn(Backend):
     defaults: Mapping[str, str] = field(default_factory=dict)  # of options, outside a run
     undrawn: Options = field(default_factory=dict)  # further options
     reads_onnx: bool = False
+    onnx_options: Mapping[str, str] = field(default_factory=dict)  # that make it do so
     default_for: str = ""  # "model" or "onnx", if it is used unless another is named
     # The file that runs its libraries in a bundle. With the option `bundle`, the converter must
     # write one to that folder, and give a function that returns the arrays that the library takes.
@@ -173,7 +174,7 @@ class BuiltIn(Backend):
         return self.package
 
     def reads_onnx_under(self, options: Build) -> bool:
-        return self.reads_onnx and options.get("source", "onnx") == "onnx"
+        return self.reads_onnx and self.onnx_options.items() <= options.items()
 
     def with_version(self) -> Self:
         return replace(self, version=environment.version(self.package))

@@ -49,6 +49,7 @@ class Verdict:
     proved: frozenset[int] = frozenset()  # the outputs in which a fault would have shown
     provable: bool = False  # for a failure: whether the right outputs would be a pass
     only_rounding: bool = False  # for a mismatch: no output is more than one step off
+    on_other_grid: bool = False  # for a mismatch: the output lies on another tensor's grid
     output: int | None = None  # the output that shows the failure
     sample: int = 0  # the first input that does
     # Of that output on that input, as numpy arrays: the two ends of the envelope, where NaN allows

@@ -18,7 +18,10 @@ from quantfuzz.core.backend import Convert
 
 
 class ConverterText(ast.NodeTransformer):
-    """`facts` are the job's data, and `forms` the source of what else is asked of the job."""
+    """`facts` are the job's data, and `forms` the source of what else is asked of the job.
+
+    A form under a function's name stands for any call of it on the job's data.
+    """
 
     def __init__(self, facts: SimpleNamespace, forms: Mapping[str, str], last_stage: str) -> None:
         self.imports: dict[str, None] = {}
@@ -75,7 +78,8 @@ class ConverterText(ast.NodeTransformer):
             try:
                 source = ast.unparse(node)
                 scope = {"job": self._facts, "is_cpu": targets.is_cpu, **_ours(self._modules[-1])}
-                return ast.parse(self._forms.get(source) or repr(eval(source, scope))).body[0].value  # type: ignore[attr-defined]
+                form = self._forms.get(source) or self._forms.get(source.partition("(")[0])
+                return ast.parse(form or repr(eval(source, scope)), mode="eval").body
             except (NameError, AttributeError, SyntaxError):
                 pass  # it depends on more than the job's data, so only its parts may be known
         if isinstance(node, ast.Name) and self._modules:

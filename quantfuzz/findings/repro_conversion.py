@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 from quantfuzz import _compat
 from quantfuzz.backends import built_in
+from quantfuzz.backends._unfolding import with_float_ends
 from quantfuzz.checking.drawing import options_of, target_of
 from quantfuzz.core.backend import Backend, BuiltIn
 from quantfuzz.core.settings import Settings
@@ -21,7 +22,6 @@ from quantfuzz.generators.recipes import OWN_QUANTIZER, export_call, trace_call
 Lines = tuple[list[str], list[str]]  # the set-up, whose failure is no bug, and the conversion
 
 _TEMPORARY = "tempfile.mkdtemp() + '/model.onnx'"
-_UNFOLDING = "with_float_ends(job.exported_program(), job.options.get('layout'))"
 _WITHOUT_US = """if not importlib.util.find_spec('quantfuzz'):  # a converter needs only these names
     declare = lambda f=None, **kw: f or (lambda f: vars(f).update(quantfuzz_declared=kw) or f)
     names = dict(converter=declare, Job=object, Unsupported=type('Unsupported', (Exception,), {}))
@@ -47,7 +47,7 @@ def conversion(failure: Failure, settings: Settings, backend: Backend) -> Lines:
     }
     options = options_of(backend, case, settings)
     if _has_plain_ends(case) and options.get("layout") != "channels_last":
-        forms[_UNFOLDING] = "(model, example), lambda run: run"
+        forms[with_float_ends.__name__] = "(model, example), lambda run: run"
     specs = [SimpleNamespace(batch_range=case.graph.batch)]
     facts = SimpleNamespace(options=options, target=settings.target, input_specs=specs)
     text = ConverterText(facts, forms, verdict.stage)
@@ -60,7 +60,8 @@ def conversion(failure: Failure, settings: Settings, backend: Backend) -> Lines:
 def _has_plain_ends(case: Case) -> bool:
     """Whether unfolding would leave the model as it is, so that its 60 lines can be left out."""
     graph, features = case.graph, Features.of(case)
-    holds_codes = graph.constants or any(node.weight_quantization for node in graph.nodes)
+    holds_codes = any(item.quantization for item in graph.constants)
+    holds_codes |= any(node.weight_quantization for node in graph.nodes)
     kinds = "codes_input", "returns_codes", "list_input", "list_output", "dict_output"
     is_plain = features.traits.isdisjoint({*kinds, "channels_last"})
     return is_plain and case.flow == "decomposed" and not (holds_codes or case.roundtrips)

@@ -24,6 +24,7 @@ FORMAT = 2
 _MOST_CELLS, _LONGEST_SIDE = 2048, 64  # a picture of more shows no more
 _LONGEST_EXPLANATION = 20_000  # characters
 _LEAST_LIKENESS = 0.5  # of two messages, as a release may reword one
+_SAME_MESSAGE = 0.8  # the likeness of one message about two models
 _DIGITS = 3  # the bounds have some slack for float32, so one step is 0.9999 of them
 
 Index = Annotated[StrictInt, Field(ge=0)]
@@ -82,12 +83,27 @@ class StoredVerdict(Frozen):
         slack = max(MOST_CHANGE * largest, 1.01 * (self.outside.unit == "steps"))
         return bool(np.isclose(before, now, rtol=0, atol=slack, equal_nan=True).all())
 
+    def has_message(self, explanation: str) -> bool:
+        """Whether both are one exception, but for names and numbers."""
+        ours, theirs = (message_of(x) for x in (self.explanation, explanation))
+        if ours is None or theirs is None:
+            return False
+        words = (re.findall(r"[A-Za-z_]+", message) for message in (ours, theirs))
+        return SequenceMatcher(None, *words).ratio() > _SAME_MESSAGE
+
     @staticmethod
     def load(path: Path) -> "StoredVerdict":
         return jsonfile.read(path, StoredVerdict, FORMAT)
 
     def save(self, path: Path) -> None:
         jsonfile.write(path, self.model_dump(exclude_defaults=True), 2 if self.misshapen else 1)
+
+
+def message_of(explanation: str) -> str | None:
+    """Of an exception, unless it is a status code, which says nothing."""
+    message, is_raised, _ = explanation.partition("\nraised in ")
+    is_code = re.search(r"error:? 0x", message.partition("\n")[0])
+    return message.strip() if is_raised and not is_code else None
 
 
 def _gist(explanation: str) -> list[str]:

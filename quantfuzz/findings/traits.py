@@ -32,8 +32,11 @@ from quantfuzz.generators.weights import weight_codes
 
 FAR = 10  # an input that is this many times beyond its range
 TINY = 1e-5  # a scale that is this far below those around it
+NEAR = 0.01  # the share by which two scales differ that may be taken for one
 SEVEN_BITS = 64
 LARGE = 32  # an axis that is longer than any op needs
+OTHER_GRID = "other_grid"  # of a verdict, so no run can steer around it and no finding asks for it
+SHARED = frozenset({"shared_operand", "shared_result"})  # they come from a tensor's other readers
 
 # Observers choose the scales, so nearly every calibrated node has these.
 OF_OBSERVERS = frozenset({"zero_point", "output_zero_point", "mixed_scales"})
@@ -75,9 +78,11 @@ class Features:
         for name in tensors:  # a bug in quantizing can show at any tensor
             grid = (graph.quantization(name) or Quantization(scale=1.0),)
             alone = Node(op="quantize", inputs=(name,), outputs=(name,), quantization=grid)
-            own = node_traits(case, alone, shapes), _numbers(graph, alone, shapes), ["float_input"]
+            floats = ["float_input", *["float_output"] * (not graph.quantization(name))]
+            own = node_traits(case, alone, shapes), _numbers(graph, alone, shapes), floats
             nodes.append(("quantize", assumed.union(*own)))
-        traits = frozenset(case_traits(case, verdict, target))
+        seen = [OTHER_GRID] if verdict and verdict.on_other_grid else []
+        traits = frozenset([*case_traits(case, verdict, target), *seen])
         contents = tuple(graph.ops), tuple(sorted(case.schemes)) or ("int8_weights",)
         wrapping = tuple(flow.kin), case.engine, case.roundtrips
         return Features(*wrapping, *contents, traits, tuple(nodes), case.options.get("build"))
@@ -191,11 +196,20 @@ def _numbers(graph: Graph, node: Node, shapes: Mapping[str, Shape]) -> Iterator[
     """Exact values, for matchers that a user edits. No finding asks for these itself."""
     if sum(node.inputs[0] in other.inputs for other in graph.nodes) > 1:
         yield "shared_operand"
+    result = node.outputs[0]
+    if result in graph.outputs and any(result in other.inputs for other in graph.nodes):
+        yield "shared_result"
     yield f"rank={len(shapes[node.inputs[0]])}"
     if node.op == "interpolate" and set(shapes[node.inputs[0]][2:]) == {1}:
         yield "one_pixel"  # its axes are not fixed, so the reducer cannot remove this
     if 1 in shapes[node.inputs[0]]:
         yield "unit_axis"
+    if any(_is_centred(grid) for x in node.inputs if (grid := graph.quantization(x))):
+        yield "centred_operand"
+    if (source := graph.quantization(node.inputs[0])) and any(
+        0 < abs(grid.scale / source.scale - 1) < NEAR for grid in node.quantization
+    ):
+        yield "near_scales"
     if 1 in _terms(node, shapes):
         yield "one_term"
     weight = node.parameters["weight"].shape[2:] if node.weight_quantization else ()
@@ -208,6 +222,10 @@ def _numbers(graph: Graph, node: Node, shapes: Mapping[str, Shape]) -> Iterator[
             yield f"{key}={next(iter(values))}"
         if any(isinstance(number, int | float) and number < 0 for number in values):
             yield f"negative_{key}"
+
+
+def _is_centred(grid: Quantization) -> bool:
+    return grid.zero_point == (sum(grid.code_range) + 1) // 2
 
 
 def _terms(node: Node, shapes: Mapping[str, Shape]) -> list[int]:

@@ -141,8 +141,8 @@ class _Attempt:
             job.options = {**job.options, "constants": str(job.workdir / CONSTANTS_FILE)}
         if self._survey.export:
             self._survey.export.save(self._kept, job.workdir / "model.onnx")
-            if "source" in self._bench.backend.leading:
-                job.options = {**job.options, "source": "onnx"}
+            if isinstance(backend := self._bench.backend, BuiltIn):
+                job.options = {**job.options, **backend.onnx_options}
         return job
 
     def _results(self, run: Callable[[Any], Outputs]) -> Iterator[Sequence[Any]]:

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 
+from quantfuzz.core.backend import BuiltIn
 from quantfuzz.core.verdict import OF_THE_CONVERTER, ONNX_EXPORT, Verdict
 from quantfuzz.findings.corpus import Entry, Stored
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.folder import VERDICT_FILE
 from quantfuzz.findings.matcher import Matcher
 from quantfuzz.findings.stored_verdict import StoredVerdict
-from quantfuzz.findings.traits import Features
+from quantfuzz.findings.traits import OTHER_GRID, SHARED, Features
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import ENGINES
@@ -59,6 +60,8 @@ class Explainer:
     ) -> Known | Failure:
         """The bug, or else the failure, which may have been freed of a known bug's trigger."""
         for bug, matcher in (x for x in self.candidates(bugs, failure) if x[1] not in tried):
+            if OTHER_GRID in matcher.when or self._has_its_message(bug, failure):
+                return bug
             cleared = self._without_trigger(matcher, failure)
             if cleared and cleared.verdict.is_like(failure.verdict):  # it has another cause
                 return self.explain(bugs, cleared, (*tried, matcher))
@@ -94,6 +97,12 @@ class Explainer:
         again = experiments.judge(bug.case)
         return again is not None and not now.agrees_with(StoredVerdict.of(bug.case, again))
 
+    def _has_its_message(self, bug: Known, failure: Failure) -> bool:
+        """A user's converter may raise one message for many causes, and is not trusted so."""
+        backend, verdict = self.experiments.backend, failure.verdict
+        is_its_own = isinstance(backend, BuiltIn) and bug.entry.converter == backend.name
+        return bool(is_its_own and bug.recorded and bug.recorded.has_message(verdict.explanation))
+
     def _without_trigger(self, matcher: Matcher, failure: Failure) -> Failure | None:
         """The case with one change that takes away what the bug needs, if there is such a one."""
         case, verdict = failure.case, failure.verdict
@@ -102,9 +111,11 @@ class Explainer:
         shapes, engines = evaluate.shapes(case.graph), (x for x in ENGINES if matcher.engines)
         for edit in chain[edits.Edit](
             (partial(Case.replace, engine=engine) for engine in engines),
-            edits.of_wrapping(case, self.experiments.variants),
+            edits.of_wrapping(case, {}),
             edits.of_calls(case, keep_outputs=True),
             scale_edits.of_scales(case),
+            # Options come late, since another route has bugs of its own.
+            edits.of_wrapping(case, self.experiments.variants),
             map(edits.with_options, self.experiments.backend.relieved(case.options)),
         ):
             if (changed := edit(case)) == case:
@@ -112,7 +123,13 @@ class Explainer:
             is_rid = not matcher.expects(Features.of(changed, verdict, shapes=shapes))
             if is_rid and edits.is_valid(changed) and (now := self.experiments.judge(changed)):
                 return Failure(changed, now) if self._says_something(now, verdict) else None
-        return None
+        return self._without_other_readers(failure) if SHARED & set(matcher.when) else None
+
+    def _without_other_readers(self, failure: Failure) -> Failure | None:
+        if not (suspects := failure.suspects):
+            return None
+        now = self.experiments.judge(alone := keep_nodes(failure.case, suspects))
+        return Failure(alone, now) if now and now.name in ("pass", "inconclusive") else None
 
     def _says_something(self, now: Verdict, before: Verdict) -> bool:
         """A verdict that ends the check before the failure could show does not clear it."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from quantfuzz.core.verdict import ONE_STEP, VALUES
 from quantfuzz.findings.corpus import Entry
 from quantfuzz.findings.finding import Finding
+from quantfuzz.findings.stored_verdict import message_of
 from quantfuzz.findings.traits import OF_OBSERVERS
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
@@ -97,12 +98,11 @@ def _family(op: str) -> str:
 def _origin(explanation: str) -> str | None:
     """The ends of an exception's message without numbers, and the lines that raised it.
 
-    A compiler's first line is often the same for every failure, and a status code says nothing.
+    A compiler's first line is often the same for every failure.
     """
-    message = explanation.partition("\nraised in ")[0].strip().splitlines()
-    places = re.findall(r"^raised in .*", explanation, re.MULTILINE)
-    if not places or re.search(r"error:? 0x", message[0]):
+    if not (message := (message_of(explanation) or "").splitlines()):
         return None
+    places = re.findall(r"^raised in .*", explanation, re.MULTILINE)
     return re.sub(r"[-\d., ]+", "", message[0] + message[-1]) + "".join(places)
 
 

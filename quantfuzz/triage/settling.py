@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from quantfuzz.core.settings import Settings
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.finding import Finding
+from quantfuzz.findings.traits import Features
 from quantfuzz.triage import isolated
 from quantfuzz.triage.experiments import Experiments
 from quantfuzz.triage.investigate import Investigation
@@ -22,6 +23,7 @@ class Settled:
     finding: Finding | None = None  # with a bug too, if it is a further form of that
     spent: float = 0.0  # CPU seconds, on reducing
     cpu_seconds: float = 0.0  # since this worker last reported
+    features: Features | None = None  # of `failure`
 
 
 def explain(
@@ -29,8 +31,10 @@ def explain(
 ) -> Settled:
     experiments, failure = _experiments(settings, failure).with_own_build(failure)
     found = Explainer(experiments, confirmed).explain(bugs, failure)
-    bug, left = (found.id, None) if isinstance(found, Known) else (None, found)
-    return Settled(confirmed, bug, left, cpu_seconds=worker.new_cpu_seconds())
+    if isinstance(found, Known):
+        return Settled(confirmed, found.id, cpu_seconds=worker.new_cpu_seconds())
+    features = Features.of(found.case, found.verdict)
+    return Settled(confirmed, None, found, cpu_seconds=worker.new_cpu_seconds(), features=features)
 
 
 def reduce(

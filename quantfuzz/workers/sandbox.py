@@ -207,7 +207,7 @@ class Sandbox:
             tail = "\n".join(line for line in lines if not _NOISE.search(line))
             if tail := text.excerpt(tail, from_end=True):
                 explanation += f"\nthe end of its {path.name}:\n{text.indented(tail)}"
-        return explanation
+        return explanation.replace(f"{self._scratch}/", "")  # those files are gone
 
 
 def _announce(connection: "Connection[Any, Any]", owners: set[str], stage: Stage) -> None:

@@ -215,6 +215,59 @@ def test_slack_allows_the_other_code_only_that_near_a_tie(slack, near, far):
     assert not allows(model, [1.9], [2], slack=slack)  # a floor
 
 
+def test_an_input_is_quantized_with_no_slack():
+    def model(x):
+        return decomposed.quantize_per_tensor(x, 1.0, 0, *INT8)
+
+    assert not allows(model, [1.4], [2], slack=0.25)
+
+
+def test_a_fake_quantize_errs_by_the_float32_error_of_its_range_and_no_more():
+    def model(x):
+        return decomposed.quantize_per_tensor(x, 1.0, 0, *INT8)
+
+    assert not allows(model, [0.5 + 2**-14], [0])
+    assert allows(model, [0.5 + 2**-14], [0], fake_quantize=True)
+    assert not allows(model, [0.5 + 2**-12], [0], fake_quantize=True)
+
+
+def test_a_coarse_rescale_errs_by_a_512th_of_the_code_and_leaves_products_alone():
+    def rescaled(codes):
+        reals = decomposed.dequantize_per_tensor(codes, 1.0, 0, *INT8)
+        return decomposed.quantize_per_tensor(reals, 1 / 0.9, 0, *INT8)
+
+    def multiplied(codes):
+        one = decomposed.dequantize_per_tensor(torch.ones(1, 1, dtype=torch.int8), 1.0, 0, *INT8)
+        reals = F.linear(decomposed.dequantize_per_tensor(codes, 1.0, 0, *INT8), one)
+        return decomposed.quantize_per_tensor(reals, 1 / 0.9, 0, *INT8)
+
+    large, small = (torch.tensor([[x]], dtype=torch.int8) for x in (124, 4))  # 111.6 and 3.6 steps
+    assert not allows(rescaled, large, [[111]])
+    assert allows(rescaled, large, [[111]], coarse_rescale=True)
+    assert not allows(rescaled, large, [[113]], coarse_rescale=True)
+    assert not allows(rescaled, small, [[3]], coarse_rescale=True)  # a floor
+    assert not allows(multiplied, large, [[111]], coarse_rescale=True)
+
+
+def test_a_dilated_half_convolution_may_give_nan_only_past_the_largest_half():
+    def model(x):
+        return F.conv1d(x.half(), torch.ones(1, 1, 2, dtype=torch.half), dilation=2).float()
+
+    assert allows(model, [[[1.0, 1e6, 1.0]]], [[[np.nan]]])
+    assert not allows(model, [[[1.0, 6e4, 1.0]]], [[[np.nan]]])
+
+
+def test_a_result_that_lies_on_another_tensors_grid_is_said_to():
+    def model(x):
+        codes = decomposed.quantize_per_tensor(x, 0.5, 0, *INT8)
+        return decomposed.dequantize_per_tensor(codes, 0.5, 0, *INT8).clamp(max=1.2)
+
+    oracle = oracle_of(model, [[0.0, 0.5, 2.0]])
+    on_it, off_it = (judge(oracle, [[np.float32([0, 0.5, top])]]).mismatch for top in (1, 1.1))
+    assert (on_it.on_other_grid, off_it.on_other_grid) == (True, False)
+    assert "another tensor's grid (scale 0.5, zero point 0)" in on_it.text
+
+
 def test_a_groups_scale_may_be_rounded_to_bfloat16_and_no_further():
     codes, scale = torch.full((1, 2), 4, dtype=torch.int8), torch.tensor([[1 + 2**-9]])
 

@@ -1,0 +1,26 @@
+"""openvino-cpu: An average pool with padding and ceil_mode counts what lies beyond the padding.
+Seen on torch 2.13.0+cpu, openvino 2026.5.1. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
+import os, sys, tempfile
+sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
+import torch, torch.nn.functional as F, torch.nn as nn
+class Model(nn.Module):
+    def forward(self, t0):
+        return F.avg_pool2d(t0, kernel_size=3, stride=2, padding=1, ceil_mode=True)
+example = (torch.tensor([[[[1.08, -1.84, -3.68, -3.88], [2.52, 3.32, 0.84, 1.84], [0.36, 3.48, 2.52, -3.96], [2.84, -3.72, 1.84, -2.6]]]]),)
+model = Model().eval()
+sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
+torch.onnx.export(torch.export.export(model, example), (), path := tempfile.mkdtemp() + '/model.onnx', input_names=['input0'])
+def quiet_openvino():
+    import sys
+    sys.modules['openvino_telemetry'] = None
+    import openvino
+    return openvino
+_EXACT = {'INFERENCE_PRECISION_HINT': 'f32', 'DYNAMIC_QUANTIZATION_GROUP_SIZE': 0, 'INFERENCE_NUM_THREADS': 1}
+ov = quiet_openvino()
+graph = ov.convert_model(path)
+compiled = ov.compile_model(graph, 'CPU', {**_EXACT, 'EXECUTION_MODE_HINT': 'PERFORMANCE'})
+places = [int(min(x.names, key=lambda n: n[:5] != 'input')[5:]) for x in graph.inputs]
+run = lambda *xs: list(compiled([xs[at] for at in places]).to_tuple())
+got = torch.tensor(run(*(x.numpy() for x in example))[0])
+right = model(*example)
+torch.testing.assert_close(got, right, rtol=0, atol=2.1e-06)

@@ -1,0 +1,96 @@
+"""What shows that a failure is a known bug, and what a run draws for a built-in converter."""
+
+from dataclasses import replace
+
+import pytest
+from builders import chain, node, noise
+
+from quantfuzz.campaign import tasks
+from quantfuzz.checking import drawing
+from quantfuzz.checking.loading import resolve
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.verdict import Verdict
+from quantfuzz.findings.corpus import Entry
+from quantfuzz.findings.failure import Failure
+from quantfuzz.findings.matcher import Matcher
+from quantfuzz.findings.stored_verdict import StoredVerdict
+from quantfuzz.triage import isolated, merge, settling
+from quantfuzz.triage.experiments import Experiments
+from quantfuzz.triage.known import Explainer, Known
+
+PLACE = "\nraised in lower, passes.py:7"
+SIGN = f"ValueError: Passes failed: line 3: cannot legalize sign of tensor<2xi64> into int8{PLACE}"
+
+
+def bug(case, when, converter="mine", **fields):
+    matcher = Matcher(
+        converters=(converter,), verdict="mismatch", stage="run", symptoms=("values",), when=when
+    )
+    entry = Entry(title="t", component="c", matchers=(matcher.replace(**fields),))
+    return Known("bug", entry, case, None, is_new=True)
+
+
+def test_what_is_left_of_a_case_with_two_bugs_is_matched_as_itself(in_worker, cli):
+    settings = Settings(cli.converter("two_bugs.py:drops_two_pool_arguments"))
+    first = node("avg_pool2d", kernel_size=1, divisor_override=2)
+    second = node("avg_pool2d", 1, kernel_size=2, padding=1, count_include_pad=False)
+    case = chain(first, second, samples=noise(1, 1, 3, 3), flow="decomposed", returns=("t1", "t2"))
+    failure = Failure(case, in_worker(isolated.check, case, settings))
+    name = in_worker(isolated.profile, settings).name
+    known = bug(case, ("divisor_override",), name, ops=("avg_pool2d",))
+    settled = in_worker(settling.explain, settings, failure, [known], {})
+    assert (settled.bug, settled.failure.verdict.output) == (None, 1)
+    assert "count_include_pad=False" in dict(settled.features.nodes)["avg_pool2d"]
+
+
+@pytest.mark.parametrize(("alone", "is_known"), [("pass", True), ("mismatch", False)])
+def test_a_bug_of_a_shared_tensor_must_go_with_its_other_readers(alone, is_known):
+    case = chain(node("relu"), node("tanh", 1), samples=noise(3), returns=("t1", "t2"))
+    wrong = Verdict("mismatch", stage="run", symptom="values", output=0)
+    backend = replace(resolve("qrelax"), name="mine", options={}, build_keys=())
+
+    def attempt(part, *_):
+        assert part.graph.ops == ["relu"]
+        return replace(wrong, name=alone)
+
+    known = bug(case, ("shared_result",), ops=("relu",))
+    explainer = Explainer(Experiments(Settings("mine"), backend, True, attempt, is_probe=True))
+    assert (explainer.explain([known], Failure(case, wrong)) is known) == is_known
+
+
+@pytest.mark.parametrize(
+    ("recorded", "now", "is_same"),
+    [
+        (SIGN, SIGN.replace("3", "19").replace("2x", "5x"), True),
+        (
+            SIGN,
+            f"ValueError: Passes failed: line 3: reshape breaks the same scale rule{PLACE}",
+            False,
+        ),
+        (*[f"RuntimeError: execute failed with error 0x10{PLACE}"] * 2, False),
+        (*["the process died (SIGSEGV)"] * 2, False),
+    ],
+)
+def test_one_message_is_one_cause_unless_it_says_nothing(recorded, now, is_same):
+    assert StoredVerdict(explanation=recorded).has_message(now) == is_same
+    assert (merge._origin(recorded) == merge._origin(now) is not None) == is_same
+
+
+@pytest.mark.parametrize(
+    ("op", "died", "name"),
+    [("softmax", False, "unsupported"), ("softmax", True, "crash"), ("relu", False, "crash")],
+)
+def test_only_an_exception_on_a_probe_is_a_refusal(op, died, name, monkeypatch):
+    backend, settings = resolve("onnxruntime"), Settings("onnxruntime")
+    crash = Verdict("crash", stage="import", died=died)
+    monkeypatch.setattr(isolated, "check", lambda *_: crash)
+    monkeypatch.setattr(isolated, "is_accepted", lambda x, _: drawing.is_accepted(backend, x))
+    case = chain(node(op, **{"dim": 0} if op == "softmax" else {}), samples=noise(3))
+    plan = tasks.Plan(settings, backend, drawing.domain_of(backend, settings))
+    assert tasks._checked(case, plan).name == name
+
+
+def test_a_native_case_for_the_onnx_exporter_has_floats_at_its_ends(in_worker):
+    case, settings = chain(node("relu"), samples=noise(3)), Settings("onnxruntime")
+    assert in_worker(isolated.check, case, settings).name == "unsupported"
+    assert in_worker(isolated.check, drawing.with_exportable_ends(case), settings).name == "pass"
