@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from quantfuzz.backends._inductor import inductor_settings, save_package
-from quantfuzz.backends._programs import FLOWS, on_arrays, with_few_bins, with_structure
+from quantfuzz.backends._programs import (
+    FLOWS,
+    on_arrays,
+    quantizing_ops,
+    with_few_bins,
+    with_structure,
+)
 from quantfuzz.core.backend import BuiltIn
 from quantfuzz.core.environment import has_vnni
 from quantfuzz.core.errors import SetupError
@@ -57,6 +63,11 @@ def _in_aten(folder: Path) -> list[str]:
     return re.findall(r"= torch\.ops\.(?:aten|quantized_decomposed|torchao)\.(\w+)", code)
 
 
+def accepts(node: Any) -> bool:
+    """lowering.py and decomposition.py have no other quantizing ops, so PyTorch would run those."""
+    return quantizing_ops(node) <= {"tensor", "axis", "choose", "affine", "int_mm"}
+
+
 @cache
 def _warm_up() -> None:
     """The first compile probes g++ and precompiles a header, which is no case's time."""
@@ -92,6 +103,7 @@ BACKEND = Inductor(
     imports=("torch._inductor.compile_fx",),
     flows=FLOWS,
     schemes=tuple(SCHEMES),
+    accepts=accepts,
     own_quantizer=own_quantizer,
     roundtrips=("aoti_package",),
     options={
