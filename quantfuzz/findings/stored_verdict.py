@@ -88,8 +88,7 @@ class StoredVerdict(Frozen):
         ours, theirs = (message_of(x) for x in (self.explanation, explanation))
         if ours is None or theirs is None:
             return False
-        words = (re.findall(r"[A-Za-z_]+", message) for message in (ours, theirs))
-        return SequenceMatcher(None, *words).ratio() > _SAME_MESSAGE
+        return SequenceMatcher(None, _words(ours), _words(theirs)).ratio() > _SAME_MESSAGE
 
     @staticmethod
     def load(path: Path) -> "StoredVerdict":
@@ -110,7 +109,11 @@ def _gist(explanation: str) -> list[str]:
     """The words of an exception's message. Of wrong outputs, the last line says what they are."""
     lines = explanation.splitlines() or [""]
     line = lines[-1] if lines[0].startswith("output") else lines[0].partition(": ")[2]
-    return re.findall(r"[A-Za-z_]+", line)
+    return _words(line)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[A-Za-z_]+", text)
 
 
 def _outside(case: Case, verdict: Verdict) -> Outside | None:
