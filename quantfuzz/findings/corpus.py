@@ -72,9 +72,8 @@ class Entry(Frozen):
     def save(self, path: Path) -> None:
         data = self.model_dump(mode="json", exclude_defaults=True)
         shown = {"title": self.title, "status": self.status, "origin": self.origin}
-        jsonfile.write(
-            path, {**shown, "link": self.link, **data}, 2 if _SINCE_FORMAT_2 & data.keys() else 1
-        )
+        is_newer = _SINCE_FORMAT_2 & data.keys() or any(x.message for x in self.matchers)
+        jsonfile.write(path, {**shown, "link": self.link, **data}, 2 if is_newer else 1)
 
     @property
     def is_pytorchs(self) -> bool:

@@ -26,6 +26,7 @@ class Matcher(Frozen):
     verdict: Literal["mismatch", "crash", "timeout", "reference-bug", "roundtrip-changed"]
     stage: StrictStr
     symptoms: Names = Field(min_length=1)
+    message: StrictStr = ""  # a part of the explanation
     ops: Names = Field(default=(), max_length=MAX_MATCHED_NODES)  # one node for each
     flows: Names = ()
     engines: Names = ()
@@ -50,6 +51,7 @@ class Matcher(Frozen):
         # "ValueError" stands for that exception, wherever it is raised.
         symptoms = {verdict.symptom, verdict.symptom.partition(" in ")[0]}
         same = (verdict.name, verdict.stage) == (self.verdict, self.stage)
+        same &= self.message in verdict.explanation
         return same and not symptoms.isdisjoint(self.symptoms) and self.expects(features)
 
     def expects(self, features: Features) -> bool:
@@ -75,6 +77,7 @@ class Matcher(Frozen):
         return (
             (self.verdict, self.stage, len(self.ops))
             == (other.verdict, other.stage, len(other.ops))
+            and self.message == other.message
             and symptoms.issuperset(theirs.symptoms)
             and all(op in pattern.split("|") for pattern, op in pairs)
             and self._holds(frozenset(x for trait in other.when for x in trait.split("|")))
@@ -96,5 +99,6 @@ class Matcher(Frozen):
 
     @property
     def id(self) -> str:
-        digest = hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:6]
+        text = self.model_dump_json(exclude={"message"})  # no finding has one
+        digest = hashlib.sha256(text.encode()).hexdigest()[:6]
         return "-".join([*self.ops[-1:], self.verdict, digest])

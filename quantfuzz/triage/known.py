@@ -60,7 +60,7 @@ class Explainer:
     ) -> Known | Failure:
         """The bug, or else the failure, which may have been freed of a known bug's trigger."""
         for bug, matcher in (x for x in self.candidates(bugs, failure) if x[1] not in tried):
-            if OTHER_GRID in matcher.when or self._has_its_message(bug, failure):
+            if matcher.message or OTHER_GRID in matcher.when or self._has_its_message(bug, failure):
                 return bug
             cleared = self._without_trigger(matcher, failure)
             if cleared and cleared.verdict.is_like(failure.verdict):  # it has another cause

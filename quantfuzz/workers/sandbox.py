@@ -30,6 +30,7 @@ from quantfuzz.core.stages import TIMEOUT, Stage, Stages
 
 T = TypeVar("T")
 
+_PACKAGES = Path(__file__).parents[2]
 _POLL_SECONDS = 0.05  # a process fills about 100 MiB in this time
 _LONGEST_TICK = 0.5  # a longer gap between two polls is a stall or Ctrl-Z, and is not counted
 _CENSUS_SECONDS = 1.0  # looking for a process's children reads all of /proc
@@ -207,7 +208,8 @@ class Sandbox:
             tail = "\n".join(line for line in lines if not _NOISE.search(line))
             if tail := text.excerpt(tail, from_end=True):
                 explanation += f"\nthe end of its {path.name}:\n{text.indented(tail)}"
-        return explanation.replace(f"{self._scratch}/", "")  # those files are gone
+        # The scratch files are gone, and a report should not name this machine's folders.
+        return explanation.replace(f"{self._scratch}/", "").replace(f"{_PACKAGES}/", "")
 
 
 def _announce(connection: "Connection[Any, Any]", owners: set[str], stage: Stage) -> None:

@@ -94,3 +94,18 @@ def test_a_native_case_for_the_onnx_exporter_has_floats_at_its_ends(in_worker):
     case, settings = chain(node("relu"), samples=noise(3)), Settings("onnxruntime")
     assert in_worker(isolated.check, case, settings).name == "unsupported"
     assert in_worker(isolated.check, drawing.with_exportable_ends(case), settings).name == "pass"
+
+
+def test_a_matcher_with_a_message_takes_no_other_exception(tmp_path):
+    case = chain(node("relu"), samples=noise(3))
+    fields = {"verdict": "crash", "stage": "lower", "symptoms": ("ValueError",)}
+    known = bug(case, (), message="cannot legalize sign", **fields)
+    known.entry.save(tmp_path / "entry.json")
+    known = replace(known, entry=Entry.load(tmp_path / "entry.json"))
+    backend = replace(resolve("qrelax"), name="mine")
+    explainer = Explainer(Experiments(Settings("mine"), backend, True))
+    failures = [
+        Failure(case, Verdict("crash", text, "lower", "ValueError in lower"))
+        for text in (SIGN, SIGN.replace("sign", "pow"))
+    ]
+    assert [explainer.explain([known], x) for x in failures] == [known, failures[1]]
