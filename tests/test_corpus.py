@@ -93,4 +93,6 @@ def test_an_open_entry_is_classified_and_names_no_folder_of_a_machine(name):
     assert None not in (entry.kind, entry.supported)
     assert (entry.kind == "duplicate") == (entry.duplicate_of in OPEN)
     for file in ENTRIES[name].folder.iterdir():
-        assert not re.search(r"/(tmp|home|site-packages|quantfuzz/backends)/", file.read_text()), file
+        assert not re.search(r"/(tmp|home|site-packages|quantfuzz/backends)/", file.read_text()), (
+            file
+        )

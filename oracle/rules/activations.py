@@ -1,5 +1,6 @@
 """Functions of one element."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch.nn.functional as F
 
 from quantfuzz.oracle.interval import Interval
 from quantfuzz.oracle.precision import active, roundings
-from quantfuzz.oracle.rules.table import NoRule, rule
+from quantfuzz.oracle.rules.table import Context, NoRule, rule
 
 
 def _curve_error() -> float:
@@ -54,9 +55,13 @@ def relu6(x: Interval, inplace: bool = False) -> Interval:
 
 
 @rule("aten::leaky_relu", "quantized::leaky_relu")
-def leaky_relu(x: Interval, negative_slope: float = 0.01, *_: Any) -> Interval:
+def leaky_relu(x: Interval, negative_slope: float = 0.01, *_: Any, context: Context) -> Interval:
     # The slope becomes a float32, and the product is rounded.
-    return x.through(partial(F.leaky_relu, negative_slope=negative_slope), 0).rounded(2)
+    result = x.through(partial(F.leaky_relu, negative_slope=negative_slope), 0).rounded(2)
+    if context.tolerance.coarse_rescale and x.step is not None and x.terms is None:
+        # XNNPACK's qs8-vlrelu rescales each side of zero as its qs8-vcvt does. This is the finer.
+        return replace(result, step=x.step * min(abs(negative_slope) or 1, 1))
+    return result
 
 
 @rule("aten::_prelu_kernel")

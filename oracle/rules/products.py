@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from quantfuzz.oracle.grid import Grid, nearest_integers
-from quantfuzz.oracle.interval import Interval, U
+from quantfuzz.oracle.interval import HUGE, Interval, U
 from quantfuzz.oracle.precision import active, roundings
 from quantfuzz.oracle.rules import activations
 from quantfuzz.oracle.rules.table import Context, NoRule, rule
@@ -59,6 +59,10 @@ def sum_of_products(
     error = active().unit * (count * (total + exact.abs() + radius) / 2 + _roundings() * total)
     result = Interval(exact, exact).widen(radius + error + count * active().tiny)
     result = result.unless(total > active().largest / 2)
+    if active().largest < HUGE / 2:  # an operand past that is infinite, and times zero NaN
+        past = [(most > active().largest).double() for most in (x_most, w_most)]
+        ones = [torch.ones_like(most) for most in (x_most, w_most)]
+        result = result.unless(contract(past[0], ones[1]) + contract(ones[0], past[1]) > 0)
     result = replace(result, terms=count.nan_to_num(terms).amax() if count.numel() else None)
     if x.step is None or w.step is None or x.step.numel() > 1:
         return result
@@ -208,7 +212,8 @@ def quantized_linear(x: Interval, packed: Packed, *_: Any, context: Context) -> 
 def quantized_linear_leaky_relu(
     x: Interval, packed: Packed, scale: float, zero_point: int, slope: float, *, context: Context
 ) -> Interval:
-    return activations.leaky_relu(quantized_linear(x, packed, context=context), slope)
+    result = quantized_linear(x, packed, context=context)
+    return activations.leaky_relu(result, slope, context=context)
 
 
 @rule("quantized::linear_tanh")

@@ -76,5 +76,5 @@ def recurrent(
                 outputs.append(state[0])
             halves.append(_stacked(outputs[::order]))
             last.append(state)
-        x = joined(halves, -1, join=torch.cat)
+        x = joined(halves, -1, join=torch.cat, context=context)
     return [x.map(swap), *map(_stacked, zip(*last, strict=True))]

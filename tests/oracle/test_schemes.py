@@ -249,6 +249,30 @@ def test_a_coarse_rescale_errs_by_a_512th_of_the_code_and_leaves_products_alone(
     assert not allows(multiplied, large, [[111]], coarse_rescale=True)
 
 
+@pytest.mark.parametrize(
+    ("op", "code"),
+    [(lambda x: torch.cat([x]), 124), (F.leaky_relu, 124), (lambda x: F.leaky_relu(x, -1.0), -124)],
+)
+def test_a_coarse_rescale_may_be_part_of_a_cat_or_a_leaky_relu(op, code):
+    def model(codes):
+        reals = op(decomposed.dequantize_per_tensor(codes, 1.0, 0, *INT8))
+        return decomposed.quantize_per_tensor(reals, 1 / 0.9, 0, *INT8)
+
+    codes = torch.tensor([[code]], dtype=torch.int8)
+    assert not allows(model, codes, [[111]])
+    assert allows(model, codes, [[111]], coarse_rescale=True)
+    assert not allows(model, codes, [[113]], coarse_rescale=True)
+
+
+def test_a_half_operand_that_overflows_may_give_nan_even_times_zero():
+    def model(x):
+        return F.linear(x.half(), torch.tensor([[1, 0]], dtype=torch.half)).float()
+
+    assert allows(model, [[1.0, 1e6], [1.0, 2.0]], [[np.nan], [1.0]])
+    assert not allows(model, [[1.0, 1e6], [1.0, 2.0]], [[np.nan], [np.nan]])
+    assert not allows(model, [[1.0, 6e4]], [[np.nan]])
+
+
 def test_a_dilated_half_convolution_may_give_nan_only_past_the_largest_half():
     def model(x):
         return F.conv1d(x.half(), torch.ones(1, 1, 2, dtype=torch.half), dilation=2).float()
