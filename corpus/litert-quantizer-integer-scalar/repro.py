@@ -17,10 +17,17 @@ is_per_channel = True
 config = pt2e_quantizer.get_symmetric_quantization_config(is_per_channel=is_per_channel)
 its_quantizer = pt2e_quantizer.PT2EQuantizer().set_global(with_few_bins(config))
 make_quantizer = lambda: its_quantizer
-class Model(nn.Module):
+class BlockT5(nn.Module):
     def forward(self, t4):
-        return torch.mul(t4, -3)
-example = (torch.tensor([[0.452], [-0.0467]]),)
+        t5 = t4 * -3
+        return t5
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.block_t5 = BlockT5()
+    def forward(self, t4):
+        return [self.block_t5(t4)]
+example = (torch.tensor([1.1, -1.8]),)
 model = Model().eval()
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
 model = quantize_pt2e.prepare_pt2e(torch.export.export(model, example).module(), make_quantizer())
