@@ -57,6 +57,7 @@ class ModelSource:
     def __init__(self, case: Case, tensor: TensorSource) -> None:
         self.classes: list[str] = []  # defines `Model`
         self.assignments: list[str] = []  # give `model` its weights and scales
+        self.ties: list[str] = []  # those of them that share a weight
         self.settings: list[str] = []  # mark parts of `model` for the flow
         self.fusions: list[list[str]] = []  # modules for eager mode to fuse
         self.islands: list[str] = []  # submodules that must stay in float
@@ -152,7 +153,8 @@ class ModelSource:
         """A quantized module packs a weight of its own, and so can only repeat another's."""
         self._weight_homes[node.outputs[0]], first = home, self._graph.tied_to(node)
         if home and first and (shared := self._weight_homes[first.outputs[0]]):
-            self.assignments.append(f"{home} = {shared}")
+            self.ties.append(f"{home} = {shared}")
+            self.assignments.append(self.ties[-1])
 
     def _write_return(self) -> None:
         graph, root = self._graph, self._root

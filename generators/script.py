@@ -63,6 +63,10 @@ def write_script(case: Case, tensor: TensorSource, own_quantizer: bool = False) 
     build = [f"torch.backends.quantized.engine = {case.engine!r}", "model = Model().eval()"]
     build += model.assignments
     fresh = "Model().eval()"
+    if model.ties and "state_dict" in case.roundtrips:  # or its keys may differ
+        body = [f"model = {fresh}", *model.ties, "return model"]
+        definitions += ["def tied_model():", *indented(body), "", ""]
+        fresh = "tied_model()"
     if flow.recipe:
         given = Ingredients(
             case, model.fusions, model.islands, own_quantizer, model.paths, model.shapes

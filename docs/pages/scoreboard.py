@@ -18,7 +18,7 @@ def record(run: Path) -> None:
     """Makes that run folder the latest of its converter."""
     summary = json.loads((run / "summary.json").read_text())
     scores = json.loads(_SCORES.read_text())
-    kept = "converter_version", "seed", "cases", "skipped", "verdicts"
+    kept = "converter_version", "seed", "cases", "verdicts"
     scores[summary["converter"]] = {key: summary[key] for key in kept}
     _SCORES.write_text(json.dumps(scores, indent=1, sort_keys=True) + "\n")
 
@@ -111,7 +111,7 @@ None has been reported upstream by us. An upstream link is to someone else's rep
 
 {board}
 
-The cases are those of one `quantfuzz run --converter NAME --reduce 0`, whose seed is in
+The cases are those of one `quantfuzz run --converter NAME`, whose seed is in
 [scores.json](scores.json). Each converter gets other cases, and most of those that would only hit a
 frequent known bug are skipped. A failure that no entry explains may be a false alarm.
 So the shares do not rank the converters, and the counts of bugs

@@ -117,6 +117,14 @@ def test_a_tied_weight_is_one_tensor(tmp_path):
         assert build.model.linear_t3_weight is build.model.linear_t4_weight
 
 
+def test_a_state_dict_is_loaded_into_a_model_with_the_same_ties(tmp_path):
+    layer = {"weight": noise(2, 2, 2)[0], "weight_scale": 0.04}
+    nodes = node("conv_transpose1d", **layer), node("conv_transpose1d", 1, tied=True, **layer)
+    case = chain(*nodes, samples=noise(1, 2, 2), flow="reference", roundtrips=("state_dict",))
+    case = case.replace(graph=case.graph.replace(returns_codes=False))
+    assert not quantfuzz.check(case, options=QUICK).is_failure
+
+
 def test_a_converter_can_refuse_constants_and_an_older_one_gets_none():
     case = with_constants("decomposed")
     views = [view.constant for view in views_of(case, False)]
