@@ -84,11 +84,15 @@ def copy(target: Interval, source: Interval | float = 0, *_: Any, context: Conte
 @rule("quantized::cat", join=torch.cat)
 @rule("quantized::cat_relu", join=torch.cat, then=torch.relu)
 def joined(
-    xs: Sequence[Interval], dim: int = 0, *_: Any, join: Callable[..., Tensor], context: Context
+    xs: Sequence[Interval],
+    dim: int = 0,
+    *_: Any,
+    join: Callable[..., Tensor],
+    context: Context | None = None,
 ) -> Interval:
     result = Interval(join([x.lo for x in xs], dim), join([x.hi for x in xs], dim))
     steps = [x.step.expand(x.shape) for x in xs if x.step is not None and x.terms is None]
-    is_rescaled = context.tolerance.coarse_rescale and len(steps) == len(xs)
+    is_rescaled = context and context.tolerance.coarse_rescale and len(steps) == len(xs)
     return replace(result, step=join(steps, dim)) if is_rescaled else result
 
 

@@ -76,5 +76,5 @@ def recurrent(
                 outputs.append(state[0])
             halves.append(_stacked(outputs[::order]))
             last.append(state)
-        x = joined(halves, -1, join=torch.cat, context=context)
+        x = joined(halves, -1, join=torch.cat)
     return [x.map(swap), *map(_stacked, zip(*last, strict=True))]
