@@ -64,8 +64,10 @@ def _in_aten(folder: Path) -> list[str]:
 
 
 def accepts(node: Any) -> bool:
-    """lowering.py and decomposition.py have no other quantizing ops, so PyTorch would run those."""
-    return quantizing_ops(node) <= {"tensor", "axis", "choose", "affine", "int_mm"}
+    """By lowering.py and decomposition.py. It leaves the rest to PyTorch's own kernels."""
+    is_3d_area = node.args.get("mode") == "area" and len(node.shapes[0]) == 5
+    is_lowered = not (node.op in ("embedding_bag", "adaptive_avg_pool3d") or is_3d_area)
+    return is_lowered and quantizing_ops(node) <= {"tensor", "axis", "choose", "affine", "int_mm"}
 
 
 @cache
