@@ -54,7 +54,7 @@ def _undelegated(edge: Any) -> list[str | None]:
 _DELEGATED = {
     *("quantize", "requantize", "linear", "bmm", "cat", "add", "sub", "mul", "div"),
     *("sub_scalar", "mul_scalar", "div_scalar", "conv1d", "conv2d"),
-    *("relu", "relu6", "hardtanh", "clamp", "leaky_relu", "elu", "gelu"),
+    *("relu", "relu6", "hardtanh", "clamp", "leaky_relu", "gelu"),
     *("silu", "sigmoid", "tanh", "hardswish", "softmax", "max_pool2d", "mean", "pad"),
     *("interpolate", "reshape", "flatten", "permute", "transpose", "slice", "unsqueeze"),
 }
@@ -63,7 +63,8 @@ _DELEGATED = {
 def _is_delegated(node: Any) -> bool:
     args, rank = node.args, len(node.shapes[0])
     if node.op in ("conv1d", "conv2d", "max_pool2d"):
-        return rank == int(node.op[-2]) + 2 and not any(x.dynamic for x in node.schemes)
+        is_plain = rank == int(node.op[-2]) + 2 and args.get("padding_mode", "zeros") == "zeros"
+        return is_plain and not any(x.dynamic for x in node.schemes)
     if node.op == "softmax":
         return bool(args["dim"] % rank == rank - 1)
     if node.op == "mean":
