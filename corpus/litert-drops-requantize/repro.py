@@ -7,12 +7,14 @@ from litert_torch.quantize import pt2e_quantizer
 from contextlib import redirect_stdout
 from litert_torch.quantize.quant_config import QuantConfig
 qd = torch.ops.quantized_decomposed
+from torch.utils._pytree import tree_leaves
+arrays = lambda tree: [(x.int_repr() if x.is_quantized else x).detach().contiguous().numpy() for x in tree_leaves(tree)]
 class Model(nn.Module):
     def forward(self, t0):
         t0 = qd.quantize_per_tensor(t0, 0.04, 0, -128, 127, torch.int8)
-        t1 = qd.quantize_per_tensor(qd.dequantize_per_tensor(t0, 0.04, 0, -128, 127, torch.int8), 0.07, 5, -128, 127, torch.int8)
-        return (qd.dequantize_per_tensor(t0, 0.04, 0, -128, 127, torch.int8), qd.dequantize_per_tensor(t1, 0.07, 5, -128, 127, torch.int8))
-example = (torch.tensor([[1.08, -1.84, -3.68], [-3.88, 2.52, 3.32]]),)
+        t1 = qd.quantize_per_tensor(qd.dequantize_per_tensor(t0, 0.04, 0, -128, 127, torch.int8), 0.02, -78, -128, 127, torch.int8)
+        return (qd.dequantize_per_tensor(t0, 0.04, 0, -128, 127, torch.int8), qd.dequantize_per_tensor(t1, 0.02, -78, -128, 127, torch.int8))
+example = (torch.tensor([[1.0956935, -1.8417063, -3.672212], [-3.867779, 2.506162, 3.3020446]]),)
 model = Model().eval()
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
 def with_few_bins(config):
@@ -51,5 +53,5 @@ with redirect_stdout(None):
 litert = interpreter(file.model_content(), 'xnnpack')
 run = adapted(signature_of(litert))
 got = torch.tensor(run(*(x.numpy() for x in example))[1])
-low, high = torch.tensor([[1.0499914, -1.8900087, -3.7100089], [-3.9200087, 2.5199912, 3.2899911]]), torch.tensor([[1.1200086, -1.8199914, -3.6399913], [-3.8499913, 2.5200088, 3.3600087]])  # all that rounding allows
-assert ((low <= got) & (got <= high) | low.isnan()).all(), (got, low, high)
+right = torch.tensor(arrays(model(*example))[1])
+torch.testing.assert_close(got, right, rtol=0, atol=2.53e-06)
