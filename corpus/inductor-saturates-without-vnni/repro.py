@@ -57,7 +57,8 @@ settings = {'freezing': True}
 args, kwargs = program.example_inputs
 torch.compiler.reset()
 with inductor_settings(folder, settings):
-    torch.compile(program.module().forward, fullgraph=True, dynamic=False)(*args, **kwargs)
+    compiled = torch.compile(program.module().forward, fullgraph=True, dynamic=False)
+    compiled(*args, **kwargs)
 compiled = inductor_settings(folder, settings)(compiled)
 run = on_arrays(program, with_structure(program, compiled))
 got = torch.tensor(run(*(x.numpy() for x in example))[0])

@@ -89,7 +89,8 @@ def without_temporaries(lines: list[str]) -> list[str]:
         name = re.compile(rf"(?<![\w.']){found[2]}\b(?![='])")
         is_rebound = step[1].strip() == f"{found[2]} ="
         scope = [*lines[:at], *lines[at + 2 :]]
-        if found[1]:  # the rest of its function
+        opener = next((x for x in lines[at::-1] if not x.startswith(" ")), "")
+        if opener.startswith(("def ", "class ")):  # the rest of its function; a `with` is no scope
             scope = list(takewhile(methodcaller("startswith", found[1]), lines[at + 2 :]))
         others = [] if is_rebound else scope
         is_repeated = re.search(rf"lambda|\b{found[2]}\b.* for ", step[2])
