@@ -9,6 +9,7 @@ from builders import chain, grid, node, noise
 
 import quantfuzz
 from quantfuzz.core.settings import Settings
+from quantfuzz.findings import repro_model
 from quantfuzz.findings.failure import Failure
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.domain import why_not_buildable
@@ -139,3 +140,8 @@ def test_a_bug_is_not_blamed_on_an_op_beside_it(in_worker, cli, fault, case, op)
     finding = in_worker(settling.reduce, settings, Failure(case, verdict), [], {}).finding
     assert finding.failure.case.graph.ops == [op]
     assert in_worker(isolated.check, finding.failure.case, Settings("qrelax")).name == "pass"
+
+
+def test_a_name_from_a_with_block_stays_if_it_is_read_after_the_block():
+    lines = ["with context():", "    made = make()", "    made(1)", "again = wrap(made)"]
+    assert repro_model.without_temporaries(lines) == lines
