@@ -8,12 +8,20 @@ INSTALL = "pip install litert-torch tflite && pip install -U typing-extensions p
 _MOST_TERMS = 2**31 // (255 * 127)  # that its int32 accumulator is sure to hold
 
 
+def _terms(node: Any) -> int:
+    """The most products that a layer adds up for one result."""
+    first, *rest = node.shapes[-1]
+    if node.op.startswith("conv_transpose"):
+        return int(first // node.args["groups"] * math.prod(rest[1:]))
+    return 0 if node.op.startswith("embedding") else int(math.prod(rest))
+
+
 def is_exportable(node: Any) -> bool:
     """By TFLite's specification: signed codes over their whole range, and symmetric weights."""
     if node.args.get("alpha", 1) != 1:  # litert-torch has no alpha
         return False
     weights = [x for x in node.schemes if x.role == "weight"]
-    if weights and math.prod(node.shapes[-1][1:]) > _MOST_TERMS:
+    if weights and _terms(node) > _MOST_TERMS:
         return False
     is_plain = all(x.dtype == "int8" and not x.dynamic for x in node.schemes)
     is_whole = all(
