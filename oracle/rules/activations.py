@@ -20,10 +20,11 @@ def _curve_error() -> float:
     return roundings(8, half=4) * active().unit
 
 
-def _still_codes(result: Interval, x: Interval, context: Context) -> Interval:
-    """Where an op keeps its operand's value, a converter may only rescale that code."""
-    is_rescaled = context.tolerance.coarse_rescale and x.code_step is not None
-    return replace(result, step=x.code_step) if is_rescaled else result
+def _still_codes(result: Interval, x: Interval, context: Context, gain: float = 1) -> Interval:
+    """Where an op gives its operand times `gain`, a converter may only rescale that code."""
+    if context.tolerance.coarse_rescale and x.code_step is not None:
+        return replace(result, step=x.code_step * gain)
+    return result
 
 
 @rule("aten::relu")
@@ -60,10 +61,8 @@ def relu6(x: Interval, inplace: bool = False, *, context: Context) -> Interval:
 def leaky_relu(x: Interval, negative_slope: float = 0.01, *_: Any, context: Context) -> Interval:
     # The slope becomes a float32, and the product is rounded.
     result = x.through(partial(F.leaky_relu, negative_slope=negative_slope), 0).rounded(2)
-    if context.tolerance.coarse_rescale and x.code_step is not None:
-        # XNNPACK's qs8-vlrelu rescales each side of zero as its qs8-vcvt does. This is the finer.
-        return replace(result, step=x.code_step * min(abs(negative_slope) or 1, 1))
-    return result
+    # XNNPACK's qs8-vlrelu rescales each side of zero as its qs8-vcvt does. This is the finer.
+    return _still_codes(result, x, context, gain=min(abs(negative_slope) or 1, 1))
 
 
 @rule("aten::_prelu_kernel")
