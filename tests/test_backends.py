@@ -8,9 +8,10 @@ import pytest
 from builders import chain, grid, node, noise
 
 import quantfuzz
-from quantfuzz.backends import built_in
+from quantfuzz.backends import _tflite, built_in
 from quantfuzz.checking.loading import check_reference
 from quantfuzz.core.errors import SetupError
+from quantfuzz.generators.node_view import NodeView, Scheme
 from quantfuzz.oracle.tolerance import STRICT
 
 SIGNED = grid(0.04, 3, dtype="int8")
@@ -114,6 +115,32 @@ def test_a_model_of_which_xnnpack_takes_nothing_is_no_pass(converter):
     assert quantfuzz.check(case, converter, options={"kernels": "portable"}).name == "pass"
     verdict = quantfuzz.check(case, converter)
     assert verdict.name == "unsupported" or "native_layer_norm" in verdict.fell_back
+
+
+@pytest.mark.parametrize("converter", [on("executorch")])
+def test_a_limit_that_a_kernel_logs_reaches_the_verdict(converter, cli):
+    weight = {"weight": noise(2, 1, 1, 1, 1)[0], "weight_scale": 0.04}
+    conv = node("conv3d", output=SIGNED, **weight)
+    case = chain(conv, samples=noise(1, 1, 2, 2, 2), input_grid=SIGNED, flow="decomposed")
+    case.save(cli.folder / "case.json")
+    result = cli("replay", "case.json", "--converter", converter)
+    assert built_in()[converter].logged_limits[0] in result.stdout, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(
+    ("op", "weight", "is_taken"),
+    [
+        ("linear", (1, 66_311), True),
+        ("linear", (1, 66_312), False),
+        ("conv_transpose2d", (1, 20_000, 2, 2), True),
+        ("conv_transpose2d", (20_000, 1, 2, 2), False),
+        ("embedding", (1, 70_000), True),
+    ],
+)
+def test_tflite_takes_no_sum_that_can_overflow(op, weight, is_taken):
+    scheme = Scheme("weight", "int8", -127, 127, True)
+    view = NodeView(op, {"groups": 1}, ((1,), weight), (scheme,), "contiguous")
+    assert _tflite.is_exportable(view) == is_taken
 
 
 @pytest.mark.parametrize("converter", [on("tensorrt")])

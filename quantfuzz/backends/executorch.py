@@ -160,6 +160,7 @@ BACKEND = Executorch(
     flows=FLOWS,
     schemes=("int8", "int4_weights", "int8_weights", "dynamic_int8", "per_token_int8"),
     accepts=accepts,
+    logged_limits=("Expect input tensor to be 3-D or 4-D, but got, 5",),  # of its convolution
     own_quantizer=own_quantizer,
     options={
         "kernels": ("portable", "xnnpack", "xnnpack", "xnnpack", "xnnpack_per_op"),

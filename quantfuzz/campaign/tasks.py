@@ -91,10 +91,12 @@ def run_batch(batch: Batch) -> BatchResult:
 
 def _checked(case: Case, plan: Plan) -> Verdict:
     """To raise on reading a probe is to decline it. To die on one, or get it wrong, is a bug."""
-    verdict = isolated.check(case, plan.settings)
-    is_raised = verdict.name == "crash" and verdict.stage in _READING and not verdict.died
-    may_probe = isinstance(plan.backend, BuiltIn) and plan.backend.accepts
-    if is_raised and may_probe and not isolated.is_accepted(case, plan.settings):
+    verdict, backend = isolated.check(case, plan.settings), plan.backend
+    is_raised = verdict.name == "crash" and not verdict.died
+    if not (is_raised and isinstance(backend, BuiltIn) and backend.accepts):
+        return verdict
+    is_stated = any(limit in verdict.explanation for limit in backend.logged_limits)
+    if (verdict.stage in _READING or is_stated) and not isolated.is_accepted(case, plan.settings):
         return Verdict("unsupported", "it raised on a model that it does not take", verdict.stage)
     return verdict
 

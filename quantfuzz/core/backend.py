@@ -156,6 +156,7 @@ class BuiltIn(Backend):
     imports: tuple[str, ...] = ()  # the slow ones, which workers make once
     defaults: Mapping[str, str] = field(default_factory=dict)  # of options, outside a run
     undrawn: Options = field(default_factory=dict)  # further options
+    logged_limits: tuple[str, ...] = ()  # by which its log, not its exception, declines a model
     reads_onnx: bool = False
     onnx_options: Mapping[str, str] = field(default_factory=dict)  # that make it do so
     default_for: str = ""  # "model" or "onnx", if it is used unless another is named

@@ -37,8 +37,11 @@ _CENSUS_SECONDS = 1.0  # looking for a process's children reads all of /proc
 _CALLS_PER_PROCESS = 400  # two for a case; this bounds what leaks under a worker that stays
 _PYTORCH_SECONDS = 120  # a tight limit for the converter must not make PyTorch look hung
 _LOG_TAIL_BYTES = 4096
-# Warnings, and the interpreter's own frames in a native report of a segfault.
-_NOISE = re.compile(r'deprecated|^\[W\d{4} |File "([^"]*\.[ch]|<unknown>)", line')
+_NOISE = re.compile(
+    r"deprecated|^\[W\d{4} "  # warnings
+    r'|File "([^"]*\.[ch]|<unknown>)", line'  # the interpreter's own frames, after a segfault
+    r"|^\[cpuinfo_utils|arg \d+ with type id"  # ExecuTorch's, which would push out the cause
+)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _PR_SET_PDEATHSIG, _UNBUFFERED = 1, 2
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _KEPT_BYTES = -1, -3, 32 << 20

@@ -95,12 +95,19 @@ def test_one_message_is_one_cause_unless_it_says_nothing(recorded, now, is_same)
 
 
 @pytest.mark.parametrize(
-    ("op", "died", "name"),
-    [("softmax", False, "unsupported"), ("softmax", True, "crash"), ("relu", False, "crash")],
+    ("op", "crash", "name"),
+    [
+        ("softmax", Verdict("crash", stage="import"), "unsupported"),
+        ("softmax", Verdict("crash", stage="import", died=True), "crash"),
+        ("softmax", Verdict("crash", "its log: only rank 2", "run"), "unsupported"),
+        ("softmax", Verdict("crash", "its log: internal error", "run"), "crash"),
+        ("relu", Verdict("crash", stage="import"), "crash"),
+        ("relu", Verdict("crash", "its log: only rank 2", "run"), "crash"),
+    ],
 )
-def test_only_an_exception_on_a_probe_is_a_refusal(op, died, name, monkeypatch):
-    backend, settings = resolve("onnxruntime"), Settings("onnxruntime")
-    crash = Verdict("crash", stage="import", died=died)
+def test_only_an_exception_on_a_probe_is_a_refusal(op, crash, name, monkeypatch):
+    backend = replace(resolve("onnxruntime"), logged_limits=("only rank 2",))
+    settings = Settings("onnxruntime")
     monkeypatch.setattr(isolated, "check", lambda *_: crash)
     monkeypatch.setattr(isolated, "is_accepted", lambda x, _: drawing.is_accepted(backend, x))
     case = chain(node(op, **{"dim": 0} if op == "softmax" else {}), samples=noise(3))
