@@ -22,6 +22,7 @@ from quantfuzz.triage import edits, scale_edits
 from quantfuzz.triage.experiments import Experiments
 
 _CODES = 256  # of a grid, so no code is further than this from another
+_Try = tuple[Matcher, int | None]  # with the wrong output, since one bug can spoil several
 
 
 @dataclass(frozen=True)
@@ -57,15 +58,17 @@ class Explainer:
         return (pair for pair in pairs if self.is_confirmed(pair[0]))
 
     def explain(
-        self, bugs: Sequence[Known], failure: Failure, tried: tuple[Matcher, ...] = ()
+        self, bugs: Sequence[Known], failure: Failure, tried: tuple[_Try, ...] = ()
     ) -> Known | Failure:
         """The bug, or else the failure, which may have been freed of a known bug's trigger."""
-        for bug, matcher in (x for x in self.candidates(bugs, failure) if x[1] not in tried):
+        for bug, matcher in self.candidates(bugs, failure):
+            if (this := (matcher, failure.verdict.output)) in tried:
+                continue
             if matcher.message or OTHER_GRID in matcher.when or self._has_its_message(bug, failure):
                 return bug
             cleared = self._without_trigger(matcher, failure)
             if cleared and cleared.verdict.is_like(failure.verdict):  # it has another cause
-                return self.explain(bugs, cleared, (*tried, matcher))
+                return self.explain(bugs, cleared, (*tried, this))
             if cleared or _raises_alike(bug, failure) or self._shows_alone(bug, matcher, failure):
                 return bug
         return failure

@@ -44,6 +44,16 @@ def test_what_is_left_of_a_case_with_two_bugs_is_matched_as_itself(in_worker, cl
     assert "count_include_pad=False" in dict(settled.features.nodes)["avg_pool2d"]
 
 
+def test_a_bug_that_strikes_twice_in_one_case_is_still_known(in_worker, cli):
+    settings = Settings(cli.converter("two_bugs.py:drops_two_pool_arguments"))
+    pools = [node("avg_pool2d", at, kernel_size=1, divisor_override=2) for at in (0, 1)]
+    case = chain(*pools, samples=noise(1, 1, 3, 3), flow="decomposed", returns=("t1", "t2"))
+    failure = Failure(case, in_worker(isolated.check, case, settings))
+    name = in_worker(isolated.profile, settings).name
+    known = bug(case, ("divisor_override",), name, ops=("avg_pool2d",))
+    assert in_worker(settling.explain, settings, failure, [known], {}).bug == known.id
+
+
 @pytest.mark.parametrize(("alone", "is_known"), [("pass", True), ("mismatch", False)])
 def test_a_bug_of_a_shared_tensor_must_go_with_its_other_readers(alone, is_known):
     case = chain(node("relu"), node("tanh", 1), samples=noise(3), returns=("t1", "t2"))
