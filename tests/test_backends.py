@@ -162,6 +162,14 @@ def test_an_invalid_file_is_the_exporters_fault(converter):
     assert verdict.symptom.startswith("InferenceError")
 
 
+@pytest.mark.parametrize("converter", [on("tensorrt")])
+def test_an_invalid_file_that_the_parser_takes_is_built(converter):
+    permute = node("permute", 1, dims=(-1, 0))  # see corpus/onnx-permute-negative-axes
+    layer = node("linear", weight=noise(4, 3)[0], weight_scale=0.04, spelling="module")
+    case = chain(layer, permute, samples=noise(2, 3), flow="tensorrt")
+    assert (verdict := quantfuzz.check(case, converter)).name in ("compiled", "pass"), verdict
+
+
 @pytest.mark.parametrize("converter", [on("openvino")])
 def test_its_telemetry_is_never_imported(converter, tmp_path):
     CONV.save(tmp_path / "case.json")

@@ -23,11 +23,15 @@ def convert(job: Job) -> Any:
     batch, folder = job.input_specs[0].batch_range, job.workdir
     with job.stage("export"):
         save_with_qdq(job.model, job.example_inputs, batch is not None, folder / "qdq.onnx")
-        onnx.checker.check_model(folder / "qdq.onnx", full_check=True)  # or TensorRT is blamed
     with job.stage("import"):
         builder = trt.Builder(logger := trt.Logger(trt.Logger.ERROR))
         parser = trt.OnnxParser(network := builder.create_network(), logger)
-        if not parser.parse_from_file(str(folder / "qdq.onnx")):
+        is_parsed = parser.parse_from_file(str(folder / "qdq.onnx"))
+    with job.stage("export"):
+        if not is_parsed:  # it takes some invalid files, and is not to blame for the others
+            onnx.checker.check_model(folder / "qdq.onnx", full_check=True)
+    with job.stage("import"):
+        if not is_parsed:
             raise ValueError(f"{parser.get_error(0).code().name}: {parser.get_error(0).desc()}")
     with job.stage("compile"):
         plan = engine_plan(network, builder, int(job.options["level"]), batch)
