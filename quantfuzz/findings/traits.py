@@ -202,6 +202,8 @@ def _numbers(graph: Graph, node: Node, shapes: Mapping[str, Shape]) -> Iterator[
     yield f"rank={len(shapes[node.inputs[0]])}"
     if node.op == "interpolate" and set(shapes[node.inputs[0]][2:]) == {1}:
         yield "one_pixel"  # its axes are not fixed, so the reducer cannot remove this
+    if node.op == "interpolate" and 1 in shapes[result][2:]:
+        yield "to_length_1"
     if 1 in shapes[node.inputs[0]]:
         yield "unit_axis"
     if any(_is_centred(grid) for x in node.inputs if (grid := graph.quantization(x))):
