@@ -37,7 +37,8 @@ def clamp(x: Interval, min: Any = None, max: Any = None, *, context: Context) ->
     result = x
     for bound, limit in ((min, torch.maximum), (max, torch.minimum)):
         if bound is not None:
-            ends = Interval.of(bound).rounded(1)  # the bound becomes a float32
+            # It becomes a float32. On an accumulator, it is divided by a scale and scaled back.
+            ends = Interval.of(bound).rounded(roundings(3, half=1))
             result = Interval(limit(result.lo, ends.lo), limit(result.hi, ends.hi))
     return _still_codes(result, x, context)
 

@@ -174,6 +174,14 @@ def test_a_one_sided_clamp_leaves_infinity_alone():
     assert not allows(lambda x: x.clamp(max=1), [-float("inf"), 3.0], [-3.4e38, 1])
 
 
+def test_a_clamp_may_work_on_an_accumulator():
+    scales = np.random.default_rng(0).uniform(1e-4, 1e-3, 200).astype(np.float32)
+    x, rescaled = [9.0] * len(scales), np.float32(3.76) / scales * scales
+    assert len(set(rescaled)) > 1
+    assert allows(lambda x: x.clamp(max=3.76), x, rescaled)
+    assert not allows(lambda x: x.clamp(max=3.76), x, rescaled * (1 - 2**-21))
+
+
 @pytest.mark.parametrize("value", [np.nan, np.inf, 0.5])
 def test_a_dequantized_value_must_lie_on_its_grid(value):
     assert allows(lambda x: q(x, 1.0, 0).dequantize(), [0.5], [1.0])
