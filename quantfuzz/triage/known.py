@@ -17,7 +17,7 @@ from quantfuzz.generators import evaluate
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import ENGINES, FLOWS
 from quantfuzz.generators.graph import Node
-from quantfuzz.generators.pruning import keep_nodes
+from quantfuzz.generators.pruning import keep_nodes, with_own_inputs
 from quantfuzz.triage import edits, scale_edits
 from quantfuzz.triage.experiments import Experiments
 
@@ -133,6 +133,8 @@ class Explainer:
         if not (suspects := failure.suspects):
             return None
         now = self.experiments.judge(alone := keep_nodes(failure.case, suspects))
+        if now and now.name == "unsupported":  # a quantizer may find nothing to do in these alone
+            now = self.experiments.judge(alone := with_own_inputs(failure.case, suspects))
         return Failure(alone, now) if now and now.name in ("pass", "inconclusive") else None
 
     def _says_something(self, now: Verdict, before: Verdict) -> bool:

@@ -69,6 +69,24 @@ def test_a_bug_of_a_shared_tensor_must_go_with_its_other_readers(alone, is_known
     assert (explainer.explain([known], Failure(case, wrong)) is known) == is_known
 
 
+@pytest.mark.parametrize(("unshared", "is_known"), [("pass", True), ("mismatch", False)])
+def test_an_op_that_is_not_quantized_alone_gets_an_input_of_its_own(unshared, is_known):
+    layer, beside = node("linear", weight=np.ones((3, 3))), node("tanh").replace(outputs=("t2",))
+    case = chain(layer, beside, samples=noise(2, 3), flow="pt2e", returns=("t1", "t2"))
+    wrong = Verdict("mismatch", stage="run", symptom="values", output=1)
+    backend = replace(resolve("qrelax"), name="mine", options={}, build_keys=())
+
+    def attempt(part, *_):
+        if "linear" not in part.graph.ops:
+            return Verdict("unsupported")
+        is_unshared = [part.graph.uses(x.name) for x in part.graph.inputs] == [1, 1]
+        return replace(wrong, name=unshared) if is_unshared else Verdict("pass")
+
+    known = bug(case, ("shared_operand",), ops=("tanh",))
+    explainer = Explainer(Experiments(Settings("mine"), backend, True, attempt, is_probe=True))
+    assert (explainer.explain([known], Failure(case, wrong)) is known) == is_known
+
+
 @pytest.mark.parametrize(("guilty", "is_known"), [("tanh", True), ("linear", False)])
 def test_a_flow_that_needs_a_layer_shows_a_bug_beside_one_that_passes(guilty, is_known):
     layer = node("linear", weight=np.ones((3, 3)))
