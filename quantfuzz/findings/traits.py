@@ -204,6 +204,8 @@ def _numbers(graph: Graph, node: Node, shapes: Mapping[str, Shape]) -> Iterator[
         yield "one_pixel"  # its axes are not fixed, so the reducer cannot remove this
     if node.op == "interpolate" and 1 in shapes[result][2:]:
         yield "to_length_1"
+    if (bias := node.parameters.get("bias")) and len(set(bias.values.flat)) == 1:
+        yield "equal_biases"
     if 1 in shapes[node.inputs[0]]:
         yield "unit_axis"
     if any(_is_centred(grid) for x in node.inputs if (grid := graph.quantization(x))):
