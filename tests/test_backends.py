@@ -70,6 +70,14 @@ def test_a_convolution_passes_and_none_of_it_falls_back(converter, options):
     assert (verdict.name, verdict.fell_back) == ("pass", ()), verdict
 
 
+@pytest.mark.parametrize("converter", [on(x) for x in ("executorch", "openvino", "litert")])
+def test_an_input_may_be_unused(converter):
+    (used,) = CONV.graph.inputs
+    inputs = (used.replace(name="t2"), used.replace(name="t3"), used, used.replace(name="t4"))
+    verdict = quantfuzz.check(CONV.replace(graph=CONV.graph.replace(inputs=inputs)), converter)
+    assert verdict.name == "pass", verdict
+
+
 @pytest.mark.parametrize(
     ("converter", "roundtrip"), [on("openvino", "openvino_ir"), on("inductor", "aoti_package")]
 )

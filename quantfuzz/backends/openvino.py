@@ -35,8 +35,9 @@ def convert(job: Job) -> Any:
         source = torch.export.export(*arguments)
     with job.stage("import"):
         graph = ov.convert_model(source)
+        kept = slice(-len(graph.inputs), None)  # it drops a program's first input, if unused
         if job.options["source"] == "program" and job.options["shapes"] == "static":
-            graph.reshape({at: list(x.shape) for at, x in enumerate(arguments[1])})
+            graph.reshape({at: list(x.shape) for at, x in enumerate(arguments[1][kept])})
     if "openvino_ir" in job.options:
         with job.stage("openvino_ir"):
             ov.save_model(graph, file := job.workdir / "model.xml", compress_to_fp16=False)
@@ -47,7 +48,7 @@ def convert(job: Job) -> Any:
     if job.options["source"] == "onnx":  # the exporter drops the inputs that are not used
         places = [int(min(x.names, key=lambda n: n[:5] != "input")[5:]) for x in graph.inputs]
         return lambda *xs: list(compiled([xs[at] for at in places]).to_tuple())
-    return adapted(lambda *xs: compiled(xs).to_tuple())
+    return adapted(lambda *xs: compiled(xs[kept]).to_tuple())
 
 
 def accepts(node: Any) -> bool:
