@@ -69,7 +69,8 @@ def _row(stored: corpus.Stored) -> list[str]:
     entry, folder = stored.entry, f"../corpus/{stored.folder.name}"
     where = [f"{package}{wanted}" for package, wanted in entry.versions.items()]
     where += [] if entry.target == "cpu" else [entry.target]
-    where += [] if entry.vnni is None else [f"{'with' if entry.vnni else 'no'} VNNI"]
+    features = {"VNNI": entry.vnni, "AVX-512": entry.avx512}.items()
+    where += [f"{'with' if has else 'no'} {name}" for name, has in features if has is not None]
     files = {"script": "repro.py", "report": "report.md"}
     links = [
         f"[{x}]({folder}/{file})" for x, file in files.items() if (stored.folder / file).exists()

@@ -52,9 +52,18 @@ def has_vnni(library: str = "fbgemm") -> bool:
     if library in ("fbgemm", "x86"):  # it knows only the AVX-512 form
         cap = os.environ.get("FBGEMM_ENABLE_INSTRUCTIONS", "")
         return "avx512_vnni" in flags and cap.upper() not in ("AVX2", "AVX512", "AVX512_256")
-    cap = os.environ.get("ONEDNN_MAX_CPU_ISA", "") if library == "onednn" else ""
-    capped = cap.upper() in ("SSE41", "AVX", "AVX2", "AVX512_CORE")
+    capped = _onednn_cap(library) in ("SSE41", "AVX", "AVX2", "AVX512_CORE")
     return bool(flags & {"avx512_vnni", "avx_vnni"}) and not capped
+
+
+def has_avx512(library: str) -> bool:
+    capped = _onednn_cap(library) in ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX2_VNNI_2")
+    return "avx512bw" in _cpu_info("flags").split() and not capped
+
+
+def _onednn_cap(library: str) -> str:
+    is_built_on_it = library == "onednn" or library.startswith("openvino")
+    return os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() if is_built_on_it else ""
 
 
 def require_room(folder: Path, failure: str) -> None:

@@ -29,7 +29,7 @@ from quantfuzz.oracle.tolerance import Tolerance
 EXPORTER = "onnx-exporter"  # a component
 BUNDLED = Path(__file__).parents[1] / "bundled"
 
-_SINCE_FORMAT_2 = {"kind", "supported", "duplicate_of"}
+_SINCE_FORMAT_2 = {"kind", "supported", "duplicate_of", "avx512"}
 
 
 class Entry(Frozen):
@@ -49,6 +49,7 @@ class Entry(Frozen):
     target: StrictStr = "cpu"
     versions: Mapping[StrictStr, StrictStr] = {}
     vnni: StrictBool | None = None
+    avx512: StrictBool | None = None
     notes: tuple[StrictStr, ...] = ()
     matchers: tuple[Matcher, ...] = ()
 
@@ -111,9 +112,13 @@ class Entry(Frozen):
 
     def _why_other_cpu(self, engine: str) -> str | None:
         library = engine if self.component.startswith("pytorch") else self.component
-        if self.vnni is None or self.vnni == environment.has_vnni(library):
-            return None
-        return f"it is for {library} {'with' if self.vnni else 'without'} VNNI"
+        for name, wanted, has in (
+            ("VNNI", self.vnni, environment.has_vnni),
+            ("AVX-512", self.avx512, environment.has_avx512),
+        ):
+            if wanted is not None and wanted != has(library):
+                return f"it is for {library} {'with' if wanted else 'without'} {name}"
+        return None
 
 
 @dataclass(frozen=True)

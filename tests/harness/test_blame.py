@@ -120,6 +120,18 @@ def test_each_library_decides_on_vnni_itself(monkeypatch):
     assert [environment.has_vnni(name) for name in libraries] == [False, True, True]
 
 
+@pytest.mark.parametrize(
+    ("flags", "cap", "shows"),
+    [("avx2", "", True), ("avx2 avx512bw", "", False), ("avx2 avx512bw", "avx2_vnni", True)],
+)
+def test_an_entry_may_be_for_kernels_without_avx512(monkeypatch, flags, cap, shows):
+    monkeypatch.setattr(environment, "_cpu_info", lambda key: flags)
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", cap)
+    entry = corpus.Entry(title="", component="openvino-cpu", avx512=False)
+    reason = "it is for openvino-cpu without AVX-512"
+    assert entry.why_not_here("x86") == (None if shows else reason)
+
+
 def settled(in_worker, cli, entry, converter):
     """What a run would make of the failure of an entry's own case, if the entry were its own."""
     stored, settings = ENTRIES[entry], Settings(cli.converter(f"gross.py:{converter}"))
