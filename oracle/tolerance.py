@@ -18,7 +18,7 @@ class Tolerance:
     # Liberties that a built-in converter may declare, with its reasons.
     slack: float = 0  # the error of a result before it is rounded to its grid, in steps
     bfloat16_scales: bool = False  # those of a weight's groups may be rounded to that type
-    fake_quantize: bool = False  # a code may be found from the two ends of its range, in float32
+    fake_quantize: bool = False  # codes and their values come from the two ends of their range
     coarse_rescale: bool = False  # codes may move to another grid by a multiple of 2**-8
     no_least_scale: bool = False  # a dynamic scale may go below PyTorch's least one, of 2**-23
 

@@ -75,6 +75,9 @@ def decomposed_dequantize(x: Interval, *args: Any, context: Context, **_: Any) -
     scale, zero_point = grid.parameters(len(x.shape))
     with computing_in(own):
         reals = dequantize(x, grid)
+        if x.constant and context.tolerance.fake_quantize and grid.fits_float32:
+            # It is folded in float, where no integer kernel reads it.
+            reals = replace(reals.widen(grid.error_at(x.magnitude) * scale), constant=True)
         if own.is_half:  # of the code and the zero point, which it may not hold, and of the scale
             reals = reals.widen(own.unit * (x.magnitude + zero_point.abs()) * scale).rounded(2)
     return replace(reals, step=scale)

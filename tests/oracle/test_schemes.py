@@ -231,6 +231,17 @@ def test_a_fake_quantize_errs_by_the_float32_error_of_its_range_and_no_more():
     assert not allows(model, [0.5 + 2**-12], [0], fake_quantize=True)
 
 
+def test_a_fake_quantize_of_a_table_errs_likewise():
+    table = torch.tensor([[8], [100]], dtype=torch.int8)
+
+    def model(ids):
+        return F.embedding(ids, decomposed.dequantize_per_tensor(table, 1.0, 0, *INT8))
+
+    assert not allows(model, [0], [[8 + 2**-14]])
+    assert allows(model, [0], [[8 + 2**-14]], fake_quantize=True)
+    assert not allows(model, [0], [[8 + 2**-12]], fake_quantize=True)
+
+
 def test_a_coarse_rescale_errs_by_a_512th_of_the_code_and_leaves_products_alone():
     def rescaled(codes):
         reals = decomposed.dequantize_per_tensor(codes, 1.0, 0, *INT8)
