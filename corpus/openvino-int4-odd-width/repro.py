@@ -7,12 +7,14 @@ qd = torch.ops.quantized_decomposed
 class Model(nn.Module):
     def __init__(self):
         super().__init__()
-        self.register_buffer('linear_t1_weight', torch.ones((2, 9), dtype=torch.int8))
+        self.register_buffer('linear_t1_weight', torch.ones((2, 17), dtype=torch.int8))
     def forward(self, t0):
-        return F.linear(t0, qd.dequantize_per_tensor(self.linear_t1_weight, 0.2, 0, -8, 7, torch.int8), bias=None)
-example = (torch.tensor([[1.1, -1.84, -3.67, -3.87, 2.51, 3.3, 0.85, 1.84, 0.35], [3.48, 2.53, -3.98, 2.86, -3.73, 1.84, -2.59, 2.91, 0.33], [-1.6, -0.62, -3.77, -3.01, 1.36, 1.18, 0.92, -0.93, 3.98], [3.85, 1.48, 1.2, 1.51, -0.89, -2.92, 1.77, 0.2, -1.52], [-0.11, 3.12, 3.47, -1.14, 0.57, -1.43, 0.75, -1.3, -0.87]]),)
+        t0 = qd.quantize_per_tensor(t0, 0.1, 0, 0, 255, torch.uint8)
+        t1 = F.linear(qd.dequantize_per_tensor(t0, 0.1, 0, 0, 255, torch.uint8), qd.dequantize_per_tensor(self.linear_t1_weight, 0.03, 0, -8, 7, torch.int8), bias=None)
+        return qd.dequantize_per_tensor(qd.quantize_per_tensor(t1, 0.1, 0, 0, 255, torch.uint8), 0.1, 0, 0, 255, torch.uint8)
+example = (torch.tensor([1.1, 1.9, 4.8, 4.1, 4.3, 2.8, 11.7])[torch.arange(187) % 7].view((11, 17)),)
 model = Model().eval()
-model.linear_t1_weight = qd.quantize_per_tensor(torch.tensor([[-1.6, 0.0, 0.8, 1.4, -1.4, -1.0, 1.0, 1.4, -0.8], [1.4, 1.2, -0.2, -0.6, 1.0, -0.8, -0.2, 0.4, 0.2]]), 0.2, 0, -8, 7, torch.int8)
+model.linear_t1_weight = qd.quantize_per_tensor(torch.tensor([[-0.03, 0.15, 0.06, 0.03, -0.06, 0.0, -0.03, 0.0, 0.09, -0.12, -0.06, 0.06, 0.09, 0.21, 0.0, -0.15, 0.12], [0.0, -0.06, -0.09, 0.03, 0.09, -0.12, -0.09, 0.0, 0.06, -0.06, -0.15, -0.09, -0.06, -0.03, -0.06, -0.15, 0.18]]), 0.03, 0, -8, 7, torch.int8)
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
 def quiet_openvino():
     import sys
@@ -40,9 +42,10 @@ _EXACT = {'INFERENCE_PRECISION_HINT': 'f32', 'DYNAMIC_QUANTIZATION_GROUP_SIZE': 
 ov = quiet_openvino()
 arguments, adapted = ((with_float_weights(torch.export.export(model, example)), example), lambda run: run)
 graph = ov.convert_model(torch.export.export(*arguments))
-graph.reshape({at: list(x.shape) for at, x in enumerate(arguments[1])})
+kept = slice(-len(graph.inputs), None)
+graph.reshape({at: list(x.shape) for at, x in enumerate(arguments[1][kept])})
 compiled = ov.compile_model(graph, 'CPU', {**_EXACT, 'EXECUTION_MODE_HINT': 'PERFORMANCE'})
-run = adapted(lambda *xs: compiled(xs).to_tuple())
+run = adapted(lambda *xs: compiled(xs[kept]).to_tuple())
 got = torch.tensor(run(*(x.numpy() for x in example))[0])
 right = model(*example)
-torch.testing.assert_close(got, right, rtol=0, atol=2.35e-05)
+torch.testing.assert_close(got, right, rtol=0, atol=1.24e-05)
