@@ -62,8 +62,7 @@ def has_avx512(library: str) -> bool:
 
 
 def _onednn_cap(library: str) -> str:
-    is_built_on_it = library == "onednn" or library.startswith("openvino")
-    return os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() if is_built_on_it else ""
+    return os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() if library == "onednn" else ""
 
 
 def require_room(folder: Path, failure: str) -> None:

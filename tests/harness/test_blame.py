@@ -127,9 +127,9 @@ def test_each_library_decides_on_vnni_itself(monkeypatch):
 def test_an_entry_may_be_for_kernels_without_avx512(monkeypatch, flags, cap, shows):
     monkeypatch.setattr(environment, "_cpu_info", lambda key: flags)
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", cap)
-    entry = corpus.Entry(title="", component="openvino-cpu", avx512=False)
-    reason = "it is for openvino-cpu without AVX-512"
-    assert entry.why_not_here("x86") == (None if shows else reason)
+    entry = corpus.Entry(title="", component="pytorch-kernel", avx512=False)
+    reason = "it is for onednn without AVX-512"
+    assert entry.why_not_here("onednn") == (None if shows else reason)
 
 
 def settled(in_worker, cli, entry, converter):
