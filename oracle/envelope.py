@@ -203,7 +203,10 @@ class Envelope:
         """What a later op may get, if that need not be the very value that was returned."""
         if (own := precision.of(ref.dtype)).is_half and self._tolerance.half_arithmetic:
             with computing_in(own):  # a fused reader may get it as it was before its rounding
-                return returned.rounded(1)
+                near = returned.rounded(1)
+            # And if it was returned unrounded, its reader may get it overflowed.
+            lo = near.lo.masked_fill(near.lo < -own.largest, -torch.inf)
+            return Interval(lo, near.hi.masked_fill(near.hi > own.largest, torch.inf))
         if ref.dtype == torch.float32 and interval.code_step is not None:
             # It may dequantize the codes again. Each of the two errs by up to 8u of 2**8 steps.
             return returned.widen(interval.code_step * 2**-12)

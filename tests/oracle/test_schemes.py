@@ -70,6 +70,19 @@ def test_a_returned_half_tensor_may_be_read_unrounded_but_no_further_off():
         assert (judge(oracle, outputs).mismatch is None) == is_right
 
 
+@pytest.mark.parametrize(
+    ("x", "second", "is_right"),
+    [(1e7, np.inf, True), (-1e7, -np.inf, True), (1e7, 5e6, False), (6e4, np.inf, False)],
+)
+def test_a_half_tensor_that_is_returned_unrounded_may_be_read_overflowed(x, second, is_right):
+    def model(x):
+        y = x.half()
+        return y.float(), y.float() * 1
+
+    outputs = [[np.float32([x]), np.float32([second])]]
+    assert (judge(oracle_of(model, [[x]]), outputs).mismatch is None) == is_right
+
+
 def test_a_sum_that_proves_nothing_in_half_is_no_pass():
     def model(x):
         return F.linear(x.bfloat16(), torch.ones(2, 128, dtype=torch.bfloat16)).float()
