@@ -7,7 +7,18 @@ from controls import CONTROLS
 from hypothesis import given, seed, settings
 
 import quantfuzz
+from quantfuzz.core.settings import Settings
+from quantfuzz.findings import corpus
+from quantfuzz.generators.domain import why_not_buildable
 from quantfuzz.generators.flows import FLOWS
+from quantfuzz.triage import isolated
+
+WRONG_KERNELS = [
+    stored
+    for stored in corpus.read(corpus.BUNDLED)
+    if stored.entry.component == "pytorch-kernel"
+    and any("values" in matcher.symptoms for matcher in stored.entry.matchers)
+]
 
 
 def test_drawn_cases_convert_and_most_prove_it():
@@ -85,6 +96,16 @@ def test_controls_do_not_share_pytorchs_bug_in_max_pools():
     pool = node("max_pool1d", kernel_size=4, stride=1, padding=2)
     case = chain(pool, samples=column, input_grid=grid(), engine="fbgemm")
     assert outputs_of(CONTROLS["float_sums"], case).tolist() == np.repeat(range(8), 2).tolist()
+
+
+@pytest.mark.parametrize("stored", WRONG_KERNELS, ids=lambda stored: stored.folder.name)
+def test_no_bug_of_pytorchs_kernels_makes_a_control_wrong(stored, in_worker, cli):
+    """A kernel that reads stray memory would do so now and then, in any test that draws."""
+    if reason := why_not_buildable(stored.case()):
+        pytest.skip(reason)
+    settings = Settings(cli.converter("controls.py:float_sums"))
+    verdict = in_worker(isolated.check, stored.case(), settings)
+    assert verdict.name in ("pass", "inconclusive", "reference-bug"), verdict
 
 
 def test_sharing_a_quirk_of_pytorch_after_other_rounding_raises_no_alarm():

@@ -201,6 +201,11 @@ class Kernels(_compat.DispatchMode):
     def _matmul(self, _: Any, x: Tensor, w: Tensor) -> Tensor:
         return self.arithmetic.matmul(self._recalled(x), self._recalled(w))
 
+    @_kernel("aten::_int_mm")
+    def _integer_matmul(self, _: Any, x: Tensor, w: Tensor) -> Tensor:
+        """With VNNI, PyTorch's own returns stray memory for a transposed matrix with one row."""
+        return x.int() @ w.int()
+
     @_kernel("aten::addmm")
     def _addmm(self, _: Any, bias: Tensor, x: Tensor, w: Tensor, **factors: Any) -> Tensor | None:
         if any(factor != 1 for factor in factors.values()):
