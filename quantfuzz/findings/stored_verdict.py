@@ -17,7 +17,7 @@ from quantfuzz.generators import evaluate, jsonfile
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
-from quantfuzz.generators.graph import Frozen
+from quantfuzz.generators.graph import Frozen, Quantization
 
 FORMAT = 2
 
@@ -123,7 +123,8 @@ def _outside(case: Case, verdict: Verdict) -> Outside | None:
     if not verdict.got.size or verdict.got.shape != low.shape:
         return None
     got = verdict.got.astype(np.float64)
-    step = 1.0 if verdict.got.dtype.kind in "iu" else _scale(case, verdict.output)
+    grid = output_grid(case, verdict.output)
+    step = 1.0 if verdict.got.dtype.kind in "iu" else grid and grid.scale
     with np.errstate(invalid="ignore", over="ignore"):
         distances = np.select(
             [np.isnan(low), np.isnan(got), got > high, got < low],
@@ -138,12 +139,11 @@ def _outside(case: Case, verdict: Verdict) -> Outside | None:
     )
 
 
-def _scale(case: Case, output: int) -> float | None:
+def output_grid(case: Case, output: int) -> Quantization | None:
     """Where observers choose the scales, the stored ones were not used."""
     if FLOWS[case.flow].calibrates or output >= len(case.graph.outputs):
         return None
-    grid = case.graph.quantization(case.graph.outputs[output])
-    return grid.scale if grid else None
+    return case.graph.quantization(case.graph.outputs[output])
 
 
 def _pooled(cells: NDArray[Any]) -> NDArray[Any]:

@@ -11,17 +11,16 @@ from quantfuzz.findings.corpus import Entry, Stored
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.folder import VERDICT_FILE
 from quantfuzz.findings.matcher import Matcher
-from quantfuzz.findings.stored_verdict import StoredVerdict
+from quantfuzz.findings.stored_verdict import StoredVerdict, output_grid
 from quantfuzz.findings.traits import OTHER_GRID, SHARED, Features
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import ENGINES, FLOWS
-from quantfuzz.generators.graph import Node
+from quantfuzz.generators.graph import CODE_RANGES, Node
 from quantfuzz.generators.pruning import keep_nodes, with_own_inputs
 from quantfuzz.triage import edits, scale_edits
 from quantfuzz.triage.experiments import Experiments
 
-_CODES = 256  # of a grid, so no code is further than this from another
 _Try = tuple[Matcher, int | None]  # with the wrong output, since one bug can spoil several
 
 
@@ -83,9 +82,10 @@ class Explainer:
         entry = bug.entry
         settings = replace(self.experiments.settings, tolerance=entry.tolerance)
         experiments = replace(self.experiments, settings=settings, converts=bool(entry.converter))
+        is_its_own = (entry.converter, entry.target) == (experiments.backend.name, settings.target)
+        experiments.is_probe |= is_its_own  # it has converted this case, whatever it declares
         if (verdict := experiments.judge(bug.case)) is None:
             return True
-        is_its_own = (entry.converter, entry.target) == (experiments.backend.name, settings.target)
         if not entry.matching(Features.of(bug.case, verdict), verdict, experiments.backend.name):
             return not (is_its_own and verdict.name in ("pass", "inconclusive"))
         # Another converter words its exceptions otherwise.
@@ -95,8 +95,7 @@ class Explainer:
         if recorded is None or recorded.agrees_with(now):
             return True
         # A bug that reads stray memory predicts only that its results vary, among the codes.
-        outside = now.outside
-        if outside and outside.unit == "steps" and (abs(outside.distances.values) > _CODES).any():
+        if _leaves_the_codes(bug.case, verdict):
             return False
         again = experiments.judge(bug.case)
         return again is not None and not now.agrees_with(StoredVerdict.of(bug.case, again))
@@ -119,7 +118,7 @@ class Explainer:
             edits.of_calls(case, keep_outputs=True),
             scale_edits.of_scales(case),
             # Options come late, since another route has bugs of its own.
-            edits.of_wrapping(case, self.experiments.variants),
+            self._other_options(),
             map(edits.with_options, self.experiments.backend.relieved(case.options)),
         ):
             if (changed := edit(case)) == case:
@@ -128,6 +127,12 @@ class Explainer:
             if is_rid and edits.is_valid(changed) and (now := self.experiments.judge(changed)):
                 return Failure(changed, now) if self._says_something(now, verdict) else None
         return self._without_other_readers(failure) if SHARED & set(matcher.when) else None
+
+    def _other_options(self) -> Iterator[edits.Edit]:
+        """An option that the run fixes overrides the case's, so a change of it shows nothing."""
+        for key, values in self.experiments.variants.items():
+            if key not in self.experiments.settings.options:
+                yield from (edits.with_option(key, value) for value in dict.fromkeys(values))
 
     def _without_other_readers(self, failure: Failure) -> Failure | None:
         if not (suspects := failure.suspects):
@@ -170,6 +175,17 @@ class Explainer:
         if alone is None or alone.is_failure:
             return nodes
         return [node for node in case.graph.nodes if node is layer or node in nodes]
+
+
+def _leaves_the_codes(case: Case, verdict: Verdict) -> bool:
+    """Whether the wrong output has a real that no code of its grid stands for."""
+    if verdict.bounds is None or verdict.output is None or verdict.got.dtype.kind != "f":
+        return False
+    if (grid := output_grid(case, verdict.output)) is None:
+        return False
+    low, high = CODE_RANGES[grid.dtype]
+    codes = (verdict.got / grid.scale + grid.zero_point).round()
+    return not ((low <= codes) & (codes <= high)).all()
 
 
 def _raises_alike(bug: Known, failure: Failure) -> bool:

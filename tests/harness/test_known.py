@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from builders import chain, node, noise
+from builders import chain, grid, node, noise
 
 from quantfuzz.campaign import tasks
 from quantfuzz.checking import drawing
@@ -102,6 +102,52 @@ def test_a_flow_that_needs_a_layer_shows_a_bug_beside_one_that_passes(guilty, is
     known = bug(case, (), ops=("tanh",), verdict="crash", symptoms=("ValueError",))
     explainer = Explainer(Experiments(Settings("mine"), backend, True, attempt, is_probe=True))
     assert (explainer.explain([known], Failure(case, crash)) is known) == is_known
+
+
+def wrong_by(error):
+    """The verdict on an output of four zeros."""
+    zeros = np.zeros(4, np.float32)
+    arrays = {"bounds": (zeros, zeros), "got": zeros + np.float32(error)}
+    return Verdict("mismatch", stage="run", symptom="values", output=0, **arrays)
+
+
+@pytest.mark.parametrize(
+    ("errors", "is_confirmed"),
+    [
+        ([3], True),
+        ([90, 90], False),
+        ([90, 200], True),  # as stray memory does
+        ([-90, -200], False),  # which gives no value below the lowest code
+    ],
+)
+def test_a_bug_is_confirmed_on_its_own_case_even_if_that_is_not_accepted(errors, is_confirmed):
+    case = chain(node("relu", output=grid()), samples=noise(4), input_grid=grid())
+    backend = replace(resolve("qrelax"), name="mine", accepts=lambda node: False)
+    known, verdicts = bug(case, ()), map(wrong_by, errors)
+    entry, recorded = known.entry.replace(converter="mine"), StoredVerdict.of(case, wrong_by(3))
+    experiments = Experiments(Settings("mine"), backend, True, lambda *_: next(verdicts))
+    known = replace(known, entry=entry, recorded=recorded, is_new=False)
+    assert Explainer(experiments).is_confirmed(known) == is_confirmed
+
+
+@pytest.mark.parametrize("needed", ["first", "second"])
+@pytest.mark.parametrize(
+    ("elsewhere", "is_fixed", "is_known"),
+    [("pass", False, True), ("mismatch", False, False), ("pass", True, True)],
+)
+def test_a_bug_that_needs_an_option_must_go_with_it(needed, elsewhere, is_fixed, is_known):
+    case = chain(node("relu"), samples=noise(4)).replace(options={"route": needed})
+    routes = {"route": ("first", "second")}
+    backend = replace(resolve("qrelax"), name="mine", options=routes, build_keys=())
+
+    def attempt(part, settings, _):
+        is_taken = {**part.options, **settings.options}["route"] == needed
+        return replace(wrong_by(3), name="mismatch" if is_taken else elsewhere)
+
+    settings = Settings("mine", case.options if is_fixed else {})
+    known = bug(case, (f"option route={needed}",), ops=("relu",))
+    explainer = Explainer(Experiments(settings, backend, True, attempt, is_probe=True))
+    assert (explainer.explain([known], Failure(case, wrong_by(3))) is known) == is_known
 
 
 @pytest.mark.parametrize(
