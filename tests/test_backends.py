@@ -9,6 +9,7 @@ from builders import chain, grid, node, noise
 
 import quantfuzz
 from quantfuzz.backends import _tflite, built_in
+from quantfuzz.checking import drawing
 from quantfuzz.checking.loading import check_reference
 from quantfuzz.core.errors import SetupError
 from quantfuzz.generators.node_view import NodeView, Scheme
@@ -123,6 +124,19 @@ def test_a_model_of_which_xnnpack_takes_nothing_is_no_pass(converter):
     assert quantfuzz.check(case, converter, options={"kernels": "portable"}).name == "pass"
     verdict = quantfuzz.check(case, converter)
     assert verdict.name == "unsupported" or "native_layer_norm" in verdict.fell_back
+
+
+@pytest.mark.parametrize("converter", [on("litert")])
+def test_an_op_between_two_delegates_has_fallen_back(converter):
+    def layer(at):
+        return node("linear", at, SIGNED, weight=noise(3, 3)[0], weight_scale=0.04)
+
+    nodes = layer(0), node("hardswish", 1, SIGNED), layer(2)
+    case = chain(*nodes, samples=noise(2, 3), input_grid=SIGNED, flow="decomposed")
+    for kernels, left_out in {"xnnpack": ("hard_swish",), "optimized": ()}.items():
+        assert quantfuzz.check(case, converter, options={"kernels": kernels}).fell_back == left_out
+        drawn = case.replace(options={"kernels": kernels})
+        assert drawing.refused_ops(built_in()[converter], drawn) == ["hardswish"] * len(left_out)
 
 
 @pytest.mark.parametrize("converter", [on("executorch")])

@@ -63,6 +63,17 @@ def interpreter(content: bytes, kernels: str) -> Any:
     return litert
 
 
+def undelegated(litert: Any) -> list[str]:
+    """The ops that run outside XNNPACK, whose nodes are listed after those that they replace."""
+    makers = {x: op for op in litert._get_ops_details() for x in op["outputs"]}
+    needed, ops = [x["index"] for x in litert.get_output_details()], {}
+    while needed:
+        if (op := makers.get(needed.pop())) and op["index"] not in ops:
+            ops[op["index"]] = op["op_name"]
+            needed += list(op["inputs"])
+    return [name.lower() for _, name in sorted(ops.items()) if name != "DELEGATE"]
+
+
 def signature_of(litert: Any) -> Any:
     """On floats. A static quantizer's file takes and gives codes, on the grids that it states.
 

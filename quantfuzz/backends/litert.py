@@ -35,6 +35,8 @@ def convert(job: Job) -> Any:
         file = litert_torch.convert(*arguments, quant_config=QuantConfig(pt2e_quantizer=quantizer))
     with job.stage("load"):
         litert = interpreter(file.model_content(), job.options["kernels"])
+    if job.options["kernels"] == "xnnpack":
+        job._left_out(*_tflite.undelegated(litert))
     return adapted(signature_of(litert))
 
 
@@ -50,6 +52,29 @@ def accepts(node: Any) -> bool:
     return not (node.op in _NOT_LOWERED or is_grouped) and _tflite.is_exportable(node)
 
 
+# litert-torch writes these with ops that XNNPACK lacks, such as PADV2, GATHER_ND or BROADCAST_TO.
+_NEVER_DELEGATED = (
+    *("pad", "expand", "interpolate", "embedding", "attention", "conv3d", "max_pool3d"),
+    *("avg_pool1d", "avg_pool2d", "avg_pool3d", "elu", "rotary"),
+)
+_DELEGATED_IN_FLOAT = ("clamp", "hardtanh", "hardswish", "gelu", "div", "matmul", "bmm", "addmm")
+
+
+def _is_delegated(node: Any) -> bool:
+    import numpy as np
+
+    args = node.args
+    if node.op in ("max_pool1d", "max_pool2d"):
+        is_batched = len(node.shapes[0]) == int(node.op[-2]) + 2
+        is_padded = args["ceil_mode"] or np.any(args["padding"])
+        return is_batched and not is_padded and np.max(args["dilation"]) == 1
+    if node.op == "slice":
+        return bool(args["step"] == 1)
+    if node.op.startswith("adaptive"):
+        return bool(np.all(np.array(args["output_size"]) == 1))  # which is a mean
+    return node.op not in _NEVER_DELEGATED and not (node.op in _DELEGATED_IN_FLOAT and node.schemes)
+
+
 _STATED_LIMITS = (
     *("Lowering not found", "opcode 'STABLEHLO_", "not supported by the native TFLite runtime"),
     "data[i] != zero_point",  # its quantized div refuses a divisor of zero
@@ -61,6 +86,12 @@ _STATED_LIMITS = (
 class Litert(BuiltIn):
     def install_command(self) -> str:
         return _tflite.INSTALL
+
+    def accepts_under(self, options: Build) -> Any:
+        """What XNNPACK leaves out runs on the optimized kernels, and is drawn under those."""
+        if options["kernels"] != "xnnpack":
+            return accepts
+        return lambda node: accepts(node) and _is_delegated(node)
 
     def liberties(self, options: Build) -> Mapping[str, Any]:
         # MultiplyByQuantizedMultiplier rounds twice, first to a half step or finer.
