@@ -1,8 +1,8 @@
-"""tensorrt-builder: conv_transpose2d with dilation, full_range, stride (tensorrt): RuntimeError in stage compile.
+"""tensorrt-builder: The builder takes no transposed convolution with both a stride and a dilation.
 Seen on torch 2.13.0+cpu, tensorrt-rtx-cu13-bindings 1.7.1.116. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, pathlib, sys, tempfile
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
-import tensorrt_rtx_bindings as trt, torch, torch.ao.quantization as tq, torch.nn.functional as F, torch.nn as nn
+import tensorrt_rtx_bindings as trt, onnx, torch, torch.ao.quantization as tq, torch.nn.functional as F, torch.nn as nn
 from torch.ao.quantization import backend_config, quantize_fx
 class Model(nn.Module):
     def __init__(self):
@@ -51,14 +51,17 @@ def engine_plan(network, builder, level, batch):
     for x in map(network.get_input, range(network.num_inputs)):
         profile.set_shape(x.name, *((n, *x.shape[1:]) for n in batch)) if batch else None
     config.add_optimization_profile(profile)
-    if (plan := builder.build_serialized_network(network, config)) is None:
-        raise RuntimeError('TensorRT built no engine')
-    return bytes(plan)
+    return bytes(builder.build_serialized_network(network, config) or b'')
 batch, folder = (None, pathlib.Path(tempfile.mkdtemp()))
 save_with_qdq(model, example, batch is not None, folder / 'qdq.onnx')
 builder = trt.Builder((logger := trt.Logger(trt.Logger.ERROR)))
 parser = trt.OnnxParser((network := builder.create_network()), logger)
-if not parser.parse_from_file(str(folder / 'qdq.onnx')):
+is_parsed = parser.parse_from_file(str(folder / 'qdq.onnx'))
+plan = is_parsed and engine_plan(network, builder, 3, batch)
+if not plan:
+    onnx.checker.check_model(folder / 'qdq.onnx', full_check=True)
+if not is_parsed:
     raise ValueError(f'{parser.get_error(0).code().name}: {parser.get_error(0).desc()}')
-plan = engine_plan(network, builder, 3, batch)
+if not plan:
+    raise RuntimeError('TensorRT built no engine')
 (folder / 'model.engine').write_bytes(plan)

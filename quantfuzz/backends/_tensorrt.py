@@ -39,14 +39,13 @@ def save_with_qdq(model: Any, example: Any, is_dynamic: bool, path: Path) -> Non
 
 
 def engine_plan(network: Any, builder: Any, level: int, batch: Any) -> bytes:
+    """Empty if the builder fails."""
     config, profile = builder.create_builder_config(), builder.create_optimization_profile()
     config.builder_optimization_level = level
     for x in map(network.get_input, range(network.num_inputs)):
         profile.set_shape(x.name, *((n, *x.shape[1:]) for n in batch)) if batch else None
     config.add_optimization_profile(profile)
-    if (plan := builder.build_serialized_network(network, config)) is None:
-        raise RuntimeError("TensorRT built no engine")
-    return bytes(plan)
+    return bytes(builder.build_serialized_network(network, config) or b"")
 
 
 def on_the_card(trt: Any, runtime: Any, engine: Any) -> Any:

@@ -27,14 +27,17 @@ def convert(job: Job) -> Any:
         builder = trt.Builder(logger := trt.Logger(trt.Logger.ERROR))
         parser = trt.OnnxParser(network := builder.create_network(), logger)
         is_parsed = parser.parse_from_file(str(folder / "qdq.onnx"))
+    with job.stage("compile"):
+        plan = is_parsed and engine_plan(network, builder, int(job.options["level"]), batch)
     with job.stage("export"):
-        if not is_parsed:  # it takes some invalid files, and is not to blame for the others
+        if not plan:  # it takes some invalid files, and is not to blame for the others
             onnx.checker.check_model(folder / "qdq.onnx", full_check=True)
     with job.stage("import"):
         if not is_parsed:
             raise ValueError(f"{parser.get_error(0).code().name}: {parser.get_error(0).desc()}")
     with job.stage("compile"):
-        plan = engine_plan(network, builder, int(job.options["level"]), batch)
+        if not plan:
+            raise RuntimeError("TensorRT built no engine")
         (folder / "model.engine").write_bytes(plan)
     with job.stage("load"):
         runtime = trt.Runtime(logger)
