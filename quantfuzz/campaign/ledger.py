@@ -18,7 +18,7 @@ from quantfuzz.findings.finding import Finding, fails_the_converter, listed
 from quantfuzz.findings.folder import FINDING_FILE, FINDINGS_FOLDER
 from quantfuzz.findings.matcher import Matcher
 from quantfuzz.findings.traits import Features
-from quantfuzz.triage.known import Known
+from quantfuzz.triage.known import Confirmed, Known
 
 # A matcher is frequent once this many cases had what it asks for, and half of them failed.
 _ENOUGH_TRIES = 3
@@ -55,7 +55,7 @@ class Records(BaseModel):
 
     bugs: list[Hits] = []
     tries: list[tuple[Matcher, list[int]]] = []  # failures, and cases that had its conditions
-    confirmed: dict[str, bool] = {}  # as in Explainer
+    confirmed: Confirmed = {}
 
 
 @dataclass
@@ -79,7 +79,7 @@ class Ledger:
         self, out: Path, backend: Backend, known: Sequence[Stored], records: Records
     ) -> None:
         self._out, self._backend, self._tries = out, backend, dict(records.tries)
-        self.confirmed = {name: False for name, holds in records.confirmed.items() if not holds}
+        self.confirmed: Confirmed = {name: x for name, x in records.confirmed.items() if not x}
         self.bugs = {
             x.folder.name: Bug(Hits(id=x.folder.name), x.entry, x.folder, False) for x in known
         }
@@ -125,7 +125,8 @@ class Ledger:
 
     def matching(self, features: Features, verdict: Verdict) -> dict[Matcher, Bug]:
         failure = features, verdict, self._backend.name
-        bugs = (bug for name, bug in self.bugs.items() if self.confirmed.get(name, True))
+        # One that has changed is kept, since it casts doubt on the others that match.
+        bugs = (x for name, x in self.bugs.items() if self.confirmed.get(name, True) is not None)
         return {matcher: bug for bug in bugs for matcher in bug.entry.matching(*failure)}
 
     def hit(self, bug: Bug, more: Hits) -> None:

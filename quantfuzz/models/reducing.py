@@ -22,7 +22,7 @@ from quantfuzz.generators.scales import nearest_codes
 from quantfuzz.generators.schemes import SCHEMES
 from quantfuzz.generators.values import Floats
 from quantfuzz.generators.weights import weight_codes, weight_values
-from quantfuzz.triage import edits
+from quantfuzz.triage import edits, slipping
 from quantfuzz.triage.experiments import Experiments
 from quantfuzz.triage.investigate import Investigation
 from quantfuzz.triage.known import Explainer, Known
@@ -74,7 +74,8 @@ class Reduction:
             note = f"It matches the bundled entry {bug.id}, whose case this is."
             return Reproducer(notes=(note,), stored=self.bundled[bundled.index(bug)], is_known=True)
         failure, has_weights, has_inputs = self._with_noise(failure)
-        finding = Investigation(failure, experiments).finding()
+        guarded = slipping.guarded(experiments, failure, [*own, *bundled])
+        finding = Investigation(failure, guarded).finding()
         case = finding.failure.case
         weights = _weights(case) * has_weights
         if weights and experiments.settings.no_weights:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from quantfuzz.checking import drawing
-from quantfuzz.core.backend import Backend
+from quantfuzz.core.backend import Backend, BuiltIn
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.verdict import Verdict
 from quantfuzz.findings.failure import Failure
@@ -45,6 +45,12 @@ class Experiments:
         return replace(self, settings=replace(settings, options=others)), replace(
             failure, case=case
         )
+
+    def around(self, case: Case) -> "Experiments":
+        """For the variants of a case that a built-in converter may not accept."""
+        if not isinstance(self.backend, BuiltIn):
+            return self
+        return replace(self, is_probe=not self.accepts(case))
 
     def accepts(self, case: Case) -> bool:
         return not self.backend.accepts or isolated.is_accepted(case, self.settings)

@@ -44,9 +44,7 @@ class _BuildTrials:
 class Investigation:
     def __init__(self, failure: Failure, experiments: Experiments) -> None:
         experiments, failure = experiments.with_own_build(failure)
-        settings = experiments.settings
-        if isinstance(experiments.backend, BuiltIn):
-            experiments = replace(experiments, is_probe=not experiments.accepts(failure.case))
+        experiments, settings = experiments.around(failure.case), experiments.settings
         self._original, self._settings, self._backend = failure, settings, experiments.backend
         self._experiments = replace(experiments, deadline=time.monotonic() + settings.reduce)
         self._reducer = Reducer(failure.case, failure.verdict, self._experiments.judge)

@@ -21,6 +21,9 @@ from quantfuzz.generators.pruning import keep_nodes, with_own_inputs
 from quantfuzz.triage import edits, scale_edits
 from quantfuzz.triage.experiments import Experiments
 
+# Whether each bug's own case still fails as recorded, or None if it no longer fails at all.
+# It costs a check, once in a run.
+Confirmed = dict[str, bool | None]
 _Try = tuple[Matcher, int | None]  # with the wrong output, since one bug can spoil several
 
 
@@ -44,15 +47,13 @@ class Known:
 @dataclass
 class Explainer:
     experiments: Experiments
-    # Whether each bug's own case still does what was recorded. It costs a check, once in a run.
-    confirmed: dict[str, bool] = field(default_factory=dict)
+    confirmed: Confirmed = field(default_factory=dict)
 
     def candidates(
         self, bugs: Sequence[Known], failure: Failure
     ) -> Iterator[tuple[Known, Matcher]]:
         """Those that match and are confirmed, from the one that says the most."""
-        features, name = Features.of(failure.case, failure.verdict), self.experiments.backend.name
-        pairs = [(x, m) for x in bugs for m in x.entry.matching(features, failure.verdict, name)]
+        pairs = self._matching(self.suspects(bugs, failure), failure)
         pairs.sort(key=lambda pair: -len(pair[1].when) - len(pair[1].ops))
         return (pair for pair in pairs if self.is_confirmed(pair[0]))
 
@@ -72,27 +73,50 @@ class Explainer:
                 return bug
         return failure
 
+    def suspects(self, bugs: Sequence[Known], failure: Failure) -> Sequence[Known]:
+        """If a bug that matches has changed, a new fault is near, and no neighbour may cover it."""
+        matching = (bug for bug, _ in self._matching(bugs, failure))
+        if any(self._is_repeated(bug) and self._confirm(bug) is False for bug in matching):
+            return [bug for bug in bugs if bug.is_new]
+        return bugs
+
     def is_confirmed(self, bug: Known) -> bool:
         """Another fault on a bug's own trigger changes what that bug's case does."""
+        return bool(self._confirm(bug))
+
+    def _matching(self, bugs: Sequence[Known], failure: Failure) -> list[tuple[Known, Matcher]]:
+        features, name = Features.of(failure.case, failure.verdict), self.experiments.backend.name
+        return [(x, m) for x in bugs for m in x.entry.matching(features, failure.verdict, name)]
+
+    def _is_own(self, bug: Known) -> bool:
+        here = self.experiments.backend.name, self.experiments.settings.target
+        return (bug.entry.converter, bug.entry.target) == here
+
+    def _is_repeated(self, bug: Known) -> bool:
+        """Whether its case runs here just as when it was recorded."""
+        recorded = {**self.experiments.backend.default_options(), **bug.case.options}
+        return self._is_own(bug) and self.experiments.settings.options.items() <= recorded.items()
+
+    def _confirm(self, bug: Known) -> bool | None:
         if bug.id not in self.confirmed:
             self.confirmed[bug.id] = bug.is_new or self._does_as_recorded(bug)
         return self.confirmed[bug.id]
 
-    def _does_as_recorded(self, bug: Known) -> bool:
-        entry = bug.entry
+    def _does_as_recorded(self, bug: Known) -> bool | None:
+        entry, is_own = bug.entry, self._is_own(bug)
         settings = replace(self.experiments.settings, tolerance=entry.tolerance)
         experiments = replace(self.experiments, settings=settings, converts=bool(entry.converter))
-        is_its_own = (entry.converter, entry.target) == (experiments.backend.name, settings.target)
-        experiments.is_probe |= is_its_own  # it has converted this case, whatever it declares
+        experiments.is_probe |= is_own  # it has converted this case, whatever it declares
         if (verdict := experiments.judge(bug.case)) is None:
             return True
         if not entry.matching(Features.of(bug.case, verdict), verdict, experiments.backend.name):
-            return not (is_its_own and verdict.name in ("pass", "inconclusive"))
-        # Another converter words its exceptions otherwise.
-        is_worded_alike = is_its_own or verdict.name != "crash" or verdict.blames_exporter
+            if is_own and verdict.name in ("pass", "inconclusive"):
+                return None
+            return not (self._is_repeated(bug) and verdict.name in ("mismatch", "crash"))
+        # Another converter words its exceptions otherwise, and chokes otherwise on a wrong file.
+        is_alike = not verdict.wrong_file and (verdict.name != "crash" or verdict.blames_exporter)
         now = StoredVerdict.of(bug.case, verdict)
-        recorded = bug.recorded if is_worded_alike and not verdict.wrong_file else None
-        if recorded is None or recorded.agrees_with(now):
+        if not (is_own or is_alike) or bug.recorded is None or bug.recorded.agrees_with(now):
             return True
         # A bug that reads stray memory predicts only that its results vary, among the codes.
         if _leaves_the_codes(bug.case, verdict):

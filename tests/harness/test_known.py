@@ -9,14 +9,17 @@ from builders import chain, grid, node, noise
 from quantfuzz.campaign import tasks
 from quantfuzz.checking import drawing
 from quantfuzz.checking.loading import resolve
+from quantfuzz.core.backend import Backend
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.verdict import Verdict
 from quantfuzz.findings.corpus import Entry
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.matcher import Matcher
 from quantfuzz.findings.stored_verdict import StoredVerdict
-from quantfuzz.triage import isolated, merge, settling
+from quantfuzz.findings.traits import Features
+from quantfuzz.triage import isolated, merge, settling, slipping
 from quantfuzz.triage.experiments import Experiments
+from quantfuzz.triage.investigate import Investigation
 from quantfuzz.triage.known import Explainer, Known
 
 PLACE = "\nraised in lower, passes.py:7"
@@ -111,6 +114,12 @@ def wrong_by(error):
     return Verdict("mismatch", stage="run", symptom="values", output=0, **arrays)
 
 
+def own_bug(name, case):
+    """An entry of the converter `mine`, whose case was off by three steps."""
+    entry = bug(case, ()).entry.replace(converter="mine")
+    return Known(name, entry, case, StoredVerdict.of(case, wrong_by(3)), is_new=False)
+
+
 @pytest.mark.parametrize(
     ("errors", "is_confirmed"),
     [
@@ -123,11 +132,63 @@ def wrong_by(error):
 def test_a_bug_is_confirmed_on_its_own_case_even_if_that_is_not_accepted(errors, is_confirmed):
     case = chain(node("relu", output=grid()), samples=noise(4), input_grid=grid())
     backend = replace(resolve("qrelax"), name="mine", accepts=lambda node: False)
-    known, verdicts = bug(case, ()), map(wrong_by, errors)
-    entry, recorded = known.entry.replace(converter="mine"), StoredVerdict.of(case, wrong_by(3))
+    verdicts = map(wrong_by, errors)
     experiments = Experiments(Settings("mine"), backend, True, lambda *_: next(verdicts))
-    known = replace(known, entry=entry, recorded=recorded, is_new=False)
-    assert Explainer(experiments).is_confirmed(known) == is_confirmed
+    assert Explainer(experiments).is_confirmed(own_bug("bug", case)) == is_confirmed
+
+
+@pytest.mark.parametrize(
+    ("now", "options", "is_known"),
+    [
+        (wrong_by(3), {}, True),
+        (Verdict("pass"), {}, True),
+        (wrong_by(90), {}, False),
+        (Verdict("crash", stage="run", symptom="ValueError"), {}, False),
+        (wrong_by(90), {"route": "second"}, True),  # it was not recorded so
+    ],
+)
+def test_no_bug_covers_for_a_neighbour_whose_case_has_changed(now, options, is_known):
+    relu, tanh = (chain(node(op, output=grid()), samples=noise(4)) for op in ("relu", "tanh"))
+    bugs = [own_bug("same", relu), own_bug("neighbour", tanh)]
+    backend = replace(resolve("qrelax"), name="mine", options={"route": ("first", "second")})
+
+    def attempt(case, *_):
+        return now if case == tanh else wrong_by(3)
+
+    explainer = Explainer(Experiments(Settings("mine", options), backend, True, attempt))
+    assert bool([*explainer.candidates(bugs, Failure(relu, wrong_by(3)))]) == is_known
+    finding = replace(bugs[0], id="finding", is_new=True)
+    assert finding in explainer.suspects([*bugs, finding], Failure(relu, wrong_by(3)))
+
+
+@pytest.mark.parametrize(
+    ("limits", "is_known"),
+    [
+        ({"when": (), "unless": ("int8",)}, False),
+        ({"when": ("option route=first",)}, False),
+        ({"when": ("unit_axis",)}, True),  # as a reduced case of that very bug may have
+    ],
+)
+def test_a_reduction_does_not_slip_onto_a_bug_that_its_case_cannot_have(limits, is_known):
+    signed = grid(dtype="int8")
+    case = chain(
+        node("relu", output=signed), samples=noise(4), input_grid=signed, flow="decomposed"
+    )
+    failure = Failure(case.replace(options={"route": "second"}), wrong_by(3))
+    backend = Backend(convert=print, name="mine", options={"route": ("first", "second")})
+    known = replace(bug(case, ops=("relu",), **limits), is_new=False)
+
+    def attempt(part, *_):
+        is_relus = [x.op for x in part.graph.nodes_behind(0)] == ["relu"]
+        return Verdict("mismatch", "", "run", "values", output=0) if is_relus else Verdict("pass")
+
+    def is_taken_for_it(experiments):
+        reduced = Investigation(failure, experiments).finding().failure
+        return bool(known.entry.matching(Features.of(reduced.case), reduced.verdict, "mine"))
+
+    experiments = Experiments(Settings("mine"), backend, True, attempt)
+    assert is_taken_for_it(experiments)
+    assert is_taken_for_it(slipping.guarded(experiments, failure, [known])) == is_known
 
 
 @pytest.mark.parametrize("needed", ["first", "second"])
