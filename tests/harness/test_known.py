@@ -178,9 +178,12 @@ def test_a_reduction_does_not_slip_onto_a_bug_that_its_case_cannot_have(limits, 
     backend = Backend(convert=print, name="mine", options={"route": ("first", "second")})
     known = replace(bug(case, ops=("relu",), **limits), is_new=False)
 
-    def attempt(part, *_):
-        is_relus = [x.op for x in part.graph.nodes_behind(0)] == ["relu"]
-        return Verdict("mismatch", "", "run", "values", output=0) if is_relus else Verdict("pass")
+    def attempt(part, settings, _):
+        """A ReLU is wrong on int8, and on the first route."""
+        route = {"route": "first", **part.options, **settings.options}["route"]
+        relus = [traits for op, traits in Features.of(part).nodes if op == "relu"]
+        is_wrong = any(route == "first" or "int8" in traits for traits in relus)
+        return Verdict("mismatch", "", "run", "values", output=0) if is_wrong else Verdict("pass")
 
     def is_taken_for_it(experiments):
         reduced = Investigation(failure, experiments).finding().failure
