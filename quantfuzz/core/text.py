@@ -10,7 +10,8 @@ _MOST_LINES, _MOST_COLUMNS, _LINE_END, _MOST_CAUSES = 8, 300, 100, 3
 
 
 def excerpt(text: str, from_end: bool = False) -> str:
-    """A few lines of what may be a dump of a whole module."""
+    """A few lines of what may be a dump of a whole module, without their colours."""
+    text = re.sub(r"\x1b\[[\d;]*m", "", text)
     lines = [_shortened(line.rstrip()) for line in text.splitlines() if line.strip()]
     if len(lines) > _MOST_LINES:
         lines = lines[-_MOST_LINES:] if from_end else [*lines[:3], "...", *lines[4 - _MOST_LINES :]]

@@ -38,11 +38,10 @@ _CALLS_PER_PROCESS = 400  # two for a case; this bounds what leaks under a worke
 _PYTORCH_SECONDS = 120  # a tight limit for the converter must not make PyTorch look hung
 _LOG_TAIL_BYTES = 4096
 _NOISE = re.compile(
-    r"deprecated|^\[W\d{4} "  # warnings
+    r"deprecated|^\[W\d{4} |torchvision is not installed\. Skipping"  # warnings
     r'|File "([^"]*\.[ch]|<unknown>)", line'  # the interpreter's own frames, after a segfault
     r"|^\[cpuinfo_utils|arg \d+ with type id"  # ExecuTorch's, which would push out the cause
 )
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _PR_SET_PDEATHSIG, _UNBUFFERED = 1, 2
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _KEPT_BYTES = -1, -3, 32 << 20
 
@@ -207,7 +206,7 @@ class Sandbox:
             with path.open("rb") as log:
                 if log.seek(max(path.stat().st_size - _LOG_TAIL_BYTES, 0)):
                     log.readline(_LOG_TAIL_BYTES // 2)  # the rest of a line that was cut
-                lines = _COLOUR.sub("", log.read().decode(errors="replace")).splitlines()
+                lines = log.read().decode(errors="replace").splitlines()
             tail = "\n".join(line for line in lines if not _NOISE.search(line))
             if tail := text.excerpt(tail, from_end=True):
                 explanation += f"\nthe end of its {path.name}:\n{text.indented(tail)}"

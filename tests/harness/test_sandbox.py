@@ -44,6 +44,7 @@ def test_a_crash_has_the_converters_output_and_its_causes(in_worker):
     verdict = in_worker(isolated.check, TANH, Settings(UNRULY, {"how": "chatty"}))
     for part in ("lowering failed", "caused by KeyError", "about to lower", "log of the compiler"):
         assert part in verdict.explanation
+    assert "torchvision" not in verdict.explanation
 
 
 @pytest.mark.parametrize(("how", "message"), [("full", "No space left"), ("busy", "GPU is busy")])

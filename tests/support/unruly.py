@@ -84,11 +84,12 @@ class Fragile:
 
 def chatty():
     print("::error::about to lower \u202e")
-    print("the log of the compiler", file=sys.stderr)
+    print("the \x1b[31mlog\x1b[0m of the compiler", file=sys.stderr)
+    print("torchvision is not installed. Skipping torchvision::nms", file=sys.stderr)
     try:
         {}["kernel"]
     except KeyError as error:
-        raise RuntimeError("lowering failed") from error
+        raise RuntimeError("\x1b[96mlowering\x1b[0m failed") from error
 
 
 def is_first(job):
