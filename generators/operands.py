@@ -166,7 +166,7 @@ class Operands:
                 if not (is_dense or d.blend.activations):
                     samples = values.with_sparse_samples(rng, samples)
             if flow.scales_at_run_time or d.blend.dynamic:
-                samples = np.nan_to_num(samples, posinf=1e4, neginf=-1e4)
+                samples = values.finite(samples)
             return Input(
                 name=tensor.name,
                 samples=Array(samples),

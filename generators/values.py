@@ -90,6 +90,11 @@ def with_edge_cases(
     return np.concatenate([ordinary[: -len(edge_cases)], np.stack(edge_cases)])
 
 
+def finite(samples: NDArray[np.floating]) -> Floats:
+    """For a model that takes scales at run time. An infinite tensor has none."""
+    return np.asarray(np.nan_to_num(samples, posinf=1e4, neginf=-1e4), float)
+
+
 def _of_float8(rng: Generator, shape: Shape, quantization: Quantization) -> list[Floats]:
     """Any of its codes, with both zeros and NaN; ties between two; and its subnormal range."""
     import ml_dtypes  # which is slow, and of no use to a command that draws nothing

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from builders import chain, grid, node, noise
 
@@ -12,7 +13,9 @@ from quantfuzz.backends import _tflite, built_in
 from quantfuzz.checking import drawing
 from quantfuzz.checking.loading import check_reference
 from quantfuzz.core.errors import SetupError
+from quantfuzz.core.settings import Settings
 from quantfuzz.generators.node_view import NodeView, Scheme
+from quantfuzz.generators.strategies import draw
 from quantfuzz.oracle.tolerance import STRICT
 
 SIGNED = grid(0.04, 3, dtype="int8")
@@ -234,3 +237,31 @@ def test_strict_grants_no_liberty():
     backend = built_in()["litert"]
     assert backend.tolerance("default", backend.default_options()).slack
     assert backend.tolerance("strict", backend.default_options()) == STRICT
+
+
+@pytest.mark.parametrize(
+    ("converter", "quantizer"),
+    [("executorch", "dynamic"), ("inductor", "dynamic"), ("inductor", "static")],
+)
+def test_only_a_dynamic_quantizer_is_spared_infinite_inputs(converter, quantizer):
+    backend = built_in()[converter]
+    settings = Settings(converter, {"quantizer": quantizer}, flows=("pt2e",), ops=("linear",))
+    domain = drawing.domain_of(backend, settings)
+    cases = [drawing.fitted(backend, x) for seed in range(12) for x in draw(domain, seed, 1)]
+    is_finite = all(np.isfinite(x.samples.values).all() for c in cases for x in c.graph.inputs)
+    assert is_finite == (quantizer == "dynamic")
+
+
+@pytest.mark.parametrize("backend", built_in().values(), ids=built_in())
+def test_what_a_converter_takes_follows_only_the_options_that_are_drawn_first(backend):
+    leading = {key: backend.options[key][0] for key in backend.leading}
+    assert (backend.accepts_under(leading) is None) == (backend.accepts is None)
+
+
+@pytest.mark.parametrize(("converter", "op"), [on("executorch", "elu"), on("litert", "expand")])
+def test_an_op_that_xnnpack_lacks_is_drawn_under_the_other_kernels(converter, op, cli):
+    flags = ("--converter", converter, "--ops", op, "--flows", "decomposed", "--max-nodes", 1)
+    result = cli.run(*flags, "--cases", 8, "--reduce", 0)
+    assert (result.summary["cases"], result.summary["verdicts"]["pass"] > 0) == (8, True)
+    refused = cli("run", *flags, "--option", "kernels=xnnpack", "--seed", 1, "--cases", 8)
+    assert (refused.returncode, "accepts allows nothing" in refused.stderr) == (2, True)

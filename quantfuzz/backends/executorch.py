@@ -162,6 +162,7 @@ BACKEND = Executorch(
     accepts=accepts,
     logged_limits=("Expect input tensor to be 3-D or 4-D, but got, 5",),  # of its convolution
     own_quantizer=own_quantizer,
+    dynamic_option=("quantizer", "dynamic"),
     options={
         "kernels": ("portable", "xnnpack", "xnnpack", "xnnpack", "xnnpack_per_op"),
         "quantizer": ("per_tensor", "per_channel", "per_channel", "dynamic"),

@@ -107,6 +107,7 @@ BACKEND = Inductor(
     schemes=tuple(SCHEMES),
     accepts=accepts,
     own_quantizer=own_quantizer,
+    dynamic_option=("quantizer", "dynamic"),
     roundtrips=("aoti_package",),
     options={
         "freezing": ("false", "true", "true", "true"),

@@ -126,5 +126,6 @@ BACKEND = Litert(
         "layout": ("channels_first", "channels_last"),
         "quantizer": ("per_tensor", "per_channel"),
     },
+    leading=("kernels",),
     defaults={"kernels": "xnnpack", "layout": "channels_first", "quantizer": "per_channel"},
 )

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
+from itertools import count, product
 from random import Random
 
 from quantfuzz.campaign import coverage
@@ -18,7 +18,7 @@ from quantfuzz.findings.matcher import Matcher
 from quantfuzz.findings.traits import Features
 from quantfuzz.generators import strategies
 from quantfuzz.generators.case import Case
-from quantfuzz.generators.domain import Domain
+from quantfuzz.generators.domain import Domain, DomainError
 from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.triage import isolated
 from quantfuzz.workers import worker
@@ -29,6 +29,9 @@ _KEEP_ONE_IN, _KEEP_ONE_OF_PYTORCHS_IN = 8, 40
 # Of a built-in converter's cases, those that ignore its `accepts`, to notice what it has learnt.
 _PROBE_ONE_IN = 32
 _READING = ("export", "import", "lower", "load")  # the stages in which a converter meets an op
+
+# By a run's settings, the leading options under which nothing is accepted, which is slow to learn.
+_barren: dict[str, set[tuple[str, ...]]] = {}
 
 
 @dataclass(frozen=True)
@@ -119,18 +122,28 @@ def cases_of(batch: Batch, forms: set[str]) -> Iterator[tuple[Case, Features, in
 def drawn(plan: Plan, domain: Domain, forms: frozenset[str], place: object) -> Iterator[Case]:
     """The cases for one place in a run. Round-trips that were asked for by name are all drawn."""
     domain = domain if plan.settings.roundtrips else replace(domain, forms=forms)
+    backend, barren = plan.backend, _barren.setdefault(repr(plan.settings), set())
+    choices = [domain.options[key] for key in backend.leading]
     for attempt in count():
-        draw = partial(_draw, domain, Random(str((plan.stream, place, attempt))).getrandbits(64))
-        yield from isolated.ask(draw, plan.settings) if plan.backend.accepts else draw(plan.backend)
+        rng = Random(seed := Random(str((plan.stream, place, attempt))).getrandbits(64))
+        leading = tuple(map(rng.choice, choices))
+        probes = isinstance(backend, BuiltIn) and rng.randrange(_PROBE_ONE_IN) == 0
+        if leading in barren and not probes:
+            continue
+        draw = partial(_draw, domain, seed, leading, probes)
+        try:
+            yield from isolated.ask(draw, plan.settings) if backend.accepts else draw(backend)
+        except DomainError:
+            if barren | {leading} == set(product(*choices)):
+                raise
+            barren.add(leading)
 
 
-def _draw(domain: Domain, seed: int, backend: Backend) -> list[Case]:
-    rng = Random(seed)
-    leading = {key: rng.choice(domain.options[key]) for key in backend.leading}
-    domain = replace(domain, options={**domain.options, **{k: [x] for k, x in leading.items()}})
-    probes = isinstance(backend, BuiltIn) and rng.randrange(_PROBE_ONE_IN) == 0
-    accepts = None if probes else drawing.predicate_of(backend, leading)
-    cases = strategies.draw(domain, seed, 1, accepts)
-    if isinstance(backend, BuiltIn) and backend.reads_onnx:
-        cases = list(map(drawing.with_exportable_ends, cases))
+def _draw(
+    domain: Domain, seed: int, leading: Sequence[str], probes: bool, backend: Backend
+) -> list[Case]:
+    options = dict(zip(backend.leading, leading, strict=True))
+    domain = replace(domain, options={**domain.options, **{k: [x] for k, x in options.items()}})
+    accepts = None if probes else drawing.predicate_of(backend, options)
+    cases = (drawing.fitted(backend, x) for x in strategies.draw(domain, seed, 1, accepts))
     return [x.replace(options=backend.completed(x.options, Random(seed))) for x in cases]

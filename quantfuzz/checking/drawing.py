@@ -10,6 +10,7 @@ from quantfuzz.core.backend import Backend, Build, BuiltIn
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Names, Settings
 from quantfuzz.core.targets import EMULATED
+from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import NO_ROUNDTRIPS, Domain, known, make_domain
 from quantfuzz.generators.flows import ENGINES, FLOWS
@@ -17,6 +18,7 @@ from quantfuzz.generators.node_view import Accepts, NodeView, views_of
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 from quantfuzz.generators.schemes import BASE, SCHEMES
+from quantfuzz.generators.values import finite
 
 
 def with_known_names(settings: Settings) -> Settings:
@@ -85,6 +87,16 @@ def with_exportable_ends(case: Case) -> Case:
     if any("jit" in name for name in (case.flow, *case.roundtrips)):
         graph = graph.replace(list_input=False, container=graph.container.replace("dict", "tuple"))
     return case.replace(graph=graph)
+
+
+def fitted(backend: Backend, case: Case) -> Case:
+    """A drawn case, with the inputs and ends that a built-in converter's route can take."""
+    if not isinstance(backend, BuiltIn):
+        return case
+    if FLOWS[case.flow].exports and backend.dynamic_option in list(case.options.items()):
+        inputs = (x.replace(samples=Array(finite(x.samples.values))) for x in case.graph.inputs)
+        case = case.replace(graph=case.graph.replace(inputs=tuple(inputs)))
+    return with_exportable_ends(case) if backend.reads_onnx else case
 
 
 def is_declared(backend: Backend, case: Case) -> bool:

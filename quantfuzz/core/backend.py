@@ -153,6 +153,7 @@ class BuiltIn(Backend):
     needs: Mapping[str, str]  # modules, to the packages that have them
     extra: str = ""  # of quantfuzz, which installs them
     own_quantizer: Callable[[Any], Any] | None = None  # as `quantizer`, but given `job.options`
+    dynamic_option: tuple[str, str] | None = None  # under which that takes scales at run time
     imports: tuple[str, ...] = ()  # the slow ones, which workers make once
     defaults: Mapping[str, str] = field(default_factory=dict)  # of options, outside a run
     undrawn: Options = field(default_factory=dict)  # further options
