@@ -62,12 +62,16 @@ def shielded(model: Any) -> Any:
     """
     import torch
 
+    def is_quantized(x: Any) -> bool:
+        copies = (y for y in x.users if str(y.target).startswith(("aten.dropout", "aten.clone")))
+        return any(".quantize" in str(y.target) for y in x.users) or any(map(is_quantized, copies))
+
     graph, end = model.graph, model.graph.output_node()
     inputs, results = graph.find_nodes(op="placeholder"), list(end.args[0])
     shared = {
         at: inputs.index(x) if x in inputs else None
         for at, x in enumerate(results)
-        if "dequantize" not in str(x.target) and any(".quantize" in str(y.target) for y in x.users)
+        if "dequantize" not in str(x.target) and is_quantized(x)
     }
     with graph.inserting_before(end):
         for at, place in shared.items():
