@@ -102,6 +102,15 @@ def test_a_returned_float_that_the_model_also_quantizes_is_not_rounded(converter
 
 
 @pytest.mark.parametrize("converter", [on("litert")])
+def test_nor_is_one_that_it_quantizes_after_a_dropout(converter):
+    product = node("mul_scalar", other=-0.9).replace(quantization=())
+    dropout = node("dropout", 1, output=SIGNED, p=0.5)
+    case = chain(product, dropout, samples=noise(4, 3), input_grid=SIGNED, flow="decomposed")
+    case = case.replace(graph=case.graph.replace(outputs=("t1", "t2")))
+    assert quantfuzz.check(case, converter).name == "pass"
+
+
+@pytest.mark.parametrize("converter", [on("litert")])
 def test_an_image_that_is_given_channels_last_can_be_viewed(converter):
     flat = node("reshape", output=SIGNED, shape=(6, 4), spelling="view")
     pool = node("max_pool2d", output=SIGNED, kernel_size=2).replace(outputs=("t2",))
