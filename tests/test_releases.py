@@ -13,7 +13,7 @@ from quantfuzz.findings.stored_verdict import StoredVerdict
 from quantfuzz.report.merge import merged
 
 SAMPLES = Path(__file__).parent / "samples"
-FIRST = SAMPLES / "format-1" / "6cade81"
+RELEASES = [SAMPLES / "format-1" / "6cade81", SAMPLES / "format-2" / "c156880"]
 LOADERS = {
     "case.json": quantfuzz.Case.load,
     "entry.json": corpus.Entry.load,
@@ -21,6 +21,11 @@ LOADERS = {
     "verdict.json": StoredVerdict.load,
     "coverage.json": Coverage.load,
 }
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    return request.param
 
 
 @pytest.mark.parametrize("name", LOADERS)
@@ -43,33 +48,33 @@ def test_an_entry_is_written_as_format_2_only_if_it_needs_that(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["finished", "interrupted", "checked"])
-def test_a_run_folder_is_reported(name, cli):
-    listed = json.loads((FIRST / name / "summary.json").read_text())["findings"]
-    assert {x.id for x in merged([FIRST / name]).findings} == {x["id"] for x in listed}
-    assert cli.here("report", FIRST / name, "--html", "page.html").returncode == 0
+def test_a_run_folder_is_reported(name, release, cli):
+    listed = json.loads((release / name / "summary.json").read_text())["findings"]
+    assert {x.id for x in merged([release / name]).findings} == {x["id"] for x in listed}
+    assert cli.here("report", release / name, "--html", "page.html").returncode == 0
 
 
 @pytest.mark.parametrize("name", ["finished", "interrupted"])
-def test_a_run_resumes_and_keeps_its_finding(name, cli):
-    before = json.loads((FIRST / name / "summary.json").read_text())
-    shutil.copytree(FIRST / name, cli.folder / "out")
+def test_a_run_resumes_and_keeps_its_finding(name, release, cli):
+    before = json.loads((release / name / "summary.json").read_text())
+    shutil.copytree(release / name, cli.folder / "out")
     result = cli.run("--resume", "--seed", 2)
-    assert (result.returncode, result.summary["cases"]) == (1, 16)
+    assert (result.returncode, result.summary["cases"]) == (1, before["cases"])
     assert [x["path"] for x in result.findings] == [x["path"] for x in before["findings"]]
     assert result.findings[0]["title"].startswith("add_scalar with alpha")
 
 
-def test_an_accepted_entry_replays_and_is_known(cli):
-    [accepted] = corpus.read(FIRST / "accepted")
+def test_an_accepted_entry_replays_and_is_known(release, cli):
+    [accepted] = corpus.read(release / "accepted")
     if reason := accepted.entry.why_not_here():
         pytest.skip(reason)
-    assert cli.here("replay", FIRST / "accepted").returncode == 0
-    shutil.copytree(FIRST / "finished", cli.folder / "out")
-    assert cli.run("--resume", "--seed", 2, "--corpus", FIRST / "accepted").returncode == 0
+    assert cli.here("replay", release / "accepted").returncode == 0
+    shutil.copytree(release / "finished", cli.folder / "out")
+    assert cli.run("--resume", "--seed", 2, "--corpus", release / "accepted").returncode == 0
 
 
-def test_a_bundle_is_judged(cli):
-    assert cli.here("judge", FIRST / "bundle", "--jobs", 1).returncode == 0
+def test_a_bundle_is_judged(release, cli):
+    assert cli.here("judge", release / "bundle", "--jobs", 1).returncode == 0
 
 
 @pytest.mark.parametrize("scheme", sorted(x.name for x in SAMPLES.glob("format-2/cases/*")))
