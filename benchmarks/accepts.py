@@ -40,7 +40,7 @@ def _converter(accepts: Any) -> Any:
     def convert(job: Job) -> Any:
         return qrelax.convert(job)
 
-    return quantfuzz.converter(convert, accepts=accepts, options={"build": ["quick"]})
+    return quantfuzz.converter(convert, accepts=accepts, options={"llvm": ["0"]})
 
 
 plain, with_by_hash, with_by_kind = map(_converter, (None, by_hash, by_kind))

@@ -31,7 +31,7 @@ def each_config(kind):
         started, (model, tokens) = time.process_time(), pretrained(MODELS[kind])
         layers = [name for name, x in model.named_modules() if isinstance(x, torch.nn.Linear)]
         subject = quantized(model, config, getattr(torch, dtype)), joined((), tokens)
-        verdict = examine(*subject, "qrelax", options={"build": "quick"}).verdict
+        verdict = examine(*subject, "qrelax", options={"llvm": "0"}).verdict
         print(f"{kind}, {config}, {dtype}: {verdict.name}, {verdict.pinned:.0%} pinned")
         met &= verdict.name == "pass"
         paths = random.Random(f"{config} {dtype}").sample(layers, 2)

@@ -72,7 +72,7 @@ def _serve() -> None:
         case = quantfuzz.Case.load(line.strip())
         spent.clear()
         since = time.process_time()
-        verdict = check(case, options={"build": "quick"})
+        verdict = check(case, options={"llvm": "0"})
         print(verdict.name, spent["quantfuzz"] + time.process_time() - since, flush=True)
 
 

@@ -13,7 +13,7 @@ from argparse import ArgumentParser
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import median
 from typing import Any, NamedTuple
 from unittest import mock
@@ -22,7 +22,6 @@ from campaigns import WatchedPool, campaign
 from survey import CLEAN, ENVELOPE, faults, survey
 
 from quantfuzz.campaign import tasks
-from quantfuzz.campaign.coverage import Decks
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
 from quantfuzz.findings.failure import Failure
@@ -82,9 +81,9 @@ def _surveyed(batch: tasks.Batch, left: Mapping[str, Seeded]) -> SurveyedBatch:
 
 
 class SurveyingPool(WatchedPool):
-    def __init__(self, jobs: int, seeded: Mapping[str, Seeded], steers: bool) -> None:
+    def __init__(self, jobs: int, seeded: Mapping[str, Seeded]) -> None:
         super().__init__(jobs)
-        self._seeded, self._steers, self._surveys = seeded, steers, list[Future[SurveyedBatch]]()
+        self._seeded, self._surveys = seeded, list[Future[SurveyedBatch]]()
 
     @property
     def hits(self) -> dict[str, Hit]:
@@ -95,9 +94,8 @@ class SurveyingPool(WatchedPool):
     def submit(self, function: Callable[..., Any], *args: Any) -> Future[Any]:
         if function is not tasks.run_batch:
             return super().submit(function, *args)
-        batch = args[0] if self._steers else replace(args[0], decks=Decks())
         left = {x: self._seeded[x] for x in self._seeded.keys() - self.hits.keys()}
-        self._surveys.append(super().submit(_surveyed, batch, left))
+        self._surveys.append(super().submit(_surveyed, args[0], left))
         return self._surveys[-1]
 
 
@@ -146,7 +144,6 @@ def main() -> int:
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--cases", type=int, default=_MOST_CASES)
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--uniform", action="store_true", help="draw without steering")
     parser.add_argument("--reduce", action="store_true", help="each fault's earliest hit")
     args = parser.parse_args()
     with WatchedPool(1) as pool:
@@ -158,7 +155,7 @@ def main() -> int:
         }
     runs, by_flow = list[dict[str, Hit]](), defaultdict[str, Counter[str]](Counter)
     for seed in args.seeds:
-        with SurveyingPool(args.jobs, seeded, not args.uniform) as surveying:
+        with SurveyingPool(args.jobs, seeded) as surveying:
             summary = campaign(surveying, Settings(CLEAN), seed, args.cases)
             runs.append(surveying.hits)
         for flow, verdicts in summary["flows"].items():

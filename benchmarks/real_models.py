@@ -67,7 +67,7 @@ def measure_time():
             check.converted(check.job(model, inputs, Path(folder), True, None))([inputs])
 
     small, small_inputs = zoo.small_resnet()
-    quantfuzz.check(small, "qrelax", small_inputs, options={"build": "quick"})  # start-up
+    quantfuzz.check(small, "qrelax", small_inputs, options={"llvm": "0"})  # start-up
     model, inputs = resnet18()
     # Before and after, since a machine's speed drifts.
     before, _ = cpu_seconds(lambda: convert_and_run(model, inputs))

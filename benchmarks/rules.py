@@ -10,21 +10,20 @@ from argparse import ArgumentParser
 from collections import Counter
 from itertools import islice
 
-from survey import CLEAN, RULES, Stream, fault_tolerances, survey
+from survey import CLEAN, RULES, fault_tolerances, stream, survey
 
 from quantfuzz.core.verdict import OF_PYTORCH
 from quantfuzz.workers.pool import Pool
 
 
 def table(seed: int, cases: int) -> str:
-    faults, stream = fault_tolerances(), Stream(seed)
+    faults = fault_tolerances()
     found: dict[str, set[str]] = {reference: set() for reference in faults}
     false_alarms: Counter[str] = Counter()
     judged = 0
-    for case in islice(stream, cases):
+    for case in islice(stream(seed), cases):
         left = {it: tolerance for it, tolerance in faults.items() if len(found[it]) < len(RULES)}
         result = survey(case, CLEAN, left)
-        stream.tell(case, result.first)
         if result.first.name not in OF_PYTORCH and CLEAN in result.alarms:
             judged += 1
             false_alarms.update(result.alarms[CLEAN])

@@ -14,7 +14,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -103,7 +102,7 @@ def restart() -> None:
 
 def _milliseconds_for_a_node(size: int, total: int) -> list[float]:
     """Drawing, recording and judging, in each of some graphs within a fifth of that size."""
-    settings = Settings("qrelax", options={"build": "quick"})
+    settings = Settings("qrelax", options={"llvm": "0"})
     flows, most = ["native", "decomposed"], round(1.2 * size)
     domain = make_domain(None, flows, [], max_nodes=most, dynamic_batch=True)
     nodes = drawn = drawing = 0.0
@@ -152,8 +151,9 @@ def _cost_of_checking(case: Case, stages: Stages) -> tuple[float, int]:
 def _costs_by_rows(rows: tuple[int, ...]) -> list[tuple[int, float, int]]:
     """Of one drawn graph of a convolution and two more ops, on ever longer inputs."""
     domain = make_domain(["conv1d", "relu", "add_scalar"], ["decomposed"], [], schemes=["int8"])
-    domain = replace(domain, wanted_ops=domain.ops[::-1], wanted_motifs=())
     drawn = (draw(domain, seed, 1)[0] for seed in count())
+    drawn = (x for x in drawn if [node.op for node in x.graph.nodes][:1] == ["conv1d"])
+    drawn = (x for x in drawn if len(x.graph.nodes) == 3 and not x.graph.constants)
     case = next(x for x in drawn if len(x.graph.inputs) == 1 and x.graph.inputs[0].shape[-1] < 10)
     costs = []
     for times in rows:

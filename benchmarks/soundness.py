@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 
 from campaigns import WatchedPool
-from survey import ENVELOPE, HERE, Stream, survey
+from survey import ENVELOPE, HERE, stream, survey
 
 from quantfuzz.triage.cuts import keep_samples
 
@@ -26,11 +26,9 @@ def counts(seed: int, schemes: list[str] | None, out: Path) -> Counter[str]:
 
     first, *others = (f"{HERE / 'controls.py'}:{name}" for name in CONTROLS)
     total: Counter[str] = Counter()
-    stream = Stream(seed, schemes=schemes)
-    for number, drawn in enumerate(islice(stream, _CASES_FOR_A_SEED)):
+    for number, drawn in enumerate(islice(stream(seed, schemes), _CASES_FOR_A_SEED)):
         case = keep_samples(drawn, range(drawn.graph.sample_count)[-_INPUTS:])
         result = survey(case, first, dict.fromkeys(others, "default"))
-        stream.tell(case, result.first)
         total["cases"] += 1
         for reference, verdict in {first: result.first, **result.verdicts}.items():
             alarms = result.alarms.get(reference, set())

@@ -1,9 +1,8 @@
 """Judges many converters on one stream of cases, so that each case is built only once.
 
-The stream is a campaign's, steered in the same way, except that it skips no case.
+The stream is a campaign's, except that it avoids no known bug.
 """
 
-import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,9 +14,8 @@ from unittest import mock
 
 import numpy as np
 
-from quantfuzz.campaign import coverage, tasks
+from quantfuzz.campaign import tasks
 from quantfuzz.campaign.plan import Plan
-from quantfuzz.campaign.state import Schedule
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core.backend import Backend
 from quantfuzz.core.settings import Settings
@@ -44,27 +42,11 @@ class Result:
     alarms: dict[str, set[str]] = field(default_factory=dict)  # by converter, the rules that object
 
 
-class Stream:
-    """Iterate, and tell it each verdict."""
-
-    def __init__(self, seed: int, schemes: Sequence[str] | None = None) -> None:
-        self._domain = make_domain(dynamic_batch=True, schemes=schemes)
-        self._seed, self._coverage = seed, coverage.Coverage()
-
-    def __iter__(self) -> Iterator[Case]:
-        domain, review_at = self._domain, Schedule().review_at
-        decks = self._coverage.decks(domain)
-        for batch in count():
-            if batch == review_at:
-                decks, review_at = self._coverage.decks(domain), math.ceil(1.5 * review_at)
-            plan = Plan(Settings("qrelax", seed=self._seed), Backend(convert=print), domain)
-            drawing = tasks.Batch(plan, decks, batch, tasks.BATCH_SIZE, math.inf, [], frozenset())
-            for case, _, _ in tasks.cases_of(drawing, {"model"}):
-                yield case
-
-    def tell(self, case: Case, verdict: Verdict) -> None:
-        proved = verdict.proved if verdict.name == "pass" else ()
-        self._coverage.add(case.graph.ops, coverage.items_of(case, proved))
+def stream(seed: int, schemes: Sequence[str] | None = None) -> Iterator[Case]:
+    domain = make_domain(dynamic_batch=True, schemes=schemes)
+    plan = Plan(Settings("qrelax", seed=seed), Backend(convert=print), domain)
+    places = (divmod(index, tasks.BATCH_SIZE) for index in count())
+    return (next(tasks.drawn(plan, frozenset({"model"}), place)) for place in places)
 
 
 def survey(case: Case, first: str, others: Tolerances) -> Result:

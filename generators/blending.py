@@ -27,7 +27,7 @@ def draw_schemes(
         d.choice([x for x in names for _ in range(shares.get(x, 1))]) if names[1:] else names[0]
     )
     if flow.scales_at_run_time:  # which ignores the grids, and quantizes embeddings on its own
-        has_int4 = "int4_weights" in (domain.schemes or ()) and flow.takes_op("embedding")
+        has_int4 = "int4_weights" in domain.schemes and flow.takes_op("embedding")
         return scheme, Blend(weights="int4" if has_int4 and d.chance(0.4) else "int8")
     if flow.exports:
         has_int4 = scheme != BASE and "int4_weights" in names and d.chance(0.3)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -14,18 +13,6 @@ from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 
 FORMAT = 2
-_SINCE_FORMAT_2 = {
-    *("clamps", "group_size", "dynamic", "integer", "precision", "float16_weights"),
-    *("constants", "tied"),
-}
-_ARRAYS: Any = {
-    "options": True,
-    "graph": {
-        "inputs": {"__all__": {"samples", "calibration"}},
-        "constants": {"__all__": {"samples"}},
-        "nodes": {"__all__": {"parameters"}},
-    },
-}
 
 
 class Case(CaseFields):
@@ -39,11 +26,6 @@ class Case(CaseFields):
             own = "float16" if self.observers.float16_weights else flow.schemes[0]
             return found - {schemes.BASE} | {own}
         return found
-
-    @property
-    def format(self) -> int:
-        """The oldest that can hold it."""
-        return 2 if _needs_format_2(self.model_dump(exclude_defaults=True, exclude=_ARRAYS)) else 1
 
     def on_samples(self, samples: Sequence[int]) -> "Case":
         """With these inputs alone."""
@@ -70,14 +52,7 @@ class Case(CaseFields):
 
     def save(self, path: str | Path) -> None:
         data = self.model_dump(mode="json", exclude_defaults=True)
-        jsonfile.write(Path(path), {"flow": self.flow, "engine": self.engine, **data}, self.format)
-
-
-def _needs_format_2(data: Any) -> bool:
-    if not isinstance(data, dict):
-        return isinstance(data, tuple) and any(map(_needs_format_2, data))
-    is_new = _SINCE_FORMAT_2 & data.keys() or data.get("dtype", "int8") != "int8"
-    return bool(is_new) or any(map(_needs_format_2, data.values()))
+        jsonfile.write(Path(path), {"flow": self.flow, "engine": self.engine, **data}, FORMAT)
 
 
 def why_not_in_its_flow(case: Case) -> str | None:

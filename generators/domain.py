@@ -27,15 +27,11 @@ class Domain:
     max_nodes: int
     dynamic_batch: bool
     always_roundtrip: bool  # round-trips were asked for by name
+    schemes: tuple[str, ...]
     options: Mapping[str, Sequence[str]] = field(default_factory=dict)  # values to draw from
     own_quantizer: bool = False  # the PT2E flow uses the converter's
-    schemes: tuple[str, ...] | None = None  # None is those that format 1 could hold
     # What the converter has been seen to read: "model", or a saved form. None is everything.
     forms: frozenset[str] | None = None
-    # What a campaign wants one case to hold.
-    wanted_ops: tuple[str, ...] = ()
-    wanted_motifs: tuple[str, ...] = ()
-    wanted_flow: str | None = None
 
     def ops_of(self, flow: Flow) -> list[str]:
         return [op for op in self.ops if flow.takes_op(op)]
@@ -44,8 +40,6 @@ class Domain:
         """Those in which the flow has a case to draw."""
         if flow.exports and self.own_quantizer:  # which chooses for itself
             names = [BASE]
-        elif self.schemes is None:
-            names = list(flow.schemes if flow.quantizes_layers else flow.schemes[:1])
         else:
             names = [name for name in flow.schemes if name in self.schemes]
         if flow.exports and names == ["int4_weights"]:  # PT2E quantizes the activations too
@@ -107,11 +101,8 @@ def make_domain(
     options: Mapping[str, Sequence[str]] | None = None,
     own_quantizer: bool = False,
     schemes: Iterable[str] | None = None,
-    as_in_format_1: bool = False,
 ) -> Domain:
-    """Check the names. What is not named means all that is available, or all that format 1 had."""
-    if as_in_format_1:
-        ops = [name for name, op in OPS.items() if not op.only_in] if ops is None else ops
+    """Check the names. What is not named means all that is available."""
     if not 1 <= max_nodes <= MAX_NODES:
         raise DomainError(f"the most nodes in a graph must be 1 to {MAX_NODES}, not {max_nodes}")
     for name in known("flow", flows or (), FLOWS):
@@ -125,13 +116,10 @@ def make_domain(
         trips += tuple(own_roundtrips)
     else:
         trips = known("round-trip", roundtrips, [*ROUNDTRIPS, NO_ROUNDTRIPS])
-    every_flow = [x for x, flow in FLOWS.items() if not (as_in_format_1 and flow.quantizes_layers)]
     domain = Domain(
         ops=known("op", OPS if ops is None else ops, OPS),
-        flows=known("flow", every_flow if flows is None else flows, FLOWS),
-        schemes=None
-        if as_in_format_1
-        else known("scheme", SCHEMES if schemes is None else schemes, SCHEMES),
+        flows=known("flow", FLOWS if flows is None else flows, FLOWS),
+        schemes=known("scheme", SCHEMES if schemes is None else schemes, SCHEMES),
         roundtrips=tuple(name for name in trips if name != NO_ROUNDTRIPS),
         engines=(engine,) if engine else tuple(e for e in ENGINES if not why_no_engine(e)),
         max_nodes=max_nodes,
@@ -155,7 +143,7 @@ def _with_usable_flows(domain: Domain) -> Domain:
 
 def _obstacle(domain: Domain, flow: Flow) -> str | None:
     if not any(domain.schemes_of(flow, engine) for engine in domain.engines):
-        shared = [name for name in flow.schemes if name in (domain.schemes or flow.schemes)]
+        shared = [name for name in flow.schemes if name in domain.schemes]
         ops = (shared and flow.anchors_for(shared[0])) or filter(flow.takes_op, OPS)
         if shared and (anchors := dict.fromkeys(op for op in ops if op not in domain.ops)):
             return f"{flow.name} needs one of the ops {', '.join(anchors)}"

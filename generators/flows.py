@@ -44,9 +44,8 @@ class Flow:
     scales_at_run_time: bool = False  # an infinite input then has no scale
     signed_on: tuple[str, ...] = ()  # the engines on which its observers choose int8
     always_symmetric: bool = False
-    schemes: tuple[str, ...] = (BASE,)  # the first is all that format 1 could hold of it
+    schemes: tuple[str, ...] = (BASE,)
     quantizes_layers: bool = False  # and no other tensor, each as its node says
-    is_deprecated: bool = True  # by PyTorch
     like: str | None = None  # a simpler flow that runs the same ops
     left_out: tuple[str, ...] = ()
     share: int = 1  # how often it is drawn
@@ -99,7 +98,6 @@ FLOWS = {
             ("deepcopy", "state_dict", "jit_trace", "jit_freeze", "export"),
             native_kernels=False,
             schemes=tuple(SCHEMES),
-            is_deprecated=False,
             share=14,
         ),
         Flow(
@@ -219,7 +217,6 @@ FLOWS = {
             native_kernels=False,
             anchors=("linear", "conv2d"),
             schemes=(BASE, "int16", "int4_weights", "dynamic_int8"),
-            is_deprecated=False,
             share=4,
             why_unavailable=_compat.why_no_torchao,
         ),
@@ -239,7 +236,6 @@ FLOWS = {
             weight_spellings=("module",),
             anchors=(*["linear"] * 4, "embedding"),
             schemes=tuple(name for name in SCHEMES if name != "int16"),
-            is_deprecated=False,
             share=6,
             why_unavailable=_compat.why_no_torchao,
         ),

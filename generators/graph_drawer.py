@@ -26,7 +26,7 @@ _TYPICAL = {"int16": ["sigmoid", "tanh", "softmax"]}
 
 # A node that the converter does not accept is drawn again: a few times as the op that was wanted,
 # and then as any op. A graph for which none fits stays smaller. So it is with a motif.
-TRIES_OF_THE_WANTED, _MOST_TRIES, _MOST_TRIES_OF_MOTIFS = 3, 200, 6
+_TRIES_OF_THE_WANTED, _MOST_TRIES, _MOST_TRIES_OF_MOTIFS = 3, 200, 6
 
 
 class GraphDrawer:
@@ -34,7 +34,7 @@ class GraphDrawer:
         self, d: Draw, domain: Domain, flow: Flow, engine: str, accepts: Accepts | None
     ) -> None:
         self.d, self.domain, self.flow = d, domain, flow
-        self.motifs = list(domain.wanted_motifs) if domain.wanted_ops else self._any_motifs()
+        self.motifs = self._any_motifs()
         is_long = LONG_SUMS in self.motifs
         d.samples = values.FEW_SAMPLES if is_long else values.SAMPLES
         self.scheme, d.blend = draw_schemes(d, domain, flow, engine, BASE if is_long else None)
@@ -44,20 +44,20 @@ class GraphDrawer:
         self.batch = None if is_long else self.batch
         self.ops = [x for x in self.ops if OPS[x].takes_dynamic_batch or not self.batch]
         d.first_free_axis = int(self.batch is not None)
-        self.plan = [op for op in domain.wanted_ops if op in self.ops] or self._swarm(self.ops)
+        self.plan = self._swarm(self.ops)
         self.anchor = None
         if flow.anchors_for(self.scheme):
             anchors = domain.anchors_of(flow, engine, self.scheme)
             self.anchor = d.choice([op for op in self.plan if op in anchors] or anchors)
         typical = [op for op in _TYPICAL.get(self.scheme, ["linear"]) if op in self.ops]
         chance = 0.7 if self.scheme in _TYPICAL else 0.3
-        if typical and domain.schemes and self.scheme != BASE and d.chance(chance):
+        if typical and self.scheme != BASE and d.chance(chance):
             self.plan.insert(d.integer(0, min(len(self.plan), 1)), d.choice(typical))
         self.observers = self._draw_observers()
         viewer = Viewer(
             flow, engine, self.observers, domain.own_quantizer, d.blend.precision, d.blend.schemes
         )
-        self.operands = Operands(d, flow, self.batch and self.batch[2], domain.schemes is not None)
+        self.operands = Operands(d, flow, self.batch and self.batch[2])
         d.integers = self.operands.add_integers
         self.drawer = NodeDrawer(d, self.operands, viewer, self.ops, accepts, domain.max_nodes)
         self.returned: dict[str, bool] = {}  # where a motif has decided that
@@ -135,7 +135,7 @@ class GraphDrawer:
     def _add_motif(self, wanted: str) -> None:
         room = self.domain.max_nodes - len(self.drawer.nodes)
         for attempt in range(_MOST_TRIES_OF_MOTIFS if room > 1 else 0):
-            name = wanted if attempt < TRIES_OF_THE_WANTED else self.d.choice(DECK)
+            name = wanted if attempt < _TRIES_OF_THE_WANTED else self.d.choice(DECK)
             failures = Unfit, Refused, InvalidGraphError
             with suppress(*failures), self.drawer.undone_on(*failures):
                 MOTIFS[name](sketch := Sketch(self.drawer, room))
@@ -149,7 +149,7 @@ class GraphDrawer:
         """Further nodes may follow it, while the graph has fewer than `room`."""
         d, drawer = self.d, self.drawer
         for attempt in range(_MOST_TRIES):
-            op = wanted if attempt < TRIES_OF_THE_WANTED else OPS[d.choice(self.ops)]
+            op = wanted if attempt < _TRIES_OF_THE_WANTED else OPS[d.choice(self.ops)]
             if self._kept(partial(drawer.add, op)):
                 break
         else:

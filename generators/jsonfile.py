@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 MAX_BYTES = 256 << 20  # holds the largest array that a case may have
 
 Model = TypeVar("Model", bound=BaseModel)
+Migration = Callable[[dict[str, Any], int], None]  # is given the data and its format number
 
 
 class FileError(ValueError):
@@ -21,7 +23,10 @@ class FileError(ValueError):
         return f"{path}: {problem}"
 
 
-def read(path: Path, model: type[Model], newest_format: int) -> Model:
+def read(
+    path: Path, model: type[Model], newest_format: int, migrate: Migration | None = None
+) -> Model:
+    """Read a file of any format up to the newest. `migrate` updates the data of an older one."""
     data = _parse(path)
     if not isinstance(data, dict):
         raise FileError(path, "expected a JSON object")
@@ -31,6 +36,9 @@ def read(path: Path, model: type[Model], newest_format: int) -> Model:
     if version > newest_format:
         problem = f"format: version {version} is newer than {newest_format}; upgrade quantfuzz"
         raise FileError(path, problem)
+    if migrate and version < newest_format:
+        with suppress(AttributeError, LookupError, TypeError):  # validating names what is damaged
+            migrate(data, version)
     try:
         return model.model_validate(data)
     except ValidationError as error:

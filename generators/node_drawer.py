@@ -232,7 +232,7 @@ class NodeDrawer:
             weight_quantization=call.weight_quantization,
             relu=op.fuses_relu and "relu" in self.ops and d.chance(wish.relu_chance),
             nested=d.chance(0.1),
-            tied=wish.tied and self.operands.has_constants and not d.traced,
+            tied=wish.tied and not d.traced,
         )
         node = within_flow(d, node, self.flow)
         spellings = op.spellings_for(node, [operand.shape for operand in operands])

@@ -25,9 +25,9 @@ _FEW_ELEMENTS = 16  # broadcasting or multiplying by so few leaves a large tenso
 
 
 class Operands:
-    def __init__(self, d: Draw, flow: Flow, batch: int | None, has_constants: bool) -> None:
+    def __init__(self, d: Draw, flow: Flow, batch: int | None) -> None:
         """`batch` is the largest size of a dynamic axis 0."""
-        self._d, self._flow, self._batch, self.has_constants = d, flow, batch, has_constants
+        self._d, self._flow, self._batch = d, flow, batch
         signed = 0.15 if flow.native_kernels else 0.45  # few native kernels take int8
         self._dtype = "int8" if not flow.calibrates and d.chance(signed) else "uint8"
         # At the top, a square no longer fits in float16.
@@ -187,11 +187,7 @@ class Operands:
         divisor: bool = False,
         given: Floats | None = None,
     ) -> Tensor:
-        """It is an input where the converter was promised cases of format 1, which has none."""
         d = self._d
-        if not self.has_constants:
-            shape = (self._batch, *shape[1:]) if self._batch else shape
-            return self.add_input(shape, divisor=divisor)
         shape = (1, *shape[1:]) if self._batch and shape else shape
         if given is None:
             pattern = values.CONSTANT_PATTERNS[d.choice(list(values.CONSTANT_PATTERNS))]

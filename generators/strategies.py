@@ -13,7 +13,7 @@ from quantfuzz.generators.domain import Domain, DomainError, make_domain
 from quantfuzz.generators.drawing import Draw
 from quantfuzz.generators.flows import FLOWS, Flow
 from quantfuzz.generators.graph import Graph
-from quantfuzz.generators.graph_drawer import TRIES_OF_THE_WANTED, GraphDrawer
+from quantfuzz.generators.graph_drawer import GraphDrawer
 from quantfuzz.generators.node_drawer import Refused
 from quantfuzz.generators.node_view import Accepts
 from quantfuzz.generators.pruning import keep_nodes
@@ -33,15 +33,9 @@ def cases(
     dynamic_batch: bool = False,
     schemes: Iterable[str] | None = None,
 ) -> st.SearchStrategy[Case]:
-    """Cases over the named ops, flows, schemes and round-trips, or over all that are available.
-
-    With `ops` or `flows` and no `schemes`, they are 8-bit and compute in float32.
-    """
-    is_plain = schemes is None and not (ops is None and flows is None)
+    """Cases over the named ops, flows, schemes and round-trips, or over all that are available."""
     limits = engine, max_nodes, dynamic_batch
-    return _prunable_cases_in(
-        make_domain(ops, flows, roundtrips, *limits, schemes=schemes, as_in_format_1=is_plain)
-    )
+    return _prunable_cases_in(make_domain(ops, flows, roundtrips, *limits, schemes=schemes))
 
 
 def graphs(
@@ -77,13 +71,14 @@ def draw(
 
 @st.composite
 def cases_in(draw: st.DrawFn, domain: Domain, accepts: Accepts | None = None) -> Case:
-    d, unsteered = Draw(draw), replace(domain, wanted_ops=(), wanted_flow=None)
-    for attempt in range(_MOST_CASES_REFUSED):
+    d = Draw(draw)
+    for _ in range(_MOST_CASES_REFUSED):
         with suppress(Refused):
-            return _draw_case(d, domain if attempt < TRIES_OF_THE_WANTED else unsteered, accepts)
+            return _draw_case(d, domain, accepts)
         d.go_on_from_a_seed()
     remedy = "widen it, or choose other --ops or --flows"
-    raise DomainError(f"accepts allows nothing: it refused {attempt + 1} nodes in a row; {remedy}")
+    cause = f"accepts allows nothing: it refused {_MOST_CASES_REFUSED} nodes in a row"
+    raise DomainError(f"{cause}; {remedy}")
 
 
 @st.composite
@@ -104,7 +99,7 @@ def _prunable_cases_in(draw: st.DrawFn, domain: Domain) -> Case:
 
 def _draw_case(d: Draw, domain: Domain, accepts: Accepts | None) -> Case:
     by_share = [name for name in domain.flows for _ in range(FLOWS[name].share)]
-    flow = FLOWS[domain.wanted_flow or d.choice(by_share)]
+    flow = FLOWS[d.choice(by_share)]
     engine = d.choice([name for name in domain.engines if domain.schemes_of(flow, name)])
     roundtrips = _draw_roundtrips(d, domain, flow)
     d.scripted = flow.scripts or "jit_script" in roundtrips

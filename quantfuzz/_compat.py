@@ -34,12 +34,6 @@ def tree_leaves(tree: Any) -> list[Any]:
     return tree_leaves(tree)
 
 
-def tree_structure(tree: Any) -> Any:
-    from torch.utils._pytree import tree_structure
-
-    return tree_structure(tree)
-
-
 def register_decomposed_ops() -> None:
     importlib.import_module(DECOMPOSED_IMPORT.removeprefix("import "))
 

@@ -27,7 +27,7 @@ def test_drawn_cases_convert_and_most_prove_it():
     @settings(max_examples=25)
     @given(quantfuzz.cases(dynamic_batch=True))
     def conforms(case):
-        names.append(quantfuzz.assert_conforms(case, "qrelax", options={"build": "quick"}).name)
+        names.append(quantfuzz.assert_conforms(case, "qrelax", options={"llvm": "0"}).name)
 
     conforms()
     assert "unsupported" not in names
@@ -129,5 +129,5 @@ def test_quantize_jit_writes_scalar_ops_in_place(op, relu):
     linear = node("linear", weight=[[0.5, -0.25]], weight_scale=1 / 64)
     scalar = node(op, 1, other=-0.7, spelling="inplace", relu=relu)
     case = chain(linear, scalar, samples=noise(8, 2), flow="quantize_jit_script", engine="qnnpack")
-    verdict = quantfuzz.check(case, options={"build": "quick"})
+    verdict = quantfuzz.check(case, options={"llvm": "0"})
     assert verdict.name == "pass", verdict

@@ -26,7 +26,7 @@ def factories(names, under_pt2e):
 @pytest.mark.parametrize("factory", factories(zoo.SMALL, SMALL_PT2E))
 def test_small(factory):
     model, inputs = getattr(zoo, factory)()
-    verdict = quantfuzz.check(model, "qrelax", inputs, options={"build": "quick"})
+    verdict = quantfuzz.check(model, "qrelax", inputs, options={"llvm": "0"})
     assert verdict.name == "pass", verdict
     assert verdict.pinned > LEAST_PINNED
 
@@ -44,8 +44,8 @@ def arguments(factory, folder):
 @pytest.mark.real_model
 @pytest.mark.parametrize("factory", factories(zoo.REAL, PT2E))
 def test_real(factory, cli):
-    build = "quick" if factory.rpartition("_")[0] in LIGHT else "stock"
-    result = cli("check", *arguments(factory, cli.folder), f"--option=build={build}", "--out=out")
+    level = 0 if factory.rpartition("_")[0] in LIGHT else 3
+    result = cli("check", *arguments(factory, cli.folder), f"--option=llvm={level}", "--out=out")
     assert result.returncode == 0, result.stdout + result.stderr
     summary = json.loads((cli.folder / "out" / "summary.json").read_text())
     assert summary["verdicts"] == {"pass": 1}

@@ -40,13 +40,6 @@ def test_each_file_is_saved_as_it_was_read(name, tmp_path):
         )
 
 
-def test_an_entry_is_written_as_format_2_only_if_it_needs_that(tmp_path):
-    entry = corpus.Entry(title="t", component="c")
-    for version, each in enumerate([entry, entry.replace(kind="limit")], 1):
-        each.save(tmp_path / "entry.json")
-        assert json.loads((tmp_path / "entry.json").read_text())["format"] == version
-
-
 @pytest.mark.parametrize("name", ["finished", "interrupted", "checked"])
 def test_a_run_folder_is_reported(name, release, cli):
     listed = json.loads((release / name / "summary.json").read_text())["findings"]
@@ -80,12 +73,12 @@ def test_a_bundle_is_judged(release, cli):
 @pytest.mark.parametrize("scheme", sorted(x.name for x in SAMPLES.glob("format-2/cases/*")))
 def test_a_case_keeps_its_scheme_and_passes(scheme):
     case = quantfuzz.Case.load(SAMPLES / "format-2" / "cases" / scheme / "case.json")
-    assert (case.format, scheme in case.schemes) == (2, True)
-    assert quantfuzz.check(case, options={"build": "quick"}).name == "pass"
+    assert scheme in case.schemes
+    assert quantfuzz.check(case, options={"llvm": "0"}).name == "pass"
 
 
 def test_a_case_keeps_its_constants_and_tied_weights():
     case = quantfuzz.Case.load(SAMPLES / "format-2" / "constants" / "case.json")
     assert [x.name for x in case.graph.constants] == ["t8", "t9"]
     assert case.graph.tied_to(case.graph.nodes[3]) == case.graph.nodes[2]
-    assert quantfuzz.check(case, options={"build": "quick"}).name == "pass"
+    assert quantfuzz.check(case, options={"llvm": "0"}).name == "pass"

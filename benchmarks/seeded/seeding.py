@@ -86,7 +86,7 @@ def each_rank(*stems: str) -> tuple[str, ...]:
 @quantfuzz.converter(dynamic_batch=True)
 def clean(job: Job) -> Any:
     """qrelax with no fault."""
-    job.options = {"build": "quick", **job.options}
+    job.options = {"llvm": "0", **job.options}
     try:
         return via_qrelax.convert(job)
     except UnsupportedError as error:

@@ -94,7 +94,7 @@ def constants_in_a_row(m: Sketch) -> None:
 def folded(m: Sketch) -> None:
     """One or two ops on constants alone, and an op that joins their result to an input."""
     d = m.d
-    m.require(m.operands.has_constants and not d.first_free_axis)
+    m.require(not d.first_free_axis)
     others = [name for name, op in OPS.items() if not op.takes_ids and op.has_float_form]
     op = m.choose(d.choice([_JOINING, _JOINING, _MOVING, _MOVING, others]))
     is_float = op == "quantize" or (op != "requantize" and d.chance(0.1 if op in _JOINING else 0.4))

@@ -62,7 +62,7 @@ class Op:
     kernel: Kernel = "same"
     float_only_spellings: tuple[str, ...] = ()
     absent_on: tuple[str, ...] = ()  # engines
-    # The flows that take it, if not all do. A converter that declares no schemes has to name it.
+    # The flows that take it, if not all do.
     only_in: tuple[str, ...] = ()
     takes_ids = False  # as its first operand, which is a new input
     has_float_form = True  # so that it can be left unquantized

@@ -10,6 +10,7 @@ from pydantic import Field, StrictInt, StrictStr, field_validator
 
 from quantfuzz.backends import built_in
 from quantfuzz.bundles.run import CASES, FORMAT, MANIFEST
+from quantfuzz.core import migrations
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.verdict import Name
 from quantfuzz.findings.folder import CASE_FILE
@@ -58,7 +59,8 @@ class Manifest(Frozen):
     def load(bundle: Path) -> "Manifest":
         if not (bundle / MANIFEST).is_file():
             raise SetupError(f"{bundle} has no {MANIFEST}; give a folder from quantfuzz bundle")
-        return jsonfile.read(bundle / MANIFEST, Manifest, FORMAT)
+        manifest = jsonfile.read(bundle / MANIFEST, Manifest, FORMAT)
+        return manifest.replace(options=migrations.options(manifest.options))
 
     def save(self, bundle: Path) -> None:
         jsonfile.write(bundle / MANIFEST, self.model_dump(mode="json", exclude_none=True), FORMAT)

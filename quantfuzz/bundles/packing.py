@@ -37,7 +37,7 @@ def pack(plan: Plan, indices: range) -> list[tuple[BundledCase, Verdict]]:
     packed, forms, settings = [], frozenset[str](), plan.settings
     for index in indices:
         (folder := settings.paths[0] / run.CASES / f"{index:05}").mkdir(parents=True)
-        (case := next(tasks.drawn(plan, plan.domain, forms, index))).save(folder / CASE_FILE)
+        (case := next(tasks.drawn(plan, forms, index))).save(folder / CASE_FILE)
         try:
             verdict, reference = isolated.call(partial(_build, case, settings, folder), settings)
         except Death as death:

@@ -117,10 +117,9 @@ class Campaign:
     def _hand_out(self, number: int, size: int) -> None:
         """The run's first case goes alone, so that its verdict waits for no other."""
         plan, schedule = self._plan, self._schedule
-        assert schedule.decks is not None
         start, end = (0, size) if number else (1, size) if schedule.first_is_back else (0, 1)
         seconds, known = plan.seconds - self._record.seconds, (schedule.frequent, schedule.forms)
-        batch = Batch(plan, schedule.decks, number, end, seconds, *known, start)
+        batch = Batch(plan, number, end, seconds, *known, start)
         self._start(_Task(tasks.run_batch, (batch,), partial(self._explored, batch)))
 
     def _reviewed(self) -> bool:
@@ -133,11 +132,8 @@ class Campaign:
         if schedule.batches == schedule.review_at:
             if self._running or record.pending:
                 return False
-            schedule.frequent, schedule.decks = record.ledger.frequent(), None
+            schedule.frequent = record.ledger.frequent()
             schedule.review_at, schedule.forms = math.ceil(1.5 * schedule.review_at), schedule.read
-        if schedule.decks is None:
-            coverage = record.state.coverage + record.state.earlier_coverage
-            schedule.decks = coverage.decks(self._plan.domain)
         return True
 
     def _explored(self, batch: Batch, result: BatchResult | None) -> None:

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from pydantic import AliasChoices, AliasPath, BaseModel, Field
+from pydantic import BaseModel
 
 from quantfuzz.campaign.tasks import Outcome
 from quantfuzz.core.backend import Backend
@@ -26,11 +26,6 @@ _ENOUGH_TRIES = 3
 _ENOUGH_SIGHTINGS, _TRIES_FOR_A_SIGHTING = 2, 8
 
 
-def _also_in_matcher(name: str) -> Any:
-    """Where format 1 has it."""
-    return Field("", validation_alias=AliasChoices(name, AliasPath("matcher", name)))
-
-
 def _is_frequent(matcher: Matcher, hits: int, failures: int, tries: int) -> bool:
     if matcher.verdict in OF_PYTORCH:
         return hits >= _ENOUGH_SIGHTINGS and _TRIES_FOR_A_SIGHTING * failures >= max(tries, 1)
@@ -39,8 +34,8 @@ def _is_frequent(matcher: Matcher, hits: int, failures: int, tries: int) -> bool
 
 class Hits(BaseModel):
     id: str
-    verdict: str = _also_in_matcher("verdict")
-    stage: str = _also_in_matcher("stage")
+    verdict: str = ""
+    stage: str = ""
     likeness: str = ""  # of a finding that is not reduced
     forms: list[str] = []  # the titles of its other forms
     hits: int = 0

@@ -9,16 +9,17 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from quantfuzz.campaign.coverage import Coverage, Decks
+from quantfuzz.campaign.coverage import Coverage
 from quantfuzz.campaign.ledger import Records
 from quantfuzz.campaign.tally import Tally
+from quantfuzz.core import migrations
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.verdict import VALUES, Name, Verdict
 from quantfuzz.findings.matcher import Matcher
 from quantfuzz.generators import jsonfile
 from quantfuzz.generators.case import Case
 
-FORMAT = 2
+FORMAT = 3
 STATE_FILE = "state.json"
 
 _PENDING_FOLDER = "pending"
@@ -36,7 +37,6 @@ class Schedule:
     first_is_back: bool = False  # the run's first case, which goes ahead of the rest of its batch
     review_at: int = _FIRST_REVIEW
     frequent: list[Matcher] = field(default_factory=list)
-    decks: Decks | None = None
     read: frozenset[str] = frozenset()  # the forms of the model that the converter has asked for
     forms: frozenset[str] = frozenset()  # those, as of the last review
 
@@ -74,7 +74,7 @@ class State(BaseModel):
 
     @staticmethod
     def load(out: Path) -> "State":
-        state = jsonfile.read(out / STATE_FILE, State, FORMAT)
+        state = jsonfile.read(out / STATE_FILE, State, FORMAT, migrations.state)
         if "schedule" not in state.model_fields_set:
             raise jsonfile.FileError(out / STATE_FILE, "it is not the state of a run")
         return state

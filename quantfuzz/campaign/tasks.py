@@ -37,7 +37,6 @@ _barren: dict[str, set[tuple[str, ...]]] = {}
 @dataclass(frozen=True)
 class Batch:
     plan: Plan
-    decks: coverage.Decks
     number: int
     size: int
     seconds: float  # that are left of the run
@@ -107,9 +106,8 @@ def _checked(case: Case, plan: Plan) -> Verdict:
 def cases_of(batch: Batch, forms: set[str]) -> Iterator[tuple[Case, Features, int]]:
     """Each with the number of cases that were skipped before it. `forms` may grow meanwhile."""
     plan, avoidable = batch.plan, count(batch.number + 1)  # each starts elsewhere in the cycle
-    domains = batch.decks.steer(plan.domain, plan.stream, batch.number)
-    for place, domain in enumerate(domains[batch.start : batch.size], batch.start):
-        candidates = drawn(plan, domain, frozenset(forms), (batch.number, place))
+    for place in range(batch.start, batch.size):
+        candidates = drawn(plan, frozenset(forms), (batch.number, place))
         for skipped, case in enumerate(candidates):
             features = Features.of(case, target=plan.settings.target)
             expected = {matcher.verdict for matcher in batch.frequent if matcher.expects(features)}
@@ -119,9 +117,9 @@ def cases_of(batch: Batch, forms: set[str]) -> Iterator[tuple[Case, Features, in
                 break
 
 
-def drawn(plan: Plan, domain: Domain, forms: frozenset[str], place: object) -> Iterator[Case]:
+def drawn(plan: Plan, forms: frozenset[str], place: object) -> Iterator[Case]:
     """The cases for one place in a run. Round-trips that were asked for by name are all drawn."""
-    domain = domain if plan.settings.roundtrips else replace(domain, forms=forms)
+    domain = plan.domain if plan.settings.roundtrips else replace(plan.domain, forms=forms)
     backend, barren = plan.backend, _barren.setdefault(repr(plan.settings), set())
     choices = [domain.options[key] for key in backend.leading]
     for attempt in count():

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
-from quantfuzz.core import text
+from quantfuzz.core import migrations, text
 from quantfuzz.core.backend import Backend, Build, BuiltIn
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Names, Settings
@@ -17,7 +17,7 @@ from quantfuzz.generators.flows import ENGINES, FLOWS
 from quantfuzz.generators.node_view import Accepts, NodeView, views_of
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
-from quantfuzz.generators.schemes import BASE, SCHEMES
+from quantfuzz.generators.schemes import SCHEMES
 from quantfuzz.generators.values import finite
 
 
@@ -46,10 +46,6 @@ def domain_of(backend: Backend, settings: Settings) -> Domain:
     for name in set(settings.roundtrips or ()) & ROUNDTRIPS.keys() - set(backend.roundtrips):
         if ROUNDTRIPS[name].place == "converter":
             raise SetupError(f"{backend.name} does not make the round-trip {name}; drop it")
-    if backend.predates_schemes and set(settings.schemes or ()) - {BASE}:
-        raise SetupError(
-            f"{backend.name} declares no schemes, and so gets only {BASE}; add schemes=[...]"
-        )
     fixed = {key: (value,) for key, value in settings.options.items()}
     return make_domain(
         ops=_both("ops", settings.ops, backend.ops),
@@ -64,7 +60,6 @@ def domain_of(backend: Backend, settings: Settings) -> Domain:
         options={**backend.options, **fixed},
         own_quantizer=backend.has_quantizer,
         schemes=_both("schemes", settings.schemes, backend.schemes),
-        as_in_format_1=backend.predates_schemes,
     )
 
 
@@ -102,20 +97,9 @@ def fitted(backend: Backend, case: Case) -> Case:
 def is_declared(backend: Backend, case: Case) -> bool:
     """Whether the case keeps to what is declared. Any converter has to quantize."""
     ops, flows, needed = backend.ops, backend.flows, set(case.graph.ops) - {"quantize"}
-    if backend.predates_schemes and _is_newer(backend, case):
-        return False
     if backend.schemes is not None and not case.schemes <= set(backend.schemes):
         return False
     return (flows is None or case.flow in flows) and (ops is None or needed <= set(ops))
-
-
-def _is_newer(backend: Backend, case: Case) -> bool:
-    """Whether it has what format 1 lacks, and the declaration does not name."""
-    flow = FLOWS[case.flow]
-    if flow.quantizes_layers:
-        return backend.flows is None
-    has_newer_op = backend.ops is None and any(OPS[op].only_in for op in case.graph.ops)
-    return has_newer_op or bool(case.graph.constants) or not case.schemes <= {flow.schemes[0]}
 
 
 def is_accepted(backend: Backend, case: Case) -> bool:
@@ -138,6 +122,7 @@ def options_of(backend: Backend, case: Case | None, settings: Settings) -> dict[
     drawn, trips = (case.options, case.roundtrips) if case else ({}, ())
     own = {name: "true" for name in trips if ROUNDTRIPS[name].place == "converter"}
     if isinstance(backend, BuiltIn) and case:
+        drawn = migrations.options(drawn)
         # A file may not set those by which the harness has a converter write to a path.
         drawn = {key: x for key, x in drawn.items() if key in backend.option_names}
         if not is_quantized(case):

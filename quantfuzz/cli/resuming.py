@@ -6,7 +6,6 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from quantfuzz.backends import default
 from quantfuzz.checking.drawing import with_known_names
 from quantfuzz.config.flags import BUDGET, key_of
 from quantfuzz.core.errors import SetupError
@@ -27,7 +26,7 @@ def stored(settings: Settings) -> dict[str, Any]:
 
 def restored(now: Settings, arguments: dict[str, Any]) -> Settings:
     """What is left out has the value that it had. A flag of then still overrides the file."""
-    before = _loaded(arguments, now.converter)
+    before = _loaded(arguments)
     overridden = before.typed | (BUDGET if before.typed & BUDGET else set())
     given = (now.typed | (now.configured - overridden)) & _KEPT
     for field in sorted(given & _FIXED):
@@ -44,16 +43,8 @@ def restored(now: Settings, arguments: dict[str, Any]) -> Settings:
     return replace(now, **values, typed=now.typed | (before.typed & kept))
 
 
-def _loaded(arguments: dict[str, Any], converter: str) -> Settings:
-    if "option" in arguments:  # format 1 has the flags' texts, and does not say which were typed
-        arguments = {key: value for key, value in arguments.items() if value is not None}
-        lists = {
-            k: arguments[k].split(",") for k in ("ops", "flows", "roundtrips") if k in arguments
-        }
-        arguments |= {key: [*map(str.strip, names)] for key, names in lists.items()}
-        arguments |= {"options": dict(arguments["option"]), "typed": sorted(_KEPT)}
-        converter = default()
+def _loaded(arguments: dict[str, Any]) -> Settings:
     try:
-        return with_known_names(_JSON.validate_python({"converter": converter, **arguments}))
+        return with_known_names(_JSON.validate_python(arguments))
     except ValidationError as error:
         raise SetupError(f"state.json: arguments.{jsonfile.first_problem(error)}") from None

@@ -53,11 +53,6 @@ class Backend:
     build_keys: tuple[str, ...] = ()
     leading: tuple[str, ...] = ()  # options that are drawn first, since what it takes follows them
 
-    @property
-    def predates_schemes(self) -> bool:
-        """It says what it takes, but not in which schemes, so it may never have met the others."""
-        return self.schemes is None and not (self.ops is None and self.flows is None)
-
     def without_code(self) -> Self:
         """For processes that have not imported the user's code."""
         code: dict[str, Any] = {
@@ -244,8 +239,7 @@ def converter(function: Any = None, /, **declarations: Any) -> Any:
     Args:
         ops: Names from `quantfuzz list`. Declining a model made of these is a crash.
         flows: Names from `quantfuzz list`.
-        schemes: Names from `quantfuzz list`. With `ops` or `flows` and without these, cases are
-            8-bit and compute in float32.
+        schemes: Names from `quantfuzz list`.
         version: Recorded in findings and corpus entries.
         dynamic_batch: Whether one conversion serves every batch size in `InputSpec.batch_range`.
         accepts: Is shown a node's `op`, `args`, `shapes`, `schemes`, `layout`, `precision` and

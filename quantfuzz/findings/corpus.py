@@ -29,7 +29,7 @@ from quantfuzz.oracle.tolerance import Tolerance
 EXPORTER = "onnx-exporter"  # a component
 BUNDLED = Path(__file__).parents[1] / "bundled"
 
-_SINCE_FORMAT_2 = {"kind", "supported", "duplicate_of", "avx512"}
+FORMAT = 2
 
 
 class Entry(Frozen):
@@ -68,13 +68,12 @@ class Entry(Frozen):
 
     @staticmethod
     def load(path: Path) -> "Entry":
-        return jsonfile.read(path, Entry, 2)
+        return jsonfile.read(path, Entry, FORMAT)
 
     def save(self, path: Path) -> None:
         data = self.model_dump(mode="json", exclude_defaults=True)
         shown = {"title": self.title, "status": self.status, "origin": self.origin}
-        is_newer = _SINCE_FORMAT_2 & data.keys() or any(x.message for x in self.matchers)
-        jsonfile.write(path, {**shown, "link": self.link, **data}, 2 if is_newer else 1)
+        jsonfile.write(path, {**shown, "link": self.link, **data}, FORMAT)
 
     @property
     def is_pytorchs(self) -> bool:

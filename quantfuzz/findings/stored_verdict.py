@@ -95,7 +95,7 @@ class StoredVerdict(Frozen):
         return jsonfile.read(path, StoredVerdict, FORMAT)
 
     def save(self, path: Path) -> None:
-        jsonfile.write(path, self.model_dump(exclude_defaults=True), 2 if self.misshapen else 1)
+        jsonfile.write(path, self.model_dump(exclude_defaults=True), FORMAT)
 
 
 def message_of(explanation: str) -> str | None:

@@ -22,6 +22,7 @@ from quantfuzz.models import samples
 from quantfuzz.models.request import FORMS, is_factory, is_onnx
 from quantfuzz.models.samples import Arguments
 from quantfuzz.models.subject import Subject
+from quantfuzz.oracle.calling import joined
 
 _STATE_DICT = (
     "is a state_dict, which has weights but no graph; write a function that loads it into the"
@@ -42,8 +43,8 @@ def load(settings: Settings) -> Subject:
     )
     if settings.engine not in (None, engine := torch.backends.quantized.engine):
         raise SetupError(f"{settings.model} chooses the engine {engine} itself; drop --engine")
-    if isinstance(model, torch.export.ExportedProgram) and example is None:
-        model, example = _positional(model)
+    if isinstance(model, torch.export.ExportedProgram) and example is None and model.example_inputs:
+        example = joined(*model.example_inputs)
     is_program = isinstance(model, torch.export.ExportedProgram)
     module = model.module() if is_program else model
     if settings.input:
@@ -131,18 +132,6 @@ def _program(path: Path) -> Any:
         _compat.stand_in_for(name)
     with path.open("rb") as file:  # given a path, it insists on the suffix
         return torch.export.load(file)
-
-
-def _positional(program: Any) -> tuple[Any, Arguments | None]:
-    """A converter gets the keyword inputs of a saved program by position, as it always has."""
-    args, kwargs = program.example_inputs or (None, {})
-    if args is None or not kwargs:
-        return program, args
-    example = (*args, *kwargs.values())
-    # Exporting it again would lose the paths of its modules.
-    program.module_call_graph[0].signature.in_spec = _compat.tree_structure((example, {}))
-    program.example_inputs = example, {}
-    return program, example
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from quantfuzz.generators.graph import (
 )
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.pruning import tensor_values
+from quantfuzz.generators.schemes import BASE
 from quantfuzz.generators.values import Floats
 from quantfuzz.generators.weights import weight_codes, weight_values
 from quantfuzz.triage.edits import Edit, map_samples, on_graph, on_inputs, on_node, with_node
@@ -314,7 +315,7 @@ def in_float(case: Case) -> Case:
 def as_observed(case: Case, observed: Case) -> Case:
     """With explicit grids like those of the observers. Weights are symmetric, and use all codes."""
     flow, observers = FLOWS[observed.flow], observed.observers
-    if observed.format > 1:  # its own grids are already of the observers' kind
+    if observed.schemes - {BASE}:  # its own grids are already of the observers' kind
         return case
     if observed.engine in flow.signed_on:
         case = _everywhere(_signed)(_everywhere(_unsigned)(case))

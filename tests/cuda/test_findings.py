@@ -40,9 +40,7 @@ def find(in_worker):
 @pytest.fixture
 def unschedulable(find):
     case = chain(node("conv1d", weight=noise(4, 1, 3)[0], groups=4), samples=noise(1, 4, 8))
-    return find(
-        case, Settings("qrelax", options={"build": "quick"}, target="cuda", compile_only=True)
-    )
+    return find(case, Settings("qrelax", options={"llvm": "0"}, target="cuda", compile_only=True))
 
 
 def test_a_failure_to_schedule_never_explains_one_on_the_cpu(unschedulable):

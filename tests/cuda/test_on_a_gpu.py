@@ -28,10 +28,10 @@ def target(pool):
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_cases_can_pass(name):
-    assert quantfuzz.check(CASES[name], options={"build": "quick"}).name == "pass"
+    assert quantfuzz.check(CASES[name], options={"llvm": "0"}).name == "pass"
 
 
-@pytest.mark.parametrize("options", [{}, {"build": "quick", "schedule": "simple"}])
+@pytest.mark.parametrize("options", [{}, {"llvm": "0", "schedule": "simple"}])
 @pytest.mark.parametrize("name", CASES)
 def test_passes(name, options, target, in_worker):
     settings = Settings("qrelax", options, target)

@@ -1,8 +1,8 @@
 """Motifs, their near misses, constants and sizes come up, and make models that PyTorch runs."""
 
 import math
-from dataclasses import replace
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,21 +14,21 @@ from quantfuzz.checking.loading import resolve
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.build import building
 from quantfuzz.generators.domain import make_domain
+from quantfuzz.generators.graph_drawer import GraphDrawer
 from quantfuzz.generators.motifs import LONG_SUMS, MOTIFS
 from quantfuzz.generators.node_view import views_of
 from quantfuzz.generators.strategies import draw
 
 DOMAIN = make_domain(None, ["decomposed"], [], schemes=["int8"])
-QUICK = {"build": "quick"}
+QUICK = {"llvm": "0"}
 
 
 @cache
-def drawn(motif, count, domain=None):
-    wanted = replace(DOMAINS[domain], wanted_ops=("dropout",), wanted_motifs=(motif,))
-    return [draw(wanted, seed, 1)[0] for seed in range(count)]
-
-
-DOMAINS = {None: DOMAIN, "format 1": make_domain(None, ["decomposed"], [], as_in_format_1=True)}
+def drawn(motif, count):
+    with mock.patch.multiple(
+        GraphDrawer, _any_motifs=lambda self: [motif], _swarm=lambda self, ops: ["dropout"]
+    ):
+        return [draw(DOMAIN, seed, 1)[0] for seed in range(count)]
 
 
 @pytest.mark.parametrize("motif", MOTIFS)
@@ -38,7 +38,6 @@ def test_a_motif_is_a_valid_model_of_several_nodes(motif, tmp_path):
         with building(case, tmp_path) as build:
             build.run(build.script.build)
             assert build.model(*build.inputs[0]) is not None
-    assert all(case.format == 1 for case in drawn(motif, 2, "format 1"))
 
 
 def test_a_motif_comes_both_as_a_rewrite_needs_it_and_as_each_near_miss():
@@ -105,7 +104,7 @@ def with_constants(flow, as_codes=False):
 def test_constants_are_no_arguments_of_the_model(flow, as_codes, tmp_path):
     case = with_constants(flow, as_codes)
     case.save(tmp_path / "case.json")
-    assert (case.format, quantfuzz.Case.load(tmp_path / "case.json")) == (2, case)
+    assert quantfuzz.Case.load(tmp_path / "case.json") == case
     assert quantfuzz.check(case, options=QUICK).name == "pass"
     values = evaluate.run_graph(case.graph, {"t0": np.zeros((2, 1, 3))}, quantized=True)
     np.testing.assert_allclose(values["t1"], [[[1, 2, 1.25]]] * 2)

@@ -1,7 +1,6 @@
 import hashlib
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 from builders import chain, node, noise
@@ -16,6 +15,7 @@ from quantfuzz.generators import evaluate
 from quantfuzz.generators.domain import make_domain
 from quantfuzz.generators.evaluate import run_node
 from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.graph_drawer import GraphDrawer
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 from quantfuzz.generators.strategies import draw
@@ -149,13 +149,13 @@ def test_an_in_place_op_does_not_write_to_an_expanded_tensor_while_it_is_calibra
     nodes = node("expand", size=(2, 3)), node("silu", 1, spelling="inplace")
     case = chain(*nodes, samples=noise(1, 3), flow="eager", engine="qnnpack")
     case = case.replace(graph=case.graph.replace(returns_codes=False))
-    assert quantfuzz.check(case, options={"build": "quick"}).name == "pass"
+    assert quantfuzz.check(case, options={"llvm": "0"}).name == "pass"
 
 
-def test_the_relu_behind_the_one_op_that_fx_must_quantize_is_never_left_in_float():
-    domain = replace(
-        make_domain(["add", "relu"], ["reference"], [], max_nodes=2), wanted_ops=("add", "relu")
-    )
+def test_the_relu_behind_the_one_op_that_fx_must_quantize_is_never_left_in_float(monkeypatch):
+    monkeypatch.setattr(GraphDrawer, "_any_motifs", lambda self: [])
+    monkeypatch.setattr(GraphDrawer, "_swarm", lambda self, ops: ["add", "relu"])
+    domain = make_domain(["add", "relu"], ["reference"], [], max_nodes=2)
     graphs = [case.graph for seed in range(20) for case in draw(domain, seed)]
     fused = [x.nodes[1] for x in graphs if x.nodes[1].inputs == x.nodes[0].outputs]
     assert len(fused) > 40

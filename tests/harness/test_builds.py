@@ -40,7 +40,7 @@ def test_drawn_builds_are_legal_mostly_fused_and_use_every_pass():
         ),
         ({"build": "optimized", "passes": "__import__('os')"}, "unknown pass"),
         ({"passes": "FuseOps"}, "needs build=optimized"),
-        ({"build": "quick", "llvm": "2"}, "means llvm=0"),
+        ({"build": "quick"}, "unknown build"),
         ({"build": "scheduled", "trace": "[1]"}, "must be JSON"),
     ],
 )

@@ -7,9 +7,7 @@ import pytest
 import quantfuzz
 from quantfuzz.checking import drawing
 from quantfuzz.checking.loading import resolve
-from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Settings
-from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.schemes import SCHEMES
 from quantfuzz.generators.strategies import draw
 
@@ -22,20 +20,10 @@ def drawn(declarations, seeds=4, **settings):
     return cases
 
 
-@pytest.mark.parametrize(
-    "declarations",
-    [{"ops": ["linear", "sigmoid"]}, {"flows": ["decomposed", "pt2e", "dynamic"]}],
-)
-def test_a_converter_from_before_schemes_gets_only_what_it_got_then(declarations):
-    for case in drawn(declarations):
-        assert case.format == 1
-        assert case.flow != "torchao"
-        assert not any(OPS[op].only_in for op in case.graph.ops)
-
-
-def test_it_is_told_how_to_get_more():
-    with pytest.raises(SetupError, match=r"add schemes=\[...\]"):
-        drawn({"ops": ["linear"]}, schemes=("int16",))
+def test_a_converter_that_names_no_schemes_gets_constants_and_every_scheme():
+    cases = drawn({"ops": ["linear", "add"], "flows": ["decomposed"]}, seeds=8)
+    assert len(set().union(*(case.schemes for case in cases))) > 5
+    assert any(case.graph.constants for case in cases)
 
 
 def test_a_converter_gets_the_schemes_that_it_declares():

@@ -20,7 +20,7 @@ def checked(cli, *args):
 def test_the_manuals_model_passes_with_a_table(cli):
     write_files("check.md", cli.folder)
     np.save(cli.folder / "x.npy", np.random.default_rng(0).normal(size=(2, 3, 16, 16)) / 2)
-    result = checked(cli, "mine.py:quantized", "--input", "x.npy", "--option", "build=quick")
+    result = checked(cli, "mine.py:quantized", "--input", "x.npy", "--option", "llvm=0")
     assert (result.returncode, result.summary["verdicts"]) == (0, {"pass": 1}), result.stdout
     assert [layer["name"] for layer in result.summary["layers"]][1:3] == ["stem", "head"]
     assert result.summary["pinned"] > 0.9

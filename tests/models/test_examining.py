@@ -81,7 +81,7 @@ def test_the_layers_of_an_eager_model():
     ],
 )
 def test_real_converters_take_the_model_with_its_layers_returned(name, converter):
-    options = {"optimize": "false"} if converter == "onnxruntime" else {"build": "quick"}
+    options = {"optimize": "false"} if converter == "onnxruntime" else {"llvm": "0"}
     result = examine(*built(name), converter, options=options)
     assert result.verdict.name == "pass", (result.verdict, result.notes)
     assert "unchecked" not in [row.verdict for row in result.rows()]

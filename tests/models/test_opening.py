@@ -10,6 +10,7 @@ from quantfuzz.core.settings import Settings
 from quantfuzz.models.opening import load
 from quantfuzz.models.request import check_files
 from quantfuzz.models.survey import survey
+from quantfuzz.oracle.calling import call
 
 FACTORIES = """
 import torch
@@ -116,7 +117,7 @@ def test_an_exported_file_may_have_keyword_arguments(opened):
     program = torch.export.export(Scaled(), (torch.ones(3),), {"gain": torch.full((3,), 2.0)})
     torch.export.save(program, "model.pt2")
     subject = opened("model.pt2")
-    assert subject.model(*subject.samples[0]).tolist() == [20] * 3
+    assert call(subject.model, subject.samples[0]).tolist() == [20] * 3
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ LAYERS = {
     "encoder": ["encoder.layer.0.attention.output.dense", "encoder.layer.0.intermediate.dense"],
     "decoder": ["model.layers.0.self_attn.v_proj", "model.layers.0.mlp.down_proj"],
 }
-QUICK = {"build": "quick"}
+QUICK = {"llvm": "0"}
 
 
 @pytest.fixture(autouse=True)
@@ -100,7 +100,7 @@ def test_a_saved_program_that_returns_a_model_output(cli):
     model, inputs = tiny("encoder")
     program = torch.export.export(quantized(model, "int4"), (), inputs)
     torch.export.save(program, cli.folder / "bert.pt2")
-    result = cli("check", "bert.pt2", "--option", "build=quick")
+    result = cli("check", "bert.pt2", "--option", "llvm=0")
     assert result.returncode == 0, result.stdout + result.stderr
     assert "encoder.layer.0.attention.output.dense" in result.stdout
     assert max(map(len, result.stdout.splitlines())) <= 100

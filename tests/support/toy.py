@@ -21,7 +21,11 @@ def takes(node):
 
 
 @quantfuzz.converter(
-    ops=list(KERNELS), flows=["decomposed"], accepts=takes, options={"fast": ["off", "on"]}
+    ops=list(KERNELS),
+    flows=["decomposed"],
+    schemes=["int8"],
+    accepts=takes,
+    options={"fast": ["off", "on"]},
 )
 def convert(job):
     program = job.exported_program()

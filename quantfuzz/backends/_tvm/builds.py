@@ -49,12 +49,12 @@ def passes(build: Build) -> list[str]:
 
 
 def level(build: Build) -> str:
-    return "0" if name(build) == "quick" else build.get("llvm", STOCK_LEVEL)
+    return build.get("llvm", STOCK_LEVEL)
 
 
 def completed(build: Build, rng: Random | None = None) -> dict[str, str]:
     """With its details written out, for matchers. With `rng`, they are drawn."""
-    details = {"llvm": "0"} if name(build) == "quick" else {}
+    details = {}
     if rng and name(build) == "optimized" and "passes" not in build:
         return {**build, "passes": ",".join(table.drawn(rng))}
     if rng and name(build) == "scheduled" and "candidate" not in build:
@@ -65,10 +65,8 @@ def completed(build: Build, rng: Random | None = None) -> dict[str, str]:
 
 
 def why_invalid(build: Build) -> str | None:
-    if name(build) not in ("quick", *BUILDS):
-        return (
-            f"unknown build {name(build)!r}; choose from quick, {', '.join(dict.fromkeys(BUILDS))}"
-        )
+    if name(build) not in BUILDS:
+        return f"unknown build {name(build)!r}; choose from {', '.join(dict.fromkeys(BUILDS))}"
     if level(build) not in LEVELS:
         return f"the option llvm must be 0 to 3, not {level(build)!r}"
     if not (seed := build.get("candidate", "0")).isdecimal() or len(seed) > len(str(_CANDIDATES)):

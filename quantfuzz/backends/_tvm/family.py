@@ -82,8 +82,6 @@ class TvmBackend(BuiltIn):
     def check(self, settings: Settings) -> None:
         super().check(settings)
         options = settings.options
-        if (options.get("build"), options.get("llvm", "0") != "0") == ("quick", True):
-            raise SetupError("build=quick means llvm=0; for another level, use build=stock")
         for key in options.keys() & _BUILDS_WITH.keys():
             if options.get("build") not in _BUILDS_WITH[key]:
                 raise SetupError(f"the option {key} needs build={' or '.join(_BUILDS_WITH[key])}")

@@ -1,0 +1,32 @@
+"""Updates the data of files that earlier releases wrote, as they are loaded."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Data = dict[str, Any]
+
+
+def options(stored: Mapping[str, str]) -> Mapping[str, str]:
+    """Update the stored options of a built-in converter, whose quick build is now `llvm=0`."""
+    return {**stored, "build": "stock", "llvm": "0"} if stored.get("build") == "quick" else stored
+
+
+def state(data: Data, version: int) -> None:
+    arguments = data["arguments"]
+    if version < 2:
+        _settings_from_flags(arguments)
+        for bug in data["ledger"]["bugs"]:
+            bug |= {key: bug["matcher"][key] for key in ("verdict", "stage")}
+    if ":" not in arguments["converter"]:
+        arguments["options"] = options(arguments["options"])
+
+
+def _settings_from_flags(arguments: Data) -> None:
+    """Format 1 has the texts of a run's flags, and does not say which of them were typed."""
+    for key in [key for key, value in arguments.items() if value is None]:
+        del arguments[key]
+    for key in arguments.keys() & {"ops", "flows", "roundtrips"}:
+        arguments[key] = [name.strip() for name in arguments[key].split(",")]
+    arguments.setdefault("converter", "qrelax")
+    arguments["options"] = dict(arguments.pop("option"))
+    arguments["typed"] = list(arguments)
