@@ -15,7 +15,7 @@ inputs:
     description: Whether to install the versions of torch and TVM that quantfuzz is tested on
     default: "true"
   remember:
-    description: Whether later runs know this run's findings and coverage
+    description: Whether later runs check this run's findings again, and add to its coverage
     default: "true"
   name:
     description: Tells the caches and artifacts of several jobs apart
@@ -28,15 +28,22 @@ runs:
       shell: bash
       env:
         CONVERTER: ${{ inputs.converter }}
+        FLAGS: ${{ inputs.flags }}
         PIN: ${{ inputs.pin }}
       run: |
         if [ "$PIN" = true ]; then export PIP_CONSTRAINT="$GITHUB_ACTION_PATH/constraints.txt"; fi
-        extras=all
-        case "$CONVERTER" in executorch | openvino | tensorrt) extras="all,$CONVERTER" ;; esac
-        python -m pip install "${GITHUB_ACTION_PATH}[$extras]"
-        case "$CONVERTER" in litert | tvm-tflite)
-          python -m pip install litert-torch tflite
-          python -m pip install --upgrade typing-extensions pydantic ;;
+        python -m pip install "${GITHUB_ACTION_PATH}[all]"
+        # The converter may be named in the flags, or only in pyproject.toml.
+        read -r -d '' -a flags <<< "$FLAGS" || true
+        if [ -n "$CONVERTER" ]; then flags+=("--converter=$CONVERTER"); fi
+        converter=$(python -P -c 'import sys; from quantfuzz.cli import parse
+        print(parse(["run", *sys.argv[1:]])[1].converter)' "${flags[@]}")
+        case "$converter" in
+          executorch | openvino | tensorrt)
+            python -m pip install "${GITHUB_ACTION_PATH}[all,$converter]" ;;
+          litert | tvm-tflite)
+            python -m pip install litert-torch tflite
+            python -m pip install --upgrade typing-extensions pydantic ;;
         esac
     - name: Restore the findings and the coverage of earlier runs
       if: inputs.remember == 'true'
@@ -54,11 +61,11 @@ runs:
         FLAGS: ${{ inputs.flags }}
         CORPUS: ${{ inputs.corpus }}
       run: |
-        mkdir -p .quantfuzz-cache/corpus
+        mkdir -p .quantfuzz-cache
         read -r -d '' -a flags <<< "$FLAGS" || true
         if [ -n "$CONVERTER" ]; then flags+=("--converter=$CONVERTER"); fi
         if [ -d "$CORPUS" ]; then flags+=("--corpus=$CORPUS"); fi
-        quantfuzz run "${flags[@]}" --corpus .quantfuzz-cache/corpus \
+        quantfuzz run "${flags[@]}" --retry .quantfuzz-cache \
           --coverage .quantfuzz-cache/coverage.json --out quantfuzz-out
     - name: Write the report, and remember what is new
       if: ${{ !cancelled() && steps.fuzz.outcome != 'skipped' }}
@@ -66,10 +73,15 @@ runs:
       run: |
         quantfuzz report quantfuzz-out --junit quantfuzz-out/junit.xml --markdown quantfuzz-out/summary.md
         cat quantfuzz-out/summary.md >> "$GITHUB_STEP_SUMMARY"
-        shopt -s nullglob
-        for finding in quantfuzz-out/findings/*/finding.json; do
-          quantfuzz accept "$finding" --corpus .quantfuzz-cache/corpus
-        done
+        # A finding is checked again in every run, until an entry of the corpus explains it.
+        python -P - <<'END'
+        import json, pathlib, shutil
+        summary = json.loads(pathlib.Path("quantfuzz-out/summary.json").read_text())
+        for finding in summary["findings"]:
+            shutil.rmtree(kept := f".quantfuzz-cache/{finding['path']}", ignore_errors=True)
+            if not finding["known"]:
+                shutil.copytree(f"quantfuzz-out/{finding['path']}", kept)
+        END
     - name: Save them
       if: ${{ !cancelled() && steps.fuzz.outcome != 'skipped' && inputs.remember == 'true' }}
       uses: actions/cache/save@v5

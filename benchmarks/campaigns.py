@@ -17,9 +17,8 @@ from quantfuzz.campaign.display import Display
 from quantfuzz.campaign.record import Record
 from quantfuzz.campaign.state import State
 from quantfuzz.core.settings import Settings
-from quantfuzz.findings import corpus
 from quantfuzz.findings.folder import SUMMARY_FILE
-from quantfuzz.triage import isolated, settling
+from quantfuzz.triage import isolated, known, settling
 from quantfuzz.workers.pool import Pool
 
 
@@ -33,7 +32,7 @@ class WatchedPool(Pool):
         future = super().submit(function, *args)
         if function is tasks.run_batch:
             self.batches.append((args[0], future))
-        elif function in (settling.explain, settling.reduce):
+        elif function is settling.settle:
             self._settled.append(future)
         return future
 
@@ -52,7 +51,7 @@ def campaign(
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         settings = replace(settings, seed=seed, cases=cases, out=Path(folder))
         plan = pool.submit(tasks.prepare, settings).result()
-        record = Record(plan, State(), corpus.open_bugs(corpus.BUNDLED, plan.backend.name))
+        record = Record(plan, State(), known.open_entries(settings, plan.backend.name))
         Campaign(record, pool, Display()).run(lambda: until(record))
         record.save()
         return json.loads((settings.out / SUMMARY_FILE).read_text())

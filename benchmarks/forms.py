@@ -1,8 +1,8 @@
 """How many findings one seeded fault gives. Exits 1 if that is over 1.5 on average.
 
-    python benchmarks/forms.py [--cases N] [FAULT...]
+    python benchmarks/forms.py [--cases N] [--seeded] [FAULT...]
 
-Each fault gets a default campaign.
+Each fault of widespread.py gets a default campaign, or with --seeded each fault of faults.py.
 """
 
 import sys
@@ -17,16 +17,23 @@ from quantfuzz.core.settings import Settings
 _MOST_FINDINGS = 1.5
 
 
+def _widespread() -> dict[str, tuple[str]]:
+    import widespread
+
+    return {f"{widespread.__file__}:{name}": ("default",) for name in widespread.WIDESPREAD}
+
+
 def main() -> int:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="FAULT")
-    parser.add_argument("--cases", type=int, default=160)
+    parser.add_argument("--cases", type=int, default=300)
+    parser.add_argument("--seeded", action="store_true")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=2)
     args, counts = parser.parse_args(), []
     with WatchedPool(1) as pool:
-        seeded = pool.submit(table).result()
-    for reference, (tolerance, _) in seeded.items():
+        seeded = pool.submit(table if args.seeded else _widespread).result()
+    for reference, (tolerance, *_) in seeded.items():
         if (name := reference.rpartition(":")[2]) in (args.names or [name]):
             with WatchedPool(args.jobs) as pool:
                 settings = Settings(reference, tolerance=tolerance)
@@ -35,7 +42,8 @@ def main() -> int:
             counts += [len(found)] * bool(found)
             print(f"{name}: {len(found)}", flush=True)
             for finding in found:
-                print("   ", finding["title"], *finding["forms"], sep=" | ", flush=True)
+                checks = f"    {finding['reduction_checks']} checks"
+                print(checks, finding["title"], *finding["forms"], sep=" | ", flush=True)
     print(f"{len(counts)} faults were found, with {fmean(counts):.2f} findings each on average")
     return int(fmean(counts) > _MOST_FINDINGS)
 

@@ -27,10 +27,8 @@ from quantfuzz.findings.corpus import Entry, Stored
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.traits import Features
 from quantfuzz.generators.case import Case
-from quantfuzz.triage import isolated, settling, slipping
-from quantfuzz.triage.experiments import Experiments
-from quantfuzz.triage.investigate import Investigation
-from quantfuzz.triage.known import Explainer, Known
+from quantfuzz.triage import isolated, settling
+from quantfuzz.triage.known import Known, KnownBugs, open_entries
 from quantfuzz.workers.pool import Pool
 from quantfuzz.workers.sandbox import Death
 
@@ -104,19 +102,16 @@ def outcome(stored: Stored) -> str:
         return "left out: the exporter or the quantizer fails before a converter runs"
     if seen.got is not None and not seen.got.size:
         return "left out: the wrong output is empty, and has no values to move"
-    experiments = Experiments(settings, isolated.profile(settings), True)
-    if not Explainer(experiments).is_confirmed(Known.of(stored)):  # then it explains nothing
+    backend = isolated.profile(settings)
+    known = KnownBugs(settings, backend, open_entries(settings, settings.converter))
+    if not known.is_active(Known(stored.folder, entry)):  # then it explains nothing
         return "left out: the bug shows otherwise here than its verdict.json says"
-    experiments.attempt = partial(_attempt, entry, seen)
-    verdict = experiments.attempt(case, settings, True)
+    attempt = partial(_attempt, entry, seen)
+    verdict = attempt(case, settings, True)
     if verdict.name not in OF_THE_CONVERTER:
         return f"MISSED: {verdict.name}"
-    bugs = [Known.of(x) for x in corpus.open_bugs(corpus.BUNDLED, settings.converter)]
-    found = (explainer := Explainer(experiments.around(case))).explain(bugs, Failure(case, verdict))
-    if isinstance(found, Failure):
-        finding = Investigation(found, slipping.guarded(experiments, found, bugs)).finding()
-        found = settling.identify(finding, bugs, explainer)[0]
-    return f"MISSED: taken for {found.id}" if found else "reported as new"
+    found = settling.settle(Failure(case, verdict), known, attempt).bug
+    return f"MISSED: taken for {found}" if found else "reported as new"
 
 
 def main() -> int:

@@ -10,7 +10,6 @@ from unittest.mock import patch
 
 from planted_builds import Planted, is_found
 
-from quantfuzz.backends._openvino import quiet_openvino
 from quantfuzz.core.settings import Settings
 
 
@@ -28,7 +27,9 @@ def fuses_no_upper_bound() -> AbstractContextManager[Any]:
 
 
 def swaps_a_subtraction() -> AbstractContextManager[Any]:
-    stock = (ov := quiet_openvino()).convert_model
+    import openvino as ov
+
+    stock = ov.convert_model
 
     def faulty(source: Any) -> Any:
         for node in (graph := stock(source)).get_ops():

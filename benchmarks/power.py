@@ -27,6 +27,7 @@ from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
 from quantfuzz.findings.failure import Failure
 from quantfuzz.generators.case import Case
 from quantfuzz.triage import isolated, settling
+from quantfuzz.triage.known import KnownBugs
 
 _MOST_CASES, _MEDIAN_CASES, _CONCLUSIVE, _CONCLUSIVE_IN_A_FLOW = 1000, 60, 0.92, 0.85  # the targets
 _IN_ANY_CASE = {"quantize", "requantize"}
@@ -101,9 +102,10 @@ class SurveyingPool(WatchedPool):
 
 def _reduced(reference: str, fault: Seeded, failure: Failure) -> tuple[bool, str]:
     """Whether the finding names one of the fault's ops, and what it is."""
-    settled = settling.reduce(Settings(reference, tolerance=fault.tolerance), failure, [], {})
+    settings = Settings(reference, tolerance=fault.tolerance)
+    settled = settling.settle(failure, KnownBugs(settings, isolated.profile(settings)))
     assert settled.finding is not None
-    graph = settled.finding.failure.case.graph
+    graph = settled.finding.case.graph
     largest = max(item.samples.values[0].size for item in graph.sources)
     is_named = bool(settled.finding.entry.matchers and {*graph.ops} & set(fault.ops or graph.ops))
     sizes = f"{len(graph.nodes)} nodes, {largest} elements, {settled.spent:.0f} s"

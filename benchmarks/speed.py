@@ -12,6 +12,7 @@ import tempfile
 import time
 import warnings
 from argparse import ArgumentParser
+from collections import Counter
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -59,7 +60,7 @@ def _plain_check(case: Case, stages: Stages) -> tuple[int, float]:
 def plain_loop(batch: tasks.Batch) -> list[tuple[int, float]]:
     """For each case, whether it was checked and the time."""
     results = []
-    for case, _, _ in tasks.cases_of(batch, {"model"}):
+    for case, _ in tasks.cases_of(batch, {"model"}, Counter()):
         with suppress(Death):
             results.append(worker.sandboxed(partial(_plain_check, case), 120, _STOCK.memory))
     return results

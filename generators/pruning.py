@@ -1,7 +1,6 @@
 """Cuts nodes of a case off from the others, and feeds them the values that they saw."""
 
 from collections.abc import Sequence
-from itertools import count
 
 import numpy as np
 
@@ -29,22 +28,6 @@ def before_rounding(case: Case) -> dict[str, Floats]:
         floats = evaluate.run_node(node, [values[name] for name in node.inputs])
         results.update(zip(node.outputs, floats, strict=True))
     return results
-
-
-def with_own_inputs(case: Case, readers: Sequence[Node]) -> Case:
-    """These nodes read copies of the inputs, which nothing else reads or returns."""
-    graph, read = case.graph, {name for node in readers for name in node.inputs}
-    taken = {x.name for x in graph.sources} | {x for node in graph.nodes for x in node.outputs}
-    free = (name for number in count() if (name := f"t{number}") not in taken)
-    names = {item.name: next(free) for item in graph.inputs if item.name in read}
-    copies = [item.replace(name=names[item.name]) for item in graph.inputs if item.name in read]
-
-    def moved(node: Node) -> Node:
-        return node.replace(inputs=tuple(names.get(x, x) for x in node.inputs))
-
-    rest = graph.replace(nodes=tuple(moved(x) if x in readers else x for x in graph.nodes))
-    inputs = (*(item for item in graph.inputs if rest.uses(item.name)), *copies)
-    return case.replace(graph=rest.replace(inputs=inputs))
 
 
 def keep_nodes(

@@ -249,7 +249,7 @@ class Comparison:
                 mismatch = replace(mismatch, text=f"{mismatch.text}\n{where}")
             if grid := reference.dataflow.other_grid(reading, seen, theirs):
                 text = f"{mismatch.text}\nAll of its values lie on another tensor's grid ({grid})"
-                mismatch = replace(mismatch, text=text, on_other_grid=True)
+                mismatch = replace(mismatch, text=text)
         distance = torch.zeros(1)
         if not is_same and differs.any() and self._finite.any():
             distance = (
@@ -324,26 +324,3 @@ def _rows_with(mask: Tensor) -> Tensor:
 
 def _by_row(rows: Tensor, like: Tensor) -> Tensor:
     return rows.view(-1, *[1] * (like.dim() - 1))
-
-
-def legal_drift(reference: Reference, tolerance: Tolerance) -> float:
-    """The squared differences in the final outputs if every rounding goes down, or every one up."""
-    return max(_drift_toward(end, reference, tolerance) for end in ("lo", "hi"))
-
-
-def _drift_toward(end: str, reference: Reference, tolerance: Tolerance) -> float:
-    def extreme(ref: Ref, allowed: Interval) -> Tensor | None:
-        if ref.constant or ref.index not in reference.shown_by:
-            return None
-        value, theirs = getattr(allowed, end), reference.value(ref)
-        made = reference.segments[reference.shown_by[ref.index]].made
-        has_rules = envelope.unruled.keys().isdisjoint(x.index for x in made)
-        return value.where(value.isfinite(), theirs).float() if has_rules else theirs
-
-    envelope, total = Envelope(reference.trace, tolerance, extreme), 0.0
-    for ref in (x.ref for at, x in reference.readings.items() if at in reference.finals):
-        ours, theirs = extreme(ref, envelope.of(ref)), reference.value(ref)
-        assert ours is not None
-        steps = (ours.double() - theirs.double()) / step_sizes(theirs)
-        total += float(steps.nan_to_num(0, 0, 0).square().sum())
-    return total

@@ -1,7 +1,7 @@
 """Checks PyTorch's own run against the envelope, tensor by tensor."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,7 +14,7 @@ from quantfuzz.oracle.envelope import Envelope, Fault, WrongShape
 from quantfuzz.oracle.interval import Interval
 from quantfuzz.oracle.readings import Dataflow, Reading
 from quantfuzz.oracle.tolerance import DEFAULT, Tolerance
-from quantfuzz.oracle.trace import INPUT, Ref, Step, Trace
+from quantfuzz.oracle.trace import INPUT, Ref, Step, Trace, leaves
 from quantfuzz.oracle.violation import Violation, wrong_values
 
 
@@ -62,6 +62,34 @@ class Reference:
                 values = self.value(ref).reshape(count, math.prod(ref.shape))
                 finite &= (values - values).sum(1) == 0
         return finite
+
+    def unbounded_output(self, outputs: Collection[int]) -> int | None:
+        """Find one of these outputs that has a NaN or an overflow on a finite input.
+
+        An infinity that the model itself names, as in a mask, is no overflow.
+        """
+        steps, count = self.trace.steps, len(self.trace.samples)
+
+        def rows(ref: Ref, test: Callable[[Tensor], Tensor]) -> Tensor:
+            is_float = ref.dtype.is_floating_point and not ref.grid
+            return test(self.value(ref).double()).reshape(count, -1).any(1) if is_float else none
+
+        def is_not_finite(values: Tensor) -> Tensor:
+            return ~values.isfinite()
+
+        none = torch.zeros(count, dtype=torch.bool)
+        given = sum((rows(x.results[0], is_not_finite) for x in steps if x.op == INPUT), none)
+        for at, reading in ((at, x) for at, x in self.readings.items() if at in outputs):
+            wrong = rows(reading.ref, Tensor.isnan)
+            if (infinite := rows(reading.ref, Tensor.isinf)).any():
+                for ref in (*self.dataflow.upstream(reading.ref), reading.ref):
+                    step = self.dataflow.producers[ref.index]
+                    inherited = sum((rows(x, is_not_finite) for x in step.operands), none)
+                    if math.inf not in map(abs, leaves(float, (step.args, step.kwargs))):
+                        wrong = wrong | (infinite & rows(ref, Tensor.isinf) & ~inherited)
+            if (wrong & ~given).any():
+                return at
+        return None
 
     def _lacks_scale(self, ref: Ref) -> bool:
         """An observer that saw an infinity gives such a grid, whose codes stand for no number."""

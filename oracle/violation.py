@@ -1,5 +1,6 @@
 """Outputs of the wrong form, or outside the envelope, and their explanation."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -23,8 +24,7 @@ class Violation:
     steps: tuple[str, ...] = ()  # the traced ops since the last checked tensors
     # For wrong values: what that output may hold on that input. NaN allows anything.
     bounds: tuple[NDArray[Any], NDArray[Any]] | None = None
-    one_step: bool = False  # no code is further than that outside the envelope
-    on_other_grid: bool = False  # the values all lie on the grid of another tensor
+    distance: float = math.inf  # the furthest that a quantized value lies outside, in steps
 
 
 def wrong_form(
@@ -72,6 +72,6 @@ def wrong_values(
         lines.append(line if reference is None else f"{line}, PyTorch {float(reference[at]):.9g}")
     first, bounds = places[0][0], reading.as_output(allowed)
     ends = (np.array(bounds.lo[first].numpy()), np.array(bounds.hi[first].numpy()))
-    one_step = reading.grid is not None and float(excess[wrong].max()) <= 1
+    distance = float(excess[wrong].max()) if reading.grid else math.inf
     text = "\n".join(lines)
-    return Violation("values", text, output, samples[first], tuple(steps), ends, one_step)
+    return Violation("values", text, output, samples[first], tuple(steps), ends, distance)

@@ -6,6 +6,8 @@ The names in `__all__` are the public interface. Every submodule is internal.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from quantfuzz.core import telemetry
+
 if TYPE_CHECKING:
     from quantfuzz.api import assert_conforms, check
     from quantfuzz.backends._tvm.emulator.card import emulate_cuda
@@ -26,6 +28,8 @@ __all__ = [
     "emulate_cuda",
     "graphs",
 ]
+
+telemetry.set_switches()
 
 # Loaded on first use, so that importing quantfuzz costs nothing.
 _HOMES = {

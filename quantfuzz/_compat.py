@@ -67,6 +67,19 @@ def in_graph_order(module: Any, args: Any, kwargs: dict[str, Any]) -> list[Any]:
     return [*args, *(kwargs[name] for name in names[len(args) :] if name in kwargs)]
 
 
+def input_sizes(program: Any) -> list[list[Any]]:
+    """List the sizes of an exported program's input tensors. A dynamic one is an expression."""
+    import torch
+
+    names = program.graph_signature.user_inputs
+    values = [x.meta["val"] for x in program.graph.find_nodes(op="placeholder") if x.name in names]
+    return [
+        [size if isinstance(size, int) else size.node.expr for size in value.shape]
+        for value in values
+        if isinstance(value, torch.Tensor)
+    ]
+
+
 def stand_in_for(serialized_name: str) -> None:
     """Lets a saved program load without the class of a container, such as a ModelOutput."""
     from torch.utils._pytree import SERIALIZED_TYPE_TO_PYTHON_TYPE, register_pytree_node

@@ -17,7 +17,7 @@ from quantfuzz.core.settings import Settings
 from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import why_not_buildable
-from quantfuzz.models.examination import Examination
+from quantfuzz.models.examination import examine
 from quantfuzz.models.samples import example_of
 from quantfuzz.models.subject import Subject
 from quantfuzz.models.survey import survey
@@ -110,7 +110,7 @@ def assert_conforms(
 
 
 def _check_model(bench: Bench) -> Verdict:
-    result = Examination(survey(bench.subject), lambda title, work: work(bench)).result()
+    result = examine(bench.subject, lambda x: survey(x.subject), lambda title, work: work(bench))
     verdict = result.verdict
     if not verdict.is_finding:  # as for a case
         verdict = next((suspect.verdict for suspect in result.suspects), verdict)

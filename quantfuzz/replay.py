@@ -1,7 +1,5 @@
-"""Checks a stored case again, for `quantfuzz replay`, `run` and the pytest plugin."""
+"""Checks a stored case again, for `quantfuzz replay` and the pytest plugin."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from ctypes.util import find_library
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,13 +9,12 @@ from quantfuzz.checking.loading import check_reference, name_of
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.targets import CPU, EMULATED, kind_of
-from quantfuzz.findings.corpus import Entry, Stored
+from quantfuzz.findings.corpus import Entry
 from quantfuzz.findings.expectation import Replayed, compare
 from quantfuzz.findings.folder import CASE_FILE, ENTRY_FILE, FINDING_FILE
 from quantfuzz.findings.traits import Features
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import why_not_buildable
-from quantfuzz.generators.evaluate import InvalidGraphError, check_sizes
 from quantfuzz.triage import isolated
 
 
@@ -74,31 +71,10 @@ def replay(item: Item, given: Settings) -> Replayed:
         reason = _why_no_target(settings)
     if reason:
         return Replayed("skipped", f"skipped: {reason}")
-    with _valid(item.case, item.path):
-        verdict = isolated.check(item.case, settings)
+    verdict = isolated.check_stored(item.case, item.path, settings)
     entry, file = item.entry if item.accepted else None, str(item.path / ENTRY_FILE)
     features, name = Features.of(item.case, verdict), name_of(settings.converter)
     return compare(verdict, features, entry, name, settings.compile_only, file)
-
-
-def still_fails(stored: Stored, settings: Settings) -> bool:
-    """A task for a worker. An entry that cannot be tried here is taken at its word."""
-    case, entry = stored.case(), stored.entry
-    with _valid(case, stored.folder):
-        if entry.converter is None or entry.target != settings.target or why_not_buildable(case):
-            return True
-        verdict = isolated.check(case, replace(settings, tolerance=entry.tolerance))
-    return verdict.name not in ("pass", "inconclusive")
-
-
-@contextmanager
-def _valid(case: Case, path: Path) -> Iterator[None]:
-    try:
-        check_sizes(case.graph)
-        yield
-    except InvalidGraphError as error:
-        file = path / CASE_FILE if path.is_dir() else path
-        raise SetupError(f"{file}: graph.nodes: {str(error).splitlines()[0]}") from None
 
 
 def _why_no_target(settings: Settings) -> str | None:

@@ -75,10 +75,20 @@ def test_our_nightly_has_every_built_in_converter():
 
 
 @pytest.mark.parametrize("converter", [*built_in(), "$(touch ran).py:convert"])
-def test_the_action_installs_its_own_checkout_with_the_converters_packages(converter, tmp_path):
-    script = f'python() {{ echo "$@"; }}\n{OWN_SCRIPTS[0]}'
-    result = bash(script, tmp_path, CONVERTER=converter, PIN="true", GITHUB_ACTION_PATH="/a b")
-    [extras] = re.findall(r"install /a b\[(.*)\]", result.stdout)
+@pytest.mark.parametrize("place", ["input", "flags", "pyproject"])
+def test_the_action_installs_its_own_checkout_with_the_converters_packages(
+    converter, place, tmp_path
+):
+    named = {"CONVERTER": converter * (place == "input"), "FLAGS": "--time 1m"}
+    if place == "flags":
+        named["FLAGS"] += f" --converter {converter.replace(' ', '')}"
+    if place == "pyproject":
+        (tmp_path / "pyproject.toml").write_text(f"[tool.quantfuzz]\nconverter = '{converter}'")
+    no_pip = 'python() { if [ "$1" = -m ]; then echo "$@"; else command python "$@"; fi; }'
+    script = f"{no_pip}\n{OWN_SCRIPTS[0]}"
+    result = bash(script, tmp_path, **named, PIN="true", GITHUB_ACTION_PATH="/a b")
+    assert result.returncode == 0, result.stderr
+    extras = re.findall(r"install /a b\[(.*)\]", result.stdout)[-1]
     wanted = [x for extra in extras.split(",") for x in requirements(extra)]
     wanted += [x for extra in ("onnx", "pt2e") for x in requirements(extra)]  # all has these
     needs = built_in()[converter].needs.values() if converter in built_in() else ()
@@ -87,16 +97,20 @@ def test_the_action_installs_its_own_checkout_with_the_converters_packages(conve
 
 
 @pytest.mark.slow
-def test_the_action_fails_only_the_first_night_on_a_bug(tmp_path):
+def test_the_action_fails_on_a_bug_until_its_entry_is_committed(tmp_path):
     write_files("start.md", tmp_path)
     _, fuzz, report = OWN_SCRIPTS
-    flags = "--seed 7 --cases 16\n--jobs 1 --ops add --max-nodes 2 --roundtrips none"
-    for status in (1, 0):
+    for ops, status in (("add", 1), ("relu", 1), ("add", 0)):
+        if status == 0:
+            bash("quantfuzz accept quantfuzz-out/findings/add-*", tmp_path)
         shutil.rmtree(tmp_path / "quantfuzz-out", ignore_errors=True)
+        flags = f"--seed 7 --cases 16\n--jobs 1 --ops {ops},relu --max-nodes 2 --roundtrips none"
         result = bash(fuzz, tmp_path, CONVERTER="mine.py:convert", FLAGS=flags, CORPUS="corpus")
         assert result.returncode == status, result.stdout + result.stderr
+        assert ("An earlier run saw it too" in result.stdout) == (ops == "relu")
         result = bash(report, tmp_path)
         assert result.returncode == 0, result.stdout + result.stderr
+        assert bool([*tmp_path.glob(".quantfuzz-cache/findings/add-*")]) == bool(status)
 
     summary = json.loads((tmp_path / "quantfuzz-out/summary.json").read_text())
     assert (summary["converter"], summary["seed"], summary["cases"]) == ("mine:convert", 7, 16)

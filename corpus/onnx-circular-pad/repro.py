@@ -1,6 +1,7 @@
 """onnx-exporter: The legacy exporter writes an invalid graph for circular padding of an unbatched input.
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys, tempfile
+os.environ['ORT_DISABLE_TELEMETRY'] = '1'
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
 import onnx, torch, torch.nn.functional as F, torch.nn as nn
 class Model(nn.Module):

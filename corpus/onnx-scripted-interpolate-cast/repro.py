@@ -1,6 +1,7 @@
 """onnx-exporter: The legacy exporter casts a sequence for recompute_scale_factor in a scripted model.
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys, tempfile
+os.environ['ORT_DISABLE_TELEMETRY'] = '1'
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
 import onnx, torch, torch.ao.quantization as tq, torch.nn.functional as F, torch.nn as nn
 class BlockT6(nn.Module):

@@ -1,6 +1,7 @@
 """onnx-exporter: The dynamo exporter fails on a transpose of a 0-D constant.
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys, tempfile
+os.environ['ORT_DISABLE_TELEMETRY'] = '1'
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
 import torch, torch.nn as nn
 class Model(nn.Module):

@@ -1,6 +1,7 @@
 """onnx-exporter: The legacy exporter raises on a transpose of a 0-D tensor.
 Seen on torch 2.13.0+cpu. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, pathlib, sys, tempfile
+os.environ['ORT_DISABLE_TELEMETRY'] = '1'
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
 import tensorrt_rtx_bindings as trt, onnx, torch, torch.ao.quantization as tq, torch.nn as nn
 from torch.ao.quantization import backend_config, quantize_fx

@@ -1,6 +1,7 @@
 """openvino-frontend: The zero point of int4 weights is folded into their codes, which wrap around.
 Seen on torch 2.13.0+cpu, openvino 2026.5.1. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys
+os.environ['ORT_DISABLE_TELEMETRY'] = '1'
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
 import torch, torch.nn.functional as F, torch.nn as nn, torch.ao.quantization.fx._decomposed
 qd = torch.ops.quantized_decomposed

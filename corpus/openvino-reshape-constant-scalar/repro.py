@@ -5,6 +5,7 @@ if sys.argv[-1] != '--child':
     import subprocess
     child = subprocess.run([sys.executable, *sys.argv, '--child'], timeout=180)
     sys.exit({40: 0, 42: 2}.get(child.returncode, 1))
+os.environ['ORT_DISABLE_TELEMETRY'] = '1'
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(42))
 import torch, torch.nn as nn, torch.ao.quantization.fx._decomposed
 qd = torch.ops.quantized_decomposed

@@ -1,6 +1,7 @@
 """onnxruntime: The optimizer makes a QLinearAveragePool that fails type inference on its scale or zero point.
 Seen on torch 2.13.0+cpu, onnxruntime 1.32.0. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import io, os, sys, tempfile
+os.environ['ORT_DISABLE_TELEMETRY'] = '1'
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
 import onnxruntime, torch, torch.ao.quantization as tq, torch.nn.functional as F, torch.nn as nn
 class Model(nn.Module):

@@ -1,6 +1,7 @@
 """tvm-compiler: On a CPU, TVM reads a float8 zero as 2^-7, and gets subnormals wrong.
 Seen on torch 2.13.0+cpu, apache-tvm 0.27.0.post1. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys, tempfile
+os.environ['ORT_DISABLE_TELEMETRY'] = '1'
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
 import onnx, tvm, torch, torch.nn as nn
 from tvm.relax.frontend.onnx import from_onnx

@@ -1,6 +1,7 @@
 """tvm-frontend: from_onnx raises AttributeError on the Slice of a chunk along an axis of size 1.
 Seen on torch 2.13.0+cpu, apache-tvm 0.27.0.post1. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys, tempfile
+os.environ['ORT_DISABLE_TELEMETRY'] = '1'
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
 import onnx, torch, torch.ao.quantization as tq, torch.nn as nn
 from tvm.relax.frontend.onnx import from_onnx

@@ -6,6 +6,31 @@ litert-torch and OpenVINO ask for that form.
 from typing import Any
 
 
+def rewrites_of(program: Any, vendor: str, shields: bool = False) -> list[str]:
+    """Say what this module changes in the program, and what its user has to do for that."""
+    model = program.module()
+    nodes = [x for x in model.graph.nodes if "dequantize_per_" in str(x.target)]
+    changes = {
+        "Its weights are folded. Call convert_pt2e(model, fold_quantize=False)": any(
+            node.args[0].op == "get_attr" for node in nodes
+        ),
+        "It takes or returns quantized values. Export it with float inputs and outputs": any(
+            _unfold_ends(model)
+        ),
+        "Its dynamic sizes were fixed. Export it once for each size": program.range_constraints,
+    }
+    if shields:
+        before = model.code
+        shielded(model)
+        changes["It returns a float that it also quantizes. Do not return that tensor"] = (
+            model.code != before
+        )
+    start = f"The model was rewritten for {vendor}, and was not converted as given."
+    return [
+        f"{start} {text} to deploy what was checked." for text, holds in changes.items() if holds
+    ]
+
+
 def with_float_weights(program: Any) -> Any:
     """Its module, which quantizes each stored weight again."""
     import torch

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from quantfuzz.backends import _tflite
 from quantfuzz.backends._programs import with_few_bins
 from quantfuzz.backends._tflite import interpreter, signature_of
-from quantfuzz.backends._unfolding import shielded, with_float_ends, with_float_weights
+from quantfuzz.backends._unfolding import rewrites_of, shielded, with_float_ends, with_float_weights
 from quantfuzz.core.backend import Build, BuiltIn
 from quantfuzz.core.job import Job
 from quantfuzz.core.verdict import Verdict
@@ -26,6 +27,7 @@ def convert(job: Job) -> Any:
     import litert_torch
     from litert_torch.quantize.quant_config import QuantConfig
 
+    job._rewrote(partial(rewrites_of, job.exported_program(), "LiteRT", shields=True))
     unfolded = with_float_weights(job.exported_program())
     arguments, adapted = with_float_ends(
         unfolded, job.exported_program(), job.options["layout"], shielded

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from quantfuzz.backends import _onnx
-from quantfuzz.backends._openvino import quiet_openvino
 from quantfuzz.backends._programs import FLOWS, quantizing_ops
-from quantfuzz.backends._unfolding import with_float_ends, with_float_weights
+from quantfuzz.backends._unfolding import rewrites_of, with_float_ends, with_float_weights
 from quantfuzz.core.backend import Build, BuiltIn
 from quantfuzz.core.job import Job
 from quantfuzz.core.verdict import Verdict
@@ -24,12 +24,13 @@ _IN_FLOAT32 = ("int16", "float16", "bfloat16")
 
 
 def convert(job: Job) -> Any:
+    import openvino as ov
     import torch
 
-    ov = quiet_openvino()
     if job.options["source"] == "onnx":
         source: Any = job.path("onnx")
     else:
+        job._rewrote(partial(rewrites_of, job.exported_program(), "OpenVINO"))
         unfolded = with_float_weights(job.exported_program())
         arguments, adapted = with_float_ends(unfolded, job.exported_program(), None)
         source = torch.export.export(*arguments)

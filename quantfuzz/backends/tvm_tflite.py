@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from quantfuzz.backends import _tflite
 from quantfuzz.backends._tflite import in_signature_order, on_litert
 from quantfuzz.backends._tvm.family import TVM, TvmBackend
-from quantfuzz.backends._unfolding import shielded, with_float_ends, with_float_weights
+from quantfuzz.backends._unfolding import rewrites_of, shielded, with_float_ends, with_float_weights
 from quantfuzz.core.job import Job
 from quantfuzz.core.verdict import Verdict
 
@@ -32,6 +33,7 @@ def convert(job: Job) -> Any:
 
     program = job.exported_program()
     with job.stage("tflite-export"), redirect_stdout(None):
+        job._rewrote(partial(rewrites_of, program, "litert-torch", shields=True))
         unfolded = with_float_weights(program)
         # TVM declines the transposes that channels-first images would need.
         arguments, adapted = with_float_ends(unfolded, program, "channels_last", shielded)

@@ -2,10 +2,11 @@
 
 import math
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from quantfuzz.campaign import tasks
@@ -17,6 +18,7 @@ from quantfuzz.core.errors import SetupError
 from quantfuzz.core.verdict import Verdict
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import DomainError
+from quantfuzz.generators.jsonfile import FileError
 from quantfuzz.triage import isolated, settling
 from quantfuzz.triage.settling import Settled
 from quantfuzz.workers.pool import Workers
@@ -45,8 +47,14 @@ class Campaign:
         self._running: dict[Future[Any], _Task] = {}
         self._restoring = set(record.state.pending) - {x.outcome.index for x in record.pending}
 
-    def run(self, stop_requested: Callable[[], bool]) -> None:
+    def run(self, stop_requested: Callable[[], bool], earlier: Sequence[Path] = ()) -> None:
+        """Cases that failed in `earlier` runs are checked first, and have negative indices."""
         record, plan = self._record, self._plan
+        for index, file in enumerate(earlier, min([0, *record.state.pending]) - len(earlier)):
+            args = (case := Case.load(file), file, plan.settings)
+            self._start(
+                _Task(isolated.check_stored, args, partial(self._retried, index, case), case)
+            )
         for index in sorted(self._restoring):
             case = Case.load(pending_file(record.out, index))
             restored = partial(self._restored, index, case)
@@ -65,7 +73,7 @@ class Campaign:
             for future in done:
                 self._finish(future)
             share = max(record.tally.cases / plan.cases, record.seconds / plan.seconds)
-            self._display.progress(record.tally, record.ledger.found, share, len(record.pending))
+            self._display.progress(record.tally, record.ledger, share, len(record.pending))
             record.save_if_due()
         record.interrupted = True
 
@@ -76,7 +84,7 @@ class Campaign:
         task = self._running.pop(future)
         try:
             result = future.result()
-        except (SetupError, DomainError):
+        except (SetupError, DomainError, FileError):
             raise
         except CancelledError:
             raise SetupError("the scheduler dropped the work; carry on with --resume") from None
@@ -92,13 +100,17 @@ class Campaign:
     def _restored(self, index: int, case: Case, now: Verdict | None) -> None:
         before = Verdict(**vars(self._record.state.verdicts.get(index, Seen())))
         verdict = now if now and now.is_finding else before
-        self._record.add_failure(Outcome.of(index, case, verdict), repeats=verdict is now)
+        self._record.add_failure(Outcome.of(index, case, verdict))
         self._restoring.remove(index)
+
+    def _retried(self, index: int, case: Case, now: Verdict | None) -> None:
+        if now and now.is_finding:
+            self._record.add_failure(Outcome.of(index, case, now), "An earlier run saw it too.")
 
     def _explore(self) -> bool:
         plan, schedule = self._plan, self._schedule
         seconds = plan.seconds - self._record.seconds
-        new = sum(bug.is_new for bug in self._record.ledger.found)
+        new = len(self._record.ledger.new)
         spent = plan.command != "run" or (schedule.batches and seconds <= 0)
         if spent or self._failed_tasks >= _MOST_FAILED_TASKS or new >= MOST_NEW_FINDINGS:
             return False
@@ -118,12 +130,12 @@ class Campaign:
         """The run's first case goes alone, so that its verdict waits for no other."""
         plan, schedule = self._plan, self._schedule
         start, end = (0, size) if number else (1, size) if schedule.first_is_back else (0, 1)
-        seconds, known = plan.seconds - self._record.seconds, (schedule.frequent, schedule.forms)
-        batch = Batch(plan, number, end, seconds, *known, start)
+        seconds, known = plan.seconds - self._record.seconds, self._record.avoiding()
+        batch = Batch(plan, number, end, seconds, known, schedule.forms, start)
         self._start(_Task(tasks.run_batch, (batch,), partial(self._explored, batch)))
 
     def _reviewed(self) -> bool:
-        """What is drawn and skipped changes only between finished batches.
+        """What is drawn and avoided changes only between finished batches.
 
         So a seed repeats a run whatever the number of workers. The gaps grow, and the waiting
         costs little.
@@ -132,7 +144,7 @@ class Campaign:
         if schedule.batches == schedule.review_at:
             if self._running or record.pending:
                 return False
-            schedule.frequent = record.ledger.frequent()
+            schedule.avoiding = {x.id: len(x.entry.matchers) for x in record.ledger.new}
             schedule.review_at, schedule.forms = math.ceil(1.5 * schedule.review_at), schedule.read
         return True
 
@@ -158,33 +170,23 @@ class Campaign:
         for item in record.pending:
             is_turn = item.kind not in kinds and item.outcome.index < before
             kinds.add(item.kind)
-            if item.is_busy:
+            if item.is_busy or not is_turn:
                 continue
-            if untried := record.untried(item):
-                item.tried |= untried.keys()
-                work, bugs = settling.explain, {bug.seen.id: bug for bug in untried.values()}
-            elif not is_turn:
-                continue
-            elif alike := record.unreduced_like(item):
-                record.settle(item, Settled({}, alike.seen.id))
+            if alike := record.unreduced_like(item):
+                record.settle(item, Settled(alike))
                 return True
-            else:
-                record.save()  # a reduction is long, and this may be a new bug
-                work, bugs = settling.reduce, record.ledger.bugs
-            item.is_busy, known = True, [bug.known for bug in bugs.values()]
-            args = (self._plan.settings, item.failure, known, dict(record.ledger.confirmed))
-            self._start(_Task(work, args, partial(self._settled, item), item.failure.case))
+            record.save()  # a reduction is long, and this may be a new bug
+            item.is_busy, args = True, (item.failure, record.ledger.known(record.ledger.hits))
+            self._start(
+                _Task(settling.settle, args, partial(self._settled, item), item.failure.case)
+            )
             return True
         return False
 
     def _settled(self, item: Pending, result: Settled | None) -> None:
-        record, item.is_busy = self._record, False
-        result = result or Settled({}, finding=record.unreduced(item, "Reducing it failed."))
+        record = self._record
+        result = result or record.unreduced(item, "Reducing it failed.")
         record.tally.cpu_seconds += result.cpu_seconds
-        record.ledger.confirmed.update(result.confirmed)
-        if result.failure and result.features:
-            item.failure, item.features = result.failure, result.features
-        else:
-            record.settle(item, result)
+        record.settle(item, result)
         if result.finding:
             record.save()

@@ -10,19 +10,18 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from quantfuzz.campaign.coverage import Coverage
-from quantfuzz.campaign.ledger import Records
 from quantfuzz.campaign.tally import Tally
 from quantfuzz.core import migrations
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.verdict import VALUES, Name, Verdict
-from quantfuzz.findings.matcher import Matcher
 from quantfuzz.generators import jsonfile
 from quantfuzz.generators.case import Case
+from quantfuzz.triage.ledger import Hits
 
 FORMAT = 3
 STATE_FILE = "state.json"
 
-_PENDING_FOLDER = "pending"
+PENDING_FOLDER = "pending"
 _FIRST_REVIEW = 4  # the batch before which the first results are looked at
 _Folder = Annotated[str, Field(pattern=r"^findings/\w[^/]*$")]  # it will be written to
 
@@ -36,7 +35,8 @@ class Schedule:
     open: dict[int, int] = field(default_factory=dict)  # the sizes of those that are not back
     first_is_back: bool = False  # the run's first case, which goes ahead of the rest of its batch
     review_at: int = _FIRST_REVIEW
-    frequent: list[Matcher] = field(default_factory=list)
+    # The findings whose triggers are avoided, each with its count of matchers at the last review.
+    avoiding: dict[str, int] = field(default_factory=dict)
     read: frozenset[str] = frozenset()  # the forms of the model that the converter has asked for
     forms: frozenset[str] = frozenset()  # those, as of the last review
 
@@ -67,7 +67,7 @@ class State(BaseModel):
     tally: Tally = Field(default_factory=Tally)
     coverage: Coverage = Coverage()
     earlier_coverage: Coverage = Coverage()  # from --coverage
-    ledger: Records = Records()
+    hits: list[Hits] = []
     pending: dict[int, float] = {}  # a failed case's index, to the CPU time when it was seen
     verdicts: dict[int, Seen] = {}  # of those
     provisional: list[_Folder] = []  # the folders that show those failures, unreduced
@@ -93,19 +93,20 @@ class State(BaseModel):
 
 
 def pending_file(out: Path, index: int) -> Path:
-    return out / _PENDING_FOLDER / f"{index}.json"
+    return out / PENDING_FOLDER / f"{index}.json"
 
 
-def require_own(out: Path) -> None:
-    """Before a new run replaces the state of an earlier one, which must be that."""
+def earlier_state(out: Path) -> State | None:
+    """Read the state that a new run is about to replace, which must be that of a run."""
     files = [file for file in (out / STATE_FILE, *_numbered_files(out)) if file.exists()]
     try:
-        if files:
-            State.load(out)
+        return State.load(out) if files else None
     except jsonfile.FileError:
         remedy = "move it away, or choose another --out"
         raise SetupError(f"{files[0]} is not from a run, or is damaged; {remedy}") from None
 
 
 def _numbered_files(out: Path) -> list[Path]:
-    return [file for file in (out / _PENDING_FOLDER).glob("*.json") if file.stem.isdecimal()]
+    return [
+        file for file in (out / PENDING_FOLDER).glob("*.json") if file.stem.lstrip("-").isdecimal()
+    ]

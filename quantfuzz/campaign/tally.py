@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from quantfuzz.campaign.tasks import Outcome
-from quantfuzz.core.verdict import OF_THE_CONVERTER
 
 _REASON_LENGTH, _MOST_REASONS = 200, 100  # a reason can hold shapes, and so be new each time
+_ENOUGH_PASSES, _ENOUGH_SHARE = 100, 0.25  # either is evidence that the converter works
 
 Table = dict[str, Counter[str]]  # a name, to the verdicts of the cases that had it
 
@@ -25,12 +25,12 @@ class Tally:
     fell_back: Counter[str] = field(default_factory=Counter)  # cases, by what did
     partial_passes: int = 0  # passes in which something fell back
     remarks: Counter[str] = field(default_factory=Counter)  # on first tries that failed
-    of_exporter: int = 0  # failures that the converter had no part in
     compiled: str = ""  # what checked the cases that were not run, and why they were not
     checked: int = 0
     pinned_elements: int = 0
     drift: float = 0.0
-    skipped: int = 0
+    skipped: int = 0  # cases that were drawn again, since they had the trigger of a known bug
+    avoided: Counter[str] = field(default_factory=Counter)  # those, by the id of the bug
     cpu_seconds: float = 0.0
     spent: Counter[str] = field(default_factory=Counter)  # milliseconds of that, by Stage.account
 
@@ -42,10 +42,22 @@ class Tally:
     def pinned(self) -> float:
         return self.pinned_elements / max(self.checked, 1)
 
-    @property
-    def conclusive(self) -> bool:
-        """Whether the converter's results were judged on any case that could have shown a bug."""
-        return sum(self.verdicts[name] for name in ("pass", *OF_THE_CONVERTER)) > self.of_exporter
+    def doubt(self, compile_only: bool) -> str | None:
+        """Say why these cases are too little evidence that the converter works."""
+        whole = self.verdicts["pass"] - self.partial_passes
+        passes = self.verdicts["compiled"] if compile_only else whole
+        if passes >= _ENOUGH_PASSES or passes >= _ENOUGH_SHARE * max(self.cases, 1):
+            return None
+        if self.compiled and not compile_only:
+            return "no case was run; accept that with --compile-only, or use quantfuzz bundle"
+        cause = (
+            f"only {passes} of {self.cases} cases passed" if passes else "no case was conclusive"
+        )
+        cause += f" ({self.partial_passes} passes fell back, and do not count)" * bool(
+            self.partial_passes
+        )
+        needed = f"a run needs a quarter of its cases to pass, or {_ENOUGH_PASSES}"
+        return f"{cause}, and {needed}; run for longer, or with other --ops or --flows"
 
     def add(self, outcome: Outcome) -> None:
         verdict, features = outcome.verdict, outcome.features
@@ -59,7 +71,6 @@ class Tally:
             for name in names:
                 table.setdefault(name, Counter())[verdict.name] += 1
         self.builds.update(filter(None, [features.build]))
-        self.of_exporter += verdict.blames_exporter
         self.remarks.update([verdict.remark] if verdict.remark and not verdict.is_failure else [])
         for what in verdict.fell_back:
             _count(self.fell_back, what)

@@ -1,6 +1,7 @@
 """Draws and checks batches of cases, in a worker. Arguments and results are plain data."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,19 +14,20 @@ from quantfuzz.checking import drawing
 from quantfuzz.core.backend import Backend, BuiltIn
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import Stage
-from quantfuzz.core.verdict import OF_PYTORCH, Verdict
-from quantfuzz.findings.matcher import Matcher
+from quantfuzz.core.verdict import Verdict
 from quantfuzz.findings.traits import Features
 from quantfuzz.generators import strategies
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import Domain, DomainError
 from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.triage import isolated
+from quantfuzz.triage.known import KnownBugs
 from quantfuzz.workers import worker
 
 BATCH_SIZE = 8
-# Of the cases that would only hit a frequent bug again. A converter's may hide another of its own.
-_KEEP_ONE_IN, _KEEP_ONE_OF_PYTORCHS_IN = 8, 40
+# These cases are run whatever known trigger they have, since a new bug may hide behind one.
+_UNGUARDED_ONE_IN = 16
+_MOST_AVOIDED = 40  # in a row; past this, the known triggers leave too little to draw
 # Of a built-in converter's cases, those that ignore its `accepts`, to notice what it has learnt.
 _PROBE_ONE_IN = 32
 _READING = ("export", "import", "lower", "load")  # the stages in which a converter meets an op
@@ -40,7 +42,7 @@ class Batch:
     number: int
     size: int
     seconds: float  # that are left of the run
-    frequent: Sequence[Matcher]
+    known: KnownBugs  # whose triggers are avoided
     forms: frozenset[str]  # of the model, that the converter is known to read
     start: int = 0  # the places before this one are done
 
@@ -64,9 +66,10 @@ class Outcome:
 @dataclass(frozen=True)
 class BatchResult:
     outcomes: list[Outcome]
-    skipped: int
+    avoided: Counter[str]  # how many cases were drawn again, by the id of the bug
     cpu_seconds: float
     spent: Mapping[str, int]  # milliseconds of that, by Stage.account
+    tried: Mapping[str, str | None]  # as in KnownBugs
 
 
 def prepare(settings: Settings) -> Plan:
@@ -76,23 +79,24 @@ def prepare(settings: Settings) -> Plan:
 
 
 def run_batch(batch: Batch) -> BatchResult:
-    forms, outcomes, skipped = set(batch.forms), list[Outcome](), 0
+    forms, outcomes, avoided = set(batch.forms), list[Outcome](), Counter[str]()
     deadline, spent = time.monotonic() + batch.seconds, worker.sandbox.spent.copy()
-    for case, features, before in cases_of(batch, forms):
+    for case, features in cases_of(batch, forms, avoided):
         try:
             verdict = _checked(case, batch.plan)
         except InvalidGraphError as error:
             verdict = Stage().failure("InvalidGraphError", f"an invalid case was drawn: {error}")
         forms |= verdict.read
-        skipped, index = skipped + before, batch.number * BATCH_SIZE + batch.start + len(outcomes)
+        index = batch.number * BATCH_SIZE + batch.start + len(outcomes)
         outcomes.append(Outcome.of(index, case, verdict, features))
         if time.monotonic() > deadline:
             break
-    return BatchResult(outcomes, skipped, worker.new_cpu_seconds(), worker.sandbox.spent - spent)
+    spent = worker.sandbox.spent - spent
+    return BatchResult(outcomes, avoided, worker.new_cpu_seconds(), spent, batch.known.tried)
 
 
 def _checked(case: Case, plan: Plan) -> Verdict:
-    """To raise on reading a probe is to decline it. To die on one, or get it wrong, is a bug."""
+    """An exception on an op that the backend does not declare means unsupported."""
     verdict, backend = isolated.check(case, plan.settings), plan.backend
     is_raised = verdict.name == "crash" and not verdict.died
     if not (is_raised and isinstance(backend, BuiltIn) and backend.accepts):
@@ -103,18 +107,30 @@ def _checked(case: Case, plan: Plan) -> Verdict:
     return verdict
 
 
-def cases_of(batch: Batch, forms: set[str]) -> Iterator[tuple[Case, Features, int]]:
-    """Each with the number of cases that were skipped before it. `forms` may grow meanwhile."""
-    plan, avoidable = batch.plan, count(batch.number + 1)  # each starts elsewhere in the cycle
+def cases_of(
+    batch: Batch, forms: set[str], avoided: Counter[str]
+) -> Iterator[tuple[Case, Features]]:
+    """Draw the batch's cases, and count those that are avoided. `forms` may grow meanwhile."""
+    plan, backend, is_hopeless = batch.plan, batch.plan.backend, False
     for place in range(batch.start, batch.size):
-        candidates = drawn(plan, frozenset(forms), (batch.number, place))
-        for skipped, case in enumerate(candidates):
+        is_unguarded = (
+            Random(str((plan.stream, batch.number, place))).randrange(_UNGUARDED_ONE_IN) == 0
+        )
+        for tries, case in enumerate(drawn(plan, frozenset(forms), (batch.number, place))):
             features = Features.of(case, target=plan.settings.target)
-            expected = {matcher.verdict for matcher in batch.frequent if matcher.expects(features)}
-            rarity = _KEEP_ONE_IN if expected.isdisjoint(OF_PYTORCH) else _KEEP_ONE_OF_PYTORCHS_IN
-            if not expected or next(avoidable) % rarity == 0:
-                yield case, features, skipped
+            is_hopeless |= tries == _MOST_AVOIDED
+            if isinstance(backend, BuiltIn):
+                reads_onnx = backend.reads_onnx_under(case.options)
+            else:
+                reads_onnx = "onnx" in forms
+            if (
+                is_unguarded
+                or is_hopeless
+                or not (bug := batch.known.triggered_by(features, reads_onnx))
+            ):
+                yield case, features
                 break
+            avoided[bug.id] += 1
 
 
 def drawn(plan: Plan, forms: frozenset[str], place: object) -> Iterator[Case]:

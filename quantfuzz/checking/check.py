@@ -23,13 +23,13 @@ from quantfuzz.core.errors import NoSuchForm, SetupError, Unsupported
 from quantfuzz.core.job import InputSpec, Job
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import RELEASE, Owner, Stages
-from quantfuzz.core.verdict import ONNX_EXPORT, Verdict
+from quantfuzz.core.verdict import ONNX_EXPORT, OVERWRITTEN, Verdict
 from quantfuzz.generators.build import Build, building
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.oracle.arrays import as_array
-from quantfuzz.oracle.calling import copied, flat_tensors, run_plainly, split
+from quantfuzz.oracle.calling import call, copied, flat_tensors, plain_execution, run_plainly, split
 from quantfuzz.oracle.judge import Oracle, Outputs
 from quantfuzz.oracle.recorder import Recording
 from quantfuzz.oracle.tape import record_alike
@@ -79,6 +79,10 @@ class Check:
     def oracle(self) -> Oracle:
         assert self._oracle is not None
         return self._oracle
+
+    @property
+    def rewrites(self) -> Sequence[str]:
+        return self._host.rewrites() if self._host else ()
 
     def guarded(self, work: Callable[[Path], Verdict]) -> Verdict:
         """Do the work in a new folder. An exception becomes a verdict on whoever raised it."""
@@ -142,7 +146,9 @@ class Check:
             if not self.converts:
                 return self._reference_bug() or Verdict("inconclusive", "no converter was run")
             is_native = flow.is_native
-            job = self.job(build.model, build.inputs[0], workdir, is_native, build.program)
+            job = self.job(
+                build.model, build.inputs[0], workdir, is_native, build.program, case.graph.batch
+            )
             verdict = self._caught(partial(self._judge, job, build.inputs))
             if verdict.is_failure:
                 return self._with_exporters_part(verdict, job, build.inputs)
@@ -191,10 +197,16 @@ class Check:
                 raise _Settled(self._reference_bug() or verdict)
 
     def job(
-        self, model: Any, example: tuple[Any, ...], workdir: Path, is_native: bool, program: Any
+        self,
+        model: Any,
+        example: tuple[Any, ...],
+        workdir: Path,
+        is_native: bool,
+        program: Any,
+        batch: tuple[int, int, int] | None = None,
     ) -> Job:
         backend, case, target = self.backend, self._case, self.settings.target
-        specs = tuple(_spec(x, case.graph.batch if case else None) for x in flat_tensors(example))
+        specs = tuple(_spec(x, batch) for x in flat_tensors(example))
         options = drawing.options_of(backend, case, self.settings)
         absence = None if "bundle" in options else backend.absence(target)
         self._host = JobHost(backend, self.stages, is_native, absence, program)
@@ -219,7 +231,7 @@ class Check:
 
     def converted(self, job: Job) -> Callable[[Inputs], list[list[Any]]]:
         """Convert. The result gives the converter's outputs on each of some inputs."""
-        held = self._held
+        held, model = self._held, vars(job)["model"]
         with self.stages.enter("converter", "convert"), cuda.prepared(self.settings, self.stages):
             held += [job, self.backend.convert(job)]
             if not callable(held[-1]) and None not in job._host.fallbacks:
@@ -238,6 +250,8 @@ class Check:
                     if self._recordings and cuda.has_run_enough(self.settings):
                         break
             _require_delegated(job)
+            for number, args in enumerate(inputs):
+                _require_untouched(model, args, arrays[number], number)
             return results
 
         return outputs
@@ -269,6 +283,18 @@ class Check:
 def _require_delegated(job: Job) -> None:
     if None in job._host.fallbacks:
         raise _Settled(Verdict("unsupported", "all of the model fell back", "convert"))
+
+
+def _require_untouched(model: Any, args: Any, arrays: Sequence[NDArray[Any]], sample: int) -> None:
+    """A converter may overwrite an input only if the model itself does."""
+    before = [as_array(tensor).tobytes() for tensor in flat_tensors(args)]
+    if changed := [at for at, array in enumerate(arrays) if array.tobytes() != before[at]]:
+        with plain_execution():
+            call(model, own := copied(args))
+        for at in changed:
+            if as_array(flat_tensors(own)[at]).tobytes() == before[at]:
+                text = f"run() overwrote its input {at}, which the model leaves as it is"
+                raise _Settled(Verdict("mismatch", text, "run", OVERWRITTEN, sample=sample))
 
 
 def _spec(tensor: torch.Tensor, batch: tuple[int, int, int] | None) -> InputSpec:

@@ -33,7 +33,6 @@ def verdict_of(
         pinned_elements=pinned,
         allowances=dict(total.allowances),
         drift=drift,
-        only_rounding=all(x.mismatch.one_step for x in judgement.accounts.values() if x.mismatch),
         proved=frozenset(at for at, x in judgement.accounts.items() if x.is_conclusive),
     )
 
@@ -43,11 +42,11 @@ def violated(name: Name, violation: Violation, explanation: str) -> Verdict:
         name,
         explanation,
         "run" if name == "mismatch" else "reference",
-        ONE_STEP if violation.one_step else violation.symptom,
+        ONE_STEP if violation.distance <= 1 else violation.symptom,
         output=violation.output,
         sample=violation.sample,
         bounds=violation.bounds,
-        on_other_grid=violation.on_other_grid,
+        distance=violation.distance,
     )
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from quantfuzz.backends import built_in
 from quantfuzz.checking.drawing import with_known_names
+from quantfuzz.core import telemetry
 from quantfuzz.core.backend import Backend, Convert
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Settings
@@ -26,6 +27,7 @@ def name_of(reference: str) -> str:
 
 
 def resolve(converter: str | Convert) -> Backend:
+    telemetry.turn_off()
     if isinstance(converter, str):
         return _load(converter)
     if not callable(converter):

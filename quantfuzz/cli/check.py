@@ -1,9 +1,8 @@
 """The command `quantfuzz check`, which checks the conversion of a user's model."""
 
 import re
-import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import asdict, replace
 from datetime import datetime
@@ -14,18 +13,21 @@ from typing import Any
 from quantfuzz.backends import built_in
 from quantfuzz.checking import loading
 from quantfuzz.config import flags
-from quantfuzz.core import terminal, text
+from quantfuzz.core import terminal
 from quantfuzz.core.errors import SetupError, Status
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.verdict import OF_THE_CONVERTER
-from quantfuzz.findings import corpus, folder
-from quantfuzz.models import display, files, request, tasks
-from quantfuzz.models.outcome import Examined, LayerFinding
+from quantfuzz.findings import folder
+from quantfuzz.models import display, findings, request, tasks
+from quantfuzz.models.outcome import Examined
+from quantfuzz.triage import known
+from quantfuzz.triage.ledger import Ledger
 from quantfuzz.workers import worker
 from quantfuzz.workers.pool import Pool
 
 _REPEATED = {"input", "onnx", "engine", "converter", "options", "target", "tolerance"}
 _REPEATED |= {"timeout", "memory", "compile_only"}
+_MOST_FURTHER = 6  # wrong layers that are reduced although the exit status is decided
 _REMEDIES = {
     "unsupported": "the converter declined the model; try another --converter",
     "compiled": "the model was compiled but not run; if that is enough, pass --compile-only",
@@ -40,8 +42,8 @@ def main(settings: Settings) -> Status:
     outcomes, statuses = {}, []
     for own in each:
         try:
-            outcomes[own.out.name], findings = _check(own)
-            statuses.append(_status(outcomes[own.out.name], findings, own))
+            outcomes[own.out.name], ledger = _check(own)
+            statuses.append(_status(outcomes[own.out.name], ledger, own))
         except SetupError as error:  # the others still have something to say
             terminal.say(f"{own.converter}: {error}", "yellow")
             statuses.append(Status.USAGE)
@@ -68,21 +70,17 @@ def _by_converter(settings: Settings) -> list[Settings]:
     ]
 
 
-def _check(settings: Settings) -> tuple[Examined, list[dict[str, Any]]]:
+def _check(settings: Settings) -> tuple[Examined, Ledger]:
     out = settings.out
     if settings.onnx or request.is_onnx(settings.model):
         _require_onnx(settings.converter)
     name = loading.name_of(settings.converter)
-    known = corpus.known_bugs(settings, name)
+    entries = known.open_entries(settings, name)
 
-    with (
-        folder.claimed(out),
-        tempfile.TemporaryDirectory() as scratch,
-        Pool(1, forks=False) as pool,
-    ):
+    with folder.claimed(out), Pool(1, forks=False) as pool:
         started, clock = datetime.now().astimezone(), time.monotonic()
         terminal.say(f"checking {settings.model} with {name} on {settings.target}")
-        progress = display.Progress(Path(scratch) / "progress")
+        progress = display.Progress(pool.folder_of(0) / "progress")
         try:
             progress.result(pool.submit(tasks.load, settings, progress.file))
         except BrokenProcessPool:
@@ -92,20 +90,32 @@ def _check(settings: Settings) -> tuple[Examined, list[dict[str, Any]]]:
             ) from None
         outcome = progress.result(pool.submit(tasks.examine))
         display.show(outcome)
-        folder.set_aside_earlier_summary(out)
-        summary = _summary(outcome)
-        summary |= {"model": settings.model, "findings": []}
+        folder.set_aside(out / folder.SUMMARY_FILE)
+        ledger, summary = Ledger(settings, outcome.backend, entries), _summary(outcome, settings)
         summary["started"] = started.isoformat(timespec="seconds")
+        arguments = [*flags.words_of(settings, _REPEATED), flags.NO_CONFIG, "--", settings.model]
         try:
-            found = progress.result(pool.submit(tasks.findings, *known))
-            summary["findings"] = _stored(found, outcome, settings)
+            for number in _worth_settling(outcome, ledger, settings):
+                task = pool.submit(tasks.settle, number, ledger.known(ledger.hits), arguments)
+                ledger.add(*progress.result(task))
             summary["cpu_seconds"] = round(pool.submit(worker.cpu_seconds).result(), 2)
             summary |= {"finished": True, "interrupted": False}
         finally:
             summary["seconds"] = round(time.monotonic() - clock, 2)
-            folder.write_summary("check", settings, outcome.backend, summary)
+            folder.write_summary("check", settings, outcome.backend, summary | ledger.to_json())
+    ledger.show()
     terminal.say(f"wrote {out / folder.SUMMARY_FILE}")
-    return outcome, summary["findings"]
+    return outcome, ledger
+
+
+def _worth_settling(outcome: Examined, ledger: Ledger, settings: Settings) -> Iterator[int]:
+    """Yield every suspect that may decide the status, and then a few more, of other ops first."""
+    suspects, further = list(outcome.suspects), 0
+    for number in sorted(range(len(suspects)), key=lambda at: suspects.index(suspects[at]) < at):
+        may_fail = suspects[number][0] in OF_THE_CONVERTER or settings.fail_on_pytorch
+        further += ledger.fails or not may_fail
+        if further <= _MOST_FURTHER or (may_fail and not ledger.fails):
+            yield number
 
 
 def _require_onnx(converter: str) -> None:
@@ -119,11 +129,13 @@ def _require_onnx(converter: str) -> None:
         raise SetupError(f"checking an ONNX file needs {missing[0]}; install that with pip")
 
 
-def _summary(outcome: Examined) -> dict[str, Any]:
+def _summary(outcome: Examined, settings: Settings) -> dict[str, Any]:
     """As it stands until the findings are reduced."""
     verdict = outcome.verdict
     return {
+        "model": settings.model,
         "engine": outcome.engine,
+        "doubt": _doubt(outcome, settings),
         "finished": False,
         "interrupted": True,
         "harness_errors": int(verdict.name == "harness-error"),
@@ -133,7 +145,7 @@ def _summary(outcome: Examined) -> dict[str, Any]:
         "cpu_seconds": 0,
         "pinned": round(verdict.pinned, 5),
         "verdicts": {verdict.name: 1},
-        "explanation": verdict.explanation,
+        "explanation": findings.shareable(verdict.explanation, settings.weights),
         "notes": list(outcome.notes),
         "allowances": dict(verdict.allowances),
         "drift": round(verdict.drift, 2),
@@ -143,36 +155,17 @@ def _summary(outcome: Examined) -> dict[str, Any]:
     }
 
 
-def _stored(
-    found: Sequence[LayerFinding], outcome: Examined, settings: Settings
-) -> list[dict[str, Any]]:
-    """Layers that reduce to the same case are one finding, under the first one's name."""
-    entries: dict[str, dict[str, Any]] = {}
-    arguments = [*flags.words_of(settings, _REPEATED), flags.NO_CONFIG, "--", settings.model]
-    for item in sorted(found, key=lambda item: item.verdict.name not in OF_THE_CONVERTER):
-        if earlier := entries.get(files.id_of(item)):
-            earlier["hits"] += 1
-            continue
-        entry = files.store(item, settings.out, outcome.backend, arguments)
-        entries[entry["id"]] = entry
-        is_ours = entry["verdict"] in OF_THE_CONVERTER
-        where = f" at {entry['layer']}" if entry["layer"] else ""
-        line = f"{'known' if entry['known'] else 'NEW'} {entry['verdict']} in {entry['component']}"
-        terminal.say(f"{line}{where}: {entry['title']}", "bold red" if is_ours else "bold yellow")
-        details = [*[item.verdict.explanation] * (not is_ours), *entry["notes"]]
-        terminal.say(text.indented("\n".join([*details, str(settings.out / entry["path"])])))
-    return list(entries.values())
+def _doubt(outcome: Examined, settings: Settings) -> str | None:
+    """Say why the check would prove nothing by finding nothing new."""
+    name, cause = outcome.verdict.name, outcome.verdict.explanation.partition("\n")[0]
+    if name == "compiled" and settings.compile_only:
+        return None
+    if name in ("pass", "mismatch") and not outcome.doubt:
+        return None
+    return _REMEDIES.get(name, f"the check was not conclusive: {outcome.doubt or cause}")
 
 
-def _status(outcome: Examined, findings: Sequence[dict[str, Any]], settings: Settings) -> Status:
-    name = outcome.verdict.name
-    if name == "harness-error":
+def _status(outcome: Examined, ledger: Ledger, settings: Settings) -> Status:
+    if is_broken := outcome.verdict.name == "harness-error":
         terminal.say("harness error, a bug in quantfuzz. Please report it", "bold magenta")
-        return Status.HARNESS_ERROR
-    new = [finding["verdict"] for finding in findings if not finding["known"]]
-    if any(verdict in OF_THE_CONVERTER or settings.fail_on_pytorch for verdict in new):
-        return Status.FINDING
-    if name in ("pass", *OF_THE_CONVERTER) or (name == "compiled" and settings.compile_only):
-        return Status.OK
-    cause = outcome.verdict.explanation.partition("\n")[0]
-    raise SetupError(_REMEDIES.get(name, f"the check was not conclusive: {cause}"))
+    return ledger.status(is_broken, _doubt(outcome, settings))

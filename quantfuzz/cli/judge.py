@@ -1,6 +1,6 @@
 """The command `quantfuzz judge`, which judges the outputs that came back in a bundle."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from quantfuzz.bundles import judging
@@ -13,12 +13,12 @@ from quantfuzz.campaign.state import State
 from quantfuzz.checking.loading import check_reference
 from quantfuzz.cli.shared import carry_out, conclude, stop_requests
 from quantfuzz.core import text
-from quantfuzz.core.errors import SetupError, Status
+from quantfuzz.core.errors import Status
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.targets import CPU
 from quantfuzz.core.terminal import say
-from quantfuzz.findings import corpus, folder
-from quantfuzz.triage import isolated
+from quantfuzz.findings import folder
+from quantfuzz.triage import isolated, known
 from quantfuzz.workers.pool import Pool
 
 _NAMED = 5  # cases, for each problem
@@ -31,25 +31,25 @@ def main(given: Settings) -> Status:
         include={"converter", "options", "target", "seed", "timeout", "memory"}
     )
     settings = replace(given, **stored, cases=len(manifest.cases), max_nodes=1)
-    own, bundled = corpus.known_bugs(settings, settings.converter)
+    entries = known.open_entries(settings, settings.converter)
     pool = Pool(settings.jobs, isolated.modules_for(settings.converter))
     with pool, folder.claimed(settings.out), stop_requests() as stop, Display() as display:
         plan = pool.submit(tasks.prepare, replace(settings, target=CPU)).result()
         say(f"judging {settings.converter} on {settings.target}")
-        folder.set_aside_earlier_summary(settings.out)
-        record = Record(
-            replace(plan, settings=settings, command="judge"), State(), [*bundled, *own]
-        )
+        folder.set_aside(settings.out / folder.SUMMARY_FILE)
+        record = Record(replace(plan, settings=settings, command="judge"), State(), entries)
         problems, devices = defaultdict(list), set()
         futures = {x.name: pool.submit(judging.judge, settings, bundle, x) for x in manifest.cases}
         for name, future in futures.items():
             if stop():
                 break
             judged = future.result()
-            record.add_batch(tasks.BatchResult([judged.outcome], 0, judged.cpu_seconds, {}))
+            record.add_batch(
+                tasks.BatchResult([judged.outcome], Counter(), judged.cpu_seconds, {}, {})
+            )
             devices.add(judged.device)
             problems[judged.problem].append(name)
-            display.progress(record.tally, [], record.tally.cases / len(futures), 0)
+            display.progress(record.tally, record.ledger, record.tally.cases / len(futures), 0)
         if names := sorted(devices - {""}):
             say(f"the bundle ran on {', '.join(names)}")
         carry_out(record, pool, display, stop)
@@ -59,12 +59,7 @@ def main(given: Settings) -> Status:
             f"the outputs of {len(names)} cases {problem}: {text.first_few(names, _NAMED)}",
             "yellow",
         )
-    # Outputs that were not judged come after findings, and before success.
-    try:
-        if (status := conclude(record)) != Status.OK or not unjudged:
-            return status
-    except SetupError:
-        if not unjudged:
-            raise
     remedy = f"run its run.py, and copy {OUTPUTS}/ back into {bundle}"
-    raise SetupError(f"{unjudged} cases of the bundle were not judged; {remedy}")
+    return conclude(
+        record, f"{unjudged} cases of the bundle were not judged; {remedy}" if unjudged else None
+    )

@@ -1,5 +1,6 @@
 """The command `quantfuzz report`, which merges runs and writes their report."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from quantfuzz.report import html, junit, markdown, words
 from quantfuzz.report.merge import Merged, merged
 
 _PAGE_FILE = "report.html"
+_OURS = re.compile(rb'<title>quantfuzz: |<testsuites name="quantfuzz"|^## quantfuzz: ')
 
 
 def main(settings: Settings) -> Status:
@@ -26,6 +28,8 @@ def main(settings: Settings) -> Status:
     for flag, (path, _) in forms.items():
         if path and (use := taken.setdefault(path.resolve(), flag)) != flag:
             raise SetupError(f"{path} is also the file of {use}; choose another {flag}")
+        if path and not _may_replace(path):
+            raise SetupError(f"{path} is no report of quantfuzz; move it, or choose another {flag}")
 
     for problem in results.problems:
         terminal.say(str(problem), "yellow" if problem.serious else "dim")
@@ -46,6 +50,13 @@ def _read(folders: Sequence[Path]) -> Merged:
     if not results.runs:
         raise SetupError(f"no run to report ({results.problems[0]}); give the --out of a run")
     return results
+
+
+def _may_replace(path: Path) -> bool:
+    if not path.is_file() or path.resolve() == Path("/dev/stdout").resolve():
+        return True
+    with path.open("rb") as file:
+        return not (start := file.read(1024)).strip() or bool(_OURS.search(start))
 
 
 def _save(path: Path, text: str, flag: str) -> None:

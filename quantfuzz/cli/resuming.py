@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from quantfuzz.backends import default
 from quantfuzz.checking.drawing import with_known_names
 from quantfuzz.config.flags import BUDGET, key_of
 from quantfuzz.core.errors import SetupError
@@ -45,6 +46,6 @@ def restored(now: Settings, arguments: dict[str, Any]) -> Settings:
 
 def _loaded(arguments: dict[str, Any]) -> Settings:
     try:
-        return with_known_names(_JSON.validate_python(arguments))
+        return with_known_names(_JSON.validate_python({"converter": default(), **arguments}))
     except ValidationError as error:
         raise SetupError(f"state.json: arguments.{jsonfile.first_problem(error)}") from None

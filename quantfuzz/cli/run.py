@@ -6,24 +6,23 @@ from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
-from quantfuzz import replay
 from quantfuzz.campaign import tasks
 from quantfuzz.campaign.coordinator import TICK_SECONDS
 from quantfuzz.campaign.coverage import Coverage
 from quantfuzz.campaign.display import Display
 from quantfuzz.campaign.record import Record
-from quantfuzz.campaign.state import STATE_FILE, State, require_own
+from quantfuzz.campaign.state import PENDING_FOLDER, STATE_FILE, State, earlier_state
 from quantfuzz.checking import drawing, loading
 from quantfuzz.cli import resuming
 from quantfuzz.cli.shared import carry_out, conclude, stop_requests
 from quantfuzz.core.errors import SetupError, Status
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.terminal import say
-from quantfuzz.findings import corpus, folder
-from quantfuzz.findings.corpus import Stored
-from quantfuzz.triage import isolated
+from quantfuzz.findings import folder
+from quantfuzz.triage import isolated, known
 from quantfuzz.workers.cluster import Cluster
 from quantfuzz.workers.pool import Pool, Workers
 
@@ -41,25 +40,33 @@ def main(settings: Settings) -> Status:
         settings = replace(settings, seed=secrets.randbelow(10**9))
     loading.check_reference(settings.converter)
     name = loading.name_of(settings.converter)
-    own, bundled = corpus.known_bugs(settings, name)
+    entries, retried = known.open_entries(settings, name), _cases_in(settings.retry)
 
     with folder.claimed(out), stop_requests() as stop:
-        state = State.load(out) if resumes else _new_state(settings)
+        earlier = earlier_state(out)
+        state = earlier if earlier and resumes else _new_state(settings)
         state.arguments = resuming.stored(settings)
         with _workers(settings, stop) as pool, Display() as display:
             plan = _awaited(pool.submit(tasks.prepare, settings), stop)
             doing = f"resuming after {state.tally.cases} cases:" if resumes else "fuzzing"
             where = f"at {settings.scheduler}" if settings.scheduler else f"{pool.jobs} jobs"
             say(f"{doing} {name} on {settings.target} with seed {settings.seed}, {where}")
-            record = Record(plan, state, [*bundled, *_still_open(own, settings, pool, stop)])
+            record = Record(plan, state, entries)
+
+            def is_active(bug: known.Known) -> bool:
+                return not _awaited(
+                    pool.submit(known.why_inactive, bug, settings, plan.backend), stop
+                )
+
+            record.ledger.restore(state.hits, is_active)
             if not resumes:
-                folder.set_aside_earlier_summary(out)
-            carry_out(record, pool, display, stop)
+                folder.set_aside(out / folder.SUMMARY_FILE)
+                retried += _left_by(earlier, settings) if earlier else []
+            carry_out(record, pool, display, stop, retried)
     return conclude(record)
 
 
 def _new_state(settings: Settings) -> State:
-    require_own(settings.out)
     if (file := settings.coverage) is None:
         return State()
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -80,15 +87,20 @@ def _awaited(future: Future[T], stop: Callable[[], bool]) -> T:
     raise KeyboardInterrupt
 
 
-def _still_open(
-    own: Sequence[Stored], settings: Settings, pool: Workers, stop: Callable[[], bool]
-) -> list[Stored]:
-    """The entry of a bug that has been fixed must not explain another one."""
-    futures, found = [pool.submit(replay.still_fails, stored, settings) for stored in own], []
-    for stored, future in zip(own, futures, strict=True):
-        if _awaited(future, stop):
-            found.append(stored)
-        else:
-            remedy = f'set "status" to "fixed" in {stored.folder / folder.ENTRY_FILE}'
-            say(f"{stored.folder} now passes and is ignored; {remedy}", "yellow")
-    return found
+def _cases_in(folders: Sequence[Path]) -> list[Path]:
+    found = (x for top in folders for x in folder.folders_with([folder.CASE_FILE], top))
+    return [place / folder.CASE_FILE for place in found]
+
+
+def _left_by(earlier: State, settings: Settings) -> list[Path]:
+    """Keep the failures that a stopped run left unsettled, and give those of this converter."""
+    if not earlier.pending:
+        return []
+    kept = folder.set_aside(settings.out / PENDING_FOLDER)
+    is_same = earlier.arguments.get("converter") == settings.converter
+    say(
+        f"an earlier run left failures unsettled; they are kept in {kept}"
+        + ", and checked again" * is_same,
+        "yellow",
+    )
+    return [file for x in earlier.pending if is_same and (file := kept / f"{x}.json").exists()]

@@ -52,16 +52,19 @@ FLAGS = {
     "max_nodes": Flag(values.count, "N", "in a graph (default: {})"),
     "out": Flag(Path, "DIR", "(default: {})"),
     "corpus": Flag(_paths, "DIR", "your known bugs; repeatable", operator.add),
+    "retry": Flag(
+        _paths, "DIR", "earlier findings, to check again first; repeatable", operator.add
+    ),
     "no_bundled_corpus": Flag(None, "", "treat PyTorch's and TVM's bugs as new"),
     "fail_on_pytorch": Flag(None, "", "exit 1 on a new bug in PyTorch too"),
     "reduce": Flag(values.budget, "TIME", "for reducing one failure, or 0 (default: {:g}s)"),
     "shard": Flag(values.shard, "K/N", "part K of N of the seed"),
-    "coverage": Flag(Path, "FILE", "what earlier runs checked; it is updated"),
+    "coverage": Flag(Path, "FILE", "what earlier runs covered; this run's counts are added"),
     "resume": Flag(None, "", "carry on with the run in --out"),
     "scheduler": Flag(str, "ADDRESS", "run on this Dask cluster"),
     "input": Flag(Path, "FILE", "samples in a .npy, .npz or .pt file, in place of the example"),
     "onnx": Flag(Path, "FILE", "your own export of MODEL, for ONNX converters"),
-    "no_weights": Flag(None, "", "write no case that holds the model's weights"),
+    "weights": Flag(None, "", "let a finding hold the model's real weights and inputs"),
     "same_as": Flag(str, "ENTRY", "add its matcher to this entry of the corpus"),
     "html": Flag(Path, "FILE", "default: report.html in the first DIR"),
     "junit": Flag(Path, "FILE", "also write JUnit XML"),
@@ -88,11 +91,11 @@ _MODEL = (
 COMMANDS = {
     "run": Command(
         "fuzz a converter",
-        f"{_CHECKING} time {_DRAWING} {_FINDINGS} shard coverage resume scheduler",
+        f"{_CHECKING} time {_DRAWING} {_FINDINGS} retry shard coverage resume scheduler",
     ),
     "check": Command(
         "check the conversion of your own model, layer by layer",
-        f"input onnx {_CHECKING} engine no_weights {_FINDINGS}",
+        f"input onnx {_CHECKING} engine weights {_FINDINGS}",
         ("MODEL", None, _MODEL),
         # Unscheduled kernels take a minute for each input of a large model. SSD needs 4 GiB.
         {"timeout": 1800.0, "memory": 16384},
@@ -140,6 +143,11 @@ def key_of(field: str) -> str:
     return "option" if field == "options" else field.replace("_", "-")
 
 
+def opposite(key: str) -> str:
+    """Give the name that undoes a switch."""
+    return key.removeprefix("no-") if key.startswith("no-") else f"no-{key}"
+
+
 def parser_of(name: str) -> Parser:
     command = COMMANDS[name]
     epilog = "Flags override [tool.quantfuzz] in pyproject.toml."
@@ -156,9 +164,8 @@ def parser_of(name: str) -> Parser:
         if parse:
             add(f"--{key}", dest=field, action="append", type=parse, metavar=metavar, help=text)
         else:
-            undo = key.removeprefix("no-") if key.startswith("no-") else f"no-{key}"
             add(f"--{key}", dest=field, action="append_const", const=True, help=text)
-            add(f"--{undo}", dest=field, action="append_const", const=False, help=SUPPRESS)
+            add(f"--{opposite(key)}", dest=field, action="append_const", const=False, help=SUPPRESS)
     parser.add_argument(NO_CONFIG, action="store_true", help="do not read pyproject.toml")
     return parser
 

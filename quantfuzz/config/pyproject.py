@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from quantfuzz.backends import default
-from quantfuzz.config.flags import BUDGET, COMMANDS, FLAGS, Values, joined, key_of
+from quantfuzz.config.flags import BUDGET, COMMANDS, FLAGS, Values, joined, key_of, opposite
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import DEFAULT_CORPUS, Settings
 from quantfuzz.models.request import is_onnx
@@ -118,6 +118,10 @@ def _table(path: Path, command: str, table: Any) -> Values:
     where, found = f"{path}: tool.quantfuzz.{command}".rstrip("."), Values()
     for key, value in _as_table(table, where).items():
         try:
+            undone = _keys(command).get(opposite(key))
+            if undone and FLAGS[undone].parse is None:
+                found[undone] = not _value(undone, value, path.parent)
+                continue
             if (field := _keys(command).get(key)) is None:
                 raise ValueError(f"unknown key; {_suggestion(key, command)}")
             if field in BUDGET and (other := BUDGET & found.keys()):

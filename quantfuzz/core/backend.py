@@ -122,10 +122,6 @@ class Backend:
         """The last step of a reduction. Gives notes that name the guilty part of the build."""
         return []
 
-    def relieved(self, build: Build) -> Iterable[Build]:
-        """The builds with one part less."""
-        return ()
-
     def needed_traits(self, build: Build) -> list[str]:
         """For the matcher of a failure whose build has been reduced to this one."""
         return []

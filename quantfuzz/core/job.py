@@ -26,6 +26,7 @@ class Host(Protocol):
 
     read: set[str]  # "model", "program" and the formats that the converter has asked for
     fallbacks: list[str | None]
+    rewrites: Callable[[], list[str]]
     chosen: dict[str, str]
     referees: dict[str, Callable[..., Any]]
 
@@ -75,6 +76,10 @@ class Job:
     def _left_out(self, *ops: str | None) -> None:
         """For a built-in converter: as `fell_back`, but left out of its reproducer."""
         self._host.fallbacks += ops
+
+    def _rewrote(self, describe: Callable[[], list[str]]) -> None:
+        """For a built-in converter: says how it changed the model, and what a user has to do."""
+        self._host.rewrites = describe
 
     def _chose(self, option: str, value: str) -> None:
         """For a built-in converter: the option that would repeat what it has chosen by itself."""

@@ -11,13 +11,23 @@ def options(stored: Mapping[str, str]) -> Mapping[str, str]:
     return {**stored, "build": "stock", "llvm": "0"} if stored.get("build") == "quick" else stored
 
 
+def entry(data: Data, version: int) -> None:
+    """Replace the two traits that format 3 dropped by conditions that mean the same."""
+    for matcher in data.get("matchers", ()):
+        for key in matcher.keys() & {"when", "unless"}:
+            matcher[key] = [x.replace("centred_operand", "symmetric") for x in matcher[key]]
+        if "other_grid" in matcher.get("when", ()):
+            matcher["when"].remove("other_grid")
+            matcher |= {"message": "lie on another tensor's grid", "avoid": False}
+
+
 def state(data: Data, version: int) -> None:
-    arguments = data["arguments"]
+    arguments, data["hits"] = data["arguments"], data["ledger"].get("bugs", [])
     if version < 2:
         _settings_from_flags(arguments)
-        for bug in data["ledger"]["bugs"]:
+        for bug in data["hits"]:
             bug |= {key: bug["matcher"][key] for key in ("verdict", "stage")}
-    if ":" not in arguments["converter"]:
+    if ":" not in arguments.get("converter", ""):
         arguments["options"] = options(arguments["options"])
 
 
@@ -27,6 +37,5 @@ def _settings_from_flags(arguments: Data) -> None:
         del arguments[key]
     for key in arguments.keys() & {"ops", "flows", "roundtrips"}:
         arguments[key] = [name.strip() for name in arguments[key].split(",")]
-    arguments.setdefault("converter", "qrelax")
     arguments["options"] = dict(arguments.pop("option"))
     arguments["typed"] = list(arguments)

@@ -46,6 +46,7 @@ class Settings:
     # Where findings go, and which are new.
     out: Path = Path("quantfuzz-out")
     corpus: tuple[Path, ...] = ()
+    retry: tuple[Path, ...] = ()
     no_bundled_corpus: bool = False
     fail_on_pytorch: bool = False
     # Of single commands.
@@ -53,7 +54,7 @@ class Settings:
     model: str = ""
     input: Path | None = None
     onnx: Path | None = None
-    no_weights: bool = False
+    weights: bool = False
     same_as: str | None = None
     html: Path | None = None
     junit: Path | None = None

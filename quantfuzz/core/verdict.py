@@ -1,5 +1,6 @@
 """The Verdict, which is the outcome of one check."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -25,6 +26,7 @@ OF_PYTORCH = ("reference-bug", "roundtrip-changed")
 # Symptoms of wrong values. Rounding faults show as the first, and most others as the second.
 ONE_STEP = "one-step"
 VALUES = "values"
+OVERWRITTEN = "overwritten-input"
 
 ONNX_EXPORT = "onnx-export"  # the stage in which a job makes its ONNX file
 WIDE_OPSET = 22  # of that file, where it has one of these types
@@ -48,8 +50,7 @@ class Verdict:
     drift: float = 0.0
     proved: frozenset[int] = frozenset()  # the outputs in which a fault would have shown
     provable: bool = False  # for a failure: whether the right outputs would be a pass
-    only_rounding: bool = False  # for a mismatch: no output is more than one step off
-    on_other_grid: bool = False  # for a mismatch: the output lies on another tensor's grid
+    distance: float = math.inf  # for wrong quantized values: how far outside they are, in steps
     output: int | None = None  # the output that shows the failure
     sample: int = 0  # the first input that does
     # Of that output on that input, as numpy arrays: the two ends of the envelope, where NaN allows

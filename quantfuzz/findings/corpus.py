@@ -8,8 +8,7 @@ from typing import Literal
 from packaging.specifiers import SpecifierSet
 from pydantic import StrictBool, StrictStr, field_validator
 
-from quantfuzz.core import environment
-from quantfuzz.core.settings import Settings
+from quantfuzz.core import environment, migrations
 from quantfuzz.core.verdict import Verdict
 from quantfuzz.findings.folder import (
     CASE_FILE,
@@ -29,7 +28,7 @@ from quantfuzz.oracle.tolerance import Tolerance
 EXPORTER = "onnx-exporter"  # a component
 BUNDLED = Path(__file__).parents[1] / "bundled"
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Entry(Frozen):
@@ -50,6 +49,7 @@ class Entry(Frozen):
     versions: Mapping[StrictStr, StrictStr] = {}
     vnni: StrictBool | None = None
     avx512: StrictBool | None = None
+    varies: StrictBool = False  # its wrong values differ from run to run
     notes: tuple[StrictStr, ...] = ()
     matchers: tuple[Matcher, ...] = ()
 
@@ -68,7 +68,7 @@ class Entry(Frozen):
 
     @staticmethod
     def load(path: Path) -> "Entry":
-        return jsonfile.read(path, Entry, FORMAT)
+        return jsonfile.read(path, Entry, FORMAT, migrations.entry)
 
     def save(self, path: Path) -> None:
         data = self.model_dump(mode="json", exclude_defaults=True)
@@ -87,19 +87,20 @@ class Entry(Frozen):
             return self.converter in (None, converter)
         return self.component == EXPORTER or any(x.applies_to(converter) for x in self.matchers)
 
-    def matching(self, features: Features, verdict: Verdict, converter: str) -> list[Matcher]:
-        """An exporter's bug is any converter's only where an experiment has put it on the file."""
-        of_the_file = self.component == EXPORTER and verdict.blames_exporter
+    def matchers_for(self, converter: str, engine: str, of_onnx_file: bool) -> list[Matcher]:
+        """List the matchers that apply. An exporter's apply to whoever reads its ONNX file."""
+        is_exporters = self.component == EXPORTER
         return [
             matcher
             for matcher in self.matchers
-            if (of_the_file or converter in matcher.converters or self._is_anyones(matcher))
-            and matcher.matches(features, verdict, any_crash=of_the_file and verdict.wrong_file)
-            and not self._why_other_cpu(features.engine)
-        ]
+            if converter in matcher.converters
+            or (of_onnx_file if is_exporters else not matcher.converters)
+        ] * (not self._why_other_cpu(engine))
 
-    def _is_anyones(self, matcher: Matcher) -> bool:
-        return not matcher.converters and self.component != EXPORTER
+    def matching(self, features: Features, verdict: Verdict, converter: str) -> list[Matcher]:
+        any_crash = self.component == EXPORTER and verdict.wrong_file
+        matchers = self.matchers_for(converter, features.engine, verdict.blames_exporter)
+        return [matcher for matcher in matchers if matcher.matches(features, verdict, any_crash)]
 
     def why_not_here(self, engine: str | None = None) -> str | None:
         """How this machine differs from those on which the bug is known to show."""
@@ -134,29 +135,9 @@ def read(corpus: Path) -> Iterator[Stored]:
         yield Stored(folder, Entry.load(folder / ENTRY_FILE))
 
 
-def open_bugs(corpus: Path, converter: str) -> list[Stored]:
-    """The entries that can explain a failure of this converter, on this machine."""
-    return [
-        stored
-        for stored in read(corpus)
-        if stored.entry.status == "open"
-        and not stored.entry.why_not_here()
-        and stored.entry.applies_to(converter)
-    ]
-
-
-def known_bugs(settings: Settings, converter: str) -> tuple[list[Stored], list[Stored]]:
-    """The user's own, and the bundled ones."""
-    own = [stored for path in settings.corpora for stored in open_bugs(path, converter)]
-    return own, [] if settings.no_bundled_corpus else open_bugs(BUNDLED, converter)
-
-
 def copy_files(source: Path, entry: Entry, folder: Path, entry_file: str) -> None:
     """The entry file comes last, so that a copy that was cut short is no entry."""
     folder.mkdir(parents=True, exist_ok=True)
-    if folder.resolve() != source.resolve():
-        for name in (entry_file, VERDICT_FILE):  # an earlier run's, about another case
-            (folder / name).unlink(missing_ok=True)
     for name in (CASE_FILE, VERDICT_FILE, REPRO_FILE, REPORT_FILE):
         if (source / name).is_file():
             jsonfile.write_bytes(folder / name, (source / name).read_bytes())

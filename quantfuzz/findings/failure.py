@@ -11,6 +11,7 @@ from quantfuzz.generators.graph import Node
 class Failure:
     case: Case
     verdict: Verdict
+    notes: tuple[str, ...] = ()  # on where it came from, for its finding
 
     @property
     def needs_converter(self) -> bool:

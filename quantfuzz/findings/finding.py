@@ -4,24 +4,21 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from quantfuzz.core import environment, markup, text
-from quantfuzz.core.backend import Backend, BuiltIn
+from quantfuzz.core.backend import Backend
 from quantfuzz.core.settings import Settings
-from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
+from quantfuzz.core.verdict import OVERWRITTEN, Verdict
 from quantfuzz.findings import repro, writeup
 from quantfuzz.findings.corpus import EXPORTER, Entry
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.folder import (
     CASE_FILE,
     FINDING_FILE,
-    FINDINGS_FOLDER,
     FORMS_FOLDER,
     REPORT_FILE,
     REPRO_FILE,
     VERDICT_FILE,
-    clear_finding,
 )
 from quantfuzz.findings.matcher import MAX_MATCHED_NODES, Matcher
 from quantfuzz.findings.stored_verdict import StoredVerdict
@@ -34,14 +31,17 @@ _EFFECTS = {
     "shape": "a wrong shape",
     "dtype": "a wrong dtype",
     "count": "a wrong number of outputs",
+    OVERWRITTEN: "an overwritten input",
     "type": "a result that is no list of arrays",
 }
 
 
 @dataclass(frozen=True)
 class Finding:
+    id: str
     entry: Entry  # what `accept` puts in a corpus; it has a matcher only if it was fully reduced
-    failure: Failure
+    verdict: Verdict
+    case: Case | None  # a wrong layer of a user's model may have none
     texts: Mapping[str, str]  # repro.py and report.md
     stored_verdict: StoredVerdict
 
@@ -74,7 +74,10 @@ class Finding:
         )
         script = repro.write(entry, shown, settings, backend)
         texts = {REPRO_FILE: script, REPORT_FILE: writeup.write(entry, verdict, script)}
-        return Finding(entry, failure, texts, StoredVerdict.of(failure.case, verdict))
+        ops = [node.op for node in failure.suspects[-1:]]
+        name = matcher.id if matcher else _id(ops, verdict, failure.likeness)
+        stored = StoredVerdict.of(failure.case, verdict)
+        return Finding(name, entry, verdict, failure.case, texts, stored)
 
     @staticmethod
     def unreduced(
@@ -86,53 +89,41 @@ class Finding:
             shown = Failure(case, replace(verdict, sample=sample))
         return Finding.of(failure, shown, None, (), notes, settings, backend)
 
-    @property
-    def id(self) -> str:
-        if self.entry.matchers:
-            return self.entry.matchers[0].id
-        digest = hashlib.sha256(self.failure.likeness.encode()).hexdigest()[:6]
-        return "-".join(
-            [*(x.op for x in self.failure.suspects[-1:]), self.failure.verdict.name, digest]
-        )
+    @staticmethod
+    def without_case(
+        place: str, verdict: Verdict, notes: Sequence[str], script: str, backend: Backend
+    ) -> "Finding":
+        """Make the finding for a place in a user's model. The script repeats the whole check."""
+        title, component = f"{place}: {verdict.name}", component_of(verdict, backend)
+        entry = Entry(title=title, component=component, notes=tuple(notes))
+        texts = {REPRO_FILE: script, REPORT_FILE: writeup.write(entry, verdict, script)}
+        name = _id(["model"], verdict, f"{title} {verdict.symptom}")
+        stored = StoredVerdict(explanation=verdict.explanation)
+        return Finding(name, entry, verdict, None, texts, stored)
 
     def write(self, folder: Path) -> None:
         """Each file is whole or absent, and a folder that has its finding.json has the rest."""
-        folder.mkdir(parents=True, exist_ok=True)
-        clear_finding(folder)  # an earlier run's, which may be about another case
-        self.failure.case.save(folder / CASE_FILE)
         self.stored_verdict.save(folder / VERDICT_FILE)
         for name, content in self.texts.items():
             jsonfile.write_text(folder / name, content)
-        self.entry.save(folder / FINDING_FILE)
+        if self.case:
+            self.case.save(folder / CASE_FILE)
+            self.entry.save(folder / FINDING_FILE)
 
     def write_as_form(self, folder: Path, entry: Entry) -> Entry:
-        """Into the folder of the finding that it is a form of. Gives that one's new entry."""
+        """Write it into the folder of the finding that it is a form of. Gives that one's entry."""
+        assert self.case is not None
         (folder / FORMS_FOLDER).mkdir(exist_ok=True)
         name = f"{FORMS_FOLDER}/{self.id}"
-        self.failure.case.save(folder / f"{name}.json")
+        self.case.save(folder / f"{name}.json")
         jsonfile.write_text(folder / f"{name}.py", self.texts[REPRO_FILE])
         note, report = f"It also shows as {self.entry.title} ({name}.py).", folder / REPORT_FILE
-        jsonfile.write_text(report, f"{report.read_text('utf-8')}\n{markup.inline(note)}\n")
+        jsonfile.write_bytes(report, report.read_bytes() + f"\n{markup.inline(note)}\n".encode())
         return entry.replace(notes=(*entry.notes, note))
 
 
-def fails_the_converter(verdict: str, entry: Entry, backend: Backend) -> bool:
-    """The exporter is a part of a built-in route under test, but not of a user's converter."""
-    is_its_own = entry.component != EXPORTER or isinstance(backend, BuiltIn)
-    return verdict in OF_THE_CONVERTER and is_its_own
-
-
-def listed(name: str, entry: Entry, case: Case | None) -> dict[str, Any]:
-    """What a summary says of any finding."""
-    return {
-        "id": name,
-        "title": entry.title,
-        "component": entry.component,
-        "ops": case.graph.ops if case else [],
-        "nodes": sum(node.op != "quantize" for node in case.graph.nodes) if case else 0,
-        "path": f"{FINDINGS_FOLDER}/{name}",
-        "notes": list(entry.notes),
-    }
+def _id(words: Sequence[str], verdict: Verdict, likeness: str) -> str:
+    return "-".join([*words, verdict.name, hashlib.sha256(likeness.encode()).hexdigest()[:6]])
 
 
 def component_of(verdict: Verdict, backend: Backend, needs: Sequence[str] = ()) -> str:

@@ -1,10 +1,13 @@
 """The files of a run's folder and of a corpus: their names, the lock and the summary."""
 
 import fcntl
+import hashlib
+import json
 import os
 import re
+import shutil
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -19,12 +22,13 @@ CASE_FILE, VERDICT_FILE = "case.json", "verdict.json"
 REPRO_FILE, REPORT_FILE = "repro.py", "report.md"
 ENTRY_FILE, FINDING_FILE = "entry.json", "finding.json"  # the second, before it is accepted
 _FILES = (FINDING_FILE, CASE_FILE, VERDICT_FILE, REPRO_FILE, REPORT_FILE)
+_DIGEST_FILE = ".written"  # in a finding's folder: a digest of those files as we wrote them
 
 
 def folders_with(names: Collection[str], top: Path) -> list[Path]:
     """Those at any depth that hold a file of one of these names. Links are followed, once."""
     if not top.is_dir():
-        raise SetupError(f"the corpus {top} is not a folder; check the path")
+        raise SetupError(f"{top} is not a folder; check the path")
     found, seen = [], set()
     for folder, inner, files in os.walk(top, followlinks=True):
         if (real := os.path.realpath(folder)) in seen:
@@ -39,10 +43,37 @@ def folders_with(names: Collection[str], top: Path) -> list[Path]:
     return sorted(found)
 
 
-def clear_finding(folder: Path) -> None:
-    """Of the files that an earlier run wrote. What the user put there stays."""
-    for name in _FILES:
+def is_edited(folder: Path) -> bool:
+    """Whether a finding's folder has a file that may not be as quantfuzz wrote it."""
+    with suppress(FileNotFoundError):
+        return (folder / _DIGEST_FILE).read_bytes() != _digest(folder)
+    return any((folder / name).exists() for name in _FILES)
+
+
+def mark_unedited(folder: Path) -> None:
+    (folder / _DIGEST_FILE).write_bytes(_digest(folder))
+
+
+def adopt(folder: Path) -> None:
+    """Make a folder without a digest ours to rewrite. Its report may have notes, and is kept."""
+    if (folder / REPORT_FILE).exists() and not (folder / _DIGEST_FILE).exists():
+        shutil.copy(set_aside(folder / REPORT_FILE), folder / REPORT_FILE)
+        mark_unedited(folder)
+
+
+def _digest(folder: Path) -> bytes:
+    files = [file for name in _FILES if (file := folder / name).exists()]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest().encode()
+
+
+@contextmanager
+def rewriting(folder: Path) -> Iterator[None]:
+    """Replace the files of an earlier finding. Other files in the folder stay."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in (_DIGEST_FILE, *_FILES):
         (folder / name).unlink(missing_ok=True)
+    yield
+    mark_unedited(folder)
 
 
 @contextmanager
@@ -61,12 +92,23 @@ def claimed(out: Path) -> Iterator[None]:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise SetupError(f"another run is writing to {out}; choose another --out") from None
+        _require_own(out / SUMMARY_FILE)
         for file in (*out.glob(".*.partial"), *out.glob(f"{FINDINGS_FOLDER}/*/.*.partial")):
             if re.fullmatch(r"\.\w+\.(json|py|md)\.[0-9]+\.partial", file.name):
                 file.unlink()  # of a run that was killed while it wrote
         yield
     finally:
         os.close(descriptor)
+
+
+def _require_own(summary: Path) -> None:
+    with suppress(ValueError, AttributeError, RecursionError):
+        if not summary.exists() or json.loads(summary.read_bytes()).keys() >= {
+            "format",
+            "verdicts",
+        }:
+            return
+    raise SetupError(f"{summary} is not from quantfuzz, or is damaged; move it, or change --out")
 
 
 def write_summary(
@@ -90,7 +132,8 @@ def write_summary(
     jsonfile.write(settings.out / SUMMARY_FILE, summary, SUMMARY_FORMAT)
 
 
-def set_aside_earlier_summary(out: Path) -> None:
-    if (summary := out / SUMMARY_FILE).exists():
-        names = (out / f"summary.{number}.json" for number in count(1))
-        summary.rename(next(name for name in names if not name.exists()))
+def set_aside(path: Path) -> Path:
+    """Keep what an earlier run wrote under a numbered name, such as summary.1.json."""
+    names = (path.with_stem(f"{path.stem}.{number}") for number in count(1))
+    free = next(name for name in names if not name.exists())
+    return path.rename(free) if path.exists() else free

@@ -1,14 +1,15 @@
 """A Matcher, which recognises a known bug by its verdict, ops and traits."""
 
 import hashlib
+import math
 import re
 from itertools import product
 from typing import Literal, Self
 
-from pydantic import Field, StrictStr, model_validator
+from pydantic import Field, StrictBool, StrictStr, model_validator
 
 from quantfuzz.core.verdict import ONE_STEP, ONNX_EXPORT, VALUES, Verdict
-from quantfuzz.findings.traits import Features
+from quantfuzz.findings.traits import Features, require_known
 from quantfuzz.generators.domain import known
 from quantfuzz.generators.flows import ENGINES, FLOWS
 from quantfuzz.generators.graph import Frozen
@@ -32,6 +33,8 @@ class Matcher(Frozen):
     engines: Names = ()
     when: Names = ()  # traits that the case, or those nodes, must have
     unless: Names = ()  # and must not
+    max_steps: float | None = Field(default=None, gt=0)  # a larger error is another bug
+    avoid: StrictBool = True  # false if most cases that meet these conditions do not fail
 
     @model_validator(mode="after")
     def _names_are_known(self) -> Self:
@@ -39,20 +42,29 @@ class Matcher(Frozen):
         known("op", [op for pattern in self.ops for op in pattern.split("|")], OPS)
         known("flow", self.flows, FLOWS)
         known("engine", self.engines, ENGINES)
+        for trait in (*self.when, *self.unless):
+            for alternative in trait.split("|"):
+                require_known(alternative)
         return self
 
     def applies_to(self, converter: str) -> bool:
         return not self.converters or converter in self.converters
 
     def matches(self, features: Features, verdict: Verdict, any_crash: bool = False) -> bool:
+        return self.describes(verdict, any_crash) and self.expects(features)
+
+    def describes(self, verdict: Verdict, any_crash: bool = False) -> bool:
         """With `any_crash`, it does not matter how a converter chokes on an invalid file."""
         if any_crash and self.verdict == verdict.name == "crash" and self.stage != ONNX_EXPORT:
-            return self.expects(features)
+            return True
         # "ValueError" stands for that exception, wherever it is raised.
         symptoms = {verdict.symptom, verdict.symptom.partition(" in ")[0]}
-        same = (verdict.name, verdict.stage) == (self.verdict, self.stage)
-        same &= self.message in verdict.explanation
-        return same and not symptoms.isdisjoint(self.symptoms) and self.expects(features)
+        return (
+            (verdict.name, verdict.stage) == (self.verdict, self.stage)
+            and not symptoms.isdisjoint(self.symptoms)
+            and self.message in verdict.explanation
+            and verdict.distance <= (self.max_steps or math.inf)
+        )
 
     def expects(self, features: Features) -> bool:
         """Whether the case has all that the bug needs."""
@@ -61,7 +73,11 @@ class Matcher(Frozen):
         if self.engines and features.engine not in self.engines:
             return False
         choices = [
-            {traits for op, traits in features.nodes if op in pattern.split("|")}
+            {
+                traits
+                for op, traits in (*features.nodes, *features.implied)
+                if op in pattern.split("|")
+            }
             for pattern in self.ops
         ]
         return any(self._holds(features.traits.union(*nodes)) for nodes in product(*choices))
@@ -70,6 +86,7 @@ class Matcher(Frozen):
         """Whether the matcher of a reduced failure has all that this one asks for.
 
         The same op over other axes will do, and so will a smaller error under some condition.
+        This only lists new findings together. It never makes a failure known.
         """
         ours, theirs = self._without_axes(), other._without_axes()
         symptoms = {*ours.symptoms, *[ONE_STEP] * (VALUES in ours.symptoms and bool(ours.when))}
@@ -99,6 +116,6 @@ class Matcher(Frozen):
 
     @property
     def id(self) -> str:
-        text = self.model_dump_json(exclude={"message"})  # no finding has one
+        text = self.model_dump_json(exclude={"message", "max_steps", "avoid"})
         digest = hashlib.sha256(text.encode()).hexdigest()[:6]
         return "-".join([*self.ops[-1:], self.verdict, digest])

@@ -12,7 +12,7 @@ from quantfuzz.core.backend import Backend
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import RELEASE, TIMEOUT
 from quantfuzz.core.targets import is_cpu
-from quantfuzz.core.verdict import ONE_STEP, VALUES
+from quantfuzz.core.verdict import ONE_STEP, OVERWRITTEN, VALUES
 from quantfuzz.findings import repro_check, repro_conversion, repro_model
 from quantfuzz.findings.corpus import Entry
 from quantfuzz.findings.failure import Failure
@@ -23,6 +23,9 @@ _START_UP_SECONDS = 60  # for imports, which a worker had already done
 _FIXED, _BROKEN = 40, 42  # a supervised script's statuses, as a converter may call exit(0)
 
 _UNDER_TEST = "sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug."
+_NO_TELEMETRY = (
+    "os.environ['ORT_DISABLE_TELEMETRY'] = '1'; sys.modules['openvino_telemetry'] = None"
+)
 _UNOPTIMIZED = "(plain := torch.jit.optimized_execution(False)).__enter__()"  # as in a check
 _ARRAYS = (
     "arrays = lambda tree: [(x.int_repr() if x.is_quantized else x).detach().contiguous().numpy()"
@@ -60,6 +63,7 @@ def write(entry: Entry, failure: Failure, settings: Settings, backend: Backend) 
         _claim(entry),
         f"import {', '.join(sorted(['os', 'sys', *standard]))}",
         *supervisor,
+        *[_NO_TELEMETRY] * (failure.needs_converter or has_quantizer),
         f"sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit({broken}))",
         *_grouped(imports),
         *[_ARRAYS] * ("arrays(" in body),
@@ -118,6 +122,13 @@ def _body(failure: Failure, conversion: list[str], has_quantizer: bool) -> list[
         case.graph.list_input or x.channels_last or flow.takes_codes(x) for x in items
     )
     outputs = on_inputs("run(*(x.numpy() for x in {}))" if is_flat else "run(*arrays({}))")
+    if verdict.symptom == OVERWRITTEN:
+        before = on_inputs("arrays({})")
+        lines += [f"given = [x.copy() for x in {before}]", "run(*given)"]
+        return [
+            *lines,
+            f"torch.testing.assert_close(given, {before}, rtol=0, atol=0, equal_nan=True)",
+        ]
     if verdict.name != "mismatch":
         return [*lines, outputs]
     if verdict.bounds is None:

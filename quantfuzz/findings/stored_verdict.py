@@ -24,7 +24,6 @@ FORMAT = 2
 _MOST_CELLS, _LONGEST_SIDE = 2048, 64  # a picture of more shows no more
 _LONGEST_EXPLANATION = 20_000  # characters
 _LEAST_LIKENESS = 0.5  # of two messages, as a release may reword one
-_SAME_MESSAGE = 0.8  # the likeness of one message about two models
 _DIGITS = 3  # the bounds have some slack for float32, so one step is 0.9999 of them
 
 Index = Annotated[StrictInt, Field(ge=0)]
@@ -83,13 +82,6 @@ class StoredVerdict(Frozen):
         slack = max(MOST_CHANGE * largest, 1.01 * (self.outside.unit == "steps"))
         return bool(np.isclose(before, now, rtol=0, atol=slack, equal_nan=True).all())
 
-    def has_message(self, explanation: str) -> bool:
-        """Whether both are one exception, but for names and numbers."""
-        ours, theirs = (message_of(x) for x in (self.explanation, explanation))
-        if ours is None or theirs is None:
-            return False
-        return SequenceMatcher(None, _words(ours), _words(theirs)).ratio() > _SAME_MESSAGE
-
     @staticmethod
     def load(path: Path) -> "StoredVerdict":
         return jsonfile.read(path, StoredVerdict, FORMAT)
@@ -109,11 +101,7 @@ def _gist(explanation: str) -> list[str]:
     """The words of an exception's message. Of wrong outputs, the last line says what they are."""
     lines = explanation.splitlines() or [""]
     line = lines[-1] if lines[0].startswith("output") else lines[0].partition(": ")[2]
-    return _words(line)
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[A-Za-z_]+", text)
+    return re.findall(r"[A-Za-z_]+", line)
 
 
 def _outside(case: Case, verdict: Verdict) -> Outside | None:
@@ -123,7 +111,7 @@ def _outside(case: Case, verdict: Verdict) -> Outside | None:
     if not verdict.got.size or verdict.got.shape != low.shape:
         return None
     got = verdict.got.astype(np.float64)
-    grid = output_grid(case, verdict.output)
+    grid = _output_grid(case, verdict.output)
     step = 1.0 if verdict.got.dtype.kind in "iu" else grid and grid.scale
     with np.errstate(invalid="ignore", over="ignore"):
         distances = np.select(
@@ -139,7 +127,7 @@ def _outside(case: Case, verdict: Verdict) -> Outside | None:
     )
 
 
-def output_grid(case: Case, output: int) -> Quantization | None:
+def _output_grid(case: Case, output: int) -> Quantization | None:
     """Where observers choose the scales, the stored ones were not used."""
     if FLOWS[case.flow].calibrates or output >= len(case.graph.outputs):
         return None

@@ -5,8 +5,11 @@ docs/corpus.md lists them.
 """
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,7 @@ from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.graph import (
     CODE_RANGES,
+    HALVES,
     Graph,
     Input,
     Node,
@@ -28,6 +32,7 @@ from quantfuzz.generators.graph import (
 )
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import REQUIRED
+from quantfuzz.generators.roundtrips import ROUNDTRIPS
 from quantfuzz.generators.weights import weight_codes
 
 FAR = 10  # an input that is this many times beyond its range
@@ -35,11 +40,19 @@ TINY = 1e-5  # a scale that is this far below those around it
 NEAR = 0.01  # the share by which two scales differ that may be taken for one
 SEVEN_BITS = 64
 LARGE = 32  # an axis that is longer than any op needs
-OTHER_GRID = "other_grid"  # of a verdict, so no run can steer around it and no finding asks for it
-SHARED = frozenset({"shared_operand", "shared_result"})  # they come from a tensor's other readers
-
 # Observers choose the scales, so nearly every calibrated node has these.
 OF_OBSERVERS = frozenset({"zero_point", "output_zero_point", "mixed_scales"})
+_FLAGS = {
+    *("relu", "bias", "inplace", "nested", "broadcast", "low_rank", "high_rank", "one_pixel"),
+    *("mask", "constant_operand", "tied", "large", "unit_axis", "to_length_1", "equal_biases"),
+    *("shared_operand", "shared_result", "near_scales", "one_term", "float_input", "float_output"),
+    *("unclamped", "symmetric_dynamic", "narrow_range", "tiny_scale", "minute_scale"),
+    *("per_channel", "weight_groups", "weight_zero_point", "full_range", "int32_bias"),
+    *("tiny_weight_scale", "codes_input", "list_input", "channels_last", "dynamic_batch"),
+    *("far_input", "infinite_input", "several_outputs", "list_output", "dict_output"),
+    *("returns_codes", "branch", "symmetric", "reduce_range", "float16_weights"),
+    *("dynamic=tensor", "dynamic=token", "observer=histogram", "observer=moving_average"),
+}
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,7 @@ class Features:
     traits: frozenset[str]
     nodes: tuple[tuple[str, frozenset[str]], ...]  # op and traits of each node under suspicion
     build: str | None
+    implied: tuple[tuple[str, frozenset[str]], ...] = ()  # the quantize steps within those nodes
 
     @staticmethod
     def of(
@@ -75,17 +89,49 @@ class Features:
             (node.op, assumed.union(node_traits(case, node, shapes), _numbers(graph, node, shapes)))
             for node in suspects
         ]
+        implied = []
         for name in tensors:  # a bug in quantizing can show at any tensor
             grid = (graph.quantization(name) or Quantization(scale=1.0),)
             alone = Node(op="quantize", inputs=(name,), outputs=(name,), quantization=grid)
             floats = ["float_input", *["float_output"] * (not graph.quantization(name))]
             own = node_traits(case, alone, shapes), _numbers(graph, alone, shapes), floats
-            nodes.append(("quantize", assumed.union(*own)))
-        seen = [OTHER_GRID] if verdict and verdict.on_other_grid else []
-        traits = frozenset([*case_traits(case, verdict, target), *seen])
+            implied.append(("quantize", assumed.union(*own)))
+        traits = frozenset(case_traits(case, verdict, target))
         contents = tuple(graph.ops), tuple(sorted(case.schemes)) or ("int8_weights",)
         wrapping = tuple(flow.kin), case.engine, case.roundtrips
-        return Features(*wrapping, *contents, traits, tuple(nodes), case.options.get("build"))
+        build = case.options.get("build")
+        return Features(*wrapping, *contents, traits, tuple(nodes), build, tuple(implied))
+
+
+@cache
+def require_known(trait: str) -> None:
+    """Raise ValueError for a trait that no case can have, such as a misspelt one."""
+    key, _, value = trait.partition("=")
+    is_free = key == "target" or key.startswith("option ")
+    is_numeric = key in (*_arguments(), "rank", "group_size")
+    if (is_free and value) or (is_numeric and re.fullmatch(r"-?(\d[\d.e+-]*|inf)", value)):
+        return
+    if trait not in (names := _vocabulary()):
+        close = "".join(f"; did you mean {x}?" for x in get_close_matches(trait, names, 1))
+        raise ValueError(f"unknown trait {trait!r}{close}")
+
+
+@cache
+def _arguments() -> dict[str, str]:
+    """Map the name of each argument of any op to the text of its types."""
+    names = {key for op in OPS.values() for key in op.arguments}
+    return {key: str([op.arguments.get(key) for op in OPS.values()]) for key in names}
+
+
+@cache
+def _vocabulary() -> set[str]:
+    names = {*_FLAGS, *OF_OBSERVERS, *CODE_RANGES, *(f"{x}_weights" for x in CODE_RANGES)}
+    names |= {f"roundtrip={x}" for x in ROUNDTRIPS} | {f"precision={x}" for x in HALVES}
+    names |= {f"spelling={x}" for op in OPS.values() for x in op.spellings}
+    for key, types in _arguments().items():
+        values = [*re.findall(r"'([\w-]+)'", types), True, False, None]
+        names |= {key, f"negative_{key}", *(f"{key}={value}" for value in values)}
+    return names
 
 
 def case_traits(case: Case, verdict: Verdict | None, target: str = CPU) -> Iterator[str]:
@@ -209,7 +255,7 @@ def _numbers(graph: Graph, node: Node, shapes: Mapping[str, Shape]) -> Iterator[
     if 1 in shapes[node.inputs[0]]:
         yield "unit_axis"
     if any(_is_centred(grid) for x in node.inputs if (grid := graph.quantization(x))):
-        yield "centred_operand"
+        yield "symmetric"
     if (source := graph.quantization(node.inputs[0])) and any(
         0 < abs(grid.scale / source.scale - 1) < NEAR for grid in node.quantization
     ):

@@ -1,6 +1,6 @@
 """Adds up the oracle's accounts of a model's layers over all inputs, and names wrong layers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from quantfuzz.checking import explain
@@ -12,11 +12,6 @@ from quantfuzz.oracle.account import Account, Judgement
 from quantfuzz.oracle.violation import Violation
 
 _MOST_NAMES = 4
-_MOST_CUTS = 3  # of different ops; each takes up to a minute to reduce
-_IGNORES_INPUT = (
-    "the model gives the same outputs on every input, so they prove nothing; load its weights, or"
-    " run a few batches in training mode to warm up its batch norms, before you quantize it"
-)
 
 Kept = tuple[int, ...]  # the layers that are returned after the model's own outputs
 Cut = Case | str  # a layer as a case, or why it cannot be one
@@ -24,10 +19,11 @@ Cut = Case | str  # a layer as a case, or why it cannot be one
 
 @dataclass(frozen=True)
 class Suspect:
+    """A failure of the model, which may be put down to one layer."""
+
     layer: int | None
     verdict: Verdict
-    cut: Cut | None = None
-    wider: Cut | None = None  # with the layers around it
+    cuts: Callable[[], Iterable[tuple[int, Cut]]] = tuple  # layers as cases that may show it
 
 
 class Books:
@@ -36,8 +32,6 @@ class Books:
         self._survey, self._kept = survey, kept
         self._layer_at = {place: layer for layer, place in places.items()}
         self.judgement = Judgement()
-        self.references: set[bytes] = set()  # of PyTorch's outputs, one for each that differs
-        self._suspects: dict[Name, dict[int, Suspect]] = {"mismatch": {}, "reference-bug": {}}
 
     @property
     def accounts(self) -> dict[int, Account]:
@@ -46,33 +40,31 @@ class Books:
 
     @property
     def suspects(self) -> tuple[Suspect, ...]:
-        """The first wrong layer of each op, in the converter and then in PyTorch."""
-        return tuple(found[at] for found in self._suspects.values() for at in sorted(found))
+        """List every wrong layer: the converter's, and then PyTorch's own."""
+        found: list[tuple[Name, int, Violation | None]] = []
+        found += [("mismatch", at, x.mismatch) for at, x in sorted(self.accounts.items())]
+        found += [("reference-bug", at, x.reference_bug) for at, x in sorted(self.accounts.items())]
+        return tuple(
+            Suspect(at, violated(name, violation, self._describe(violation, name)))
+            for name, at, violation in found
+            if violation
+        )
 
-    def add(self, judgement: Judgement, cut: Callable[[int, Name], tuple[Cut, Cut]]) -> None:
-        accounts, layers = {}, self._survey.layers
+    def add(self, judgement: Judgement) -> None:
+        accounts = {}
         for place, account in judgement.accounts.items():
-            # Bounds are as large as the tensor.
-            ours, theirs = (
+            ours, theirs = (  # without the bounds, which are as large as the tensor
                 x and replace(x, bounds=None, output=place)
                 for x in (account.mismatch, account.reference_bug)
             )
             accounts[place] = replace(account, mismatch=ours, reference_bug=theirs)
-            for name, violation in zip(list(self._suspects), (ours, theirs), strict=True):
-                found, layer = self._suspects[name], self._layer_at[place]
-                firsts = {layers[at].op: at for at in sorted({*found, layer}, reverse=True)}
-                chosen = sorted(firsts.values())[:_MOST_CUTS]
-                if violation and layer in chosen and layer not in found:
-                    verdict = violated(name, violation, self._describe(violation, name))
-                    found[layer] = Suspect(layer, verdict, *cut(place, name))
-                    self._suspects[name] = {at: found[at] for at in chosen}
         self.judgement += replace(judgement, accounts=accounts)
 
+    def doubt(self, reason: str) -> None:
+        self.judgement += Judgement(gaps=(reason,))
+
     def verdict(self) -> Verdict:
-        verdict = verdict_of(self.judgement, self._describe, self._name)
-        if verdict.name != "mismatch" and len(self.references) == 1:
-            return replace(verdict, name="inconclusive", explanation=_IGNORES_INPUT)
-        return verdict
+        return verdict_of(self.judgement, self._describe, self._name)
 
     def _name(self, place: int, op: str) -> str:
         return self._survey.where(self._layer_at[place], op)

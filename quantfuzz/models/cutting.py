@@ -48,12 +48,6 @@ def cut(comparison: Comparison, place: int, depth: int = 0) -> Case | str:
         return f"cases do not allow its arguments ({error.errors()[0]['msg']})"
 
 
-def with_neighbours(comparison: Comparison, place: int) -> Case | str:
-    """For a fault in a rewrite, which a layer does not show alone."""
-    wide = cut(comparison, place, depth=2)
-    return wide if isinstance(wide, Case) else cut(comparison, place, depth=1)
-
-
 def _neighbours(reference: Reference, place: int, depth: int) -> list[int]:
     """The places of those layers, in the order of computing."""
     segments, places = reference.segments, {place}

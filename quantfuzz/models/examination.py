@@ -1,25 +1,55 @@
 """Chooses which layers of a model each conversion returns, and combines their verdicts.
 
-The *sharp* trial returns every layer that it can. The *given* one is the model as the user has it.
+One conversion returns every layer that it can, and is called *layered* here. The *given* one has
+only the model's own outputs, and is what the user deploys.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from quantfuzz.checking.judging import verdict_of
 from quantfuzz.core.verdict import OF_THE_CONVERTER, VALUES, Verdict
+from quantfuzz.models import sizes
 from quantfuzz.models.books import Suspect, last_few
+from quantfuzz.models.outputs import OutputTest
 from quantfuzz.models.result import Result
+from quantfuzz.models.subject import Subject
 from quantfuzz.models.survey import Survey
-from quantfuzz.models.trial import Trial
+from quantfuzz.models.trial import Bench, Trial
 from quantfuzz.models.trials import BrokenStep, Runner, Trials
 from quantfuzz.oracle.account import Judgement
 
 _STRIDES = (2, 3)  # with every fourth tensor returned, too little is pinned
 _ONLY_AS_GIVEN = (
-    "Only the model as given fails. It is right with every layer returned, so the fault needs"
-    " layers to be fused or to share memory."
+    "This does not show with every layer returned, so the fault needs layers to be fused or to"
+    " share memory."
 )
+_NEVER_RAN = "the model did not run with only its own outputs, as it would be deployed"
+
+
+def examine(subject: Subject, survey: Callable[[Bench], Survey], run: Runner) -> Result:
+    """Examine the model, and again at other sizes if its shapes are dynamic."""
+
+    def examined(run: Runner) -> Result:
+        found = run("finding the model's layers", survey)
+        return Result((), found) if isinstance(found, Verdict) else Examination(found, run).result()
+
+    result = examined(run)
+    for shapes in sizes.others(subject) if result.accounts else ():
+        label = f"with inputs of shape {', '.join(map(str, shapes))}"
+        other = examined(partial(_run_resized, run, shapes, label))
+        result = result.joined(other, label)
+    return result
+
+
+def _run_resized(run: Runner, shapes: sizes.Shapes, label: str, title: str, work: Any) -> Any:
+    return run(f"{title}, {label}", partial(_resized, shapes, work))
+
+
+def _resized(shapes: sizes.Shapes, work: Callable[[Bench], Any], bench: Bench) -> Any:
+    return work(replace(bench, subject=sizes.resized(bench.subject, shapes)))
 
 
 class Examination:
@@ -32,52 +62,59 @@ class Examination:
             result = self._examine()
         except BrokenStep as broken:
             result = Result(self._survey.layers, broken.args[0])
-        return replace(
-            result, notes=self._notes, conversions=len(self._trials.done) + self._trials.probes
-        )
+        conversions = len(self._trials.done) + self._trials.probes
+        return replace(result, notes=self._notes, conversions=conversions)
 
     def _examine(self) -> Result:
-        sharp = self._trials.of(self._survey.inner)
-        given = self._trials.of((), known=sharp if sharp.accounts else None)
-        if not sharp.accounts:
-            if not given.accounts:
-                return self._result(given)
-            sharp = self._with_fewer(sharp.verdict) or given
-        self._notes += filter(None, [given.remark])
-        sharp = self._sharpened(sharp)
-        if given.digests == sharp.digests and given.accounts:
-            if sharp.kept:
-                self._notes.append("Converted as given, the model gives the very same outputs.")
-            return self._result(sharp)
-        if sharp.verdict.name == "mismatch":
-            self._notes.append(f"As given, the model {_compared(given)}.")
-            return self._result(sharp)
-        if given.accounts:
-            return self._narrowed(sharp, given)
-        if given.verdict.name in OF_THE_CONVERTER:
-            return self._located(sharp, given, lambda x: x.verdict.name == given.verdict.name)
-        return self._result(given, sharp)
+        layered = self._trials.of(self._survey.inner)
+        given = self._trials.of((), known=layered if layered.accounts else None)
+        self._notes += given.remarks
+        if not (layered.accounts or given.accounts):
+            return self._result(given)
+        if not layered.accounts:
+            layered = self._with_fewer(layered.verdict) or given
+        layered = self._with_sparse_inputs(layered)
+        if not given.accounts and given.verdict.name in OF_THE_CONVERTER:
+            failing = self._narrowed(layered, given, lambda x: x.verdict.is_like(given.verdict))
+            return replace(self._with_failure(layered, failing), doubt=_NEVER_RAN)
+        if not given.accounts:  # it was declined, or only compiled
+            result = self._result(layered)
+            is_wrong = layered.verdict.name == "mismatch"
+            return replace(
+                result, verdict=(layered if is_wrong else given).verdict, doubt=_NEVER_RAN
+            )
+        is_same = given.has_the_outputs_of(layered)
+        if is_same and not self._is_loose(layered):
+            if layered.kept:
+                self._notes.append("Without its layers returned, it gives the very same outputs.")
+            return self._result(layered)
+        return self._with_outputs_judged(layered, given)
 
-    def _result(self, decisive: Trial, sharp: Trial | None = None) -> Result:
-        """The table is that of the sharp trial, with the wrong layers of the decisive one."""
-        verdict, suspects = decisive.verdict, [*decisive.suspects]
+    def _result(self, trial: Trial) -> Result:
+        verdict, suspects = trial.verdict, [*trial.suspects]
         if verdict.is_finding and verdict.name not in (x.verdict.name for x in suspects):
-            suspects.insert(0, Suspect(None, verdict))
-        wrong = {at: account for at, account in decisive.accounts.items() if account.mismatch}
-        accounts = {**(sharp or decisive).accounts, **wrong}
-        return Result(self._survey.layers, verdict, accounts, suspects)
+            suspects.insert(0, self._trials.with_cuts(Suspect(None, verdict), trial.kept))
+        doubts = Judgement(trial.accounts, gaps=trial.gaps).doubts(self._survey.where)
+        if len(trial.accounts) < len(trial.kept) or any(
+            x.mismatch and not x.evidence.checked for x in trial.accounts.values()
+        ):
+            doubts.append("the layers from the first misshapen one on could not be judged")
+        doubt = "; ".join(doubts) if verdict.name == "mismatch" else ""
+        return Result(self._survey.layers, verdict, trial.accounts, suspects, doubt)
 
-    def _sharpened(self, sharp: Trial) -> Trial:
+    def _with_sparse_inputs(self, layered: Trial) -> Trial:
         """With what sparse inputs show of the linear layers on which dense ones show too little."""
-        layers, accounts = self._survey.layers, dict(sharp.accounts)
+        layers, accounts = self._survey.layers, dict(layered.accounts)
         weak = [at for at, x in accounts.items() if layers[at].is_half or not x.is_conclusive]
         weak = [at for at in weak if layers[at].probe and not accounts[at].mismatch]
-        if not (weak and sharp.kept == self._survey.inner and (alone := self._trials.probed(weak))):
-            return sharp
+        if not (
+            weak and layered.kept == self._survey.inner and (alone := self._trials.probed(weak))
+        ):
+            return layered
         if not alone.accounts:
             cause = str(alone.verdict).partition("\n")[0]
             self._notes.append(f"The converter does not take the linear layers alone ({cause}).")
-            return sharp
+            return layered
         self._notes.append(
             f"{len(alone.accounts)} linear layers were also run alone, on sparse inputs."
         )
@@ -86,8 +123,8 @@ class Examination:
                 accounts[at], vouched=x.is_conclusive, mismatch=x.mismatch, outside=x.outside
             )
         found = (x for x in alone.suspects if x.verdict.name == "mismatch")
-        suspects = sorted([*sharp.suspects, *found], key=lambda x: (x.verdict.name, x.layer))
-        verdict = sharp.verdict
+        suspects = sorted([*layered.suspects, *found], key=lambda x: (x.verdict.name, x.layer))
+        verdict = layered.verdict
         if suspects and suspects[0].verdict.name == "mismatch":
             first = suspects[0].verdict
             verdict = replace(
@@ -97,10 +134,10 @@ class Examination:
                 stage=first.stage,
                 symptom=first.symptom,
             )
-        elif verdict.name == "inconclusive" and len(set(sharp.digests)) > 1:
-            fresh = verdict_of(Judgement(accounts, gaps=sharp.gaps), str, self._survey.where)
+        elif verdict.name == "inconclusive":
+            fresh = verdict_of(Judgement(accounts, gaps=layered.gaps), str, self._survey.where)
             verdict = replace(verdict, name=fresh.name, explanation=fresh.explanation)
-        return replace(sharp, verdict=verdict, accounts=accounts, suspects=tuple(suspects))
+        return replace(layered, verdict=verdict, accounts=accounts, suspects=tuple(suspects))
 
     def _with_fewer(self, refusal: Verdict) -> Trial | None:
         """The user's model has no such outputs, so failing on them is no finding."""
@@ -111,83 +148,111 @@ class Examination:
         halves = self._trials.thinned(self._survey.inner, _STRIDES[:1])
         return None if refusal.name == "timeout" else next((x for x in halves if x.accounts), None)
 
-    def _narrowed(self, sharp: Trial, given: Trial) -> Result:
-        """The model as given has other outputs than with its layers returned."""
-        trials = self._trials
-        if given.verdict.name == "pass":
-            return self._accepted(sharp, given)
-        thinned = []
-        for thinner in trials.thinned(sharp.kept, _STRIDES):
-            if thinner.kept and thinner.accounts and thinner.verdict.name == "mismatch":
-                return self._located(sharp, thinner)
-            # One that crashed, or proved nothing, does not vouch for the layers that it hid.
-            thinned += [thinner] * (bool(thinner.kept) and thinner.verdict.name == "pass")
-        if given.verdict.name == "mismatch":
-            return self._located(sharp, given, lambda x: x.verdict.name == "mismatch")
-        # A deep model's last tensor allows almost anything. All that is left is its distance.
-        if (distance := trials.distance(given)) > (limit := trials.limit(sharp, given)):
-            text = f"the outputs are {distance:.3g} steps from PyTorch's, as a root mean square,"
-            text += f" and rounding explains at most {limit:.3g}"
-            far = replace(given, verdict=Verdict("mismatch", text, "run", VALUES))
-            return self._located(sharp, far, lambda x: trials.distance(x) > limit)
-        if all(thinner.digests == sharp.digests for thinner in thinned):
-            other = trials.fewest_hidden(
-                sharp.kept, lambda x: bool(x.accounts) and x.digests != sharp.digests
+    def _is_loose(self, layered: Trial) -> bool:
+        """Whether it proves nothing only because too few of the model's layers are returned."""
+        has_fewer = layered.kept != self._survey.inner or self._survey.remark
+        is_loose = any(account.evidence.is_loose for account in layered.accounts.values())
+        return bool(has_fewer and is_loose and layered.verdict.name == "inconclusive")
+
+    def _with_outputs_judged(self, layered: Trial, given: Trial) -> Result:
+        """Test the model's own outputs, for which the layers do not vouch."""
+        # A layer that is wrong anyway stays returned, so that it hides no fault in a fusion.
+        wrong = {at for at, account in layered.accounts.items() if account.mismatch}
+        if failing := self._wrong_when_fused(layered, given, wrong):
+            return self._with_failure(layered, failing)
+        accounts = layered.accounts.values()
+        if layered.gaps or any(x.unruled or x.unexplained for x in accounts):
+            return self._result(layered)  # nothing can be simulated, and it is no pass anyway
+        test = OutputTest(self._trials.drifts(False), layered if layered.kept else None)
+        if test.excess(given) and any(layer.is_half for layer in self._survey.layers):
+            test = replace(test, drifts=self._trials.drifts(half_arithmetic=True))
+        if excess := test.excess(given):
+            far = replace(given, verdict=Verdict("mismatch", excess, "run", VALUES), suspects=())
+            failing = self._narrowed(layered, far, lambda x: bool(x.accounts and test.excess(x)))
+            return self._with_failure(layered, failing)
+        within = f"The model's own outputs are up to {given.verdict.drift:.3g} steps from PyTorch's"
+        text = f"{within}, which rounding in fused layers explains. In them, {test.power}."
+        verdict = replace(layered.verdict, drift=given.verdict.drift)
+        if test.is_blind and given.verdict.name != "pass":
+            text = f"rounding alone can move the model's own outputs so far that {test.power}"
+            verdict = (
+                verdict
+                if verdict.is_finding
+                else replace(verdict, name="inconclusive", explanation=text)
             )
-            if other.verdict.name == "mismatch":
-                return self._located(sharp, other)
-            if other.verdict.name != "pass" and sharp.verdict.name == "pass":
-                text = "every layer is right when all are returned, but as given the model"
-                text += f" {_compared(given)}, and too little is pinned there to judge them"
-                verdict = replace(sharp.verdict, name="inconclusive", explanation=text)
-                return self._result(replace(sharp, verdict=verdict))
-        return self._accepted(sharp, given)
+            return replace(self._result(replace(layered, verdict=verdict)), doubt=text)
+        if self._is_loose(layered):
+            verdict = replace(verdict, name="pass", explanation="judged by its outputs alone")
+        self._notes.append(text)
+        return self._result(replace(layered, verdict=verdict))
 
-    def _accepted(self, sharp: Trial, given: Trial) -> Result:
-        self._notes.append(
-            f"As given, the model {_compared(given)}. It stays inside its envelope with fewer"
-            " layers returned, so this is put down to rounding in fused layers."
-        )
-        verdict = replace(sharp.verdict, drift=given.verdict.drift)
-        return self._result(replace(sharp, verdict=verdict))
+    def _wrong_when_fused(self, layered: Trial, given: Trial, wrong: set[int]) -> Trial | None:
+        """Find a conversion with fewer layers returned in which a further layer is wrong."""
 
-    def _located(
-        self, sharp: Trial, failing: Trial, shows: Callable[[Trial], bool] | None = None
-    ) -> Result:
-        """Name the layer that fails only when some before it are not returned."""
-        if shows and failing.verdict.name != "timeout":  # each try would take the whole limit
-            narrow = self._trials.fewest_hidden(sharp.kept, shows)
-            is_shown = narrow.verdict.is_finding
-            failing = narrow if is_shown else replace(narrow, verdict=failing.verdict)
-        wrong = (x for x in failing.suspects if x.verdict.name == "mismatch")
-        suspect = next(wrong, None) or self._reader(sharp, failing)
-        verdict = replace(
-            suspect.verdict,
-            explanation=f"{suspect.verdict.explanation}\n{_ONLY_AS_GIVEN}",
-            checked_elements=sharp.verdict.checked_elements,
-            pinned_elements=sharp.verdict.pinned_elements,
-            drift=self._trials.of(()).verdict.drift,
-            target=sharp.verdict.target,
-        )
-        suspects = (replace(suspect, verdict=verdict), *sharp.suspects)
-        accounts = {at: x for at, x in failing.accounts.items() if at == suspect.layer}
-        return self._result(Trial(failing.kept, verdict, accounts, (), suspects), sharp)
+        def further(trial: Trial) -> Trial | None:
+            found = [
+                x for x in trial.suspects if x.verdict.name == "mismatch" and x.layer not in wrong
+            ]
+            return replace(trial, suspects=tuple(found)) if found else None
 
-    def _reader(self, sharp: Trial, failing: Trial) -> Suspect:
-        """The first returned layer after those that have to be hidden."""
-        last, layers = max(set(sharp.kept) - set(failing.kept)), self._survey.layers
-        later = [at for at in sharp.accounts if at > last]
+        if given.verdict.name == "pass" or given.has_the_outputs_of(layered):
+            return None
+        thinned = []
+        for trial in self._trials.thinned(layered.kept, _STRIDES, always=wrong):
+            if trial.kept and (failing := further(trial)):
+                return failing
+            thinned += [trial] * bool(trial.kept and trial.accounts)
+        if wrong:
+            return None
+        if given.verdict.name == "mismatch":
+            return self._narrowed(layered, given, lambda x: x.verdict.name == "mismatch")
+        if all(trial.has_the_outputs_of(layered) for trial in thinned):
+            return further(
+                self._trials.fewest_hidden(
+                    layered.kept, lambda x: bool(x.accounts) and not x.has_the_outputs_of(layered)
+                )
+            )
+        return None
+
+    def _narrowed(self, layered: Trial, failing: Trial, shows: Callable[[Trial], bool]) -> Trial:
+        """Return as many layers as still show the failure, and name the one after the others."""
+        if (
+            failing.verdict.name != "timeout" and layered.kept
+        ):  # each try would take the whole limit
+            narrow = self._trials.fewest_hidden(layered.kept, shows)
+            is_named = narrow.verdict.is_finding and layered.verdict.name != "mismatch"
+            failing = narrow if is_named else replace(narrow, verdict=failing.verdict, suspects=())
+        if any(suspect.verdict.name == "mismatch" for suspect in failing.suspects):
+            return failing
+        last, layers = max(set(layered.kept) - set(failing.kept), default=-1), self._survey.layers
+        later = [at for at in layered.accounts if at > last]
         at = next((at for at in later if last in layers[at].sources), next(iter(later), None))
-        if at is None:
-            return Suspect(None, failing.verdict)
-        names = last_few(self._survey.hidden_behind(at, failing.kept))
-        text = f"layer {layers[at].name} ({layers[at].op}) fails, or one before it that is not"
-        text += f" returned: {names}\n{failing.verdict.explanation}"
-        verdict = replace(failing.verdict, explanation=text)
-        return Suspect(at, verdict, self._trials.cut(failing.kept, at))
+        suspect = Suspect(at, failing.verdict)
+        if at is not None:
+            names = last_few(self._survey.hidden_behind(at, failing.kept))
+            text = f"layer {layers[at].name} ({layers[at].op}) fails, or one before it that is not"
+            text += f" returned: {names}\n{failing.verdict.explanation}"
+            suspect = Suspect(at, replace(failing.verdict, explanation=text))
+        return replace(failing, suspects=(self._trials.with_cuts(suspect, failing.kept),))
 
-
-def _compared(given: Trial) -> str:
-    if not given.accounts:
-        return f"ends in {given.verdict}".partition("\n")[0]
-    return f"gives other outputs, up to {given.verdict.drift:.3g} steps from PyTorch's"
+    def _with_failure(self, layered: Trial, failing: Trial) -> Result:
+        """Add the failures that need some layers not to be returned to the layered result."""
+        result, accounts, suspects = self._result(layered), dict(layered.accounts), list[Suspect]()
+        for suspect in (x for x in failing.suspects if x.verdict.name in OF_THE_CONVERTER):
+            text = suspect.verdict.explanation + f"\n{_ONLY_AS_GIVEN}" * bool(layered.kept)
+            suspects.append(replace(suspect, verdict=replace(suspect.verdict, explanation=text)))
+            accounts |= {
+                k: x for k, x in failing.accounts.items() if k == suspect.layer and x.mismatch
+            }
+        verdict = replace(
+            suspects[0].verdict,
+            checked_elements=layered.verdict.checked_elements,
+            pinned_elements=layered.verdict.pinned_elements,
+            drift=self._trials.of(()).verdict.drift,
+            target=layered.verdict.target,
+        )
+        doubt = (
+            result.doubt if layered.verdict.name != "inconclusive" else layered.verdict.explanation
+        )
+        suspects += result.suspects
+        return replace(result, verdict=verdict, accounts=accounts, suspects=suspects, doubt=doubt)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from quantfuzz.core.backend import Backend
 from quantfuzz.core.verdict import Verdict
-from quantfuzz.models.reducing import Reproducer
 
 UNCHECKED = "unchecked"  # the verdict of a layer that no conversion returned
 
@@ -35,10 +34,5 @@ class Examined:
     engine: str
     samples: int
     conversions: int
-
-
-@dataclass(frozen=True)
-class LayerFinding:
-    row: Row | None  # if a layer is to blame
-    verdict: Verdict
-    reproducer: Reproducer
+    doubt: str  # as in Result
+    suspects: Sequence[tuple[str, str]]  # the verdict and the op of each

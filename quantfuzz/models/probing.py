@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from quantfuzz.models import trial
-from quantfuzz.models.books import Suspect
+from quantfuzz.models.books import Cut, Suspect
 from quantfuzz.models.sites import Probe
 from quantfuzz.models.subject import Subject
 from quantfuzz.models.survey import Survey
@@ -23,6 +23,24 @@ _SIZES = (32.0, 64.0)  # far above a bias, and times any code still far within f
 
 def attempt(survey: Survey, layers: Sequence[int], bench: Bench) -> Trial | None:
     """Its accounts and suspects are by the survey's layers. None if none can be run alone."""
+    if not (alone := _alone(survey, layers, bench)):
+        return None
+    survey, bench, numbers = alone
+    found = trial.attempt(survey, (), None, bench)
+    accounts = {numbers[at]: account for at, account in found.accounts.items()}
+    suspects = tuple(_of_the_model(x, numbers) for x in found.suspects)
+    return replace(found, accounts=accounts, suspects=suspects)
+
+
+def cuts_of(survey: Survey, layer: int, bench: Bench, depth: int) -> dict[int, Cut]:
+    """Make a case of the layer, with the sparse operands that it was given."""
+    alone = None if depth else _alone(survey, [layer], bench)
+    return {layer: trial.cuts_of(alone[0], (), [0], 0, alone[1])[0]} if alone else {}
+
+
+def _alone(
+    survey: Survey, layers: Sequence[int], bench: Bench
+) -> tuple[Survey, Bench, list[int]] | None:
     wanted = {probe.site: (at, probe) for at in layers if (probe := survey.layers[at].probe)}
     model, probes = bench.subject.sites.probing([probe for _, probe in wanted.values()])
     if not probes:
@@ -33,22 +51,13 @@ def attempt(survey: Survey, layers: Sequence[int], bench: Bench) -> Trial | None
     samples = list(zip(*(_one_hot(probe, count, generator) for probe in kinds), strict=True))
     numbers = [wanted[probe.site][0] for probe in probes]
     alone = (replace(survey.layers[at], sources=(), output=n) for n, at in enumerate(numbers))
-    subject = Subject(model, samples, count, bench.subject.group)
-    found = trial.attempt(
-        Survey(tuple(alone), survey.is_native), (), None, replace(bench, subject=subject)
-    )
-    return replace(
-        found,
-        accounts={numbers[at]: account for at, account in found.accounts.items()},
-        suspects=tuple(_of_the_model(x, numbers) for x in found.suspects),
-    )
+    subject = Subject(model, samples, bench.subject.group)
+    return Survey(tuple(alone), survey.is_native), replace(bench, subject=subject), numbers
 
 
 def _of_the_model(suspect: Suspect, numbers: Sequence[int]) -> Suspect:
     text = suspect.verdict.explanation.replace(f"output {suspect.layer}", "on sparse inputs,", 1)
-    return Suspect(
-        numbers[suspect.layer or 0], replace(suspect.verdict, explanation=text), suspect.cut
-    )
+    return Suspect(numbers[suspect.layer or 0], replace(suspect.verdict, explanation=text))
 
 
 def _one_hot(probe: Probe, count: int, generator: torch.Generator) -> Tensor:

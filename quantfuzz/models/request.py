@@ -1,11 +1,15 @@
 """Tells a model's file from its factory, and checks the files that a check is given."""
 
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Settings
 
 FORMS = "a TorchScript, .pt2 or .onnx file, or a factory as file.py:function or module:function"
+# Every conversion runs on all the samples, which are held in memory several times over.
+MOST_INPUT_BYTES, MOST_SAMPLES = 512 << 20, 4096
 
 
 def is_factory(model: str) -> bool:
@@ -30,3 +34,12 @@ def check_files(settings: Settings) -> None:
     for flag, path in (("--input", settings.input), ("--onnx", settings.onnx)):
         if path and not path.is_file():
             raise SetupError(f"{flag} {path} is no file; check the path")
+    if settings.input and (size := _unpacked_size(settings.input)) > MOST_INPUT_BYTES:
+        limit = f"over the limit of {MOST_INPUT_BYTES >> 20} MiB; give a few typical samples"
+        raise SetupError(f"--input {settings.input} holds {size >> 20} MiB, which is {limit}")
+
+
+def _unpacked_size(path: Path) -> int:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return sum(member.file_size for member in archive.infolist())
+    return path.stat().st_size

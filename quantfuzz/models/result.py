@@ -1,7 +1,7 @@
 """The verdict on a user's model after all its conversions, with a row for each layer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from quantfuzz.core.verdict import Verdict
 from quantfuzz.models.books import Suspect
@@ -16,8 +16,28 @@ class Result:
     verdict: Verdict  # on the converter
     accounts: Mapping[int, Account] = field(default_factory=dict)
     suspects: Sequence[Suspect] = ()
+    doubt: str = ""  # why it would be no pass even if all the suspects were known bugs
     notes: Sequence[str] = ()
     conversions: int = 0
+
+    def joined(self, other: "Result", label: str) -> "Result":
+        """Add the result at another size. The table stays that of the first size that fails."""
+
+        def labelled(verdict: Verdict) -> Verdict:
+            return replace(verdict, explanation=f"{label}, {verdict.explanation}")
+
+        is_worse = _gravity(other.verdict) > _gravity(self.verdict)
+        shown = replace(other, verdict=labelled(other.verdict)) if is_worse else self
+        suspects = (replace(x, verdict=labelled(x.verdict)) for x in other.suspects)
+        notes = [*self.notes, f"It was also checked {label}.", *other.notes]
+        is_judged = other.verdict.name in ("pass", "mismatch")
+        return replace(
+            shown,
+            suspects=[*self.suspects, *suspects],
+            doubt=self.doubt or other.doubt or str(labelled(other.verdict)) * (not is_judged),
+            notes=list(dict.fromkeys(notes)),
+            conversions=self.conversions + other.conversions,
+        )
 
     def rows(self) -> list[Row]:
         return [self._row(at, layer) for at, layer in enumerate(self.layers)]
@@ -45,3 +65,7 @@ class Result:
             tuple(sorted(account.unruled)),
             tuple(account.allowances),
         )
+
+
+def _gravity(verdict: Verdict) -> tuple[bool, ...]:
+    return verdict.name == "harness-error", verdict.is_finding, verdict.name != "pass"

@@ -14,6 +14,7 @@ from torch import Tensor
 from quantfuzz import _compat
 from quantfuzz.core import markup
 from quantfuzz.core.errors import SetupError
+from quantfuzz.models.request import MOST_SAMPLES
 from quantfuzz.oracle.arrays import as_tensor, codes
 from quantfuzz.oracle.calling import flat_tensors, joined, run_plainly
 
@@ -93,10 +94,19 @@ def read(path: Path, model: Any, example: Arguments | None) -> list[Arguments]:
         remedy = f"give a .npz with one array for each of {', '.join(names)}"
         raise SetupError(f"{path} has {len(values)} arrays for {len(likes)} inputs; {remedy}")
     sets = [[value] for value in values] if len(likes) == 1 else [values]
-    found = [sample for each in sets for sample in _fitted(path, each, likes, model, example)]
+    found: list[Arguments] = []
+    for each in sets:
+        found += _fitted(path, each, likes, model, example)
+        _require_few(path, len(found))
     if len({tuple(x.shape for x in flat_tensors(sample)) for sample in found}) > 1:
         raise SetupError(f"the samples in {path} differ in shape; check each shape on its own")
     return found
+
+
+def _require_few(path: Path, count: int) -> None:
+    if count > MOST_SAMPLES:
+        limit = f"over the limit of {MOST_SAMPLES:,}; give a few typical ones"
+        raise SetupError(f"{path} holds {count:,} samples or more, which is {limit}")
 
 
 def _arrays(path: Path) -> Mapping[str, NDArray[Any]]:
@@ -143,6 +153,7 @@ def _fitted(
         counts = {0 if stack is None or not stack.ndim else len(stack) for stack in stacks}
         if 0 in counts or len(counts - {1}) > 1:
             continue
+        _require_few(path, max(counts))
         found = []
         for at in range(max(counts)):  # an array with one sample serves all
             pairs = zip(stacks, likes, strict=True)

@@ -25,20 +25,17 @@ _ELEMENTS, _WEIGHTS = 1 << 16, 1 << 25  # that the inputs of one group hold, and
 class Subject:
     model: Any
     samples: Sequence[Arguments]  # all of one shape; the first is the converter's example
-    compared: int  # on how many of them two conversions have to agree
     group: int  # how many are judged together
     program: Any = None  # the ExportedProgram, if it came as one
     remark: str | None = None
+    example: Arguments | None = None  # for converting the program, if the samples have another size
 
     @staticmethod
     def of(model: Any, given: Sequence[Arguments]) -> "Subject":
         program = model if isinstance(model, torch.export.ExportedProgram) else None
         module, remark = _without_objects(model.module() if program else model, given[0])
         group = _group_size(module, given[0])
-        inputs = with_variations(module, given, group)
-        # Variations are for showing that elements are live, and a large model is slow to run.
-        compared = len(given) if group == _FEWEST else len(inputs)
-        return Subject(module, inputs, compared, group, program, remark)
+        return Subject(module, with_variations(module, given, group), group, program, remark)
 
     @cached_property
     def sites(self) -> Sites:

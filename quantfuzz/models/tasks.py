@@ -5,7 +5,7 @@ loaded, and whose memory is gone before the next conversion starts.
 """
 
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,19 +16,19 @@ from quantfuzz.core.backend import Backend
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import TIMEOUT, Stage, Stages
-from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
-from quantfuzz.findings.corpus import Stored
+from quantfuzz.core.verdict import OF_THE_CONVERTER
 from quantfuzz.generators import jsonfile
-from quantfuzz.models.outcome import Examined, LayerFinding
-from quantfuzz.models.reducing import Reduction, Reproducer
+from quantfuzz.models import findings
+from quantfuzz.models.outcome import Examined
 from quantfuzz.models.request import is_onnx
 from quantfuzz.triage import isolated
-from quantfuzz.triage.experiments import Experiments
+from quantfuzz.triage.known import KnownBugs
+from quantfuzz.triage.ledger import Hits
+from quantfuzz.triage.settling import Settled
 from quantfuzz.workers import worker
 from quantfuzz.workers.sandbox import Death
 
 if TYPE_CHECKING:
-    from quantfuzz.models.books import Suspect
     from quantfuzz.models.result import Result
     from quantfuzz.models.subject import Subject
     from quantfuzz.models.survey import Survey
@@ -43,7 +43,6 @@ class _State:
     progress: Path  # holds one line on what is being done
     backend: Backend
     subject: "Subject"
-    survey: "Survey | None" = None
     result: "Result | None" = None
 
 
@@ -65,52 +64,21 @@ def load(settings: Settings, progress: Path) -> None:
 def examine() -> Examined:
     import torch
 
-    from quantfuzz.models.examination import Examination
-    from quantfuzz.models.result import Result
+    from quantfuzz.models import examination
 
-    survey = _step("finding the model's layers", _survey)
-    if isinstance(survey, Verdict):
-        _state.survey, _state.result = None, Result((), survey)
-    else:
-        _state.survey, _state.result = survey, Examination(survey, _step).result()
-    result, engine = _state.result, torch.backends.quantized.engine
-    counts = len(_state.subject.samples), result.conversions
-    return Examined(result.verdict, result.rows(), result.notes, _state.backend, engine, *counts)
+    _state.result = result = examination.examine(_state.subject, _survey, _step)
+    rows, engine = result.rows(), torch.backends.quantized.engine
+    suspects = [
+        (x.verdict.name, "" if x.layer is None else rows[x.layer].op) for x in result.suspects
+    ]
+    about = len(_state.subject.samples), result.conversions, result.doubt, suspects
+    return Examined(result.verdict, rows, result.notes, _state.backend, engine, *about)
 
 
-def findings(own: Sequence[Stored], bundled: Sequence[Stored]) -> list[LayerFinding]:
-    return [_finding(x, own, bundled) for x in _state.result.suspects] if _state.result else []
-
-
-def _finding(suspect: "Suspect", own: Sequence[Stored], bundled: Sequence[Stored]) -> LayerFinding:
-    from quantfuzz.models import trial
-
-    survey, result, settings = _state.survey, _state.result, _state.settings
-    assert survey is not None
-    assert result is not None
-    layer, cut, verdict = suspect.layer, suspect.cut, suspect.verdict
-    experiments = Experiments(settings, _state.backend, verdict.name in OF_THE_CONVERTER)
-    reduction = Reduction(verdict, experiments, own, bundled)
-    for depth in (0, 1):
-        if layer is None and verdict.name == "crash":
-            work = partial(
-                trial.cuts_of, survey, survey.inner, range(len(survey.layers)), depth=depth
-            )
-            cuts = _step("cutting out each layer", work)
-            jsonfile.write_text(_state.progress, "looking for a layer that crashes alone")
-            layer = None if isinstance(cuts, Verdict) else reduction.first_failing(cuts)
-            cut = None if layer is None else cuts[layer]
-    row = None if layer is None else result.rows()[layer]
-    if cut is None or row is None:
-        note = "There is no reduced case, as no single layer is known to fail."
-        return LayerFinding(row, verdict, Reproducer(notes=(note,)))
-    jsonfile.write_text(_state.progress, f"reducing {row.name}")
-    worker.sandbox.close()
-    reproducer = reduction.of(cut, suspect.wider)
-    if settings.onnx and not reproducer.finding and verdict.name in OF_THE_CONVERTER:
-        note = f"A case is exported afresh, so the fault may be in {settings.onnx} itself."
-        reproducer = replace(reproducer, notes=(*reproducer.notes, note))
-    return LayerFinding(row, verdict, reproducer)
+def settle(number: int, known: KnownBugs, arguments: list[str]) -> tuple[Settled, Hits]:
+    assert _state.result is not None
+    jsonfile.write_text(_state.progress, "reducing a failure")
+    return findings.settle(_state.result.suspects[number], _state.result.rows(), known, arguments)
 
 
 def _survey(bench: "Bench") -> "Survey":

@@ -1,20 +1,20 @@
 """Runs and remembers the conversions of one model, and bisects over the layers to return."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from quantfuzz.core.verdict import Verdict
+from quantfuzz.generators.case import Case
 from quantfuzz.models import probing, trial
-from quantfuzz.models.books import Cut, Kept
+from quantfuzz.models.books import Cut, Kept, Suspect
 from quantfuzz.models.survey import Survey
 from quantfuzz.models.trial import Bench, Trial
-from quantfuzz.oracle.account import Account, Judgement
+from quantfuzz.oracle.drift import Drift
 
-# Legal conversions of one model drift about equally far. This many times as far, and half a step
-# more, is not rounding.
-_FAR = 3
+_SEARCH_SECONDS = 120  # for the layer on which a converter crashes
 
 # Does a step of the check under a title. It gives a Verdict instead if the step's process died.
 Runner = Callable[[str, Callable[[Bench], Any]], Any]
@@ -34,10 +34,17 @@ class Trials:
         if kept not in self.done:
             count = len(self._survey.layers)
             returned = len(kept) + sum(layer.output is not None for layer in self._survey.layers)
-            how = f"with {returned} of {count} layers returned" if kept else "as given"
+            how = (
+                f"with {returned} of {count} layers returned"
+                if kept
+                else "with only its own outputs"
+            )
             found = self._run(f"the model {how}", partial(trial.attempt, self._survey, kept, known))
-            self.done[kept] = _as_trial(kept, found)
-        return _unbroken(self.done[kept])
+            found = _as_trial(kept, found)
+            self.done[kept] = replace(
+                found, suspects=tuple(self.with_cuts(x, kept) for x in found.suspects)
+            )
+        return self.done[kept]
 
     def probed(self, layers: Sequence[int]) -> Trial | None:
         """Of these linear layers alone."""
@@ -46,11 +53,18 @@ class Trials:
         if found is None:
             return None
         self.probes += 1
-        return _unbroken(_as_trial((), found))
+        found = _as_trial((), found)
+        alone = partial(partial, probing.cuts_of, self._survey)
+        suspects = (replace(x, cuts=partial(self._cuts, alone(x.layer))) for x in found.suspects)
+        return replace(found, suspects=tuple(suspects))
 
-    def thinned(self, kept: Kept, strides: Sequence[int]) -> Iterator[Trial]:
+    def thinned(
+        self, kept: Kept, strides: Sequence[int], always: Collection[int] = ()
+    ) -> Iterator[Trial]:
         """With every n-th layer, so that each run of n in a row can fuse in one of them."""
-        return (self.of(kept[start::stride]) for stride in strides for start in range(stride))
+        for stride in strides:
+            for start in range(stride):
+                yield self.of(tuple(x for x in kept if x in kept[start::stride] or x in always))
 
     def fewest_hidden(self, kept: Kept, shows: Callable[[Trial], bool]) -> Trial:
         """Bisects for a short run of layers that, when not returned, show what all of them do."""
@@ -67,35 +81,41 @@ class Trials:
         stop = edge(len(kept), 0, partial(hiding, 0))
         return hiding(edge(0, stop, lambda start: hiding(start, stop)), stop)
 
-    def cut(self, kept: Kept, layer: int) -> Cut | None:
-        cuts = self._run("cutting out a layer", partial(trial.cuts_of, self._survey, kept, [layer]))
-        return None if isinstance(cuts, Verdict) else cuts[layer]
+    def drifts(self, half_arithmetic: bool) -> dict[int, Drift]:
+        work = partial(trial.drifts_of, self._survey, half_arithmetic)
+        if isinstance(found := self._run("simulating the legal roundings", work), Verdict):
+            raise BrokenStep(found)
+        return dict(found)
 
-    def distance(self, one: Trial) -> float:
-        """Of the final outputs from PyTorch's: the root mean square, in steps."""
-        finals = self._finals(one)
-        return math.sqrt(finals.squared_difference / max(finals.evidence.checked, 1))
+    def with_cuts(self, suspect: Suspect, kept: Kept) -> Suspect:
+        """Let the suspect's layer be cut out. If a crash names none, any may show it."""
+        if suspect.layer is not None:
+            layers = [suspect.layer]
+        else:
+            is_crash = suspect.verdict.name == "crash"
+            kept, layers = self._survey.inner, [*range(len(self._survey.layers) * is_crash)]
+        work = partial(trial.cuts_of, self._survey, kept, layers, suspect.verdict.sample)
+        return replace(suspect, cuts=partial(self._cuts, work)) if layers else suspect
 
-    def limit(self, sharp: Trial, given: Trial) -> float:
-        """The distance that rounding explains, or a lower bound of it that `given` is within."""
-        legal = [sharp, *(x for x in self.done.values() if x.verdict.name == "pass")]
-        most = max(map(self.distance, legal))
-        if self.distance(given) > _FAR * most + 0.5:
-            work = partial(trial.rounding_drift, self._survey, sharp.kept)
-            if isinstance(squared := self._run("the drift of rounding", work), Verdict):
-                raise BrokenStep(squared)
-            most = max(most, math.sqrt(squared / self._finals(sharp).evidence.checked))
-        return _FAR * most + 0.5
+    def _cuts(self, work: Callable[..., Any]) -> Iterator[tuple[int, Cut]]:
+        """Yield the layers alone, and then with those around them, for a fault in a rewrite."""
+        deadline, seen = time.monotonic() + _SEARCH_SECONDS, set()
+        for depth in (0, 2, 1):
+            cuts = self._run("cutting out layers", partial(work, depth=depth))
+            for layer, cut in () if isinstance(cuts, Verdict) else cuts.items():
+                kind = _kind(cut) if isinstance(cut, Case) else cut
+                if kind not in seen and (len(cuts) == 1 or time.monotonic() < deadline):
+                    seen.add(kind)
+                    yield layer, cut
 
-    def _finals(self, one: Trial) -> Account:
-        return Judgement(one.accounts).finals
+
+def _kind(case: Case) -> str:
+    nodes = [(x.op, x.relu, x.args, x.parameters) for x in case.graph.nodes]
+    return repr([[item.shape for item in case.graph.inputs], nodes])
 
 
 def _as_trial(kept: Kept, found: Trial | Verdict) -> Trial:
-    return found if isinstance(found, Trial) else Trial(kept, found)
-
-
-def _unbroken(found: Trial) -> Trial:
+    found = found if isinstance(found, Trial) else Trial(kept, found)
     if found.verdict.name == "harness-error":
         raise BrokenStep(found.verdict)
     return found

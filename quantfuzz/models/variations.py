@@ -29,7 +29,8 @@ def with_variations(model: Any, given: Sequence[Arguments], count: int) -> list[
     found = _variations(given, [role == varying for role in roles])
     # A model may insist on the range or the order of its input.
     taken = (args for args in found if not samples.why_refused(model, args))
-    more = list(islice(taken, max(count - len(given), 0)))
+    telling = sum(not all(map(_is_blank, flat_tensors(args))) for args in given)
+    more = list(islice(taken, max(count - telling, 0)))
     if more and varying != "mask" and "mask" in roles:
         tensors = zip(flat_tensors(more[-1]), roles, strict=True)
         padded = samples.arranged(
@@ -67,8 +68,7 @@ def _varied(leaf: Tensor, gain: float, generator: torch.Generator) -> Any:
     if leaf.is_quantized:
         per_tensor = leaf.qscheme() == torch.per_tensor_affine
         return _compat.quantized_like(values, leaf) if per_tensor else leaf
-    # Such as the zeros of an export.
-    is_blank = leaf.numel() > 1 and bool((values.double() == values.flatten()[0].double()).all())
+    is_blank = _is_blank(leaf)
     if leaf.is_floating_point():
         noise = torch.randn(leaf.shape, generator=generator) if is_blank else values.double()
         return (noise * gain).to(leaf.dtype)
@@ -76,6 +76,12 @@ def _varied(leaf: Tensor, gain: float, generator: torch.Generator) -> Any:
         top = max(int(values.max()) + 1, _SOME_IDS if gain == 1 else 2)
         return torch.randint(top, leaf.shape, generator=generator).to(leaf.dtype)
     return values
+
+
+def _is_blank(leaf: Tensor) -> bool:
+    """Whether all its elements are equal, as in the zeros that a model is exported with."""
+    values = codes(leaf).flatten().double()
+    return len(values) > 1 and bool((values == values[0]).all())
 
 
 def _padded(mask: Tensor) -> Tensor:

@@ -18,6 +18,7 @@ from quantfuzz.report.merge import Merged, MergedFinding, merged
 
 # A finding's folder has its target and tolerance.
 _FOR_REPLAY = ("converter", "options", "compile_only", "timeout", "memory")
+_MOST_AVOIDED = 5  # the report lists the rest
 
 
 def lines(config: pytest.Config, folders: Sequence[str]) -> list[str]:
@@ -38,6 +39,8 @@ def _lines(result: Merged, project: Project) -> Iterator[str]:
     if of_pytorch := [finding for finding in result.known if finding.verdict in OF_PYTORCH]:
         yield f"known  {counted(len(of_pytorch), 'bug')} in PyTorch itself"
     yield from (f"known  {_title(x)}" for x in result.known if x.verdict not in OF_PYTORCH)
+    for title, cases in result.avoided.most_common(_MOST_AVOIDED):
+        yield f"avoided  {title} ({counted(cases, 'case')})"
     for finding in result.new:
         fails = finding.fails or project.settings.fail_on_pytorch
         yield f"NEW    {_title(finding)}" if fails else f"new    {_title(finding)}; fails no test"

@@ -39,6 +39,9 @@ def _parts(merged: Merged) -> Iterator[str]:
     if merged.known:
         yield "### Known findings"
         yield from _findings(merged.known)
+    if merged.avoided:
+        yield "### Avoided"
+        yield from _table(["Trigger of the known bug", "Cases"], merged.avoided.most_common())
     yield from _layers(merged)
     yield from _coverage(merged)
     yield "### Runs"

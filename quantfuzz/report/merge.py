@@ -93,6 +93,12 @@ class Merged:
         return added(run.summary.verdicts for run in self.runs)
 
     @property
+    def avoided(self) -> Counter[str]:
+        """Count the cases that were drawn again, by the known bug whose trigger they had."""
+        bugs = (bug for run in self.runs for bug in run.summary.avoided)
+        return added({f"{bug.component}: {bug.title}": bug.cases} for bug in bugs)
+
+    @property
     def harness_errors(self) -> int:
         return sum(run.summary.harness_errors for run in self.runs)
 

@@ -67,6 +67,12 @@ class Covered(_Stored):
     holes: Mapping[str, tuple[str, ...]] = {}
 
 
+class Avoided(_Stored):
+    component: str = ""
+    title: str = ""
+    cases: Count = 0
+
+
 class Summary(_Stored):
     cases: Count
     verdicts: Counts
@@ -88,6 +94,8 @@ class Summary(_Stored):
     harness_errors: Count = 0
     unsettled: Count = 0
     skipped: Count = 0
+    doubt: str | None = None
+    avoided: tuple[Avoided, ...] = ()
     pinned: Share = 0
     ops: Mapping[str, Counts] = {}
     declined: Counts = {}
@@ -148,6 +156,8 @@ class Run:
             yield f"harness errors: {summary.harness_errors}; see its folder harness-errors"
         if not (summary.finished or summary.interrupted):
             yield "it is still running, or was killed; this is what it had saved"
+        elif summary.doubt and not any(x.fails for x in summary.findings):
+            yield summary.doubt.partition("; ")[0]
         elif not any(summary.verdicts.get(name) for name in _TELLING):
             yield "no case was conclusive"
         elif summary.unsettled and not any(x.fails for x in summary.findings):

@@ -10,6 +10,8 @@ from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.graph import Input, Node, Quantization, WeightQuantization
 from quantfuzz.generators.pruning import before_rounding, keep_nodes
 
+_PLAIN = Quantization(scale=0.01, zero_point=128)
+
 
 def return_everything(case: Case) -> Case:
     names = [item.name for item in case.graph.inputs]
@@ -26,7 +28,8 @@ def only_quantize(case: Case) -> Case:
     inputs: list[Input] = []
     nodes: list[Node] = []
     for name, samples in floats.items():
-        if grid := graph.quantization(name):
+        is_first = not (graph.grids or nodes)  # a case in float has no scale, and gets a plain one
+        if grid := graph.quantization(name) or (_PLAIN if is_first else None):
             source, result = f"t{2 * len(nodes)}", f"t{2 * len(nodes) + 1}"
             inputs.append(Input(name=source, samples=samples))
             nodes.append(
@@ -42,7 +45,7 @@ def only_quantize(case: Case) -> Case:
 def only_requantize(case: Case) -> Case:
     """The last node's change of grid alone, for a bug in that which any op would show."""
     last = case.graph.nodes[-1]
-    if not (last.quantization and case.graph.quantization(last.inputs[0])) or last.parameters:
+    if not (last.quantization and case.graph.quantization(last.inputs[0])):
         return case
     return keep_nodes(case, [as_requantize(last)])
 
@@ -64,7 +67,6 @@ def stand_in(case: Case, op: str) -> Case:
     """One plain "linear" or "conv2d" in place of the graph, for flows that need something to do."""
     graph, rng = case.graph, np.random.default_rng(0)
     spatial = (1, 1) if op == "conv2d" else ()
-    grid = Quantization(scale=0.01, zero_point=128)
     shape = (graph.sample_count, graph.batch[2] if graph.batch else 1, 2, *spatial)
     node = Node(
         op=op,
@@ -72,10 +74,12 @@ def stand_in(case: Case, op: str) -> Case:
         outputs=("t1",),
         parameters={"weight": Array(np.reshape([0.5, 0.25], (1, 2, *spatial)))},
         weight_quantization=WeightQuantization(scales=(0.01,), zero_points=(0,)),
-        quantization=(grid,),
+        quantization=(_PLAIN,),
         spelling="module",
     )
-    source = Input(name="t0", samples=Array(rng.uniform(-1, 1, shape).round(2)), quantization=grid)
+    source = Input(
+        name="t0", samples=Array(rng.uniform(-1, 1, shape).round(2)), quantization=_PLAIN
+    )
     outputs = ("t0", "t1") if len(graph.outputs) > 1 else ("t1",)
     plain = graph.replace(inputs=(source,), constants=(), nodes=(node,), outputs=outputs)
     return case.replace(graph=plain)

@@ -89,15 +89,15 @@ def with_option(key: str, value: str | None) -> Edit:
     return edit
 
 
-def with_options(options: Mapping[str, str]) -> Edit:
-    return lambda case: case.replace(options=options)
+def with_engine(engine: str) -> Edit:
+    return lambda case: case.replace(engine=engine)
 
 
 def of_wrapping(case: Case, variants: Mapping[str, Sequence[str]]) -> Iterator[Edit]:
     """Of all that surrounds the nodes."""
     yield from (with_option(key, values[0]) for key, values in variants.items())
     yield from (partial(_without_roundtrip, name) for name in case.roundtrips)
-    yield lambda case: case.replace(engine="x86")
+    yield with_engine("x86")
     yield on_graph(batch=None)
     for change in ({"list_input": False}, {"container": "tuple"}, {"branch": False}):
         yield on_graph(**change)
@@ -128,12 +128,12 @@ def without_calibration(case: Case) -> Case:
     return on_inputs(lambda item: item.replace(calibration=None))(case)
 
 
-def of_calls(case: Case, keep_outputs: bool = False) -> Iterator[Edit]:
+def of_calls(case: Case) -> Iterator[Edit]:
     """Of outputs, spellings and arguments."""
     used = {name for node in case.graph.nodes for name in node.inputs}
     last = [name for name in case.graph.outputs if name not in used]
     returned = [*(name for name in case.graph.outputs if name in used), *last[::-1]]
-    yield from (partial(_without_output, name) for name in returned if not keep_outputs)
+    yield from (partial(_without_output, name) for name in returned)
     yield from (partial(_as_input, item.name) for item in case.graph.constants)
     for index, node in enumerate(case.graph.nodes):
         op = OPS[node.op]

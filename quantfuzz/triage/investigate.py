@@ -1,28 +1,36 @@
-"""Reduces a failure, finds out what it depends on, and makes it a finding."""
+"""Reduces a failure until it is a known bug, or else makes a finding of what it depends on."""
 
+import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from quantfuzz.checking.drawing import options_of
 from quantfuzz.core.backend import Build, BuiltIn, Options
+from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import TIMEOUT
 from quantfuzz.core.targets import CPU, EMULATED, kind_of
-from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
+from quantfuzz.core.verdict import OF_THE_CONVERTER, VALUES, Verdict
 from quantfuzz.findings import traits
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.finding import Finding
 from quantfuzz.findings.matcher import MAX_MATCHED_NODES, Matcher
+from quantfuzz.findings.stored_verdict import message_of
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.domain import why_no_engine
-from quantfuzz.generators.flows import ENGINES
+from quantfuzz.generators.flows import ENGINES, FLOWS
 from quantfuzz.triage import edits
 from quantfuzz.triage.diagnosis import diagnosis
 from quantfuzz.triage.experiments import Experiments
+from quantfuzz.triage.known import Known, KnownBugs
 from quantfuzz.triage.reduce import Reducer
 
 _HASTE = 6  # a hang is reduced under this fraction of the time limit, and then confirmed
 _TRIES = 3  # before a failure is said not to repeat
+# A bug that no variant shows by more than this many steps does not explain an error that is four
+# times its largest. Most bugs reach the whole range on some input, and get no such bound.
+_FEW_STEPS, _HEADROOM = 16, 4
+_SHORTEST_MESSAGE = 12  # characters; a shorter phrase tells no two exceptions apart
 _UNFINISHED = "Reducing it did not finish; give --reduce more time."
 
 
@@ -33,7 +41,7 @@ class _BuildTrials:
 
     def keeps(self, build: Build) -> bool:
         case = self.reducer.case.replace(options=build)
-        return case == self.reducer.case or self.reducer.attempt(case, at_any_cost=True)
+        return case == self.reducer.case or self.reducer.attempt(case)
 
     def judge(self, build: Build, compile_only: bool = False) -> Verdict | None:
         settings = self.experiments.settings
@@ -42,51 +50,84 @@ class _BuildTrials:
 
 
 class Investigation:
-    def __init__(self, failure: Failure, experiments: Experiments) -> None:
-        experiments, failure = experiments.with_own_build(failure)
-        experiments, settings = experiments.around(failure.case), experiments.settings
-        self._original, self._settings, self._backend = failure, settings, experiments.backend
-        self._experiments = replace(experiments, deadline=time.monotonic() + settings.reduce)
-        self._reducer = Reducer(failure.case, failure.verdict, self._experiments.judge)
+    def __init__(self, failure: Failure, experiments: Experiments, known: KnownBugs) -> None:
+        self._original = failure = experiments.take_on(failure)
+        self._experiments, self._known = experiments, known
+        self._settings, self._backend = experiments.settings, experiments.backend
+        self._reducer = Reducer(failure, experiments, known)
+        self._trials = _BuildTrials(self._reducer, experiments)
         self._on_cpu: Verdict | None = None  # where that differs from the target's
+        self.blamed = failure.suspects  # the nodes of the original that it is cut down to
 
-    def finding(self) -> Finding:
-        reducer, experiments, timeout = self._reducer, self._experiments, self._settings.timeout
-        if not self._settings.reduce:
-            return self._unreduced("It is not reduced, as --reduce is 0.")
-        hung = reducer.verdict.symptom == TIMEOUT
-        self._change(timeout=timeout / (_HASTE if hung else 1))
+    def outcome(self) -> Known | Finding:
+        """Give the active entry that the reduced case matches, or else a new finding."""
+        found, experiments = self._reduce(), self._experiments
+        self._change(timeout=self._settings.timeout)
+        if not isinstance(found, str):
+            return found
+        notes = [found, *self._where(None), *self._original.notes]
+        failure = self._reducer.failure
+        known = self._known.with_this_case(failure)
+        return known or Finding.unreduced(failure, notes, experiments.settings, self._backend)
+
+    def _reduce(self) -> Known | Finding | str:
+        """A string says why the failure could not be reduced."""
+        reducer, experiments, budget = self._reducer, self._experiments, self._settings.reduce
+        if self._known.explaining(reducer.failure, implied=True):  # only reducing it can tell
+            budget = max(budget, Settings.reduce)
+        if not budget:
+            return "It is not reduced, as --reduce is 0."
+        experiments.deadline = time.monotonic() + budget
+        if reducer.verdict.symptom == TIMEOUT:
+            self._change(timeout=self._settings.timeout / _HASTE)
         self._prefer_cpu()
         if obstacle := self._why_not_reducible():
-            return self._unreduced(obstacle)
-        drawn = {k: x for k, x in experiments.variants.items() if k not in self._settings.options}
-        trials = _BuildTrials(reducer, experiments)
-        self._simplify_build(trials)
-        reducer.reduce(drawn if experiments.converts else {})
-        self._simplify_build(trials)
+            return obstacle
+        reducer.cut()
+        self.blamed = list(reducer.case.graph.nodes)
+        self._simplify_build()
+        # Once the failure is seen to need every condition of an entry, the rest is cosmetic.
+        seen = None
+        while seen != reducer.case and (match := self._known.explaining(reducer.failure)):
+            seen = reducer.case
+            if reducer.needs_trigger(match[1]) and not experiments.ran_out:
+                return match[0]
+        reducer.simplify()
+        self._simplify_build()
         self._prefer_cpu()
+        if experiments.ran_out:
+            return _UNFINISHED
+        # Where observers place the quantize steps, no case can have one alone.
+        match = self._known.explaining(reducer.failure, FLOWS[reducer.case.flow].calibrates)
+        return match[0] if match else self._finding()
+
+    def _finding(self) -> Finding | str:
+        reducer, experiments = self._reducer, self._experiments
         flows, engines, failing = self._flows(), self._engines(), self._failing_options()
-        is_finished = not experiments.ran_out
+        if experiments.ran_out:
+            return _UNFINISHED
         reducer.polish()
-        guilty = self._backend.pinpoint(reducer.case.options, trials) if self._is_built else []
+        guilty = (
+            self._backend.pinpoint(reducer.case.options, self._trials) if self._is_built else []
+        )
         shown = reducer.shortest()
-        self._change(timeout=timeout)
-        in_full_time = hung and experiments.attempt(reducer.case, experiments.settings, True)
-        if in_full_time and in_full_time.symptom != TIMEOUT:
+        self._change(timeout=self._settings.timeout)
+        again = experiments.attempt(reducer.case, experiments.settings, experiments.converts)
+        if reducer.verdict.symptom == TIMEOUT != again.symptom:
             reducer.case, reducer.verdict = self._original.case, self._original.verdict
-            return self._unreduced("No smaller case is slow enough.")
-        if not is_finished:
-            return self._unreduced(_UNFINISHED)
+            return "No smaller case is slow enough."
         matcher = self._matcher(failing).replace(flows=flows, engines=engines)
         needs = [*failing, *reducer.case.roundtrips, *self._backend.build_keys[: bool(guilty)]]
         needs += [f"{key}={x}" for key, values in failing.items() for x in values]
         needs += [f"{key}={x}" for key, x in self._settings.options.items()]
         slip = diagnosis(reducer.failure)
         notes = [*filter(None, [slip]), *guilty, *_conditions(matcher, failing)]
-        notes += self._where(reducer.case.options)
-        return Finding.of(
+        notes += [*self._where(reducer.case.options), *self._original.notes]
+        finding = Finding.of(
             reducer.failure, shown, matcher, needs, notes, experiments.settings, self._backend
         )
+        varies = again.got is not None and not reducer.verdict.is_predicted_by(again.got)
+        return replace(finding, entry=finding.entry.replace(varies=varies))
 
     @property
     def _is_built(self) -> bool:
@@ -95,9 +136,9 @@ class Investigation:
         is_early = verdict.stage in ("convert", "import") or verdict.blames_exporter
         return verdict.name in OF_THE_CONVERTER and not is_early
 
-    def _simplify_build(self, trials: _BuildTrials) -> None:
+    def _simplify_build(self) -> None:
         if self._experiments.converts:
-            self._backend.simplify(self._reducer.case.options, trials)
+            self._backend.simplify(self._reducer.case.options, self._trials)
 
     def _change(self, **settings: object) -> None:
         self._experiments.settings = replace(self._experiments.settings, **settings)  # type: ignore[arg-type]
@@ -132,11 +173,6 @@ class Investigation:
         if self._experiments.ran_out:
             return _UNFINISHED
         return f"It is flaky: it did not repeat in {_TRIES} tries, and is not reduced."
-
-    def _unreduced(self, note: str) -> Finding:
-        settings = replace(self._experiments.settings, timeout=self._settings.timeout)
-        notes = [note, *self._where(None)]
-        return Finding.unreduced(self._reducer.failure, notes, settings, self._backend)
 
     def _where(self, reduced: Build | None) -> Iterator[str]:
         """The notes on the target and the options that it was seen with."""
@@ -176,7 +212,8 @@ class Investigation:
         reducer, settings, found = self._reducer, self._experiments.settings, {}
         defaults = self._backend.default_options()
         # What a built-in converter takes follows its options, and must not pass for their effect.
-        trials = replace(self._experiments, is_probe=isinstance(self._backend, BuiltIn))
+        if isinstance(self._backend, BuiltIn):
+            self._experiments.backend = replace(self._backend, accepts=None)
         for key, values in self._experiments.variants.items():
             own = options_of(self._backend, reducer.case, settings)[key]
             if key in settings.options:  # a user's converter gets no value but the one asked for
@@ -184,8 +221,7 @@ class Investigation:
             verdicts = {own: reducer.verdict}
             for value in set(values) - {own} if self._experiments.converts else ():
                 other = replace(settings, options={**settings.options, key: value})
-                now = trials.judge(reducer.case, other)
-                self._experiments.ran_out |= trials.ran_out
+                now = self._experiments.judge(reducer.case, other)
                 if now and now.is_like(reducer.verdict):
                     verdicts[value] = now
             if self._experiments.converts and verdicts.keys() != {own, *values}:
@@ -198,23 +234,36 @@ class Investigation:
 
     def _matcher(self, failing: Options) -> Matcher:
         failure, shapes = self._reducer.failure, evaluate.shapes(self._reducer.case.graph)
-        case, verdict, nodes = failure.case, failure.verdict, failure.suspects[-MAX_MATCHED_NODES:]
+        case, verdict = failure.case, failure.verdict
+        nodes = [] if self._reducer.needs_no_op else failure.suspects[-MAX_MATCHED_NODES:]
         needed = {x for x in traits.case_traits(case, verdict) if not x.startswith("option ")}
         needed.update(trait for node in nodes for trait in traits.node_traits(case, node, shapes))
         for key in failing.keys() - self._settings.options.keys():
             needed.add("|".join(f"option {key}={value}" for value in failing[key]))
         needed.update(self._backend.needed_traits(case.options))
         is_its_own = verdict.name in OF_THE_CONVERTER and not verdict.blames_exporter
+        distance = max([verdict.distance, *self._reducer.distances])
+        is_bounded = verdict.symptom == VALUES and distance <= _FEW_STEPS
         return Matcher.model_validate(
             {
                 "converters": [self._backend.name] * is_its_own,
                 "verdict": verdict.name,
                 "stage": verdict.stage,
                 "symptoms": [verdict.symptom],
-                "ops": [] if self._reducer.needs_no_op else [node.op for node in nodes],
+                "ops": [node.op for node in nodes],
                 "when": sorted(needed),
+                "message": _phrase(verdict.explanation) if is_its_own else "",
+                "avoid": bool(nodes or needed),
+                "max_steps": _HEADROOM * round(distance) if is_bounded else None,
             }
         )
+
+
+def _phrase(explanation: str) -> str:
+    """Give the longest part of an exception's message that has no number or quoted name."""
+    message = (message_of(explanation) or "").partition("\n")[0].partition(": ")[2]
+    longest = max(re.split(r"\S*\d\S*|['\"`(\[].*?['\"`)\]]", message), key=len).strip()
+    return longest if len(longest) >= _SHORTEST_MESSAGE else ""
 
 
 def _conditions(matcher: Matcher, failing: Options) -> Iterator[str]:

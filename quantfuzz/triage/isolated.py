@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 from typing import TypeVar
 
 from quantfuzz.backends import built_in
@@ -14,11 +15,14 @@ from quantfuzz.core import environment
 from quantfuzz.core.backend import Backend
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Settings
-from quantfuzz.core.stages import RELEASE, TIMEOUT, Stage, Stages
+from quantfuzz.core.stages import RELEASE, Stage, Stages
 from quantfuzz.core.targets import EMULATED, is_cpu, kind_of
 from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
+from quantfuzz.findings.folder import CASE_FILE
 from quantfuzz.generators.case import Case
+from quantfuzz.generators.evaluate import InvalidGraphError, check_sizes
 from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.jsonfile import FileError
 from quantfuzz.workers import worker
 from quantfuzz.workers.sandbox import Death
 
@@ -39,10 +43,9 @@ _BUSY_GPU = re.compile(
     r"|cudaError(MemoryAllocation|DevicesUnavailable)",
     re.IGNORECASE | re.DOTALL,
 )
-_CARDS = ("real card", "emulated card")
 _NOBODY = Backend(convert=lambda job: None)  # for a check of PyTorch alone
 
-_stalls = 0  # timeouts in this worker that did not repeat
+_emulates = False  # whether the last case for CUDA ran on the emulator
 
 
 def modules_for(*converters: str) -> tuple[str, ...]:
@@ -87,45 +90,40 @@ def is_accepted(case: Case, settings: Settings) -> bool:
     return ask(partial(drawing.is_accepted, case=case), settings)
 
 
-def check(case: Case, settings: Settings) -> Verdict:
-    """As `attempt`, but one stall of the machine is no timeout. A second may be a flaky hang."""
-    global _stalls
-    verdict = attempt(case, settings)
-    if verdict.symptom != TIMEOUT:
-        return verdict
-    again = attempt(case, settings)
-    _stalls += again.symptom != TIMEOUT
-    if again.symptom == TIMEOUT or _stalls > 1:
-        return verdict
-    return replace(again, remark="A first try timed out, and a second did not.")
+def check(case: Case, settings: Settings, converts: bool = True) -> Verdict:
+    """Check the case. Raises InvalidGraphError if it describes no quantized model.
 
-
-def attempt(case: Case, settings: Settings, converts: bool = True) -> Verdict:
-    """Raises InvalidGraphError if the case describes no quantized model."""
-    past = set(worker.sandbox.past)
+    A death that earlier cases may have caused is tried again, in a fresh sandbox.
+    """
+    first = _once(case, settings, converts)
+    is_busy = first.name == "crash" and _BUSY_GPU.search(first.explanation)
+    is_doubtful = first.died and (first.name not in OF_THE_CONVERTER or first.symptom == "memory")
+    if not (is_busy or is_doubtful):
+        return first
+    worker.sandbox.close()
     verdict = _once(case, settings, converts)
-    is_converters = verdict.name in OF_THE_CONVERTER
-    if _BUSY_GPU.search(verdict.explanation) and verdict.name == "crash":
-        worker.sandbox.close()
-        if _BUSY_GPU.search((verdict := _once(case, settings, converts)).explanation):
-            raise SetupError("the GPU is busy or out of memory; free it, or lower --jobs")
-    if not verdict.died or verdict.symptom == TIMEOUT:
+    if is_busy and _BUSY_GPU.search(verdict.explanation):
+        raise SetupError("the GPU is busy or out of memory; free it, or lower --jobs")
+    if is_busy or not converts:
         return verdict
-    # The next sandbox is fresh, so nothing from earlier cases can be the cause.
-    if verdict.symptom == "memory" and past:
-        again = _once(case, settings, converts)
-        remark = "Memory that earlier cases left behind passed the limit, so something leaks."
-        return again if again.symptom == "memory" else replace(again, remark=remark)
-    if past and (not is_converters or "faulty kernel" in past):
-        again = _once(case, settings, converts)
-        if not again.is_failure and "faulty kernel" in past:
-            return replace(again, remark="A first try died, after a faulty kernel of PyTorch's.")
-        if not again.is_failure:
-            return _as_the_converters(verdict) if "converter" in past else verdict
-        verdict = again
-    if verdict.died and verdict.name == "harness-error" and converts:
-        return verdict if _once(case, settings, False).died else _as_the_converters(verdict)
-    return verdict
+    if verdict.is_failure:
+        is_ours = verdict.died and verdict.name == "harness-error"
+        needs_converter = is_ours and not _once(case, settings, False).died
+        return _as_the_converters(verdict) if needs_converter else verdict
+    remark = "Memory that earlier cases left behind passed the limit, so something leaks."
+    return (
+        replace(verdict, remark=remark) if first.symptom == "memory" else _as_the_converters(first)
+    )
+
+
+def check_stored(case: Case, path: Path, settings: Settings, converts: bool = True) -> Verdict:
+    """Check a case from this file or folder, which is named if its graph is not valid."""
+    try:
+        check_sizes(case.graph)
+        return check(case, settings, converts)
+    except InvalidGraphError as error:
+        file = path / CASE_FILE if path.is_dir() else path
+        raise FileError(file, f"graph.nodes: {str(error).splitlines()[0]}") from None
 
 
 def _as_the_converters(verdict: Verdict) -> Verdict:
@@ -135,27 +133,33 @@ def _as_the_converters(verdict: Verdict) -> Verdict:
 
 
 def _once(case: Case, settings: Settings, converts: bool) -> Verdict:
+    global _emulates
     _preload(settings.converter)
-    cards = {_CARDS[settings.target == EMULATED]} if kind_of(settings.target) == "cuda" else set()
-    if cards and worker.sandbox.past & (set(_CARDS) - cards):
+    if (
+        converts
+        and kind_of(settings.target) == "cuda"
+        and _emulates != (settings.target == EMULATED)
+    ):
+        _emulates = not _emulates
         worker.sandbox.close()  # the emulator takes TVM's CUDA runtime over for good
     loads = converts or (FLOWS[case.flow].exports and profile(settings).has_quantizer)
     if loads:
         profile(settings)
     try:
         work = partial(_check, case, settings, converts, loads)
-        verdict = worker.sandboxed(work, settings.timeout, settings.memory)
+        verdict = worker.sandboxed(work, settings.timeout, settings.memory, not converts)
     except Death as death:
         return death.verdict.on(settings.target)
-    # A faulty kernel may have written past its buffer, which a later case would be blamed for.
-    is_faulty = verdict.name == "reference-bug" and verdict.bounds is not None
-    worker.sandbox.past |= {"pytorch", *["converter"] * converts, *["faulty kernel"] * is_faulty}
-    worker.sandbox.past |= cards
+    if not converts:
+        return verdict
     if verdict.name == "crash" and not verdict.blames_exporter:
         verdict = replace(verdict, explanation=worker.sandbox.with_output(verdict.explanation))
         environment.require_room(worker.sandbox.folder, verdict.explanation)
-    if not is_cpu(settings.target) and verdict.stage == "run" and verdict.is_finding:
-        worker.sandbox.close()  # after an illegal access, every later call to CUDA fails too
+    # A faulty kernel may have written past its buffer, and after an illegal access every later
+    # call to CUDA fails too. The next case must not be blamed for either.
+    is_on_gpu = not is_cpu(settings.target) and verdict.stage == "run"
+    if verdict.is_finding and (verdict.stage == "reference" or is_on_gpu):
+        worker.sandbox.close()
     return verdict
 
 

@@ -43,12 +43,13 @@ class _Form(NamedTuple):
 
 
 def is_same_bug(earlier: Known, later: Finding, experiments: Experiments) -> bool:
-    """Both must be of one component, and have been reduced to the end."""
-    first, verdict = earlier.entry.matchers[0], later.failure.verdict
+    """Both must have been reduced to the end."""
+    assert later.case is not None
+    first, verdict = earlier.entry.matchers[0], later.verdict
     [second] = later.entry.matchers
-    if first.verdict != second.verdict:
+    if (first.verdict, earlier.entry.component) != (second.verdict, later.entry.component):
         return False
-    a, b = _Form.of(earlier.entry, earlier.case), _Form.of(later.entry, later.failure.case)
+    a, b = _Form.of(earlier.entry, earlier.case), _Form.of(later.entry, later.case)
     if a.slip and b.slip and a.slip != b.slip:
         return False
     if second.covers(first) or any(matcher.covers(second) for matcher in earlier.entry.matchers):

@@ -1,93 +1,215 @@
-"""The reducer, which makes a failing case small and keeps the same failure at each step."""
+"""The reducer, which makes a failing case small and keeps the same failure at each step.
+
+`size` is its one order, and `Reducer._is_interesting` its one predicate. Each variant costs a
+conversion, so edits are tried in groups, and a group is halved only if it loses the failure.
+"""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from quantfuzz.core.stages import TIMEOUT
-from quantfuzz.core.verdict import MOST_CHANGE, ONE_STEP, VALUES, Verdict
+from quantfuzz.core.verdict import MOST_CHANGE, OF_THE_CONVERTER, ONE_STEP, VALUES, Verdict
+from quantfuzz.findings import traits
 from quantfuzz.findings.failure import Failure
+from quantfuzz.findings.matcher import Matcher
+from quantfuzz.generators import evaluate
 from quantfuzz.generators.case import Case
-from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.flows import ENGINES, FLOWS
+from quantfuzz.generators.graph import Node
+from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.pruning import keep_nodes
 from quantfuzz.triage import cuts, edits, scale_edits, size_edits
 from quantfuzz.triage.edits import Edit
+from quantfuzz.triage.experiments import Experiments
+from quantfuzz.triage.known import KnownBugs
 
 _FEW_ELEMENTS = 12  # in all inputs; a smaller case is no easier to read
 _KEPT_SAMPLES = 12  # enough for a right result to be a pass, and a multiple of three batch sizes
 _PERIODS = (61, 7)  # primes, so that no row or vector lane is like the next
+# Removing another trait often brings one of these, as when int8 becomes uint8 with a zero point.
+_MINOR = traits.OF_OBSERVERS | {"full_range", "large"}
 
-# None for a case that is not valid, or not for this converter.
-Judge = Callable[[Case], Verdict | None]
+
+def size(case: Case) -> tuple[int, ...]:
+    """Order cases by their nodes, then by the traits that they need, and then by their elements."""
+    graph, shapes = case.graph, evaluate.shapes(case.graph)
+    found = [x for x in traits.case_traits(case, None) if not x.startswith("option ")]
+    found += [x for node in graph.nodes for x in traits.node_traits(case, node, shapes)]
+    minor = sum(trait in _MINOR for trait in found)
+    return len(graph.nodes), len(found) - minor, minor, _elements(case)
+
+
+def _elements(case: Case) -> int:
+    return sum(math.prod(item.shape) for item in case.graph.sources)
 
 
 class Reducer:
-    def __init__(self, case: Case, verdict: Verdict, judge: Judge) -> None:
-        self.case, self.verdict = case, verdict
+    def __init__(self, failure: Failure, experiments: Experiments, known: KnownBugs) -> None:
+        self.case, self.verdict = failure.case, failure.verdict
         self.needs_no_op = False
-        self._judge = judge
-        self._rejected: list[Case] = []
-        self._smaller_errors: list[tuple[Case, Verdict]] = []  # rejected only for that
+        self.distances: list[float] = []  # of the variants that failed alike
+        self._experiments, self._known = experiments, known
+        self._judged: list[tuple[Case, Verdict | None]] = []
 
     @property
     def failure(self) -> Failure:
         return Failure(self.case, self.verdict)
 
-    def reduce(self, variants: Mapping[str, Sequence[str]]) -> None:
-        self._simplify(edits.of_wrapping(self.case, variants))
+    def judge(self, case: Case) -> Verdict | None:
+        if not (earlier := [verdict for other, verdict in self._judged if other == case]):
+            earlier.append(self._experiments.judge(case))
+            self._judged.append((case, earlier[0]))
+        return earlier[0]
+
+    def fails_alike(self, case: Case) -> bool:
+        verdict = self.judge(case)
+        return verdict is not None and verdict.is_like(self.verdict, any_size=False)
+
+    def attempt(self, case: Case, is_part: bool = False) -> bool:
+        """Take the case if it is interesting. A part computes nothing that the case does not."""
+        verdict = None if case == self.case else self.judge(case)
+        if not (verdict and self._is_interesting(Failure(case, verdict), is_part)):
+            return False
+        self.case, self.verdict = case, verdict
+        self.distances.append(verdict.distance)
+        return True
+
+    def _is_interesting(self, new: Failure, is_part: bool) -> bool:
+        before, now = self.verdict, new.verdict
+        is_milder = now.symptom == ONE_STEP != before.symptom  # that may be another bug
+        is_vaguer = now.output is None and before.output is not None
+        # The right result must stay a pass, so that the case can show a fix.
+        proves_less = before.provable and not (now.provable or is_part)
+        is_worse = is_milder or is_vaguer or proves_less
+        return now.is_like(before) and not is_worse and not self._slips(new, is_part)
+
+    def _slips(self, new: Failure, is_part: bool) -> bool:
+        """Whether the variant turns the failure into a known bug that it was not."""
+        before = {bug.id for bug, _ in self._known.matches(self.failure)}
+        return any(
+            not (bug.is_new or bug.id in before or (is_part and matcher.describes(self.verdict)))
+            and self._known.is_active(bug)
+            for bug, matcher in self._known.matches(new, implied=False)
+        )
+
+    def cut(self) -> None:
+        """Find the fewest nodes that fail."""
+        self._return_everything()
+        nodes = self.failure.suspects or list(self.case.graph.nodes[:1])
+        if not self._keep(nodes[-1:]):
+            self._keep(nodes)
+        while (count := len(nodes := list(self.case.graph.nodes))) > 2:
+            if not (self._keep(nodes[count // 2 :]) or self._keep(nodes[: count // 2])):
+                break
+        for node in self.case.graph.nodes[::-1]:
+            rest = [other for other in self.case.graph.nodes if other != node]
+            if rest and not self._keep(rest) and self.verdict.bounds:
+                self.attempt(keep_nodes(self.case, rest, unrounded=True), is_part=True)
+        self._find_cause()
+
+    def _keep(self, nodes: Sequence[Node]) -> bool:
+        """Their operands may need the layout that many kernels give their results."""
+        parts = (keep_nodes(self.case, nodes, channels_last) for channels_last in (False, True))
+        return any(self.attempt(part, is_part=True) for part in parts)
+
+    def _return_everything(self) -> None:
+        """Name the first wrong tensor, whose error later nodes may have magnified."""
+        verdict, graph = self.verdict, self.case.graph
+        hidden = {x for node in self.failure.suspects for x in node.inputs} - set(graph.outputs)
+        if verdict.symptom in (ONE_STEP, VALUES) and (hidden or verdict.output is None):
+            now = self.judge(shown := cuts.return_everything(self.case))
+            # A fault that needs the tensors hidden takes its drift with it.
+            if now and now.is_like(verdict) and now.drift >= (1 - MOST_CHANGE) * verdict.drift:
+                self.case, self.verdict = shown, now
+
+    def _find_cause(self) -> None:
+        """A node that is wrong on its own, say in shape, is the bug that later ones crash on."""
+        nodes = self.case.graph.nodes
+        for node in nodes[:-1] if self.verdict.name == "crash" else ():
+            verdict = self.judge(alone := keep_nodes(self.case, [node]))
+            if verdict and verdict.name == "mismatch":
+                self.case, self.verdict = alone, verdict
+                return
+
+    def needs_trigger(self, matcher: Matcher) -> bool:
+        """Take each of a matcher's conditions away in turn. Say whether that always ends it.
+
+        A case that still fails without one has another bug, and the reduction goes on with that.
+        """
+        verdicts = []
+        for case in self._without_conditions(matcher):
+            verdicts.append(now := self.judge(case))
+            is_ours = now and (now.name in OF_THE_CONVERTER) == self._experiments.converts
+            if now and now.is_finding and is_ours and not self._slips(Failure(case, now), False):
+                self.case, self.verdict = case, now
+                return False
+        # PyTorch alone is never more than inconclusive, since no converter runs.
+        right = ("pass", "compiled") if self._experiments.converts else ("inconclusive",)
+        return all(verdict.name in right for verdict in filter(None, verdicts))
+
+    def _without_conditions(self, matcher: Matcher) -> Iterator[Case]:
+        conditions = [matcher.replace(when=(trait,), engines=()) for trait in matcher.when]
+        conditions += [matcher.replace(when=())] * bool(matcher.engines)
+        changes = [*self._trait_edits(), *(edits.with_engine(name) for name in ENGINES)]
+        for key, values in self._drawn_options.items():
+            changes += [edits.with_option(key, value) for value in dict.fromkeys(values)]
+        for case in (change(self.case) for change in changes if conditions):
+            if case != self.case and edits.is_valid(case):
+                features = traits.Features.of(case, self.verdict)
+                if (left := [x for x in conditions if x.expects(features)]) != conditions:
+                    conditions = left
+                    yield case
+
+    @property
+    def _drawn_options(self) -> Mapping[str, Sequence[str]]:
+        experiments = self._experiments
+        variants = experiments.variants if experiments.converts else {}
+        return {key: x for key, x in variants.items() if key not in experiments.settings.options}
+
+    def _trait_edits(self) -> list[Edit]:
+        case = self.case
+        wrapping = edits.of_wrapping(case, self._drawn_options)
+        return [*wrapping, *edits.of_calls(case), *scale_edits.of_scales(case)]
+
+    def simplify(self) -> None:
+        """Remove the traits and the sizes that the failure does not need."""
+        self._simplify(edits.of_wrapping(self.case, self._drawn_options))
         self._simplify_flow()
-        self._cut()
-        self._simplify([*edits.of_calls(self.case), *scale_edits.of_scales(self.case)])
+        self._replace_op()
+        self._simplify(self._trait_edits())
         for floor in (2, 4, 1):
-            elements = sum(math.prod(item.shape) for item in self.case.graph.sources)
-            if floor == 2 or elements > _FEW_ELEMENTS:
+            if floor == 2 or _elements(self.case) > _FEW_ELEMENTS:
                 self._simplify(size_edits.of_sizes(self.case, floor))
         for ladder in size_edits.ladders(self.case):
             any(map(self.attempt, filter(edits.is_valid, ladder(self.case))))
         # What was needed only by the larger case can go now.
-        remaining = edits.of_wrapping(self.case, variants), edits.of_calls(self.case)
-        for edit in (*remaining[0], *remaining[1], *scale_edits.of_scales(self.case)):
+        for edit in self._trait_edits():
             self._simplify([edit])
         self._simplify_flow()
 
     def polish(self) -> None:
-        """This removes no trait, so a reduction is finished without it."""
-        self._simplify([self._with_few_samples, *scale_edits.of_digits(self.case)])
-        for period in _PERIODS:
-            self._simplify(size_edits.periodic(period))
+        """Make the case easier to read. This removes no trait."""
+        periodic = [edit for period in _PERIODS for edit in size_edits.periodic(period)]
+        self._simplify([self._with_few_samples, *scale_edits.of_digits(self.case), *periodic])
 
     def shortest(self) -> Failure:
         """For repro.py: on one input, and in float if the bug needs no quantization."""
-        failure = self.failure
-        if self.verdict.symptom != TIMEOUT:
-            plain = edits.on_graph(returns_codes=False), edits.without_calibration
-            for edit in (self._on_one_sample, *plain, scale_edits.in_float):
-                if (case := edit(failure.case)) != failure.case and (now := self._judge(case)):
-                    failure = Failure(case, now) if now.is_like(self.verdict) else failure
-        return failure
-
-    def fails_alike(self, case: Case) -> bool:
-        verdict = self._judge(case)
-        return verdict is not None and verdict.is_like(self.verdict, any_size=False)
-
-    def attempt(self, case: Case, at_any_cost: bool = False) -> bool:
-        """Take the case if it fails alike. Cutting nodes is worth a case that cannot pass."""
-        if case == self.case or case in self._rejected:
-            return False
-        verdict, now = self._judge(case), self.verdict
-        if verdict and verdict.is_like(now) and (verdict.output is not None or now.output is None):
-            if verdict.symptom == ONE_STEP != now.symptom:  # that may be another, milder bug
-                self._smaller_errors.append((case, verdict))
-            elif verdict.provable or at_any_cost or not now.provable:
-                self.case, self.verdict = case, verdict
-                return True
-        self._rejected.append(case)
-        return False
+        if self.verdict.symptom == TIMEOUT:
+            return self.failure
+        unprovable = Failure(self.case, replace(self.verdict, provable=False))
+        other = Reducer(unprovable, self._experiments, self._known)
+        plain = edits.on_graph(returns_codes=False), edits.without_calibration
+        other._simplify([self._on_one_sample, *plain])
+        other.attempt(scale_edits.in_float(other.case))
+        return other.failure
 
     def _simplify(self, candidates: Iterable[Edit]) -> None:
         """Most edits keep the failure, so try all at once, and halve the group if that fails."""
         case, applied = self.case, []
         for edit in candidates:
-            if (changed := edit(case)) != case and edits.is_valid(changed):
+            is_change = (changed := edit(case)) != case and edits.is_valid(changed)
+            if is_change and size(changed) <= size(case):
                 case = changed
                 applied.append(edit)
         if applied and not self.attempt(case) and len(applied) > 1:
@@ -95,73 +217,35 @@ class Reducer:
             self._simplify(applied[len(applied) // 2 :])
 
     def _simplify_flow(self) -> None:
-        for flow in dict.fromkeys(["native", "decomposed", *FLOWS[self.case.flow].kin[::-1]]):
-            case = edits.with_flow(flow)(self.case)
-            if flow == self.case.flow or self.attempt(case):
-                return
-            if case == self.case:
-                continue
-            loses_observers = FLOWS[self.case.flow].calibrates and not FLOWS[case.flow].calibrates
-            if loses_observers and self.attempt(scale_edits.as_observed(case, self.case)):
-                return
-
-    def _cut(self) -> None:
-        if self.verdict.output is None and self.verdict.symptom in (ONE_STEP, VALUES):
-            self.attempt(cuts.return_everything(self.case), at_any_cost=True)
-        self._cut_to_few_nodes()
-        flow = self.case.flow
-        self._simplify_flow()
-        if self.case.flow != flow:  # an explicit flow needs no other node to quantize this one
-            self._cut_to_few_nodes()
-        self._find_cause()
-        self._find_rounding()
-        if not FLOWS[self.case.flow].calibrates:
-            if self.attempt(cuts.only_quantize(self.case), at_any_cost=True):
-                self._cut_to_few_nodes()
-            else:
-                self.attempt(cuts.only_requantize(self.case), at_any_cost=True)
-                self.attempt(cuts.ending_in_requantize(self.case), at_any_cost=True)
-        # Wrong values in both stand-ins would more likely be a bug in what the two share.
-        elif self.verdict.bounds is None and self.fails_alike(cuts.stand_in(self.case, "conv2d")):
-            self.needs_no_op = self.attempt(cuts.stand_in(self.case, "linear"), at_any_cost=True)
-
-    def _cut_to_few_nodes(self) -> None:
-        suspects = self.failure.suspects or list(self.case.graph.nodes)
-        self._smaller_errors = []
-        for kept in (*([node] for node in suspects[::-1]), suspects):
-            for channels_last in (False, True):
-                if self.attempt(keep_nodes(self.case, kept, channels_last), at_any_cost=True):
-                    break
-            if len(self.case.graph.nodes) == 1:
-                return
-        # No node shows so large an error alone, so later ones magnify a small one.
-        for case, verdict in self._smaller_errors[:1]:
-            self.case, self.verdict = case, verdict
-        for node in self.case.graph.nodes[::-1]:
-            rest = [other for other in self.case.graph.nodes if other != node]
-            for unrounded in (False, True) if rest else ():
-                smaller = keep_nodes(self.case, rest, unrounded=unrounded)
-                if self.attempt(smaller, at_any_cost=True):
-                    break
-
-    def _find_cause(self) -> None:
-        """A node that is wrong on its own, say in shape, is the bug that later ones crash on."""
-        nodes = self.case.graph.nodes
-        for node in nodes if len(nodes) > 1 and self.verdict.name == "crash" else ():
-            alone = keep_nodes(self.case, [node])
-            if (verdict := self._judge(alone)) and verdict.name == "mismatch":
-                self.case, self.verdict, self._rejected = alone, verdict, []
+        """Move to explicit scales, and then to the native flow."""
+        observed, flow = self.case, FLOWS[self.case.flow]
+        if flow.calibrates:
+            case = edits.with_flow("native" if flow.native_kernels else "decomposed")(observed)
+            parts = (case, scale_edits.as_observed(case, observed)) if case != observed else ()
+            if any(self.attempt(part, is_part=True) for part in parts):
+                self.cut()  # an explicit flow needs no other node to quantize this one
+        for name in dict.fromkeys(["native", "decomposed", *FLOWS[self.case.flow].kin[::-1]]):
+            if name == self.case.flow or self.attempt(edits.with_flow(name)(self.case)):
                 return
 
-    def _find_rounding(self) -> None:
-        """An op magnifies an error of one step in a hidden tensor. Returning that shows the bug."""
-        if (self.verdict.name, self.verdict.symptom) == ("mismatch", VALUES):
-            now = self._judge(shown := cuts.return_everything(self.case))
-            # A fault that needs the tensors hidden takes its drift with it.
-            is_kept = now and now.drift >= (1 - MOST_CHANGE) * self.verdict.drift
-            if now and is_kept and now.symptom == ONE_STEP and now.only_rounding:
-                self.case, self.verdict, self._rejected = shown, now, []
-                self._cut_to_few_nodes()
+    def _replace_op(self) -> None:
+        """Try a stand-in for the ops, for a bug that any op would show.
+
+        A failure needs no op if two cases with nothing in common show it. Wrong values in both
+        would more likely be a bug in the quantize step that they share.
+        """
+        case, is_crash = self.case, self.verdict.bounds is None
+        if FLOWS[case.flow].calibrates:
+            if is_crash and self.fails_alike(cuts.stand_in(case, "conv2d")):
+                self.needs_no_op = self.attempt(cuts.stand_in(case, "linear"), is_part=True)
+        elif self.attempt(cuts.only_quantize(case), is_part=bool(case.graph.grids)):
+            self.cut()
+            in_float = scale_edits.in_float(case)
+            self.needs_no_op = is_crash and in_float != case and self.fails_alike(in_float)
+        else:
+            is_part = OPS[case.graph.nodes[-1].op].keeps_range  # which requantizes its result
+            if not self.attempt(cuts.only_requantize(case), is_part):
+                self.attempt(cuts.ending_in_requantize(case), is_part)
 
     def _on_one_sample(self, case: Case) -> Case:
         return cuts.with_calibration(case).on_one_sample(self.verdict.sample)[0]

@@ -1,75 +1,69 @@
-"""Worker tasks that decide whether a failure is a known bug, and reduce it if it is not."""
+"""The worker's half of the one pipeline for failures: it reduces, matches and merges them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from quantfuzz.core.settings import Settings
+from quantfuzz.core.verdict import OF_THE_CONVERTER
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.finding import Finding
-from quantfuzz.findings.traits import Features
-from quantfuzz.triage import isolated, slipping
-from quantfuzz.triage.experiments import Experiments
+from quantfuzz.generators.graph import Node
+from quantfuzz.generators.pruning import keep_nodes
+from quantfuzz.triage import isolated
+from quantfuzz.triage.experiments import Attempt, Experiments
 from quantfuzz.triage.investigate import Investigation
-from quantfuzz.triage.known import Confirmed, Explainer, Known
+from quantfuzz.triage.known import Known, KnownBugs
 from quantfuzz.triage.merge import is_same_bug
 from quantfuzz.workers import worker
 
 
 @dataclass(frozen=True)
 class Settled:
-    confirmed: Confirmed
-    bug: str | None = None  # the id of the one that it is
-    failure: Failure | None = None  # what is left to reduce, if it is none
-    finding: Finding | None = None  # with a bug too, if it is a further form of that
-    spent: float = 0.0  # CPU seconds, on reducing
+    bug: str | None = None  # the id of the entry or the earlier finding that it is
+    finding: Finding | None = None  # with a bug too, if it is a further form of that finding
+    checks: int = 0  # the variants that were checked
+    spent: float = 0.0  # CPU seconds, on those
     cpu_seconds: float = 0.0  # since this worker last reported
-    features: Features | None = None  # of `failure`
+    tried: dict[str, str | None] | None = None  # as in KnownBugs
 
 
-def explain(
-    settings: Settings, failure: Failure, bugs: Sequence[Known], confirmed: Confirmed
-) -> Settled:
-    experiments, failure = _experiments(settings, failure).with_own_build(failure)
-    found = Explainer(experiments.around(failure.case), confirmed).explain(bugs, failure)
-    if isinstance(found, Known):
-        return Settled(confirmed, found.id, cpu_seconds=worker.new_cpu_seconds())
-    features = Features.of(found.case, found.verdict)
-    return Settled(confirmed, None, found, cpu_seconds=worker.new_cpu_seconds(), features=features)
-
-
-def reduce(
-    settings: Settings, failure: Failure, bugs: Sequence[Known], confirmed: Confirmed
-) -> Settled:
-    worker.sandbox.close()  # so that nothing from earlier cases can be the cause
+def settle(failure: Failure, known: KnownBugs, attempt: Attempt = isolated.check) -> Settled:
     started = worker.cpu_seconds()
-    experiments, failure = _experiments(settings, failure).with_own_build(failure)
-    finding = Investigation(failure, slipping.guarded(experiments, failure, bugs)).finding()
-    bug, is_form = identify(finding, bugs, Explainer(experiments, confirmed))
-    spent, kept = worker.cpu_seconds() - started, finding if is_form or not bug else None
-    return Settled(confirmed, bug.id if bug else None, None, kept, spent, worker.new_cpu_seconds())
+    settled = _settled(failure, known, attempt)
+    spent = worker.cpu_seconds() - started
+    return replace(settled, spent=spent, cpu_seconds=worker.new_cpu_seconds(), tried=known.tried)
 
 
-def _experiments(settings: Settings, failure: Failure) -> Experiments:
-    return Experiments(settings, isolated.profile(settings), failure.needs_converter)
+def _settled(failure: Failure, known: KnownBugs, attempt: Attempt) -> Settled:
+    # A finding of this run is reported already, so a mistake here could not hide a failure.
+    if earlier := next((bug for bug, _ in known.matches(failure) if bug.is_new), None):
+        return Settled(earlier.id)
+    experiments = Experiments(known.settings, known.backend, failure.needs_converter, attempt)
+    found = (investigation := Investigation(failure, experiments, known)).outcome()
+    experiments = Experiments(
+        known.settings, known.backend, experiments.converts, attempt, count=experiments.count
+    )
+    if isinstance(found, Finding):
+        findings = (x for x in known.bugs if x.is_new and x.entry.matchers and found.entry.matchers)
+        earlier = next((x for x in findings if is_same_bug(x, found, experiments)), None)
+        return Settled(earlier.id if earlier else None, found, experiments.count)
+    rest = _failure_of_the_rest(failure, found, investigation.blamed, experiments)
+    settled = _settled(rest, known, attempt) if rest else Settled(found.id)
+    return replace(settled, checks=settled.checks + experiments.count)
 
 
-def identify(
-    finding: Finding, bugs: Sequence[Known], explainer: Explainer
-) -> tuple[Known | None, bool]:
-    """The bug that a finding is, and whether in a form that its matchers lack."""
-    failure, entry, name = finding.failure, finding.entry, explainer.experiments.backend.name
-    if not entry.matchers:  # not reduced, so only the very same case can tell
-        same = (x for x in bugs if x.case == failure.case and x.entry.target == entry.target)
-        shown = (x for x in same if x.recorded and x.recorded.agrees_with(finding.stored_verdict))
-        return next(shown, None), False
-    for bug, _ in explainer.candidates(bugs, failure):
-        return bug, False
-    bugs = explainer.suspects(bugs, failure)
-    for bug in (x for x in bugs if x.entry.component == entry.component and x.entry.matchers):
-        if bug.is_new and is_same_bug(bug, finding, explainer.experiments):
-            return bug, True
-        covers = any(x.applies_to(name) and x.covers(entry.matchers[0]) for x in bug.entry.matchers)
-        is_here = not bug.entry.why_not_here(failure.case.engine)
-        if covers and is_here and explainer.is_confirmed(bug):
-            return bug, True
-    return None, False
+def _failure_of_the_rest(
+    failure: Failure, bug: Known, blamed: list[Node], experiments: Experiments
+) -> Failure | None:
+    """A known bug explains only its own nodes. The other nodes of the case may hold a new one."""
+    explained = {node.outputs for node in blamed}
+    rest = [node for node in failure.case.graph.nodes if node.outputs not in explained]
+    if not (rest and explained and bug.entry.matchers) or bug.is_new:
+        return None
+    case = experiments.take_on(replace(failure, case=keep_nodes(failure.case, rest))).case
+    verdict = experiments.judge(case)
+    if (
+        verdict
+        and verdict.is_finding
+        and (verdict.name in OF_THE_CONVERTER) == experiments.converts
+    ):
+        return Failure(case, verdict, failure.notes)
+    return None

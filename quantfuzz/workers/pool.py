@@ -60,14 +60,16 @@ class Pool:
         self.jobs, self._preload = jobs, f"{' '.join(modules)};{' '.join(deferred)}"
         self._forks = forks and len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_PATH
         self._scratch = tempfile.TemporaryDirectory(prefix="quantfuzz-", ignore_cleanup_errors=True)
-        self._places = [
-            _Place(Path(self._scratch.name, str(n)), self._forks, modules) for n in range(jobs)
-        ]
+        self._places = [_Place(self.folder_of(n), self._forks, modules) for n in range(jobs)]
         self._idle: LifoQueue[_Place] = LifoQueue()
         for place in reversed(self._places):
             self._idle.put(place)
         self._threads = ThreadPoolExecutor(jobs)
         _start_resource_tracker()  # now, as that unblocks Ctrl-C
+
+    def folder_of(self, worker: int) -> Path:
+        """Give a worker's temporary folder, which goes with it even if this process is killed."""
+        return Path(self._scratch.name, str(worker))
 
     def submit(self, function: Callable[..., T], *args: Any) -> Future[T]:
         with _without_ctrl_c():

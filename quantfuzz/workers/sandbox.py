@@ -42,8 +42,10 @@ _NOISE = re.compile(
     r'|File "([^"]*\.[ch]|<unknown>)", line'  # the interpreter's own frames, after a segfault
     r"|^\[cpuinfo_utils|arg \d+ with type id"  # ExecuTorch's, which would push out the cause
 )
-_PR_SET_PDEATHSIG, _UNBUFFERED = 1, 2
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _UNBUFFERED = 1, 36, 2
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _KEPT_BYTES = -1, -3, 32 << 20
+
+_live: set[int] = set()  # the process ids of this worker's sandboxes
 
 
 class Death(Exception):
@@ -60,6 +62,21 @@ def die_with_parent(by: signal.Signals) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(by))
         if os.getppid() != parent:
             os.kill(os.getpid(), by)
+
+
+def adopt_orphans() -> None:
+    """Become the parent of each descendant whose own parent ends, so that it can be found."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def end_orphans() -> None:
+    """Kill each child that is no sandbox, such as a daemon that a converter has started."""
+    while orphans := [x for x in psutil.Process().children() if x.pid not in _live]:
+        for orphan in orphans:
+            with contextlib.suppress(psutil.Error):
+                orphan.kill()
+                orphan.wait()
 
 
 def _keep_freed_memory() -> None:
@@ -93,7 +110,6 @@ class Sandbox:
         self._connection: Connection[Any, Any]
         self._calls = 0
         self.spent: Counter[str] = Counter()  # CPU milliseconds, by whose code ran
-        self.past: set[str] = set()  # its user's notes on what this process has run
 
     def call(self, function: Callable[[Stages], T], timeout: float, memory: int) -> T:
         """The result of `function`, which must pickle. Raises its exception, or Death."""
@@ -141,12 +157,12 @@ class Sandbox:
         """End the process and all that it started. Returns its exit code."""
         if self._process is None:
             return 0
-        pid, self._process, self.past = self._process.pid, None, set()
-        for kill in (os.killpg, os.kill):
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                kill(pid, signal.SIGKILL)
+        pid, self._process = self._process.pid, None
+        os.kill(pid, signal.SIGKILL)
         self._connection.close()
         code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        _live.remove(pid)
+        end_orphans()
         shutil.rmtree(self._scratch, ignore_errors=True)
         return code
 
@@ -157,12 +173,14 @@ class Sandbox:
             self._connection.close()
             self._serve(theirs)
         theirs.close()
+        _live.add(pid)
         self._process, self._calls = psutil.Process(pid), 0
         return self._process
 
     def _serve(self, connection: "Connection[Any, Any]") -> NoReturn:
         try:
             os.setsid()
+            adopt_orphans()
             die_with_parent(signal.SIGKILL)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             send_output_to(*self._logs)

@@ -1,4 +1,4 @@
-"""A worker process: answers its pool's tasks, and owns one sandbox."""
+"""A worker process: answers its pool's tasks, and owns its sandboxes."""
 
 import contextlib
 import gc
@@ -15,12 +15,20 @@ import traceback
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.connection import Connection
+from multiprocessing.util import get_temp_dir
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
+from quantfuzz.core import telemetry
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.stages import Stages
-from quantfuzz.workers.sandbox import Sandbox, die_with_parent, send_output_to
+from quantfuzz.workers.sandbox import (
+    Sandbox,
+    adopt_orphans,
+    die_with_parent,
+    end_orphans,
+    send_output_to,
+)
 
 T = TypeVar("T")
 
@@ -35,6 +43,9 @@ PRELOAD = "QUANTFUZZ_PRELOAD"  # tells the fork server what to import
 _CASES_PER_WORKER = 120
 
 sandbox: Sandbox
+# For checks of PyTorch alone. Its faulty kernels may write past their buffers.
+spare: Sandbox
+_sandboxes: list[Sandbox] = []
 _cases = 0
 _deferred: list[str] = []  # modules that this process has put off
 _start_up_seconds = _reported_cpu_seconds = 0.0
@@ -59,8 +70,7 @@ def serve(
             pool.send_bytes(pickle.dumps((result, error, is_last)))
     except (EOFError, OSError):
         _leave(folder)
-    sandbox.close()
-    shutil.rmtree(folder, ignore_errors=True)
+    _clean_up(folder)
     os._exit(0)
 
 
@@ -75,24 +85,33 @@ def _outcome(task: bytes) -> tuple[Any, Exception | None]:
 
 
 def _start(folder: Path, environment: Mapping[str, str]) -> None:
-    global sandbox
+    global sandbox, spare
     multiprocessing.current_process().daemon = False  # or a converter may start no process
     os.environ.update({**environment, **_ONE_THREAD})
     folder.mkdir(parents=True, exist_ok=True)
     os.environ["QUANTFUZZ_WORKER"] = folder.name  # by which workers share out the GPUs
     os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = str(folder / "hypothesis")
-    sandbox = Sandbox(folder)
+    _sandboxes[:] = sandbox, spare = Sandbox(folder), Sandbox(folder / "spare")
+    adopt_orphans()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
     signal.signal(signal.SIGTERM, lambda *_: _leave(folder))
     die_with_parent(signal.SIGTERM)
 
 
+def _clean_up(folder: Path) -> None:
+    sandbox.close()
+    spare.close()
+    end_orphans()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 def _leave(folder: Path) -> NoReturn:
-    """The pool may have been killed, so the last worker removes its scratch folder."""
+    """The pool may have been killed, so the last worker removes its scratch folders."""
     try:
-        sandbox.close()
-        shutil.rmtree(folder, ignore_errors=True)
+        _clean_up(folder)
+        if (pool := multiprocessing.parent_process()) and not pool.is_alive():
+            shutil.rmtree(get_temp_dir(), ignore_errors=True)  # of the fork server's socket
         folder.parent.rmdir()
     finally:
         os._exit(0)
@@ -104,6 +123,7 @@ def import_packages(modules: Sequence[str]) -> None:
     warnings.simplefilter("ignore")
     os.environ.update(_ONE_THREAD)
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # once started, CUDA is dead in any fork
+    telemetry.turn_off()
     import_modules(modules)
     gc.set_threshold(*_GC_THRESHOLDS)
     if multiprocessing.parent_process() is None:
@@ -142,11 +162,13 @@ def import_modules(modules: Sequence[str]) -> None:
         gc.enable()
 
 
-def sandboxed(work: Callable[[Stages], T], timeout: float, memory: int) -> T:
+def sandboxed(
+    work: Callable[[Stages], T], timeout: float, memory: int, in_spare: bool = False
+) -> T:
     """Run one case's work, which must pickle. Raises its ValueError, or Death."""
     global _cases
-    _cases += 1
-    return sandbox.call(work, timeout, memory)
+    _cases += not in_spare
+    return (spare if in_spare else sandbox).call(work, timeout, memory)
 
 
 def start_up() -> float:
@@ -168,4 +190,4 @@ def new_cpu_seconds() -> float:
 
 
 def cpu_seconds() -> float:
-    return sum(os.times()[:4]) + sandbox.cpu_seconds()
+    return sum(os.times()[:4]) + sum(each.cpu_seconds() for each in _sandboxes)

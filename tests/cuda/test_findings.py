@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from builders import chain, node, noise
+from upstream import require_bug
 
 from quantfuzz import cli as command_line
 from quantfuzz.core.settings import Settings
@@ -18,6 +19,7 @@ from quantfuzz.findings.folder import CASE_FILE, REPRO_FILE
 from quantfuzz.findings.traits import Features
 from quantfuzz.generators.case import Case
 from quantfuzz.triage import isolated, settling
+from quantfuzz.triage.known import KnownBugs
 
 FIXED = "__import__('quantfuzz.backends._tvm.gpu', fromlist='_').own_pipeline(target, [], True)"
 
@@ -28,11 +30,11 @@ def stored(name):
 
 @pytest.fixture
 def find(in_worker):
-    def reduce(case, settings):
+    def reduce(entry, case, settings):
         verdict = in_worker(isolated.check, case, settings)
-        if not verdict.is_finding:
-            pytest.skip(f"this TVM does not have the bug: {verdict}")
-        return in_worker(settling.reduce, settings, Failure(case, verdict), [], {}).finding
+        require_bug(entry, verdict)
+        known = KnownBugs(settings, in_worker(isolated.profile, settings))
+        return in_worker(settling.settle, Failure(case, verdict), known).finding
 
     return reduce
 
@@ -40,19 +42,20 @@ def find(in_worker):
 @pytest.fixture
 def unschedulable(find):
     case = chain(node("conv1d", weight=noise(4, 1, 3)[0], groups=4), samples=noise(1, 4, 8))
-    return find(case, Settings("qrelax", options={"llvm": "0"}, target="cuda", compile_only=True))
+    settings = Settings("qrelax", options={"llvm": "0"}, target="cuda", compile_only=True)
+    return find("tvm-cuda-gemv-no-spatial", case, settings)
 
 
 def test_a_failure_to_schedule_never_explains_one_on_the_cpu(unschedulable):
-    entry, failure = unschedulable.entry, unschedulable.failure
+    entry, case = unschedulable.entry, unschedulable.case
     [matcher] = entry.matchers
     assert (entry.component, entry.target, matcher.stage) == ("tvm-compiler", "cuda", "schedule")
     assert entry.notes == (
         "It was seen on cuda. The CPU does not agree: its verdict is compiled.",
         "It was seen under the quick build, and the stock build shows it too.",
     )
-    assert matcher.expects(Features.of(failure.case, target="nvidia/nvidia-t4"))
-    assert not matcher.expects(Features.of(failure.case))
+    assert matcher.expects(Features.of(case, target="nvidia/nvidia-t4"))
+    assert not matcher.expects(Features.of(case))
 
 
 @pytest.mark.slow
@@ -73,7 +76,9 @@ def test_the_simple_schedule_takes_what_the_default_one_does_not(in_worker, comp
 
 @pytest.mark.slow
 def test_a_bug_that_the_cpu_shares_has_no_target(find):
-    finding = find(stored("tvm-output-padding"), Settings("tvm-export", target="cuda"))
+    finding = find(
+        name := "tvm-output-padding", stored(name), Settings("tvm-export", target="cuda")
+    )
     entry = finding.entry
     assert (entry.component, entry.target) == ("tvm-frontend", "cpu")
     assert "It was seen on cuda. The CPU agrees: it fails alike." in entry.notes

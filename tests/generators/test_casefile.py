@@ -44,8 +44,8 @@ def test_an_editor_may_save_it_its_own_way(case, path, resave):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 3', "format: version 3 is newer"),
-        ('"format": 1', '"format": "1"', "format: expected a version number"),
+        ('"format": 2', '"format": 3', "format: version 3 is newer"),
+        ('"format": 2', '"format": "1"', "format: expected a version number"),
         ('"flow": "native"', '"flow": "nativ"', "flow: unknown flow 'nativ'"),
         ('"flow": "native"', '"flow": "fx", "flow": "fx"', "'flow' appears twice"),
         ('"scale": 0.04', '"scale": "0.04"', "graph.inputs[0].quantization.scale"),

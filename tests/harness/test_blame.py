@@ -7,6 +7,7 @@ import pytest
 import torch
 from builders import chain, grid, node, noise
 from controls import float_sums
+from upstream import require_bug
 
 import quantfuzz
 from quantfuzz.backends import built_in
@@ -16,12 +17,12 @@ from quantfuzz.core import environment, terminal
 from quantfuzz.core.settings import Settings
 from quantfuzz.findings import corpus
 from quantfuzz.findings.failure import Failure
-from quantfuzz.findings.finding import component_of, fails_the_converter
+from quantfuzz.findings.finding import component_of
 from quantfuzz.findings.traits import Features
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.pruning import keep_nodes
 from quantfuzz.triage import isolated, settling
-from quantfuzz.triage.known import Known
+from quantfuzz.triage.known import Known, KnownBugs
 
 ENTRIES = {stored.folder.name: stored for stored in corpus.read(corpus.BUNDLED)}
 
@@ -38,7 +39,6 @@ def test_the_exporter_is_blamed_for_a_users_converter_too(name):
     verdict = quantfuzz.check(case, runs_onnx)
     assert component_of(verdict, backend) == corpus.EXPORTER
     assert entry.matching(Features.of(case, verdict), verdict, backend.name)
-    assert not fails_the_converter(verdict.name, entry, backend)
 
 
 def test_a_wrong_file_is_seen_on_an_infinite_input_too():
@@ -47,8 +47,7 @@ def test_a_wrong_file_is_seen_on_an_infinite_input_too():
     [given] = case.graph.inputs
     infinite = given.replace(samples=Array(np.full(given.samples.shape, np.inf)))
     verdict = quantfuzz.check(case.replace(graph=case.graph.replace(inputs=(infinite,))), runs_onnx)
-    if verdict.name in ("pass", "inconclusive"):
-        pytest.skip("this exporter keeps the range")
+    require_bug("onnx-drops-quant-range", verdict)
     assert verdict.blames_exporter
 
 
@@ -58,8 +57,7 @@ def test_a_file_that_the_reference_evaluator_cannot_run_may_reduce_to_the_export
     narrow = node("requantize", 1, grid(0.01, 0, quant_max=127))
     case = chain(grouped, narrow, samples=noise(1, 2, 3), flow="decomposed")
     whole = quantfuzz.check(case, runs_onnx)
-    if whole.name in ("pass", "inconclusive"):
-        pytest.skip("this exporter keeps the range")
+    require_bug("onnx-drops-quant-range", whole)
     cut = quantfuzz.check(keep_nodes(case, [narrow]), runs_onnx)
     assert (cut.blames_exporter, cut.is_like(whole)) == (True, True)
     assert not cut.is_like(replace(whole, wrong_file=False, file_in_doubt=False))
@@ -138,11 +136,10 @@ def settled(in_worker, cli, entry, converter):
     name = f"gross:{converter}"
     matchers = [matcher.replace(converters=[name]) for matcher in stored.entry.matchers]
     own = stored.entry.replace(matchers=matchers, converter=name)
-    bug = Known.of(corpus.Stored(stored.folder, own))
-    failure = Failure(bug.case, in_worker(isolated.check, bug.case, settings))
-    if not failure.verdict.is_finding:
-        pytest.skip(f"these versions do not have the bug: {failure.verdict}")
-    return in_worker(settling.explain, settings, failure, [bug], {}).bug
+    failure = Failure(stored.case(), in_worker(isolated.check, stored.case(), settings))
+    require_bug(entry, failure.verdict)
+    known = KnownBugs(settings, in_worker(isolated.profile, settings), [Known(stored.folder, own)])
+    return in_worker(settling.settle, failure, known).bug
 
 
 @pytest.mark.parametrize("entry", ["ort-softmax-one-step", "ort-avg-pool-ceil-mode"])

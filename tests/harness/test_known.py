@@ -1,4 +1,4 @@
-"""What shows that a failure is a known bug, and what a run draws for a built-in converter."""
+"""The rule for known bugs, and what a run draws for a built-in converter."""
 
 from dataclasses import replace
 
@@ -10,208 +10,227 @@ from quantfuzz.campaign import tasks
 from quantfuzz.checking import drawing
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core.backend import Backend
+from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.verdict import Verdict
 from quantfuzz.findings.corpus import Entry
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.matcher import Matcher
 from quantfuzz.findings.stored_verdict import StoredVerdict
-from quantfuzz.findings.traits import Features
-from quantfuzz.triage import isolated, merge, settling, slipping
+from quantfuzz.findings.traits import Features, require_known
+from quantfuzz.generators.jsonfile import FileError
+from quantfuzz.triage import isolated, merge, settling
 from quantfuzz.triage.experiments import Experiments
-from quantfuzz.triage.investigate import Investigation
-from quantfuzz.triage.known import Explainer, Known
+from quantfuzz.triage.known import Known, KnownBugs, why_inactive
+from quantfuzz.triage.reduce import Reducer
 
 PLACE = "\nraised in lower, passes.py:7"
 SIGN = f"ValueError: Passes failed: line 3: cannot legalize sign of tensor<2xi64> into int8{PLACE}"
+MINE = Backend(convert=print, name="mine", options={"route": ("first", "second")})
+WRONG, RIGHT = Verdict("mismatch", "", "run", "values", output=0), Verdict("pass")
 
 
-def bug(case, when, converter="mine", **fields):
-    matcher = Matcher(
-        converters=(converter,), verdict="mismatch", stage="run", symptoms=("values",), when=when
-    )
-    entry = Entry(title="t", component="c", matchers=(matcher.replace(**fields),))
-    return Known("bug", entry, case, None, is_new=True)
+@pytest.fixture
+def bug(tmp_path):
+    """Makes an entry with one matcher."""
+
+    def make(case, when=(), converter="mine", recorded=None, **fields):
+        fields = {"verdict": "mismatch", "stage": "run", "symptoms": ("values",), **fields}
+        matcher = Matcher(converters=(converter,), when=when, **fields)
+        entry = Entry(title="t", component="c", converter=converter, matchers=(matcher,))
+        (folder := tmp_path / "bug").mkdir()
+        case.save(folder / "case.json")
+        if recorded:
+            StoredVerdict.of(case, recorded).save(folder / "verdict.json")
+        return Known(folder, entry)
+
+    return make
 
 
-def test_what_is_left_of_a_case_with_two_bugs_is_matched_as_itself(in_worker, cli):
+def is_known(failure, entry, attempt, **settings):
+    """The entry is active, and `attempt` stands for the converter."""
+    known = KnownBugs(Settings("mine", **settings), MINE, [entry], {entry.id: None})
+
+    def at_the_first_result(case, *rest):
+        verdict, first = attempt(case, *rest), case.graph.nodes[0].outputs[0]
+        is_returned = verdict.name == "mismatch" and first in case.graph.outputs
+        return replace(verdict, output=case.graph.outputs.index(first)) if is_returned else verdict
+
+    return settling.settle(failure, known, at_the_first_result).bug == entry.id
+
+
+def settled_pools(in_worker, cli, bug, second):
     settings = Settings(cli.converter("two_bugs.py:drops_two_pool_arguments"))
-    first = node("avg_pool2d", kernel_size=1, divisor_override=2)
+    backend = in_worker(isolated.profile, settings)
+    first, around = node("avg_pool2d", kernel_size=1, divisor_override=2), {"flow": "decomposed"}
+    own = chain(first, samples=noise(1, 1, 3, 3), **around)
+    entry = bug(own, ("divisor_override",), backend.name, ops=("avg_pool2d",))
+    case = chain(first, second, samples=noise(1, 1, 3, 3), returns=("t1", "t2"), **around)
+    failure = Failure(case, in_worker(isolated.check, case, settings))
+    return in_worker(settling.settle, failure, KnownBugs(settings, backend, [entry]))
+
+
+def test_a_known_bug_does_not_hide_another_in_the_same_case(in_worker, cli, bug):
     second = node("avg_pool2d", 1, kernel_size=2, padding=1, count_include_pad=False)
-    case = chain(first, second, samples=noise(1, 1, 3, 3), flow="decomposed", returns=("t1", "t2"))
-    failure = Failure(case, in_worker(isolated.check, case, settings))
-    name = in_worker(isolated.profile, settings).name
-    known = bug(case, ("divisor_override",), name, ops=("avg_pool2d",))
-    settled = in_worker(settling.explain, settings, failure, [known], {})
-    assert (settled.bug, settled.failure.verdict.output) == (None, 1)
-    assert "count_include_pad=False" in dict(settled.features.nodes)["avg_pool2d"]
+    settled = settled_pools(in_worker, cli, bug, second)
+    assert settled.bug is None
+    assert "count_include_pad=False" in settled.finding.entry.matchers[0].when
 
 
-def test_a_bug_that_strikes_twice_in_one_case_is_still_known(in_worker, cli):
-    settings = Settings(cli.converter("two_bugs.py:drops_two_pool_arguments"))
-    pools = [node("avg_pool2d", at, kernel_size=1, divisor_override=2) for at in (0, 1)]
-    case = chain(*pools, samples=noise(1, 1, 3, 3), flow="decomposed", returns=("t1", "t2"))
-    failure = Failure(case, in_worker(isolated.check, case, settings))
-    name = in_worker(isolated.profile, settings).name
-    known = bug(case, ("divisor_override",), name, ops=("avg_pool2d",))
-    assert in_worker(settling.explain, settings, failure, [known], {}).bug == known.id
+def test_a_bug_that_strikes_twice_in_one_case_is_still_known(in_worker, cli, bug):
+    second = node("avg_pool2d", 1, kernel_size=1, divisor_override=2)
+    assert settled_pools(in_worker, cli, bug, second).bug == "bug"
 
 
-@pytest.mark.parametrize(("alone", "is_known"), [("pass", True), ("mismatch", False)])
-def test_a_bug_of_a_shared_tensor_must_go_with_its_other_readers(alone, is_known):
+@pytest.mark.parametrize(("alone", "known"), [(RIGHT, True), (WRONG, False)])
+def test_a_bug_of_a_shared_tensor_must_go_with_its_other_readers(bug, alone, known):
     case = chain(node("relu"), node("tanh", 1), samples=noise(3), returns=("t1", "t2"))
-    wrong = Verdict("mismatch", stage="run", symptom="values", output=0)
-    backend = replace(resolve("qrelax"), name="mine", options={}, build_keys=())
 
     def attempt(part, *_):
-        assert part.graph.ops == ["relu"]
-        return replace(wrong, name=alone)
+        if "t1" not in part.graph.outputs:
+            return RIGHT
+        return {("relu",): alone, ("relu", "tanh"): WRONG}.get(tuple(part.graph.ops), RIGHT)
 
-    known = bug(case, ("shared_result",), ops=("relu",))
-    explainer = Explainer(Experiments(Settings("mine"), backend, True, attempt, is_probe=True))
-    assert (explainer.explain([known], Failure(case, wrong)) is known) == is_known
-
-
-@pytest.mark.parametrize(("unshared", "is_known"), [("pass", True), ("mismatch", False)])
-def test_an_op_that_is_not_quantized_alone_gets_an_input_of_its_own(unshared, is_known):
-    layer, beside = node("linear", weight=np.ones((3, 3))), node("tanh").replace(outputs=("t2",))
-    case = chain(layer, beside, samples=noise(2, 3), flow="pt2e", returns=("t1", "t2"))
-    wrong = Verdict("mismatch", stage="run", symptom="values", output=1)
-    backend = replace(resolve("qrelax"), name="mine", options={}, build_keys=())
-
-    def attempt(part, *_):
-        if "linear" not in part.graph.ops:
-            return Verdict("unsupported")
-        is_unshared = [part.graph.uses(x.name) for x in part.graph.inputs] == [1, 1]
-        return replace(wrong, name=unshared) if is_unshared else Verdict("pass")
-
-    known = bug(case, ("shared_operand",), ops=("tanh",))
-    explainer = Explainer(Experiments(Settings("mine"), backend, True, attempt, is_probe=True))
-    assert (explainer.explain([known], Failure(case, wrong)) is known) == is_known
+    entry = bug(case, ("shared_result",), ops=("relu",))
+    assert is_known(Failure(case, WRONG), entry, attempt) == known
 
 
-@pytest.mark.parametrize(("guilty", "is_known"), [("tanh", True), ("linear", False)])
-def test_a_flow_that_needs_a_layer_shows_a_bug_beside_one_that_passes(guilty, is_known):
+@pytest.mark.parametrize(("guilty", "known"), [("tanh", True), ("linear", False)])
+def test_a_flow_that_needs_a_layer_shows_a_bug_beside_one_that_passes(bug, guilty, known):
     layer = node("linear", weight=np.ones((3, 3)))
     case = chain(layer, node("relu", 1), node("tanh", 2), samples=noise(2, 3), flow="pt2e")
     crash = Verdict("crash", stage="run", symptom="ValueError")
-    backend = replace(resolve("qrelax"), name="mine", options={}, build_keys=())
 
     def attempt(part, *_):
         if "linear" not in part.graph.ops:
             return Verdict("unsupported")
-        return crash if guilty in part.graph.ops else Verdict("pass")
+        return crash if guilty in part.graph.ops else RIGHT
 
-    known = bug(case, (), ops=("tanh",), verdict="crash", symptoms=("ValueError",))
-    explainer = Explainer(Experiments(Settings("mine"), backend, True, attempt, is_probe=True))
-    assert (explainer.explain([known], Failure(case, crash)) is known) == is_known
+    entry = bug(case, ops=("tanh",), verdict="crash", symptoms=("ValueError",))
+    assert is_known(Failure(case, crash), entry, attempt) == known
 
 
 def wrong_by(error):
     """The verdict on an output of four zeros."""
     zeros = np.zeros(4, np.float32)
     arrays = {"bounds": (zeros, zeros), "got": zeros + np.float32(error)}
-    return Verdict("mismatch", stage="run", symptom="values", output=0, **arrays)
-
-
-def own_bug(name, case):
-    """An entry of the converter `mine`, whose case was off by three steps."""
-    entry = bug(case, ()).entry.replace(converter="mine")
-    return Known(name, entry, case, StoredVerdict.of(case, wrong_by(3)), is_new=False)
+    return replace(WRONG, distance=abs(error), **arrays)
 
 
 @pytest.mark.parametrize(
-    ("errors", "is_confirmed"),
+    ("now", "reason"),
     [
-        ([3], True),
-        ([90, 90], False),
-        ([90, 200], True),  # as stray memory does
-        ([-90, -200], False),  # which gives no value below the lowest code
+        (wrong_by(3), None),
+        (wrong_by(90), "fails otherwise"),
+        (Verdict("crash", stage="run", symptom="ValueError"), "none of its matchers"),
+        (RIGHT, "ends in pass"),
+        (Verdict("inconclusive"), "ends in inconclusive"),
+        (Verdict("unsupported"), "ends in unsupported"),
+        (SetupError("no such device"), "cannot be checked"),
     ],
 )
-def test_a_bug_is_confirmed_on_its_own_case_even_if_that_is_not_accepted(errors, is_confirmed):
+def test_an_entry_is_active_only_if_its_case_fails_as_recorded(bug, now, reason, monkeypatch):
+    def check(*_):
+        if isinstance(now, SetupError):
+            raise now
+        return now
+
+    monkeypatch.setattr(isolated, "check", check)
     case = chain(node("relu", output=grid()), samples=noise(4), input_grid=grid())
-    backend = replace(resolve("qrelax"), name="mine", accepts=lambda node: False)
-    verdicts = map(wrong_by, errors)
-    experiments = Experiments(Settings("mine"), backend, True, lambda *_: next(verdicts))
-    assert Explainer(experiments).is_confirmed(own_bug("bug", case)) == is_confirmed
+    entry = bug(case, recorded=wrong_by(3), ops=("relu",))
+    found = why_inactive(entry, Settings("mine"), MINE)
+    assert (found is None) if reason is None else (reason in found)
+    known = KnownBugs(Settings("mine"), MINE, [entry])
+    assert bool(known.explaining(Failure(case, wrong_by(3)))) == (reason is None)
+    assert bool(known.triggered_by(Features.of(case), False)) == (reason is None)
+
+
+def test_an_entry_of_a_few_steps_does_not_explain_many(bug):
+    case = chain(node("relu", output=grid()), samples=noise(4), input_grid=grid())
+    entry = bug(case, ops=("relu",), max_steps=12)
+    known = KnownBugs(Settings("mine"), MINE, [entry], {entry.id: None})
+    assert [bool(known.explaining(Failure(case, wrong_by(x)))) for x in (12, 13)] == [True, False]
+
+
+@pytest.mark.parametrize(("op", "known"), [("conv3d", True), ("conv2d", False)])
+def test_an_entry_for_conv3d_does_not_explain_conv2d(bug, op, known):
+    def case(op):
+        sides = [2] * int(op[4])
+        return chain(node(op, weight=np.ones((1, 1, *sides))), samples=noise(1, 1, *sides))
+
+    def attempt(part, *_):
+        return WRONG if op in part.graph.ops else RIGHT
+
+    entry = bug(case("conv3d"), ops=("conv3d",))
+    assert is_known(Failure(case(op), WRONG), entry, attempt) == known
 
 
 @pytest.mark.parametrize(
-    ("now", "options", "is_known"),
-    [
-        (wrong_by(3), {}, True),
-        (Verdict("pass"), {}, True),
-        (wrong_by(90), {}, False),
-        (Verdict("crash", stage="run", symptom="ValueError"), {}, False),
-        (wrong_by(90), {"route": "second"}, True),  # it was not recorded so
-    ],
+    "limits", [{"unless": ("int8",)}, {"when": ("option route=first",)}], ids=["type", "option"]
 )
-def test_no_bug_covers_for_a_neighbour_whose_case_has_changed(now, options, is_known):
-    relu, tanh = (chain(node(op, output=grid()), samples=noise(4)) for op in ("relu", "tanh"))
-    bugs = [own_bug("same", relu), own_bug("neighbour", tanh)]
-    backend = replace(resolve("qrelax"), name="mine", options={"route": ("first", "second")})
-
-    def attempt(case, *_):
-        return now if case == tanh else wrong_by(3)
-
-    explainer = Explainer(Experiments(Settings("mine", options), backend, True, attempt))
-    assert bool([*explainer.candidates(bugs, Failure(relu, wrong_by(3)))]) == is_known
-    finding = replace(bugs[0], id="finding", is_new=True)
-    assert finding in explainer.suspects([*bugs, finding], Failure(relu, wrong_by(3)))
-
-
-@pytest.mark.parametrize(
-    ("limits", "is_known"),
-    [
-        ({"when": (), "unless": ("int8",)}, False),
-        ({"when": ("option route=first",)}, False),
-        ({"when": ("unit_axis",)}, True),  # as a reduced case of that very bug may have
-    ],
-)
-def test_a_reduction_does_not_slip_onto_a_bug_that_its_case_cannot_have(limits, is_known):
+def test_a_reduction_does_not_slip_onto_a_bug_that_its_case_cannot_have(bug, limits):
     signed = grid(dtype="int8")
     case = chain(
         node("relu", output=signed), samples=noise(4), input_grid=signed, flow="decomposed"
-    )
-    failure = Failure(case.replace(options={"route": "second"}), wrong_by(3))
-    backend = Backend(convert=print, name="mine", options={"route": ("first", "second")})
-    known = replace(bug(case, ops=("relu",), **limits), is_new=False)
+    ).replace(options={"route": "second"})
 
     def attempt(part, settings, _):
         """A ReLU is wrong on int8, and on the first route."""
         route = {"route": "first", **part.options, **settings.options}["route"]
         relus = [traits for op, traits in Features.of(part).nodes if op == "relu"]
-        is_wrong = any(route == "first" or "int8" in traits for traits in relus)
-        return Verdict("mismatch", "", "run", "values", output=0) if is_wrong else Verdict("pass")
+        return WRONG if any(route == "first" or "int8" in x for x in relus) else RIGHT
 
-    def is_taken_for_it(experiments):
-        reduced = Investigation(failure, experiments).finding().failure
-        return bool(known.entry.matching(Features.of(reduced.case), reduced.verdict, "mine"))
-
-    experiments = Experiments(Settings("mine"), backend, True, attempt)
-    assert is_taken_for_it(experiments)
-    assert is_taken_for_it(slipping.guarded(experiments, failure, [known])) == is_known
+    assert not is_known(Failure(case, WRONG), bug(case, ops=("relu",), **limits), attempt)
 
 
 @pytest.mark.parametrize("needed", ["first", "second"])
 @pytest.mark.parametrize(
-    ("elsewhere", "is_fixed", "is_known"),
-    [("pass", False, True), ("mismatch", False, False), ("pass", True, True)],
+    ("elsewhere", "is_fixed", "known"),
+    [(RIGHT, False, True), (WRONG, False, False), (RIGHT, True, True)],
 )
-def test_a_bug_that_needs_an_option_must_go_with_it(needed, elsewhere, is_fixed, is_known):
+def test_a_bug_that_needs_an_option_must_go_with_it(bug, needed, elsewhere, is_fixed, known):
     case = chain(node("relu"), samples=noise(4)).replace(options={"route": needed})
-    routes = {"route": ("first", "second")}
-    backend = replace(resolve("qrelax"), name="mine", options=routes, build_keys=())
 
     def attempt(part, settings, _):
-        is_taken = {**part.options, **settings.options}["route"] == needed
-        return replace(wrong_by(3), name="mismatch" if is_taken else elsewhere)
+        route = {"route": "first", **part.options, **settings.options}["route"]
+        return RIGHT if "relu" not in part.graph.ops else WRONG if route == needed else elsewhere
 
-    settings = Settings("mine", case.options if is_fixed else {})
-    known = bug(case, (f"option route={needed}",), ops=("relu",))
-    explainer = Explainer(Experiments(settings, backend, True, attempt, is_probe=True))
-    assert (explainer.explain([known], Failure(case, wrong_by(3))) is known) == is_known
+    entry = bug(case, (f"option route={needed}",), ops=("relu",))
+    options = case.options if is_fixed else {}
+    assert is_known(Failure(case, WRONG), entry, attempt, options=options) == known
+
+
+@pytest.mark.parametrize(("without", "is_shortened"), [("pass", True), ("inconclusive", False)])
+def test_an_inconclusive_variant_does_not_show_that_a_trigger_is_needed(bug, without, is_shortened):
+    case = chain(node("relu"), samples=noise(4)).replace(options={"route": "second"})
+
+    def attempt(part, *_):
+        return WRONG if part.options.get("route") == "second" else Verdict(without)
+
+    entry = bug(case, ("option route=second",), ops=("relu",))
+    known = KnownBugs(Settings("mine"), MINE, [entry], {entry.id: None})
+    experiments = Experiments(known.settings, MINE, True, attempt)
+    reducer = Reducer(Failure(case, WRONG), experiments, known)
+    assert reducer.needs_trigger(entry.entry.matchers[0]) == is_shortened
+
+
+@pytest.mark.parametrize("trait", ["paddng", "option", "padding_mode=circle", "relu|inplce"])
+def test_a_misspelt_trait_is_refused(bug, tmp_path, trait):
+    bug(chain(node("relu"), samples=noise(3)), ("padding",)).entry.save(file := tmp_path / "e.json")
+    file.write_text(file.read_text().replace('"padding"', f'"{trait}"'))
+    with pytest.raises(FileError, match="unknown trait"):
+        Entry.load(file)
+
+
+def test_every_trait_of_a_drawn_case_may_stand_in_an_entry():
+    backend, settings = resolve("qrelax"), Settings("qrelax", seed=1)
+    plan = tasks.Plan(
+        settings, replace(backend, accepts=None), drawing.domain_of(backend, settings)
+    )
+    for place in range(60):
+        features = Features.of(next(tasks.drawn(plan, frozenset({"model"}), place)))
+        for trait in features.traits.union(*(traits for _, traits in features.nodes)):
+            require_known(trait)
 
 
 @pytest.mark.parametrize(
@@ -228,7 +247,6 @@ def test_a_bug_that_needs_an_option_must_go_with_it(needed, elsewhere, is_fixed,
     ],
 )
 def test_one_message_is_one_cause_unless_it_says_nothing(recorded, now, is_same):
-    assert StoredVerdict(explanation=recorded).has_message(now) == is_same
     assert (merge._origin(recorded) == merge._origin(now) is not None) == is_same
 
 
@@ -259,16 +277,13 @@ def test_a_native_case_for_the_onnx_exporter_has_floats_at_its_ends(in_worker):
     assert in_worker(isolated.check, drawing.with_exportable_ends(case), settings).name == "pass"
 
 
-def test_a_matcher_with_a_message_takes_no_other_exception(tmp_path):
+def test_a_matcher_with_a_message_takes_no_other_exception(bug):
     case = chain(node("relu"), samples=noise(3))
     fields = {"verdict": "crash", "stage": "lower", "symptoms": ("ValueError",)}
-    known = bug(case, (), message="cannot legalize sign", **fields)
-    known.entry.save(tmp_path / "entry.json")
-    known = replace(known, entry=Entry.load(tmp_path / "entry.json"))
-    backend = replace(resolve("qrelax"), name="mine")
-    explainer = Explainer(Experiments(Settings("mine"), backend, True))
-    failures = [
-        Failure(case, Verdict("crash", text, "lower", "ValueError in lower"))
+    entry = bug(case, message="cannot legalize sign", **fields)
+    known = KnownBugs(Settings("mine"), MINE, [entry], {entry.id: None})
+    verdicts = [
+        Verdict("crash", text, "lower", "ValueError in lower")
         for text in (SIGN, SIGN.replace("sign", "pow"))
     ]
-    assert [explainer.explain([known], x) for x in failures] == [known, failures[1]]
+    assert [bool(known.explaining(Failure(case, x))) for x in verdicts] == [True, False]

@@ -53,18 +53,18 @@ def test_a_machine_that_is_out_of_room_is_a_broken_set_up(in_worker, how, messag
         in_worker(isolated.check, TANH, Settings(UNRULY, {"how": how}))
 
 
-def test_one_stall_is_no_timeout(tmp_path):
+def test_a_rare_hang_is_a_timeout(tmp_path):
     settings = Settings(UNRULY, {"how": "stall", "mark": str(tmp_path / "mark")}, timeout=2)
     with Pool(1) as pool:
         verdict = pool.submit(isolated.check, TANH, settings).result()
-    assert (verdict.name, "timed out" in verdict.remark) == ("pass", True)
+    assert (verdict.name, verdict.stage) == ("timeout", "lower")
 
 
 def test_time_spent_suspended_is_not_counted(pool, in_worker):
     settings = Settings(UNRULY, {"how": "share"}, timeout=5)
     in_worker(isolated.profile, settings)
     worker = psutil.Process(in_worker(os.getpid))
-    future = pool.submit(isolated.attempt, TANH, settings)
+    future = pool.submit(isolated.check, TANH, settings)
     while len(worker.children(recursive=True)) < 3:
         assert not future.done()
         time.sleep(0.02)
@@ -76,7 +76,7 @@ def test_time_spent_suspended_is_not_counted(pool, in_worker):
 
 def test_memory_that_forks_share_counts_once(in_worker):
     settings = Settings(UNRULY, {"how": "share"}, memory=1500)
-    assert in_worker(isolated.attempt, TANH, settings).name == "pass"
+    assert in_worker(isolated.check, TANH, settings).name == "pass"
 
 
 def test_a_slow_leak_is_not_pinned_on_the_last_case(in_worker):

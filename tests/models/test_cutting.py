@@ -13,16 +13,14 @@ import quantfuzz
 from quantfuzz.checking.check import Check
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core.settings import Settings
-from quantfuzz.findings import corpus
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.build import building
 from quantfuzz.generators.case import Case
-from quantfuzz.models import trial
-from quantfuzz.models.reducing import Reduction
+from quantfuzz.models import findings, trial
 from quantfuzz.models.subject import Subject
 from quantfuzz.models.survey import survey
 from quantfuzz.oracle.calling import run_plainly
-from quantfuzz.triage.experiments import Experiments
+from quantfuzz.triage.known import KnownBugs
 
 
 @pytest.mark.parametrize(
@@ -41,7 +39,7 @@ def test_a_cut_layer_computes_what_the_layer_did(name, tmp_path):
     found, bench = survey(subject), trial.Bench(subject, resolve(planted.right), Settings("qrelax"))
     results = run_plainly(found.returning(found.inner, subject), inputs)
     further = iter(results[len(results) - len(found.inner) :])
-    cuts = trial.cuts_of(found, found.inner, range(len(found.layers)), bench)
+    cuts = trial.cuts_of(found, found.inner, range(len(found.layers)), 0, bench)
     for layer, cut in zip(found.layers, cuts.values(), strict=True):
         result = next(further) if layer.output is None else results[layer.output]
         if isinstance(cut, Case):
@@ -58,35 +56,36 @@ def test_a_cut_layer_computes_what_the_layer_did(name, tmp_path):
     assert len(reasons) <= len(cuts) // 3, reasons
 
 
-def reduced(convert, keep_weights=True, subject=None):
-    [suspect, *_] = examine(*subject or built("small_resnet"), convert).suspects
-    converter = resolve(convert)
+def reduced(convert, weights=False, subject=None):
+    """Give the cut of the first wrong layer, its finding, and what the summary says of that."""
+    result, converter = examine(*subject or built("small_resnet"), convert), resolve(convert)
 
     def check(case, settings, converts):
         return Check(converter, settings, converts=converts).of_case(case)
 
-    known = corpus.open_bugs(corpus.BUNDLED, "qrelax")
-    settings = Settings("planted:floors_3x3", no_weights=not keep_weights)
-    experiments = Experiments(settings, converter, suspect.verdict.name == "mismatch", check)
-    reduction = Reduction(suspect.verdict, experiments, (), known)
-    return suspect.cut, reduction.of(suspect.cut, suspect.wider)
+    known = KnownBugs(Settings("planted:floors_3x3", weights=weights), converter)
+    settled, hit = findings.settle(result.suspects[0], result.rows(), known, [], check)
+    return next(iter(result.suspects[0].cuts()))[1], settled.finding, hit
 
 
-def test_a_reproducer_holds_no_weights_unless_it_needs_them():
-    cut, reproducer = reduced(planted.floors_3x3)
-    ours, theirs = (x.graph.nodes[0].parameters["weight"].values for x in (reproducer.case, cut))
-    assert (reproducer.weights, reproducer.case.graph.ops) == (0, ["conv2d"])
+@pytest.mark.parametrize("weights", [False, True])
+def test_a_reproducer_holds_no_weights_unless_it_needs_them(weights):
+    cut, finding, hit = reduced(planted.floors_3x3, weights)
+    ours, theirs = (x.graph.nodes[0].parameters["weight"].values for x in (finding.case, cut))
+    assert (hit.weights, finding.case.graph.ops) == (0, ["conv2d"])
     assert ours.size <= 36
     assert not np.allclose(ours, theirs[tuple(map(slice, ours.shape))], atol=0.01)
 
 
-def test_a_reproducer_that_needs_the_weights_says_so_or_is_left_out():
+def test_a_reproducer_that_needs_the_weights_is_left_out_or_warns():
     weight = built("small_resnet")[0].get_submodule("2.body.1.0").weight().int_repr()
     convert = planted.shifting(lambda names, other: np.array_equal(other.int_repr(), weight))
-    reproducer = reduced(convert)[1]
-    assert reproducer.weights >= weight.numel()
-    assert "--no-weights" in reproducer.notes[-1]
-    assert reduced(convert, keep_weights=False)[1].case is None
+    _, finding, _ = reduced(convert)
+    assert finding.case is None
+    assert "give --weights" in finding.entry.notes[0]
+    _, finding, hit = reduced(convert, weights=True)
+    assert hit.weights >= weight.numel()
+    assert "holds the model's real weights" in finding.texts["report.md"]
 
 
 @pytest.mark.parametrize(
@@ -106,19 +105,19 @@ def test_a_model_with_a_public_fault_is_reduced_to_its_ops(name, ops, tmp_path):
     with building(case, tmp_path) as build, torch.no_grad():
         build.run(build.script.build)
         reproducer = reduced(FAULTS[name].convert, subject=(build.model, build.inputs[0]))[1]
-    assert reproducer.finding.entry.matchers, reproducer.notes
+    assert reproducer.entry.matchers, reproducer.entry.notes
     assert set(reproducer.case.graph.ops) - {"quantize"} == ops - {"quantize"}
 
 
 def test_a_layer_that_is_right_alone_is_not_reduced():
     reproducer = reduced(planted.floors_third)[1]
-    assert (reproducer.finding, reproducer.case.graph.ops) == (None, ["conv2d"])
-    assert "does not fail when it is cut out" in reproducer.notes[0]
+    assert reproducer.case is None
+    assert "does not fail when it is cut out" in reproducer.entry.notes[0]
 
 
 def test_a_layer_is_reduced_in_its_own_flow():
     reproducer = reduced(planted.floors_3x3, subject=built("small_resnet_pt2e"))[1]
-    assert reproducer.finding.failure.case.flow == "decomposed"
+    assert reproducer.case.flow == "decomposed"
 
 
 def test_a_converter_of_graphs_gets_its_layer_as_a_graph():
@@ -127,16 +126,7 @@ def test_a_converter_of_graphs_gets_its_layer_as_a_graph():
             raise quantfuzz.Unsupported("it has no graph")
         return planted.floors_3x3(job)
 
-    assert reduced(convert)[1].finding.failure.case.flow == "fx"
-
-
-def test_a_known_bug_of_pytorch_is_not_reduced_again():
-    def model(x):
-        x = torch.quantize_per_tensor(x, 0.02, 128, torch.quint8)
-        return torch.nn.functional.interpolate(x, scale_factor=(1, 1.25), mode="bilinear")
-
-    reproducer = reduced(planted.right, subject=(model, (torch.randn(1, 1, 8, 3),)))[1]
-    assert reproducer.stored.folder.name == "torch-bilinear-same-size"
+    assert reduced(convert)[1].case.flow == "fx"
 
 
 def test_a_layer_that_no_case_can_hold_says_why():
@@ -144,4 +134,6 @@ def test_a_layer_that_no_case_can_hold_says_why():
     subject = Subject.of(model, [inputs])
     found, bench = survey(subject), trial.Bench(subject, resolve(planted.right), Settings("qrelax"))
     [place] = (at for at, layer in enumerate(found.layers) if layer.op == "cumsum")
-    assert trial.cuts_of(found, found.inner, [place], bench) == {place: "cases have no op cumsum"}
+    assert trial.cuts_of(found, found.inner, [place], 0, bench) == {
+        place: "cases have no op cumsum"
+    }

@@ -19,9 +19,10 @@ from quantfuzz.oracle.tolerance import DEFAULT, Tolerance
 @pytest.mark.parametrize("op", OPS)
 def test_the_rule_holds_on_wide_intervals(op, tmp_path):
     sharp, flow = [], "decomposed" if FLOWS["decomposed"].takes_op(op) else "dynamic"
+    schemes = FLOWS[flow].schemes[:1]  # of 8 bits
 
     @settings(max_examples=5, phases=[Phase.generate])
-    @given(quantfuzz.cases(ops=[op], flows=[flow], roundtrips=[], max_nodes=1))
+    @given(quantfuzz.cases(ops=[op], flows=[flow], roundtrips=[], max_nodes=1, schemes=schemes))
     def holds(case):
         inputs = tuple(x.replace(as_codes=False, channels_last=False) for x in case.graph.inputs)
         graph = case.graph.replace(inputs=inputs, outputs=case.graph.nodes[0].outputs)

@@ -10,7 +10,7 @@ from torch import nn
 
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core.settings import Settings
-from quantfuzz.models.examination import Examination
+from quantfuzz.models import examination
 from quantfuzz.models.subject import Subject
 from quantfuzz.models.survey import survey
 from quantfuzz.models.trial import Bench
@@ -24,7 +24,7 @@ def examine(model, inputs, converter, onnx=None, **settings):
 
         found = own_onnx.matched(onnx, found, subject) if onnx else own_onnx.alone(found, subject)
     bench = Bench(subject, resolve(converter), Settings("qrelax", **settings))
-    return Examination(found, lambda title, work: work(bench)).result()
+    return examination.Examination(found, lambda title, work: work(bench)).result()
 
 
 def layers_of(name):

@@ -5,6 +5,7 @@ import errno
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -57,6 +58,8 @@ def convert(job):
             time.sleep(600)
         if how == "flaky" and is_first(job):
             raise RuntimeError("only once")
+        if how == "detach":
+            detach(job)
         if how == "share":
             share_memory()
         if how == "leak":
@@ -64,7 +67,7 @@ def convert(job):
             time.sleep(0.2)
     if how == "destructor":
         return Fragile(job)
-    if how in ("stall", "flaky", "share", "leak"):
+    if how in ("stall", "flaky", "share", "leak", "detach"):
         return float_sums(job)
     return lambda *arrays: arrays[0]
 
@@ -90,6 +93,13 @@ def chatty():
         {}["kernel"]
     except KeyError as error:
         raise RuntimeError("\x1b[96mlowering\x1b[0m failed") from error
+
+
+def detach(job):
+    """Start a server in a session of its own, whose parent ends at once."""
+    command = ["sh", "-c", 'sleep 600 & echo $! >> "$0"', job.options["mark"]]
+    subprocess.run(command, start_new_session=True, check=True)
+    tempfile.mkdtemp()
 
 
 def is_first(job):

@@ -1,7 +1,7 @@
 """The declaration that all TVM backends share: builds, refusals and blame. It imports no TVM."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
@@ -97,9 +97,6 @@ class TvmBackend(BuiltIn):
 
     def pinpoint(self, build: Build, trials: BuildTrials) -> list[str]:
         return narrowing.pinpoint(build, trials)
-
-    def relieved(self, build: Build) -> Iterable[Build]:
-        return narrowing.relieved(build)
 
     def needed_traits(self, build: Build) -> list[str]:
         return narrowing.needs(build)

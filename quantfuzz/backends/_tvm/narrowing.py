@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from quantfuzz.backends._tvm import builds
@@ -38,16 +38,6 @@ def pinpoint(build: Build, trials: BuildTrials) -> list[str]:
         start = "The guilty pass is" if is_alone else f"It needs the pass{'es' * (len(run) > 1)}"
         notes.append(f"{start} {' then '.join(run)}.")
     return notes + [f"It needs {name} to be disabled." for name in left_out]
-
-
-def relieved(build: Build) -> Iterator[Build]:
-    """The builds with one part less, and at last the stock one."""
-    names = builds.passes(build)
-    for name in dict.fromkeys(names):
-        rest = [other for other in names if other != name]
-        is_scheduled = builds.name(build) == "scheduled"
-        yield {**build, "passes": ",".join(rest)} if is_scheduled else _with(build, rest)
-    yield from (_with(build, names), _as("stock", build))
 
 
 def needs(build: Build) -> list[str]:

@@ -1,0 +1,133 @@
+"""Judges a deep model by its outputs alone, whose envelope allows almost any value.
+
+The model is simulated several times, with a legal value chosen for every tensor: always the lowest,
+always the highest, and at random. How far these runs lie apart bounds how far rounding can move an
+output. Unlike the envelope, that is a statistical bound, and it has a margin.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from quantfuzz.oracle.envelope import Envelope
+from quantfuzz.oracle.evidence import step_sizes
+from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.reference import Reference
+from quantfuzz.oracle.tolerance import Tolerance
+from quantfuzz.oracle.trace import Ref
+
+_CHANCES_OF_THE_HIGHEST = (0.0, 1.0, 0.5, 0.5, 0.5, 0.5)  # one for each simulated run
+# The bound is this many times the largest distance between two runs. With few elements, the
+# distances of legal conversions scatter more.
+_MARGIN, _MARGIN_FOR_FEW, _FEW_ELEMENTS = 2, 4, 256
+_GROSS = 0.5  # of an output's own spread; an error of that size leaves an SQNR of 6 dB
+
+Values = NDArray[np.float64]  # axis 0 counts the inputs
+
+
+class Errors(NamedTuple):
+    """Measures of the difference between two results, in steps."""
+
+    largest: float
+    mean: float
+    channel_mean: float
+    root_mean_square: float
+
+    @staticmethod
+    def of(steps: Values) -> "Errors":
+        channels = np.moveaxis(steps, 2, 0).reshape(steps.shape[2], -1) if steps.ndim > 2 else None
+        with np.errstate(invalid="ignore", over="ignore"):
+            mean = abs(steps.mean())
+            by_channel = mean if channels is None else abs(channels.mean(1)).max()
+            measures = abs(steps).max(), mean, by_channel, np.sqrt(np.square(steps).mean())
+        return Errors(*np.nan_to_num(measures, nan=np.inf, posinf=np.inf).tolist())
+
+
+_LEAST = Errors(1.0, 0.5, 0.5, 0.5)  # is added to each bound, for a tie that no run turned
+_WORDS = ("in one element", "on average", "on average in one channel", "as a root mean square")
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How far rounding can move one output."""
+
+    legal: Values  # one of the simulated results
+    step: Values
+    bounds: Errors
+
+    @staticmethod
+    def of(runs: Sequence[Values], step: Values) -> "Drift":
+        distances = [Errors.of(_steps(one, other, step)) for one, other in combinations(runs, 2)]
+        margin = _MARGIN if runs[0].size > _FEW_ELEMENTS else _MARGIN_FOR_FEW
+        return Drift(runs[-1], step, Errors(*(margin * np.max(distances, 0) + _LEAST)))
+
+    def excess(self, got: Values, other: Values | None = None) -> str | None:
+        """Say how a result lies too far from another one, or else from a legal one."""
+        errors = Errors.of(_steps(got, self.legal if other is None else other, self.step))
+        beyond = [
+            f"{error:.3g} steps off {words}, where rounding explains at most {bound:.3g}"
+            for error, bound, words in zip(errors, self.bounds, _WORDS, strict=True)
+            if error > bound
+        ]
+        return next(iter(beyond), None)
+
+    @property
+    def could_hide_a_gross_fault(self) -> bool:
+        spread = np.nan_to_num(self.legal / self.step, posinf=0, neginf=0).std()
+        return not self.bounds.root_mean_square < _GROSS * spread
+
+
+def _steps(one: Values, other: Values, step: Values) -> Values:
+    with np.errstate(invalid="ignore"):
+        is_same = (one == other) | (np.isnan(one) & np.isnan(other))
+        return np.where(is_same, 0, (one - other) / step)
+
+
+def drifts(references: Sequence[Reference], tolerance: Tolerance) -> dict[int, Drift]:
+    """Simulate the model on the inputs of these traces, and give each output's Drift."""
+    order = np.argsort([sample for x in references for sample in x.trace.samples])
+    parts = [dict(_simulated(reference, tolerance)) for reference in references]
+    stacks = {at: np.concatenate([x[at] for x in parts], 1)[:, order] for at in parts[0]}
+    return {at: Drift.of(runs, step) for at, (step, *runs) in stacks.items() if step.size}
+
+
+def _simulated(reference: Reference, tolerance: Tolerance) -> Iterator[tuple[int, NDArray[Any]]]:
+    """Yield each output with a stack of its step and of its values in each run."""
+    runs = [_run(reference, tolerance, *x) for x in enumerate(_CHANCES_OF_THE_HIGHEST)]
+    for at, reading in reference.readings.items():
+        if not (theirs := reference.value(reading.ref)).numel():
+            continue
+        step, values = step_sizes(theirs).double(), [run[at].expand_as(theirs) for run in runs]
+        if reading.grid and reading.dequantized:
+            scale, zero_point = reading.grid.parameters(len(reading.ref.shape))
+            step, values = step * scale, [(codes - zero_point) * scale for codes in values]
+        yield at, torch.stack([step.clamp(min=1e-30).expand_as(theirs), *values]).numpy()
+
+
+@torch.inference_mode()
+def _run(reference: Reference, tolerance: Tolerance, seed: int, chance: float) -> dict[int, Tensor]:
+    generator, chosen = torch.Generator().manual_seed(seed), dict[int, Tensor]()
+
+    def choose(ref: Ref, allowed: Interval) -> Tensor | None:
+        if ref.constant:
+            return None
+        is_high = torch.rand(allowed.shape, generator=generator) < chance
+        value = allowed.hi.where(is_high, allowed.lo)
+        value = value.where(value.isfinite(), reference.value(ref).double())
+        if ref.index in reference.shown_by:
+            chosen[ref.index] = value
+        return value
+
+    envelope = Envelope(reference.trace, tolerance, choose)
+    for reading in reference.readings.values():
+        envelope.of(reading.ref)
+    return {
+        at: chosen.get(x.ref.index, reference.value(x.ref).double())
+        for at, x in reference.readings.items()
+    }

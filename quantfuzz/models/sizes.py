@@ -1,0 +1,62 @@
+"""Gives the inputs of an exported program other sizes, within the ranges of its dynamic axes."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from quantfuzz import _compat
+from quantfuzz.models import samples
+from quantfuzz.models.samples import Arguments
+from quantfuzz.models.subject import Subject
+from quantfuzz.oracle.calling import flat_tensors
+
+Shapes = list[tuple[int, ...]]  # of a sample's tensors
+
+
+def others(subject: Subject) -> list[Shapes]:
+    """List a smaller and a larger size that the model takes, if it has dynamic axes."""
+    example = subject.samples[0]
+    found = [_shapes(subject.program, example, grows) for grows in (False, True) if subject.program]
+    own = [tuple(x.shape) for x in flat_tensors(example)]
+    return [
+        x for x in found if x != own and not samples.why_refused(subject.model, _to(x, example))
+    ]
+
+
+def resized(subject: Subject, shapes: Shapes) -> Subject:
+    inputs = [_to(shapes, args) for args in subject.samples[: subject.group]]
+    return replace(subject, samples=inputs, example=subject.samples[0])
+
+
+def batch_range(program: Any, example: Arguments) -> tuple[int, int, int] | None:
+    """Give the smallest, the example's and the largest batch, if no other axis is dynamic."""
+    low, high = (_shapes(program, example, grows) for grows in (False, True))
+    if low == high or any(
+        not a or a[0] == b[0] or a[1:] != b[1:] for a, b in zip(low, high, strict=True)
+    ):
+        return None
+    return low[0][0], len(flat_tensors(example)[0]), high[0][0]
+
+
+def _shapes(program: Any, example: Arguments, grows: bool) -> Shapes:
+    """Each dynamic size is about halved or doubled. Sizes that derive from it follow."""
+    declared, chosen = _compat.input_sizes(program), dict[Any, int]()
+    for sizes, tensor in zip(declared, flat_tensors(example), strict=True):
+        for size, own in zip(sizes, tensor.shape, strict=True):
+            for symbol in getattr(size, "free_symbols", ()):
+                allowed = program.range_constraints[symbol]
+                wanted = 2 * own + 1 if grows else own // 2
+                chosen.setdefault(symbol, int(min(max(wanted, allowed.lower, 1), allowed.upper)))
+    return [tuple(x if isinstance(x, int) else int(x.subs(chosen)) for x in xs) for xs in declared]
+
+
+def _to(shapes: Shapes, args: Arguments) -> Any:
+    return samples.arranged(list(map(_cropped_or_repeated, flat_tensors(args), shapes)), args)
+
+
+def _cropped_or_repeated(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
+    for axis, size in enumerate(shape):
+        tensor = tensor.index_select(axis, torch.arange(size) % tensor.shape[axis])
+    return tensor
