@@ -10,7 +10,7 @@ from argparse import ArgumentParser
 from statistics import fmean
 
 from campaigns import WatchedPool, campaign
-from power import table
+from power import seeded_faults
 
 from quantfuzz.core.settings import Settings
 
@@ -32,7 +32,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=2)
     args, counts = parser.parse_args(), []
     with WatchedPool(1) as pool:
-        seeded = pool.submit(table if args.seeded else _widespread).result()
+        seeded = pool.submit(seeded_faults if args.seeded else _widespread).result()
     for reference, (tolerance, *_) in seeded.items():
         if (name := reference.rpartition(":")[2]) in (args.names or [name]):
             with WatchedPool(args.jobs) as pool:

@@ -50,7 +50,7 @@ class SurveyedBatch(tasks.BatchResult):
     hits: Mapping[str, Hit]
 
 
-def _seeded() -> dict[str, Seeded]:
+def seeded_faults() -> dict[str, Seeded]:
     from faults import REPORTING
 
     return {
@@ -151,7 +151,7 @@ def main() -> int:
     with WatchedPool(1) as pool:
         seeded = {
             reference: fault
-            for reference, fault in pool.submit(_seeded).result().items()
+            for reference, fault in pool.submit(seeded_faults).result().items()
             if args.half in (None, fault.half)
             and (reference.rpartition(":")[2] in args.names or not args.names)
         }

@@ -82,7 +82,7 @@ class Check:
 
     @property
     def rewrites(self) -> Sequence[str]:
-        return self._host.rewrites() if self._host else ()
+        return [x for describe in self._host.rewrites for x in describe()] if self._host else ()
 
     def guarded(self, work: Callable[[Path], Verdict]) -> Verdict:
         """Do the work in a new folder. An exception becomes a verdict on whoever raised it."""

@@ -35,7 +35,7 @@ class JobHost:
     exported: Any = None  # the ExportedProgram, once there is one
     read: set[str] = field(default_factory=set)
     fallbacks: list[str | None] = field(default_factory=list)
-    rewrites: Callable[[], list[str]] = list  # is called only for a model, since it is slow
+    rewrites: list[Callable[[], list[str]]] = field(default_factory=list)
     chosen: dict[str, str] = field(default_factory=dict)
     referees: dict[str, Callable[..., Any]] = field(default_factory=dict)
 

@@ -26,7 +26,7 @@ class Host(Protocol):
 
     read: set[str]  # "model", "program" and the formats that the converter has asked for
     fallbacks: list[str | None]
-    rewrites: Callable[[], list[str]]
+    rewrites: list[Callable[[], list[str]]]  # slow, and so called only for a user's model
     chosen: dict[str, str]
     referees: dict[str, Callable[..., Any]]
 
@@ -79,7 +79,7 @@ class Job:
 
     def _rewrote(self, describe: Callable[[], list[str]]) -> None:
         """For a built-in converter: says how it changed the model, and what a user has to do."""
-        self._host.rewrites = describe
+        self._host.rewrites.append(describe)
 
     def _chose(self, option: str, value: str) -> None:
         """For a built-in converter: the option that would repeat what it has chosen by itself."""
