@@ -9,6 +9,7 @@ from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.graph import Input, Node, Quantization, WeightQuantization
 from quantfuzz.generators.pruning import before_rounding, keep_nodes
+from quantfuzz.generators.values import Floats
 
 _PLAIN = Quantization(scale=0.01, zero_point=128)
 
@@ -20,25 +21,36 @@ def return_everything(case: Case) -> Case:
 
 
 def only_quantize(case: Case) -> Case:
-    """Nothing but the quantization of each input and last result, for a bug that needs no op."""
-    graph, last = case.graph, case.graph.nodes[-1]
-    results = before_rounding(case)
-    floats = {item.name: item.samples for item in graph.inputs}
-    floats |= {name: Array(results[name]) for name in last.outputs}
-    inputs: list[Input] = []
-    nodes: list[Node] = []
-    for name, samples in floats.items():
-        is_first = not (graph.grids or nodes)  # a case in float has no scale, and gets a plain one
-        if grid := graph.quantization(name) or (_PLAIN if is_first else None):
-            source, result = f"t{2 * len(nodes)}", f"t{2 * len(nodes) + 1}"
-            inputs.append(Input(name=source, samples=samples))
-            nodes.append(
-                Node(op="quantize", inputs=(source,), outputs=(result,), quantization=(grid,))
-            )
-    if not nodes or graph.ops == ["quantize"]:
-        return case
+    """Keep only the quantize steps of the inputs and the last results."""
+    graph, results = case.graph, before_rounding(case)
+    floats = {item.name: item.samples.values for item in graph.inputs}
+    floats |= {name: results[name] for name in graph.nodes[-1].outputs}
+    steps = [(x, grid) for name, x in floats.items() if (grid := graph.quantization(name))]
+    steps = steps or [(graph.inputs[0].samples.values, _PLAIN)] * (not graph.grids)
+    return _of_steps(case, steps) if steps and graph.ops != ["quantize"] else case
+
+
+def plain_steps(case: Case) -> Case:
+    """Make quantize steps of each 8-bit type, with values beyond both ends of their ranges.
+
+    They stand in for the steps that no node shows, such as those of weights and of observers.
+    """
+    values = np.random.default_rng(0).uniform(-2, 2, (12, 8)).round(4)
+    grids = _PLAIN.replace(zero_point=99), _PLAIN.replace(zero_point=-29, dtype="int8")
+    plain = _of_steps(case, [(values, grid.replace(scale=0.0117)) for grid in grids])
+    graph = plain.graph.replace(returns_codes=False, batch=None, precision="float32")
+    flow = "native" if FLOWS[case.flow].native_kernels else "decomposed"
+    return Case(flow=flow, graph=graph, engine=case.engine, options=case.options)
+
+
+def _of_steps(case: Case, steps: Sequence[tuple[Floats, Quantization]]) -> Case:
+    inputs = tuple(Input(name=f"t{2 * n}", samples=Array(x)) for n, (x, _) in enumerate(steps))
+    nodes = tuple(
+        Node(op="quantize", inputs=(f"t{2 * n}",), outputs=(f"t{2 * n + 1}",), quantization=(grid,))
+        for n, (_, grid) in enumerate(steps)
+    )
     outputs = tuple(node.outputs[0] for node in nodes)
-    bare = graph.replace(inputs=tuple(inputs), constants=(), nodes=tuple(nodes), outputs=outputs)
+    bare = case.graph.replace(inputs=inputs, constants=(), nodes=nodes, outputs=outputs)
     return case.replace(graph=bare)
 
 

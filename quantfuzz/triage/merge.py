@@ -16,13 +16,21 @@ from quantfuzz.triage.known import Known
 
 # Ops that a converter tends to lower with one piece of code.
 _FAMILIES = (
-    *("conv.*|linear", "(adaptive_)?avg_pool.*|mean", "max_pool.*", "relu6|hardtanh|clamp"),
+    *("conv.*|linear|matmul|(add|b|baddb)mm", "(adaptive_)?avg_pool.*|mean", "max_pool.*"),
+    *("relu6|hardtanh|clamp", "embedding(_bag)?"),
     *("reshape|flatten|(un)?squeeze", "permute|transpose", "cat|stack", "chunk|split|unbind"),
-    *("(add|sub)(_scalar)?", "(mul|div)(_scalar)?", "matmul|bmm", "pixel_(un)?shuffle"),
+    *("(add|sub)(_scalar)?", "(mul|div)(_scalar)?", "pixel_(un)?shuffle"),
 )
 # Traits that most nodes have, or that a reduction often cannot remove. They tell no bug apart.
 _INCIDENTAL = OF_OBSERVERS | {"low_rank", "high_rank", "bias", "full_range", "float_input"}
+_INCIDENTAL |= {"float_output"}
 _OF_THE_CASE = ("roundtrip=", "option ", "observer=", "spelling=", "symmetric", "several_outputs")
+# Traits of how a tensor is stored or a model is called, which one piece of code handles for all ops.
+_SHARED_BY_OPS = re.compile(
+    r"per_channel|weight_(groups|zero_point)|\w+_weights|int32_bias|relu|u?int\d+|float8\w+"
+    r"|narrow_range|unclamped|dynamic=\w+|precision=\w+|channels_last|(codes|list)_input"
+    r"|dynamic_batch|(list|dict)_output|returns_codes"
+)
 
 
 class _Form(NamedTuple):
@@ -30,6 +38,11 @@ class _Form(NamedTuple):
     ops: list[str]  # but for those that any case has
     needs: set[str]  # the telling traits of its nodes
     slip: str | None
+
+    @property
+    def shared(self) -> set[str]:
+        found = filter(_SHARED_BY_OPS.fullmatch, self.needs)
+        return {x.replace("weight_groups", "per_channel") for x in found}
 
     @staticmethod
     def of(entry: Entry, case: Case) -> "_Form":
@@ -55,6 +68,13 @@ def is_same_bug(earlier: Known, later: Finding, experiments: Experiments) -> boo
     if second.covers(first) or any(matcher.covers(second) for matcher in earlier.entry.matchers):
         return True
     symptoms = {*first.symptoms, *second.symptoms}
+    if symptoms <= {VALUES, ONE_STEP}:
+        is_bare = not (a.ops or b.ops) and (a.needs <= b.needs or b.needs <= a.needs)
+        if is_bare or a.shared & b.shared:
+            return True
+    # Outputs that are mixed up are wrong in shape, type or value, as the case has it.
+    if first.verdict == "mismatch" and not a.ops and first.when and {*first.when} <= {*second.when}:
+        return True
     same_symptom = len(symptoms) == 1 or (symptoms == {VALUES, ONE_STEP} and a.needs & b.needs)
     # A round-trip's failure is in a stage of that round-trip's name.
     same_stage = first.stage == second.stage or first.stage in earlier.case.roundtrips
@@ -86,10 +106,9 @@ def _are_alike(a: _Form, b: _Form) -> bool:
     if a.slip != b.slip:
         return False
     same_family = list(map(_family, a.ops)) == list(map(_family, b.ops))
-    same_ops = re.sub("[123]d", "", str(a.ops)) == re.sub("[123]d", "", str(b.ops))
     if a.needs & b.needs:
         return same_family or a.slip is not None
-    return (same_family and a.slip is not None) or (same_ops and a.needs == b.needs)
+    return same_family and (a.slip is not None or a.needs == b.needs)
 
 
 def _family(op: str) -> str:

@@ -77,7 +77,9 @@ class Reducer:
 
     def _is_interesting(self, new: Failure, is_part: bool) -> bool:
         before, now = self.verdict, new.verdict
-        is_milder = now.symptom == ONE_STEP != before.symptom  # that may be another bug
+        # A smaller error may be another bug. But any op can magnify that of a quantize step.
+        loses_its_ops = new.case.graph.ops == ["quantize"] != self.case.graph.ops
+        is_milder = now.symptom == ONE_STEP != before.symptom and not loses_its_ops
         is_vaguer = now.output is None and before.output is not None
         # The right result must stay a pass, so that the case can show a fix.
         proves_less = before.provable and not (now.provable or is_part)
@@ -235,17 +237,21 @@ class Reducer:
         would more likely be a bug in the quantize step that they share.
         """
         case, is_crash = self.case, self.verdict.bounds is None
-        if FLOWS[case.flow].calibrates:
-            if is_crash and self.fails_alike(cuts.stand_in(case, "conv2d")):
-                self.needs_no_op = self.attempt(cuts.stand_in(case, "linear"), is_part=True)
-        elif self.attempt(cuts.only_quantize(case), is_part=bool(case.graph.grids)):
+        is_explicit = not FLOWS[case.flow].calibrates
+        if is_explicit and self.attempt(cuts.only_quantize(case), is_part=bool(case.graph.grids)):
             self.cut()
             in_float = scale_edits.in_float(case)
             self.needs_no_op = is_crash and in_float != case and self.fails_alike(in_float)
-        else:
+        elif (
+            not is_crash and case.graph.ops != ["quantize"] and self.attempt(cuts.plain_steps(case))
+        ):
+            self.cut()
+        elif is_explicit:
             is_part = OPS[case.graph.nodes[-1].op].keeps_range  # which requantizes its result
             if not self.attempt(cuts.only_requantize(case), is_part):
                 self.attempt(cuts.ending_in_requantize(case), is_part)
+        elif is_crash and self.fails_alike(cuts.stand_in(case, "conv2d")):
+            self.needs_no_op = self.attempt(cuts.stand_in(case, "linear"), is_part=True)
 
     def _on_one_sample(self, case: Case) -> Case:
         return cuts.with_calibration(case).on_one_sample(self.verdict.sample)[0]
