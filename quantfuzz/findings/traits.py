@@ -70,14 +70,9 @@ class Features:
     implied: tuple[tuple[str, frozenset[str]], ...] = ()  # the quantize steps within those nodes
 
     @staticmethod
-    def of(
-        case: Case,
-        verdict: Verdict | None = None,
-        target: str = CPU,
-        shapes: Mapping[str, Shape] | None = None,
-    ) -> "Features":
-        """`target` is for a case that has no verdict yet. Known `shapes` save most of the time."""
-        graph, flow, shapes = case.graph, FLOWS[case.flow], shapes or evaluate.shapes(case.graph)
+    def of(case: Case, verdict: Verdict | None = None, target: str = CPU) -> "Features":
+        """`target` is for a case that has no verdict yet."""
+        graph, flow, shapes = case.graph, FLOWS[case.flow], evaluate.shapes(case.graph)
         suspects = list(graph.nodes)
         tensors = [*(x.name for x in graph.sources), *(n for x in suspects for n in x.outputs)]
         if verdict and verdict.output is not None and verdict.output < len(graph.outputs):

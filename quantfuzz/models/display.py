@@ -58,6 +58,10 @@ def show(outcome: Examined) -> None:
     head, _, rest = str(verdict).partition("\n")
     terminal.say(_wrapped(head), style)
     lines = [*rest.splitlines(), *(_on_drift(outcome) if verdict.name == "pass" else ())]
+    if verdict.fell_back:
+        lines.append(
+            f"These fell back, and ran outside the converter: {', '.join(verdict.fell_back)}"
+        )
     if lines := [*lines, *outcome.notes]:
         terminal.say("\n".join(_wrapped(line, "  ") for line in lines))
     if any(row.verdict != UNCHECKED for row in rows):

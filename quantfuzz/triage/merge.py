@@ -25,7 +25,7 @@ _FAMILIES = (
 _INCIDENTAL = OF_OBSERVERS | {"low_rank", "high_rank", "bias", "full_range", "float_input"}
 _INCIDENTAL |= {"float_output"}
 _OF_THE_CASE = ("roundtrip=", "option ", "observer=", "spelling=", "symmetric", "several_outputs")
-# Traits of how a tensor is stored or a model is called, which one piece of code handles for all ops.
+# Traits of how a tensor is stored or a model is called. One piece of code handles each for all ops.
 _SHARED_BY_OPS = re.compile(
     r"per_channel|weight_(groups|zero_point)|\w+_weights|int32_bias|relu|u?int\d+|float8\w+"
     r"|narrow_range|unclamped|dynamic=\w+|precision=\w+|channels_last|(codes|list)_input"

@@ -237,14 +237,13 @@ class Reducer:
         would more likely be a bug in the quantize step that they share.
         """
         case, is_crash = self.case, self.verdict.bounds is None
+        has_ops = case.graph.ops != ["quantize"]
         is_explicit = not FLOWS[case.flow].calibrates
         if is_explicit and self.attempt(cuts.only_quantize(case), is_part=bool(case.graph.grids)):
             self.cut()
             in_float = scale_edits.in_float(case)
             self.needs_no_op = is_crash and in_float != case and self.fails_alike(in_float)
-        elif (
-            not is_crash and case.graph.ops != ["quantize"] and self.attempt(cuts.plain_steps(case))
-        ):
+        elif has_ops and not is_crash and self.attempt(cuts.plain_steps(case)):
             self.cut()
         elif is_explicit:
             is_part = OPS[case.graph.nodes[-1].op].keeps_range  # which requantizes its result
