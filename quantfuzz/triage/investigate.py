@@ -253,7 +253,7 @@ class Investigation:
                 "ops": [node.op for node in nodes],
                 "when": sorted(needed),
                 "message": _phrase(verdict.explanation) if is_its_own else "",
-                "avoid": bool(nodes or needed),
+                "avoid": bool(needed or {node.op for node in nodes} - {"quantize"}),
                 "max_steps": _HEADROOM * round(distance) if is_bounded else None,
             }
         )

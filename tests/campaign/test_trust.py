@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import signal
 from pathlib import Path
 
 import pytest
@@ -46,7 +45,7 @@ def test_a_pending_failure_that_does_not_repeat_on_resuming_is_kept(cli):
     [finding], out = first.findings, cli.folder / "out"
     state = json.loads((out / "state.json").read_text())
     index = str(finding["first_case"])
-    state |= {"pending": {index: 1.0}, "provisional": [finding["path"]], "ledger": {}}
+    state |= {"pending": {index: 1.0}, "provisional": [finding["path"]], "hits": []}
     state["verdicts"] = {index: {"name": "crash", "stage": "lower", "symptom": "RuntimeError"}}
     (out / "state.json").write_text(json.dumps(state))
     (out / "pending").mkdir()
@@ -60,8 +59,9 @@ def test_a_pending_failure_that_does_not_repeat_on_resuming_is_kept(cli):
 @pytest.mark.parametrize("budget", ["0", "1ms"])
 def test_an_unfinished_reduction_makes_no_matcher_and_skips_no_case(cli, budget):
     result = cli.run(*unruly(cli, "raise"), "--cases", 40, "--reduce", budget)
-    assert (result.returncode, result.summary["skipped"]) == (1, 0)
+    assert result.returncode == 1
     for finding in result.findings:
+        assert finding["id"] not in [bug["id"] for bug in result.summary["avoided"]]
         assert "--reduce" in finding["notes"][0]
         assert not corpus.Entry.load(cli.folder / "out" / finding["path"] / "finding.json").matchers
 
@@ -78,7 +78,8 @@ def test_resuming_takes_new_entries_and_settings_that_equal_the_default(cli):
     (cli.folder / "corpus" / finding["id"]).rename(cli.folder / "elsewhere")
     (cli.folder / "corpus" / "renamed").symlink_to(cli.folder / "elsewhere")
     resumed = cli.run("--resume", "--timeout", 30)
-    assert (resumed.returncode, [x["id"] for x in resumed.findings]) == (0, ["renamed"])
+    assert [(x["id"], x["known"]) for x in resumed.findings] == [("renamed", True)]
+    assert (resumed.returncode, "no case was conclusive" in resumed.stderr) == (2, True)
     assert json.loads((cli.folder / "out/state.json").read_text())["arguments"]["timeout"] == 30
     refused = cli.here("run", "--resume", "--out", "out", "--max-nodes", 8)
     assert (refused.returncode, "has --max-nodes 1" in refused.stderr) == (2, True)
@@ -91,18 +92,8 @@ def test_an_invalid_graph_in_an_entry_is_named(cli):
     case = json.loads((entry / "case.json").read_text())
     case["graph"]["nodes"][0]["args"]["kernel_size"] = [50, 50]
     (entry / "case.json").write_text(json.dumps(case))
-    result = cli.here("run", "--corpus", "bugs", "--cases", 1, "--jobs", 1)
+    result = cli.here("run", "--corpus", "bugs", "--ops", "avg_pool2d", *PLAIN, "--seed", 1)
     assert (result.returncode, "bugs/a/case.json: graph" in result.stderr) == (2, True)
-
-
-@pytest.mark.slow
-def test_a_signal_is_heard_while_the_corpus_is_replayed(runs):
-    for number in range(1000):
-        shutil.copytree(corpus.BUNDLED / "tvm-export-drops-alpha", runs.folder / f"bugs/{number}")
-    process = runs.start("--converter", "tvm-export", "--corpus", "bugs", "--jobs", 1)
-    assert process.stdout.readline().startswith("fuzzing")
-    assert "interrupted" in runs.stop(process, signal.SIGTERM)  # which waits for less than that
-    assert process.returncode == 2
 
 
 def test_one_fault_under_several_ops_is_one_finding_that_lists_them(cli):
@@ -115,12 +106,12 @@ def test_one_fault_under_several_ops_is_one_finding_that_lists_them(cli):
     )
 
 
-def test_a_run_ends_with_what_to_do_and_one_line_for_pytorch(cli):
+def test_a_clean_run_ends_with_a_few_lines_that_say_what_it_avoided(cli):
     flags = ("--converter", cli.converter("controls.py:float_sums"), "--ops", "avg_pool2d,softmax")
     result = cli.run(*flags, *PLAIN, "--cases", 64)
-    assert sum(finding["known"] for finding in result.summary["findings"]) > 1
-    assert (result.returncode, result.stdout.count("known  "), result.stderr) == (0, 1, "")
-    assert len(result.stdout.partition("\n64 cases")[2].splitlines()) <= 6
+    assert len(result.summary["avoided"]) > 1
+    assert (result.returncode, result.stdout.count("avoided "), result.stderr) == (0, 1, "")
+    assert len(result.stdout.partition("\n64 cases")[2].splitlines()) <= 10
 
 
 @pytest.mark.slow

@@ -52,7 +52,7 @@ def test_a_failure_to_schedule_never_explains_one_on_the_cpu(unschedulable):
     assert (entry.component, entry.target, matcher.stage) == ("tvm-compiler", "cuda", "schedule")
     assert entry.notes == (
         "It was seen on cuda. The CPU does not agree: its verdict is compiled.",
-        "It was seen under the quick build, and the stock build shows it too.",
+        "It was seen under the stock build.",
     )
     assert matcher.expects(Features.of(case, target="nvidia/nvidia-t4"))
     assert not matcher.expects(Features.of(case))

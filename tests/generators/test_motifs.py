@@ -124,11 +124,11 @@ def test_a_state_dict_is_loaded_into_a_model_with_the_same_ties(tmp_path):
     assert not quantfuzz.check(case, options=QUICK).is_failure
 
 
-def test_a_converter_can_refuse_constants_and_an_older_one_gets_none():
+def test_a_converter_gets_constants_and_can_tell_them_apart():
     case = with_constants("decomposed")
     views = [view.constant for view in views_of(case, False)]
     assert views == [(True, True), (False, True), (False,), (False,)]
-    assert not is_declared(resolve(quantfuzz.converter(lambda job: None, ops=case.graph.ops)), case)
+    assert is_declared(resolve(quantfuzz.converter(lambda job: None, ops=case.graph.ops)), case)
 
 
 def test_a_constant_with_several_samples_is_refused(tmp_path):

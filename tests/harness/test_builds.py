@@ -13,6 +13,7 @@ from quantfuzz.core.settings import Settings
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.folder import REPRO_FILE
 from quantfuzz.triage import isolated, settling
+from quantfuzz.triage.known import KnownBugs
 
 SQUARE = chain(node("transpose", dim0=0, dim1=1), samples=noise(2, 2))
 LINEAR = chain(node("linear", weight=noise(8, 8)[0], weight_scale=0.05), samples=noise(4, 8))
@@ -72,15 +73,15 @@ def found(in_worker, name, case, **options):
     assert in_worker(isolated.check, case, settings).name == "pass"
     verdict = in_worker(with_fault, name, isolated.check, case, settings)
     assert verdict.is_finding, verdict
-    failure = Failure(case, verdict)
-    return in_worker(with_fault, name, settling.reduce, settings, failure, [], {}).finding
+    known = KnownBugs(settings, in_worker(isolated.profile, settings))
+    return in_worker(with_fault, name, settling.settle, Failure(case, verdict), known).finding
 
 
 def test_a_faulty_pass_is_named_and_its_reproducer_runs_that_pass_alone(in_worker):
     finding = found(in_worker, "pass", SQUARE, build="optimized", passes=MANY, llvm="0")
     assert FAULTS["pass"].named_by in finding.entry.notes
     assert finding.entry.component == "tvm-compiler"
-    assert finding.failure.case.options["passes"] == "RemoveRedundantReshape"
+    assert finding.case.options["passes"] == "RemoveRedundantReshape"
     assert "Sequential([relax.transform.RemoveRedundantReshape()])" in finding.texts[REPRO_FILE]
 
 

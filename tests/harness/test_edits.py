@@ -6,14 +6,28 @@ import torch
 from builders import chain, constant, grid, node, noise
 
 from quantfuzz import Case
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.settings import Settings
 from quantfuzz.core.verdict import Verdict
+from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.repro_model import literal
 from quantfuzz.generators.case import why_not_in_its_flow
 from quantfuzz.generators.domain import make_domain
 from quantfuzz.generators.strategies import draw
+from quantfuzz.triage.experiments import Experiments
+from quantfuzz.triage.known import KnownBugs
 from quantfuzz.triage.reduce import Reducer
 
 CRASH = Verdict("crash", stage="import", symptom="SIGSEGV")
+
+
+def simplified(case, judge):
+    settings, backend = Settings("mine"), Backend(convert=print, dynamic_batch=True)
+    experiments = Experiments(settings, backend, True, lambda case, *_: judge(case))
+    reducer = Reducer(Failure(case, CRASH), experiments, KnownBugs(settings, backend))
+    reducer.cut()
+    reducer.simplify()
+    return reducer
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -25,8 +39,7 @@ def test_any_case_reduces_to_one_that_loads(ops, seed, tmp_path):
         def judge(candidate, needed=needed):
             return CRASH if [node.op for node in candidate.graph.nodes[-2:]] == needed else None
 
-        reducer = Reducer(case, CRASH, judge)
-        reducer.reduce({})
+        reducer = simplified(case, judge)
         assert [node.op for node in reducer.case.graph.nodes] == needed
         plainest = (
             "decomposed" if why_not_in_its_flow(reducer.case.replace(flow="native")) else "native"
@@ -37,8 +50,7 @@ def test_any_case_reduces_to_one_that_loads(ops, seed, tmp_path):
 
 
 def reduced(case, fails):
-    reducer = Reducer(case, CRASH, lambda candidate: CRASH if fails(candidate.graph) else None)
-    reducer.reduce({})
+    reducer = simplified(case, lambda candidate: CRASH if fails(candidate.graph) else None)
     reducer.polish()
     return reducer.case.graph
 

@@ -15,6 +15,7 @@ from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.domain import why_not_buildable
 from quantfuzz.generators.graph import Input, Observers
 from quantfuzz.triage import isolated, settling
+from quantfuzz.triage.known import KnownBugs
 
 PLAIN = ("--flows", "native", "--roundtrips", "none", "--engine", "qnnpack", "--max-nodes", 4)
 
@@ -137,9 +138,10 @@ def test_a_bug_is_not_blamed_on_an_op_beside_it(in_worker, cli, fault, case, op)
         pytest.skip(reason)
     settings = Settings(cli.converter(f"faults.py:{fault}"))
     verdict = in_worker(isolated.check, case, settings)
-    finding = in_worker(settling.reduce, settings, Failure(case, verdict), [], {}).finding
-    assert finding.failure.case.graph.ops == [op]
-    assert in_worker(isolated.check, finding.failure.case, Settings("qrelax")).name == "pass"
+    known = KnownBugs(settings, in_worker(isolated.profile, settings))
+    finding = in_worker(settling.settle, Failure(case, verdict), known).finding
+    assert finding.case.graph.ops == [op]
+    assert in_worker(isolated.check, finding.case, Settings("qrelax")).name == "pass"
 
 
 def test_a_name_from_a_with_block_stays_if_it_is_read_after_the_block():

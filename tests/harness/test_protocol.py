@@ -47,7 +47,7 @@ def test_a_job_describes_flat_contiguous_codes():
         def run(codes):
             assert codes.flags.c_contiguous
             sizes.add(len(codes))
-            return [np.maximum(codes, 128, out=codes)]
+            return [np.maximum(codes, 128)]
 
         return run
 

@@ -4,7 +4,7 @@ import numpy as np
 import planted
 import pytest
 import torch
-from examined import built, examine
+from examined import built, examine, first_cut
 from faults import FAULTS
 from rewrite_triggers import REWRITE_TRIGGERS
 from triggers import TRIGGERS
@@ -65,7 +65,7 @@ def reduced(convert, weights=False, subject=None):
 
     known = KnownBugs(Settings("planted:floors_3x3", weights=weights), converter)
     settled, hit = findings.settle(result.suspects[0], result.rows(), known, [], check)
-    return next(iter(result.suspects[0].cuts()))[1], settled.finding, hit
+    return first_cut(result), settled.finding, hit
 
 
 @pytest.mark.parametrize("weights", [False, True])
@@ -116,8 +116,11 @@ def test_a_layer_that_is_right_alone_is_not_reduced():
 
 
 def test_a_layer_is_reduced_in_its_own_flow():
-    reproducer = reduced(planted.floors_3x3, subject=built("small_resnet_pt2e"))[1]
-    assert reproducer.case.flow == "decomposed"
+    def convert(job):
+        job.exported_program()  # which declines native kernels
+        return planted.floors_3x3(job)
+
+    assert reduced(convert, subject=built("small_resnet_pt2e"))[1].case.flow == "decomposed"
 
 
 def test_a_converter_of_graphs_gets_its_layer_as_a_graph():

@@ -6,7 +6,7 @@ import planted
 import pytest
 import torch
 from controls import CONTROLS
-from examined import built, examine, layers_of, wrong
+from examined import built, deep, examine, first_cut, layers_of, wrong
 
 import quantfuzz
 from quantfuzz.models.subject import Subject
@@ -128,8 +128,8 @@ def test_a_fault_in_a_fusion_is_narrowed_down():
     result = examine(*built("deep"), planted.fuses_badly)
     assert (result.verdict.name, wrong(result)) == ("mismatch", ["add_relu"])
     assert "not returned: 3.body.0.0\n" in result.verdict.explanation
-    assert "Only the model as given fails" in result.verdict.explanation
-    assert result.suspects[0].cut.graph.ops == ["conv2d", "add", "relu"]
+    assert "does not show with every layer returned" in result.verdict.explanation
+    assert first_cut(result).graph.ops == ["conv2d", "add", "relu"]
 
 
 def as_given(convert, otherwise=planted.right):
@@ -142,9 +142,10 @@ def test_a_gross_fault_that_any_returned_layer_hides_is_a_mismatch():
     assert "rounding explains at most" in result.verdict.explanation
 
 
-def test_a_small_difference_that_nothing_can_judge_is_no_pass_and_no_alarm():
+def test_a_difference_that_only_the_outputs_show_passes_with_the_power_of_that_test():
     result = examine(*built("deep"), as_given(CONTROLS["truncated_bias"]))
-    assert (result.verdict.name, result.suspects) == ("inconclusive", [])
+    assert (result.verdict.name, result.suspects) == ("pass", [])
+    assert "could hide" in result.notes[-1]
 
 
 def test_other_rounding_in_fused_layers_is_no_alarm():
@@ -169,10 +170,20 @@ def test_a_crash_in_a_fusion_is_narrowed_down():
 
 
 @pytest.mark.parametrize("error", [quantfuzz.Unsupported, RuntimeError])
-def test_failing_only_on_the_further_outputs_is_neither_a_finding_nor_a_pass(error):
+def test_a_converter_that_fails_on_the_further_outputs_is_judged_by_the_models_own(error):
     result = examine(*built("deep"), planted.takes_at_most(1, error))
-    assert (result.verdict.name, result.suspects) == ("inconclusive", [])
+    assert (result.verdict.name, result.suspects) == ("pass", [])
     assert "not with every layer returned" in result.notes[0]
+    faulty = planted.takes_at_most(1, error, planted.shifting(planted.nth(5), 6))
+    assert examine(*built("deep"), faulty).verdict.name == "mismatch"
+
+
+def test_outputs_in_which_a_gross_fault_could_hide_are_no_pass():
+    result = examine(*deep(40), planted.takes_at_most(1))
+    assert (result.verdict.name, "could hide" in result.verdict.explanation) == (
+        "inconclusive",
+        True,
+    )
 
 
 def test_a_converter_that_takes_few_outputs_gets_every_second_layer():
@@ -220,7 +231,7 @@ def test_pytorchs_own_fault_is_not_the_converters():
     result = examine(model, (torch.randn(1, 1, 8, 3),), planted.right)
     assert result.verdict.name == "pass"
     assert [(x.layer, x.verdict.name) for x in result.suspects] == [(1, "reference-bug")]
-    assert result.suspects[0].cut.graph.ops == ["interpolate"]
+    assert first_cut(result).graph.ops == ["interpolate"]
 
 
 def test_empty_constant_and_repeated_outputs_are_judged_with_the_rest():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from examined import examine, wrong
+from examined import examine, first_cut, wrong
 
 import quantfuzz
 from quantfuzz.generators.build import building
@@ -55,7 +55,7 @@ def test_a_wrong_layer_is_named_and_no_other(kind, config, dtype):
     for path, spoil in zip(LAYERS[kind], (doubled, a_step_off), strict=True):
         result = examine(model, inputs, spoiled(path, spoil))
         assert wrong(result) == [path]
-    require_same_layer(result.suspects[0].cut, model.get_submodule(path), dtype)
+    require_same_layer(first_cut(result), model.get_submodule(path), dtype)
 
 
 @pytest.mark.parametrize("has_vnni", [False, True])

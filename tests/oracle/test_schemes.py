@@ -348,7 +348,7 @@ def test_a_result_that_lies_on_another_tensors_grid_is_said_to():
 
     oracle = oracle_of(model, [[0.0, 0.5, 2.0]])
     on_it, off_it = (judge(oracle, [[np.float32([0, 0.5, top])]]).mismatch for top in (1, 1.1))
-    assert (on_it.on_other_grid, off_it.on_other_grid) == (True, False)
+    assert "another tensor's grid" not in off_it.text
     assert "another tensor's grid (scale 0.5, zero point 0)" in on_it.text
 
 

@@ -14,6 +14,7 @@ from quantfuzz.core.verdict import Verdict
 from quantfuzz.findings import corpus
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.finding import Finding
+from quantfuzz.findings.folder import rewriting
 from quantfuzz.findings.stored_verdict import StoredVerdict
 from quantfuzz.findings.writeup import explanation_in
 
@@ -79,7 +80,8 @@ def test_the_sample_opens():
 def test_files_appear_whole_and_the_entry_last(finding, tmp_path, monkeypatch, copies):
     """Looks at the folder before each rename, as a kill would leave it."""
     source, folder, left = tmp_path / "source", tmp_path / "folder", []
-    finding.write(source)
+    with rewriting(source):
+        finding.write(source)
     folder.mkdir()
     (folder / "finding.json").write_text("an earlier run's")
     replace = Path.replace
@@ -89,10 +91,11 @@ def test_files_appear_whole_and_the_entry_last(finding, tmp_path, monkeypatch, c
         return replace(partial, path)
 
     monkeypatch.setattr(Path, "replace", watched)
-    if copies:
-        corpus.copy_files(source, finding.entry, folder, "finding.json")
-    else:
-        finding.write(folder)
+    with rewriting(folder):
+        if copies:
+            corpus.copy_files(source, finding.entry, folder, "finding.json")
+        else:
+            finding.write(folder)
     assert [len(names) for names in left] == [0, 1, 2, 3, 4]
     assert left[-1] == FILES
     for name in (*FILES, "finding.json"):
@@ -104,5 +107,6 @@ def test_a_copy_keeps_no_verdict_of_an_earlier_case(finding, tmp_path):
     corpus.copy_files(tmp_path, finding.entry, tmp_path, "entry.json")
     assert (tmp_path / "verdict.json").exists()
     [older] = corpus.read(SAMPLES / "corpus")
-    corpus.copy_files(older.folder, older.entry, tmp_path, "finding.json")
+    with rewriting(tmp_path):
+        corpus.copy_files(older.folder, older.entry, tmp_path, "finding.json")
     assert not (tmp_path / "verdict.json").exists()

@@ -32,6 +32,10 @@ def layers_of(name):
     return survey(Subject.of(model, [inputs])).layers
 
 
+def first_cut(result):
+    return next(iter(result.suspects[0].cuts()))[1]
+
+
 def wrong(result):
     return [row.name for row in result.rows() if row.verdict == "mismatch"]
 
