@@ -172,8 +172,8 @@ class Campaign:
             kinds.add(item.kind)
             if item.is_busy or not is_turn:
                 continue
-            if alike := record.unreduced_like(item):
-                record.settle(item, Settled(alike))
+            if earlier := record.earlier_finding(item):
+                record.settle(item, Settled(earlier))
                 return True
             record.save()  # a reduction is long, and this may be a new bug
             item.is_busy, args = True, (item.failure, record.ledger.known(record.ledger.hits))

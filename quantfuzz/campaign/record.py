@@ -91,10 +91,16 @@ class Record:
         ]
         return replace(known, bugs=bugs)
 
-    def unreduced_like(self, item: Pending) -> str | None:
-        """Find an earlier failure that could not be reduced either, and looks the same."""
-        alike = (x for x, seen in self.ledger.found if seen.likeness == item.failure.likeness)
-        return next((bug.id for bug in alike if bug.is_new), None)
+    def earlier_finding(self, item: Pending) -> str | None:
+        """Find one that this failure matches, or that looks the same and could not be reduced."""
+        for bug, seen in self.ledger.found:
+            if bug.is_new and (seen.likeness == item.failure.likeness or self._matches(bug, item)):
+                return bug.id
+        return None
+
+    def _matches(self, bug: Known, item: Pending) -> bool:
+        outcome = item.outcome
+        return bool(bug.entry.matching(outcome.features, outcome.verdict, self.plan.backend.name))
 
     def settle(self, item: Pending, settled: Settled) -> None:
         """Count the failure as a hit of a bug, which may be a new one."""
@@ -148,8 +154,7 @@ class Record:
         self._write()  # with the hits as they were, since those failures are still pending
 
     def _may_be_known(self, item: Pending) -> bool:
-        failure = item.outcome.features, item.outcome.verdict, self.plan.backend.name
-        return any(bug.entry.matching(*failure) for bug in self.ledger.bugs.values())
+        return any(self._matches(bug, item) for bug in self.ledger.bugs.values())
 
     @property
     def doubt(self) -> str | None:

@@ -31,6 +31,8 @@ _TRIES = 3  # before a failure is said not to repeat
 # times its largest. Most bugs reach the whole range on some input, and get no such bound.
 _FEW_STEPS, _HEADROOM = 16, 4
 _SHORTEST_MESSAGE = 12  # characters; a shorter phrase tells no two exceptions apart
+# Avoiding a trigger that has only these would leave almost nothing to draw.
+_IN_MOST_CASES = {"quantize", "float_input", *traits.OF_OBSERVERS}
 _UNFINISHED = "Reducing it did not finish; give --reduce more time."
 
 
@@ -253,7 +255,7 @@ class Investigation:
                 "ops": [node.op for node in nodes],
                 "when": sorted(needed),
                 "message": _phrase(verdict.explanation) if is_its_own else "",
-                "avoid": bool(needed or {node.op for node in nodes} - {"quantize"}),
+                "avoid": not {*needed, *(node.op for node in nodes)} <= _IN_MOST_CASES,
                 "max_steps": _HEADROOM * round(distance) if is_bounded else None,
             }
         )
