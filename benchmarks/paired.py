@@ -55,7 +55,7 @@ class _Faults(_compat.DispatchMode):
         result = _compat.call(func, args, kwargs or {})
         for fault in filter(None, os.environ["FAULTS"].split(",")):
             op, conditions, effect = fault.split(":")
-            is_op = re.fullmatch(rf"\w+::{op}(_relu)?", _compat.op_name(func))
+            is_op = re.fullmatch(rf"\w+::(quantized_)?{op}(_relu)?", _compat.op_name(func))
             holds = (_CONDITIONS[name](args) for name in conditions.split("+"))
             if is_op and result.is_quantized and all(holds):
                 result = _with_effect(result, effect)

@@ -2,8 +2,8 @@
 
     python benchmarks/pairs.py [run|check]
 
-The first fault's findings are accepted until the command exits 0. Then the second is planted too.
-It counts as reported if the command exits 1 with a case that fails under the second fault alone.
+The first fault's findings are accepted until none is new. Then the second is planted too. It counts
+as reported if the command exits 1 with a case that fails under the second fault alone.
 """
 
 import json
@@ -51,7 +51,7 @@ def findings(command: str, folder: Path, faults: list[str], pair: list[str]) -> 
     status = quantfuzz(folder, ",".join(faults), command, *words, *common)
     listed = json.loads((out / "summary.json").read_text())["findings"]
     failing = [out / finding["path"] for finding in listed if finding["fails"]]
-    assert status == bool(failing), f"{command} with {faults} exits {status}"
+    assert status in ((1,) if failing else (0, 2)), f"{command} with {faults} exits {status}"
     return failing
 
 

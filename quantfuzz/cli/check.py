@@ -97,7 +97,8 @@ def _check(settings: Settings) -> tuple[Examined, Ledger]:
         try:
             for number in _worth_settling(outcome, ledger, settings):
                 task = pool.submit(tasks.settle, number, ledger.known(ledger.hits), arguments)
-                ledger.add(*progress.result(task))
+                for settled, hit in progress.result(task):
+                    ledger.add(settled, hit)
             summary["cpu_seconds"] = round(pool.submit(worker.cpu_seconds).result(), 2)
             summary |= {"finished": True, "interrupted": False}
         finally:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 from quantfuzz.core.verdict import OF_THE_CONVERTER
 from quantfuzz.findings.finding import Finding
 from quantfuzz.findings.folder import FINDINGS_FOLDER
+from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.models import reducing
 from quantfuzz.models.outcome import Row
 from quantfuzz.triage import isolated, settling
@@ -41,8 +43,28 @@ def settle(
     known: KnownBugs,
     arguments: list[str],
     attempt: Attempt = isolated.check,
+) -> list[tuple[Settled, Hits]]:
+    """Settle the suspect. `arguments` repeat the check, for a finding that has no case.
+
+    A known crash of the whole model hides every other layer, so those are then checked alone.
+    """
+    results, seen = [_settled(suspect, rows, known, arguments, attempt)], set[int]()
+    for at, cut in suspect.cuts() if suspect.layer is None and results[0][0].bug else ():
+        if at in seen or not results[-1][0].bug:  # the cuts that follow have several layers
+            break
+        seen.add(at)
+        if isinstance(cut, str) or rows[at].name == results[0][1].layer:
+            continue
+        with suppress(InvalidGraphError):
+            if (verdict := attempt(cut, known.settings, True)).name in OF_THE_CONVERTER:
+                alone = replace(suspect, layer=at, verdict=verdict, cuts=[(at, cut)].copy)
+                results.append(_settled(alone, rows, known, arguments, attempt))
+    return results
+
+
+def _settled(
+    suspect: "Suspect", rows: list[Row], known: KnownBugs, arguments: list[str], attempt: Attempt
 ) -> tuple[Settled, Hits]:
-    """`arguments` repeat the check, for a finding that has no case."""
     settings, verdict, layer = known.settings, suspect.verdict, suspect.layer
     experiments = Experiments(settings, known.backend, verdict.name in OF_THE_CONVERTER, attempt)
     hit = Hits(verdict=verdict.name, stage=verdict.stage)

@@ -75,7 +75,7 @@ def examine() -> Examined:
     return Examined(result.verdict, rows, result.notes, _state.backend, engine, *about)
 
 
-def settle(number: int, known: KnownBugs, arguments: list[str]) -> tuple[Settled, Hits]:
+def settle(number: int, known: KnownBugs, arguments: list[str]) -> list[tuple[Settled, Hits]]:
     assert _state.result is not None
     jsonfile.write_text(_state.progress, "reducing a failure")
     return findings.settle(_state.result.suspects[number], _state.result.rows(), known, arguments)

@@ -64,7 +64,7 @@ def reduced(convert, weights=False, subject=None):
         return Check(converter, settings, converts=converts).of_case(case)
 
     known = KnownBugs(Settings("planted:floors_3x3", weights=weights), converter)
-    settled, hit = findings.settle(result.suspects[0], result.rows(), known, [], check)
+    [(settled, hit)] = findings.settle(result.suspects[0], result.rows(), known, [], check)
     return first_cut(result), settled.finding, hit
 
 

@@ -113,6 +113,18 @@ def test_accepted_layers_excuse_no_later_layer_and_no_crash(cli, further, status
 
 
 @pytest.mark.slow
+def test_an_accepted_crash_hides_no_other_layer_and_is_no_pass(cli):
+    def status(faults):
+        model, converter = (cli.converter(f"paired.py:{name}") for name in ("model", "convert"))
+        corpus = ["--corpus", "corpus"] * (cli.folder / "corpus").exists()
+        return cli("check", model, "--converter", converter, *corpus, FAULTS=faults).returncode
+
+    assert status("mul:any:raises") == 1
+    assert cli.here("accept", *cli.folder.glob("quantfuzz-out/findings/mul-*")).returncode == 0
+    assert [status("mul:any:raises"), status("mul:any:raises,add:any:high")] == [2, 1]
+
+
+@pytest.mark.slow
 def test_a_fault_that_needs_the_weights_writes_none_and_keeps_the_users_notes(cli):
     result = checked(cli, "tower", "wrong_on_one_layers_weights")
     assert (result.returncode, "--weights" in result.stdout) == (1, True), result.stdout
