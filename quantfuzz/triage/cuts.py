@@ -26,7 +26,6 @@ def only_quantize(case: Case) -> Case:
     floats = {item.name: item.samples.values for item in graph.inputs}
     floats |= {name: results[name] for name in graph.nodes[-1].outputs}
     steps = [(x, grid) for name, x in floats.items() if (grid := graph.quantization(name))]
-    steps = steps or [(graph.inputs[0].samples.values, _PLAIN)] * (not graph.grids)
     return _of_steps(case, steps) if steps and graph.ops != ["quantize"] else case
 
 
@@ -68,6 +67,12 @@ def ending_in_requantize(case: Case) -> Case:
     if not (earlier and last.quantization and len(last.outputs) == 1):
         return case
     return keep_nodes(case, [*earlier, as_requantize(last)])
+
+
+def as_relu(case: Case) -> Case:
+    """Put a ReLU in place of each node of a case that only quantizes."""
+    nodes = tuple(node.replace(op="relu") for node in case.graph.nodes)
+    return case.replace(graph=case.graph.replace(nodes=nodes))
 
 
 def as_requantize(node: Node) -> Node:

@@ -237,14 +237,13 @@ class Reducer:
         would more likely be a bug in the quantize step that they share.
         """
         case, is_crash = self.case, self.verdict.bounds is None
-        has_ops = case.graph.ops != ["quantize"]
         is_explicit = not FLOWS[case.flow].calibrates
-        if is_explicit and self.attempt(cuts.only_quantize(case), is_part=bool(case.graph.grids)):
+        is_bare = is_explicit and self.attempt(cuts.only_quantize(case), is_part=True)
+        if is_bare or (case.graph.ops != ["quantize"] and self.attempt(cuts.plain_steps(case))):
             self.cut()
-            in_float = scale_edits.in_float(case)
-            self.needs_no_op = is_crash and in_float != case and self.fails_alike(in_float)
-        elif has_ops and not is_crash and self.attempt(cuts.plain_steps(case)):
-            self.cut()
+            floats = (scale_edits.in_float(x) for x in (case, cuts.as_relu(self.case)))
+            unquantized = (x for x in floats if not x.graph.grids)
+            self.needs_no_op = is_crash and any(map(self.fails_alike, unquantized))
         elif is_explicit:
             is_part = OPS[case.graph.nodes[-1].op].keeps_range  # which requantizes its result
             if not self.attempt(cuts.only_requantize(case), is_part):

@@ -85,3 +85,8 @@ def test_constants_stay_only_if_the_bug_needs_them(needs_constants):
     )
     graph = reduced(case, lambda x: "cat" in x.ops and len(x.constants) >= 2 * needs_constants)
     assert (graph.ops, len(graph.constants)) == (["cat"], 2 * needs_constants)
+
+
+def test_a_crash_that_any_case_shows_needs_no_op():
+    for case in draw(make_domain(max_nodes=3), 3):
+        assert simplified(case, lambda _: CRASH).needs_no_op or case.graph.ops == ["quantize"]
