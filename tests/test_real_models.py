@@ -49,6 +49,6 @@ def test_real(factory, cli):
     assert result.returncode == 0, result.stdout + result.stderr
     summary = json.loads((cli.folder / "out" / "summary.json").read_text())
     assert summary["verdicts"] == {"pass": 1}
-    assert [x for x in summary["findings"] if SATURATES not in " ".join(x["notes"])] == []
+    assert [x for x in summary["findings"] if x["id"] != SATURATES] == []
     assert summary["pinned"] > LEAST_PINNED
     assert [row for row in summary["layers"] if row["no_rule"] or not row["elements"]] == []
