@@ -96,3 +96,13 @@ def test_an_open_entry_is_classified_and_names_no_folder_of_a_machine(name):
         assert not re.search(r"/(tmp|home|site-packages|quantfuzz/backends)/", file.read_text()), (
             file
         )
+
+
+def test_an_entry_for_the_default_converter_can_be_active_without_torchao():
+    """Or the README's first command, which installs no extra, would report that bug as new."""
+    needing = {"pt2e", "torchao"}
+    for name in OPEN:
+        entry, flow = ENTRIES[name].entry, ENTRIES[name].case().flow
+        matchers = entry.matchers_for("qrelax", "x86", False)
+        if any(not x.flows or set(x.flows) - needing for x in matchers):
+            assert flow not in needing, name

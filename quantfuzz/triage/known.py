@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+from quantfuzz.backends import built_in
 from quantfuzz.core.backend import Backend, BuiltIn
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Settings
@@ -124,6 +125,10 @@ def why_inactive(bug: Known, settings: Settings, backend: Backend) -> str | None
     except SetupError as error:
         return f"its case cannot be checked here: {error}"
     if not verdict.is_finding:
+        # Built-in converters share a compiler or an exporter, but reach its bug by other cases.
+        own = built_in().get(entry.converter or "") if isinstance(backend, BuiltIn) else None
+        if own and own.name != backend.name and not own.why_unavailable():
+            return why_inactive(bug, replace(settings, converter=own.name, options={}), own)
         return f"its case now ends in {verdict.name}"
     if entry.matchers and not entry.matching(Features.of(case, verdict), verdict, backend.name):
         return f"its case now ends in a {verdict.name} that none of its matchers meets"
