@@ -23,7 +23,7 @@ def return_everything(case: Case) -> Case:
 def only_quantize(case: Case) -> Case:
     """Keep only the quantize steps of the inputs and the last results."""
     graph, results = case.graph, before_rounding(case)
-    floats = {item.name: item.samples.values for item in graph.inputs}
+    floats = {item.name: item.samples.values.astype(np.float64) for item in graph.inputs}
     floats |= {name: results[name] for name in graph.nodes[-1].outputs}
     steps = [(x, grid) for name, x in floats.items() if (grid := graph.quantization(name))]
     return _of_steps(case, steps) if steps and graph.ops != ["quantize"] else case
