@@ -12,6 +12,7 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -28,6 +29,7 @@ from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.traits import Features
 from quantfuzz.generators.case import Case
 from quantfuzz.triage import isolated, settling
+from quantfuzz.triage.isolated import check as check_as_it_is
 from quantfuzz.triage.known import Known, KnownBugs, open_entries
 from quantfuzz.workers.pool import Pool
 from quantfuzz.workers.sandbox import Death
@@ -79,7 +81,7 @@ def _attempt(
     entry: Entry, seen: Verdict, case: Case, settings: Settings, converts: bool
 ) -> Verdict:
     if not converts:
-        return isolated.attempt(case, settings, converts)
+        return check_as_it_is(case, settings, converts)
     features = Features.of(case, target=settings.target)
     strikes = any(matcher.expects(features) for matcher in entry.matchers)
     try:
@@ -89,7 +91,7 @@ def _attempt(
 
 
 def outcome(stored: Stored) -> str:
-    """What a run does with the failure: first the known bugs are tried, and then it is reduced."""
+    """Say what a run does with the failure. The fault strikes the entries' own cases too."""
     entry, case = stored.entry, stored.case()
     settings = Settings(
         entry.converter or default(), {}, entry.target, entry.tolerance, 120, reduce=20
@@ -110,7 +112,8 @@ def outcome(stored: Stored) -> str:
     verdict = attempt(case, settings, True)
     if verdict.name not in OF_THE_CONVERTER:
         return f"MISSED: {verdict.name}"
-    found = settling.settle(Failure(case, verdict), known, attempt).bug
+    with mock.patch.object(isolated, "check", attempt):
+        found = settling.settle(Failure(case, verdict), replace(known, tried={}), attempt).bug
     return f"MISSED: taken for {found}" if found else "reported as new"
 
 
