@@ -63,8 +63,8 @@ def test_the_life_of_two_bugs_in_one_op(cli):
 
     assert cli("accept", folder).returncode == 0
     second = cli.run(*args, "--corpus", "corpus", "--seed", 2, out="second")
-    known = {finding["id"]: finding["known"] for finding in second.findings}
-    assert known == {folder.name: True, other.name: False}
+    assert [finding["id"] for finding in second.findings if not finding["known"]] == [other.name]
+    assert folder.name in [bug["id"] for bug in second.summary["avoided"]]
     assert [path.name for path in (cli.folder / "corpus").iterdir()] == [folder.name]
 
     mine.write_text(mine.read_text().replace("function=pool", "function=right.function"))

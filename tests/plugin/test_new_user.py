@@ -83,7 +83,7 @@ def test_accept_the_bug_and_fix_it(user):
     assert user.shell(accept).returncode == 0
     green = user.shell(FUZZ)
     assert (green.returncode, "2 passed, 1 xfailed" in green.stdout) == (0, True), green.stdout
-    assert "known  mine:convert: add" in green.stdout
+    assert "avoided  mine:convert: add" in green.stdout
 
     mine = user.project / "mine.py"
     mine.write_text(mine.read_text().replace("x + y", "x + alpha * y"))
