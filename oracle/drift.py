@@ -49,7 +49,8 @@ class Errors(NamedTuple):
         return Errors(*np.nan_to_num(measures, nan=np.inf, posinf=np.inf).tolist())
 
 
-_LEAST = Errors(1.0, 0.5, 0.5, 0.5)  # is added to each bound, for a tie that no run turned
+# This is added to each bound, for a tie that all the simulated runs rounded the same way.
+_LEAST = Errors(1.0, 0.5, 0.5, 0.5)
 _WORDS = ("in one element", "on average", "on average in one channel", "as a root mean square")
 
 

@@ -79,10 +79,8 @@ class Record:
 
     def avoiding(self) -> KnownBugs:
         """Give the entries, and this run's findings as they were at the last review."""
-        known, counts = (
-            self.ledger.known(self.state.schedule.avoiding),
-            self.state.schedule.avoiding,
-        )
+        counts = self.state.schedule.avoiding
+        known = self.ledger.known(counts)
         bugs = [
             replace(x, entry=x.entry.replace(matchers=x.entry.matchers[: counts[x.id]]))
             if x.is_new

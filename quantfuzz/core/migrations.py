@@ -12,7 +12,7 @@ def options(stored: Mapping[str, str]) -> Mapping[str, str]:
 
 
 def entry(data: Data, version: int) -> None:
-    """Replace the two traits that format 3 dropped by conditions that mean the same."""
+    """Replace the two traits that format 3 dropped by the nearest remaining conditions."""
     for matcher in data.get("matchers", ()):
         for key in matcher.keys() & {"when", "unless"}:
             matcher[key] = [x.replace("centred_operand", "symmetric") for x in matcher[key]]

@@ -103,10 +103,9 @@ def claimed(out: Path) -> Iterator[None]:
 
 def _require_own(summary: Path) -> None:
     with suppress(ValueError, AttributeError, RecursionError):
-        if not summary.exists() or json.loads(summary.read_bytes()).keys() >= {
-            "format",
-            "verdicts",
-        }:
+        if not summary.exists():
+            return
+        if json.loads(summary.read_bytes()).keys() >= {"format", "verdicts"}:
             return
     raise SetupError(f"{summary} is not from quantfuzz, or is damaged; move it, or change --out")
 

@@ -216,9 +216,8 @@ class Examination:
 
     def _narrowed(self, layered: Trial, failing: Trial, shows: Callable[[Trial], bool]) -> Trial:
         """Return as many layers as still show the failure, and name the one after the others."""
-        if (
-            failing.verdict.name != "timeout" and layered.kept
-        ):  # each try would take the whole limit
+        # With a hang, each try would take the whole time limit.
+        if failing.verdict.name != "timeout" and layered.kept:
             narrow = self._trials.fewest_hidden(layered.kept, shows)
             is_named = narrow.verdict.is_finding and layered.verdict.name != "mismatch"
             failing = narrow if is_named else replace(narrow, verdict=failing.verdict, suspects=())

@@ -44,9 +44,10 @@ def settle(
     arguments: list[str],
     attempt: Attempt = isolated.check,
 ) -> list[tuple[Settled, Hits]]:
-    """Settle the suspect. `arguments` repeat the check, for a finding that has no case.
+    """Reduce a failure of the model to a known bug or a new finding.
 
-    A known crash of the whole model hides every other layer, so those are then checked alone.
+    `arguments` are the flags that repeat the check, for a finding that has no case. A known
+    crash of the whole model hides every other layer, so those are then checked alone.
     """
     results, seen = [_settled(suspect, rows, known, arguments, attempt)], set[int]()
     for at, cut in suspect.cuts() if suspect.layer is None and results[0][0].bug else ():

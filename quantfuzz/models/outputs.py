@@ -33,7 +33,7 @@ class OutputTest:
     def power(self) -> str:
         largest, mean, *_ = np.max([drift.bounds for drift in self.drifts.values()], 0)
         sizes = f"{largest:.3g} steps in one element, or {mean:.3g} on average"
-        return f"a fault of up to {sizes}, could hide"
+        return f"a fault could hide that is up to {sizes}"
 
 
 def _stacked(trial: Trial, at: int, drift: Drift) -> Any:

@@ -54,8 +54,11 @@ class Trials:
             return None
         self.probes += 1
         found = _as_trial((), found)
-        alone = partial(partial, probing.cuts_of, self._survey)
-        suspects = (replace(x, cuts=partial(self._cuts, alone(x.layer))) for x in found.suspects)
+        suspects = []
+        for suspect in found.suspects:
+            assert suspect.layer is not None
+            cut = partial(probing.cuts_of, self._survey, suspect.layer)
+            suspects.append(replace(suspect, cuts=partial(self._cuts, cut)))
         return replace(found, suspects=tuple(suspects))
 
     def thinned(

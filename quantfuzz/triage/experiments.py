@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from quantfuzz.checking import drawing
 from quantfuzz.core.backend import Backend
 from quantfuzz.core.settings import Settings
-from quantfuzz.core.verdict import Verdict
+from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
 from quantfuzz.findings.failure import Failure
 from quantfuzz.generators.case import Case, why_not_in_its_flow
 from quantfuzz.generators.domain import why_not_buildable
@@ -67,6 +67,10 @@ class Experiments:
             return self.attempt(case, settings or self.settings, self.converts)
         except InvalidGraphError:
             return None
+
+    def is_relevant(self, verdict: Verdict) -> bool:
+        """Whether it is a failure of the side under test, which is the converter or PyTorch."""
+        return verdict.is_finding and (verdict.name in OF_THE_CONVERTER) == self.converts
 
     def _is_taken(self, case: Case) -> bool:
         is_declared = drawing.is_declared(self.backend, case)

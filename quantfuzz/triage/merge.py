@@ -22,8 +22,15 @@ _FAMILIES = (
     *("(add|sub)(_scalar)?", "(mul|div)(_scalar)?", "pixel_(un)?shuffle"),
 )
 # Traits that most nodes have, or that a reduction often cannot remove. They tell no bug apart.
-_INCIDENTAL = OF_OBSERVERS | {"low_rank", "high_rank", "bias", "full_range", "float_input"}
-_INCIDENTAL |= {"float_output"}
+_INCIDENTAL = {
+    *OF_OBSERVERS,
+    "low_rank",
+    "high_rank",
+    "bias",
+    "full_range",
+    "float_input",
+    "float_output",
+}
 _OF_THE_CASE = ("roundtrip=", "option ", "observer=", "spelling=", "symmetric", "several_outputs")
 # Traits of how a tensor is stored or a model is called. One piece of code handles each for all ops.
 _SHARED_BY_OPS = re.compile(
@@ -72,7 +79,7 @@ def is_same_bug(earlier: Known, later: Finding, experiments: Experiments) -> boo
         is_bare = not (a.ops or b.ops) and (a.needs <= b.needs or b.needs <= a.needs)
         if is_bare or a.shared & b.shared:
             return True
-    # Outputs that are mixed up are wrong in shape, type or value, as the case has it.
+    # A bug that needs no op, such as swapped outputs, may show as a wrong shape, dtype or value.
     if first.verdict == "mismatch" and not a.ops and first.when and {*first.when} <= {*second.when}:
         return True
     same_symptom = len(symptoms) == 1 or (symptoms == {VALUES, ONE_STEP} and a.needs & b.needs)

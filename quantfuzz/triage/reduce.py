@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from quantfuzz.core.stages import TIMEOUT
-from quantfuzz.core.verdict import MOST_CHANGE, OF_THE_CONVERTER, ONE_STEP, VALUES, Verdict
+from quantfuzz.core.verdict import MOST_CHANGE, ONE_STEP, VALUES, Verdict
 from quantfuzz.findings import traits
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.matcher import Matcher
@@ -88,11 +88,12 @@ class Reducer:
 
     def _slips(self, new: Failure, is_part: bool) -> bool:
         """Whether the variant turns the failure into a known bug that it was not."""
-        before = {bug.id for bug, _ in self._known.matches(self.failure)}
+        matches = [*self._known.matches(new, implied=False)]
+        before = {bug.id for bug, _ in self._known.matches(self.failure)} if matches else set()
         return any(
             not (bug.is_new or bug.id in before or (is_part and matcher.describes(self.verdict)))
             and self._known.is_active(bug)
-            for bug, matcher in self._known.matches(new, implied=False)
+            for bug, matcher in matches
         )
 
     def cut(self) -> None:
@@ -142,8 +143,8 @@ class Reducer:
         verdicts = []
         for case in self._without_conditions(matcher):
             verdicts.append(now := self.judge(case))
-            is_ours = now and (now.name in OF_THE_CONVERTER) == self._experiments.converts
-            if now and now.is_finding and is_ours and not self._slips(Failure(case, now), False):
+            is_failing = now is not None and self._experiments.is_relevant(now)
+            if now and is_failing and not self._slips(Failure(case, now), is_part=False):
                 self.case, self.verdict = case, now
                 return False
         # PyTorch alone is never more than inconclusive, since no converter runs.

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from quantfuzz.core.verdict import OF_THE_CONVERTER
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.finding import Finding
 from quantfuzz.generators.graph import Node
@@ -60,10 +59,6 @@ def _failure_of_the_rest(
         return None
     case = experiments.take_on(replace(failure, case=keep_nodes(failure.case, rest))).case
     verdict = experiments.judge(case)
-    if (
-        verdict
-        and verdict.is_finding
-        and (verdict.name in OF_THE_CONVERTER) == experiments.converts
-    ):
+    if verdict and experiments.is_relevant(verdict):
         return Failure(case, verdict, failure.notes)
     return None
