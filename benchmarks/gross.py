@@ -16,7 +16,7 @@ from unittest import mock
 
 import numpy as np
 
-from quantfuzz.backends import built_in, default
+from quantfuzz.backends import DEFAULT, built_in
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core.backend import Convert
 from quantfuzz.core.job import Job
@@ -94,7 +94,7 @@ def outcome(stored: Stored) -> str:
     """Say what a run does with the failure. The fault strikes the entries' own cases too."""
     entry, case = stored.entry, stored.case()
     settings = Settings(
-        entry.converter or default(), {}, entry.target, entry.tolerance, 120, reduce=20
+        entry.converter or DEFAULT, {}, entry.target, entry.tolerance, 120, reduce=20
     )
     if entry.why_not_here(case.engine) or not (seen := isolated.check(case, settings)).is_finding:
         return "left out: the bug does not show here"

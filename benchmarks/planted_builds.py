@@ -41,17 +41,17 @@ def loses_a_lane() -> AbstractContextManager[Any]:
     """A loop that a schedule vectorizes ends one element early."""
     import tvm
 
-    from quantfuzz.backends._tvm import compiling, scheduling
+    stock = tvm.compile
 
-    def with_traces(module: Any, traces: Any) -> Any:
-        module = scheduling.with_traces(module, traces)
-        for name in traces.keys() & {x.name_hint for x in module.get_global_vars()}:
-            text = module[name].script()
+    def faulty(module: Any, *args: Any, **keywords: Any) -> Any:
+        module = module.clone()
+        for name, kernel in module.functions_items():
+            text = kernel.script() if "tirx.is_scheduled" in kernel.attrs else ""
             shorter = re.sub(r"(T\.vectorized\(T\.int64\()(\d+)", r"\1max(\2 - 1, 1)", text)
-            module[name] = tvm.script.from_source(shorter) if shorter != text else module[name]
-        return module
+            module[name] = tvm.script.from_source(shorter) if shorter != text else kernel
+        return stock(module, *args, **keywords)
 
-    return patch.object(compiling, "with_traces", with_traces)
+    return patch.object(tvm, "compile", faulty)
 
 
 @contextmanager

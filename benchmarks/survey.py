@@ -66,21 +66,24 @@ def _survey(case: Case, first: str, others: Tolerances, stages: Stages) -> Resul
 
     from quantfuzz.backends._tvm import building
     from quantfuzz.checking.check import Check
+    from quantfuzz.checking.conversion import Conversion
+    from quantfuzz.runners.places import Place
 
-    started, modules, runner = time.process_time(), [], building.runner
+    started, modules, runner = time.process_time(), [], building.built
     result = Result(Verdict("inconclusive"))
 
-    def run_if_new(job: Any, module: Any, *more: Any) -> Any:
+    def run_if_new(script: Any) -> Any:
+        module = script["module"]
         if modules and tvm_ffi.structural_equal(module, modules[0]):
             raise _Unchanged
         modules.append(module)
-        return runner(job, module, *more)
+        return runner(script)
 
     class Survey(Check):
         outputs: Any = None
 
-        def converted(self, job: Any) -> Any:
-            run = super().converted(job)
+        def converted(self, job: Any, place: Any = None) -> Any:
+            run = super().converted(job, place)
 
             def remembered(inputs: Any) -> Any:
                 self.outputs = run(inputs)
@@ -88,7 +91,7 @@ def _survey(case: Case, first: str, others: Tolerances, stages: Stages) -> Resul
 
             return remembered
 
-        def _judge(self, job: Any, inputs: Any) -> Verdict:
+        def _judge(self, job: Any, inputs: Any, place: Any) -> Verdict:
             self.oracle.judge = _once_for_equal_outputs(self.oracle.judge)
             verdict = self._one(first, "default", job, inputs)
             result.cpu_seconds = time.process_time() - started
@@ -104,9 +107,10 @@ def _survey(case: Case, first: str, others: Tolerances, stages: Stages) -> Resul
                 resolve(reference),
                 Settings("qrelax", tolerance=tolerance),
             )
-            self.outputs, job.options = None, {}
+            self.outputs, job.options, self._judged = None, {}, []
+            self._conversion = Conversion(self.backend, self.settings, job, job._host, True)
             try:
-                verdict = super()._judge(job, inputs)
+                verdict = super()._judge(job, inputs, Place())
             except Exception as error:
                 verdict = self._verdict_on(error)
             alarms = {ENVELOPE} if verdict.name in OF_THE_CONVERTER else set()
@@ -117,7 +121,7 @@ def _survey(case: Case, first: str, others: Tolerances, stages: Stages) -> Resul
             result.alarms[reference] = alarms
             return verdict
 
-    with mock.patch.object(building, "runner", run_if_new):
+    with mock.patch.object(building, "built", run_if_new):
         result.first = Survey(resolve(first), Settings("qrelax"), stages).of_case(case)
     result.cpu_seconds = result.cpu_seconds or time.process_time() - started
     return result

@@ -184,6 +184,13 @@ class Graph(Frozen):
         names = (name for node in self.nodes for name in (node.op, *["relu"] * node.relu))
         return list(dict.fromkeys(names))
 
+    def nodes_to_blame(self, output: int) -> list[Node]:
+        """A float input that is only returned can be spoiled only by the nodes that read it."""
+        name, behind = self.outputs[output], self.nodes_behind(output)
+        if behind or self.quantization(name):
+            return behind
+        return [node for node in self.nodes if name in node.inputs]
+
     def nodes_behind(self, output: int) -> list[Node]:
         """The nodes that compute this output from the inputs and the other outputs."""
         wanted, found = {self.outputs[output]}, []

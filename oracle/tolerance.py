@@ -21,6 +21,7 @@ class Tolerance:
     fake_quantize: bool = False  # codes and their values come from the two ends of their range
     coarse_rescale: bool = False  # codes may move to another grid by a multiple of 2**-8
     no_least_scale: bool = False  # a dynamic scale may go below PyTorch's least one, of 2**-23
+    fast_math: bool = False  # CUDA's approximate tanh, from --use_fast_math
 
     def without_liberties(self) -> "Tolerance":
         return Tolerance(self.any_tie, self.bias_on_grid, self.half_arithmetic)

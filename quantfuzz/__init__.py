@@ -10,7 +10,7 @@ from quantfuzz.core import telemetry
 
 if TYPE_CHECKING:
     from quantfuzz.api import assert_conforms, check
-    from quantfuzz.backends._tvm.emulator.card import emulate_cuda
+    from quantfuzz.backends import emulate_cuda
     from quantfuzz.core.backend import converter
     from quantfuzz.core.errors import Unsupported
     from quantfuzz.core.job import Job
@@ -40,7 +40,7 @@ _HOMES = {
     "cases": "generators.strategies",
     "check": "api",
     "converter": "core.backend",
-    "emulate_cuda": "backends._tvm.emulator.card",
+    "emulate_cuda": "backends",
     "graphs": "generators.strategies",
 }
 

@@ -8,8 +8,7 @@ from typing import Any
 import torch
 
 from quantfuzz import _compat
-from quantfuzz.backends import default
-from quantfuzz.checking import cuda
+from quantfuzz.backends import DEFAULT
 from quantfuzz.checking.check import Check
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core.backend import Convert
@@ -24,12 +23,10 @@ from quantfuzz.models.survey import survey
 from quantfuzz.models.trial import Bench
 from quantfuzz.oracle.tolerance import Tolerance
 
-DEFAULT_CONVERTER = default()
-
 
 def check(
     case_or_model: Any,
-    converter: str | Convert = DEFAULT_CONVERTER,
+    converter: str | Convert = DEFAULT,
     example_inputs: Sequence[Any] | Mapping[str, Any] | None = None,
     *,
     example_kwargs: Mapping[str, Any] | None = None,
@@ -58,7 +55,6 @@ def check(
     backend = resolve(converter)
     settings = Settings(backend.name, dict(options or {}), target, tolerance)
     backend.check(settings)
-    cuda.require(target)
     if isinstance(case_or_model, Case):
         if example_inputs is not None or example_kwargs:
             raise ValueError("a Case holds its own inputs; leave out example_inputs")
@@ -80,7 +76,7 @@ def check(
 
 def assert_conforms(
     case_or_model: Any,
-    converter: str | Convert = DEFAULT_CONVERTER,
+    converter: str | Convert = DEFAULT,
     example_inputs: Sequence[Any] | Mapping[str, Any] | None = None,
     *,
     example_kwargs: Mapping[str, Any] | None = None,

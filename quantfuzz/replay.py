@@ -7,6 +7,7 @@ from pathlib import Path
 from quantfuzz.backends import built_in
 from quantfuzz.checking.loading import check_reference, name_of
 from quantfuzz.core.errors import SetupError
+from quantfuzz.core.job import Runner
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.targets import CPU, EMULATED, kind_of
 from quantfuzz.findings.corpus import Entry
@@ -16,6 +17,9 @@ from quantfuzz.findings.traits import Features
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import why_not_buildable
 from quantfuzz.triage import isolated
+
+# With several runners, the first of these that any gives is the result.
+_KINDS = ("harness error", "unexpected", "inconclusive", "as expected", "skipped")
 
 
 @dataclass(frozen=True)
@@ -64,29 +68,43 @@ class Item:
 def replay(item: Item, given: Settings) -> Replayed:
     """A task for a worker."""
     settings = item.settings(given)
-    if (backend := built_in().get(settings.converter)) and (reason := backend.why_unavailable()):
+    if (backend := built_in().get(settings.converter)) and (
+        reason := backend.packages.why_unavailable()
+    ):
         return Replayed("skipped", f"skipped, as {backend.name} is unavailable: {reason}")
     reason = why_not_buildable(item.case)
     if not reason and settings.target not in (CPU, given.target):
         reason = _why_no_target(settings)
     if reason:
         return Replayed("skipped", f"skipped: {reason}")
+    if settings.runners and item.entry and item.entry.is_pytorchs:
+        return Replayed("skipped", "skipped: it is about PyTorch, which no runner runs")
+    runners = isolated.runners(settings)
     verdict = isolated.check_stored(item.case, item.path, settings)
     entry, file = item.entry if item.accepted else None, str(item.path / ENTRY_FILE)
-    features, name = Features.of(item.case, verdict), name_of(settings.converter)
-    return compare(verdict, features, entry, name, settings.compile_only, file)
+
+    def compared(runner: Runner | None) -> Replayed:
+        own = verdict.by_runner.get(runner.command, verdict) if runner else verdict
+        about = Features.of(item.case, own), entry, name_of(settings.converter)
+        result = compare(own, *about, settings.compile_only, file, runner)
+        text = f"on {runner.command}: {result.text}" if runner else result.text
+        return replace(result, text=text, by_runner=(own.name,) * bool(runner))
+
+    results = [compared(runner) for runner in runners] or [compared(None)]
+    first = min(results, key=lambda x: (_KINDS.index(x.kind), not x.still_open))
+    return replace(first, by_runner=tuple(name for x in results for name in x.by_runner))
 
 
 def _why_no_target(settings: Settings) -> str | None:
     """Whatever is wrong on the CPU too is an error, and no reason to skip."""
-    isolated.profile(replace(settings, target=CPU))
+    isolated.profile(replace(settings, target=CPU, runners=()))
     try:
         isolated.profile(settings)
     except SetupError as error:
         return str(error)
     # A built-in converter would only compile. Any other would crash, through no fault of its own.
     is_real = kind_of(settings.target) == "cuda" and settings.target != EMULATED
-    runs_cuda = is_real and not settings.compile_only
+    runs_cuda = is_real and not (settings.compile_only or settings.runners)
     if runs_cuda and settings.converter not in built_in() and not find_library("cuda"):
         return f"it is for the target {settings.target}, and there is no NVIDIA driver"
     return None

@@ -1,22 +1,28 @@
 """The converters that do not end in TVM. The tox environment of each name installs its packages."""
 
+import io
 import json
 import subprocess
 import sys
+from ctypes.util import find_library
 
 import numpy as np
 import pytest
+import torch
 from builders import chain, grid, node, noise
 
 import quantfuzz
 from quantfuzz.backends import _tflite, built_in
 from quantfuzz.checking import drawing
-from quantfuzz.checking.loading import check_reference
+from quantfuzz.checking.check import Check
+from quantfuzz.checking.loading import check_reference, resolve
 from quantfuzz.core.errors import SetupError
+from quantfuzz.core.job import Runner
 from quantfuzz.core.settings import Settings
 from quantfuzz.generators.node_view import NodeView, Scheme
 from quantfuzz.generators.strategies import draw
 from quantfuzz.oracle.tolerance import STRICT
+from quantfuzz.runners.places import Packer
 
 SIGNED = grid(0.04, 3, dtype="int8")
 WEIGHT = {"weight": noise(4, 3, 2, 2)[0], "bias": noise(4)[0], "weight_scale": 0.04}
@@ -53,7 +59,7 @@ def make():
 
 
 def on(converter, *values):
-    reason = built_in()[converter].why_unavailable()
+    reason = built_in()[converter].packages.why_unavailable()
     # Inductor is always installed, and its first compile alone takes half a minute.
     marks = [pytest.mark.skipif(bool(reason), reason=str(reason)), pytest.mark.slow]
     return pytest.param(converter, *values, marks=marks)
@@ -180,11 +186,55 @@ def test_tflite_takes_no_sum_that_can_overflow(op, weight, is_taken):
 @pytest.mark.parametrize("converter", [on("tensorrt")])
 def test_an_engine_is_run_or_said_not_to_be(converter, cli):
     result = cli.run("--converter", converter, "--cases", 8, "--ops", "conv2d", "--max-nodes", 1)
-    has_card = not built_in()[converter].absence("cpu")
+    has_card = bool(find_library("cuda"))
     assert result.summary["verdicts"].get("pass" if has_card else "compiled")
     assert (result.returncode, "not loaded" in result.stdout) == (
         (0, False) if has_card else (2, True)
     )
+
+
+@pytest.mark.parametrize("converter", [on("tensorrt")])
+@pytest.mark.parametrize("capability", [75, 86])
+def test_an_engine_is_for_its_card_without_tf32_and_returns_an_output_twice(converter, capability):
+    case = CONV.replace(flow="tensorrt", graph=CONV.graph.replace(outputs=("t1", "t1")))
+    packer = Packer(Runner("", "x86_64", facts={"capability": capability}))
+    verdict = Check(resolve(converter), Settings(converter), places=[packer]).of_case(case)
+    text = "\n".join(verdict.transcript.lines)
+    assert ("clear_flag(trt.BuilderFlag.TF32)" in text, "SM75" in text) == (True, capability == 75)
+    assert len(json.loads(packer.shipment.options["outputs"])) == 2
+
+
+@pytest.mark.parametrize(
+    "converter", [on(x) for x in ("executorch", "openvino", "litert", "inductor")]
+)
+def test_a_bundle_runs_without_quantfuzz_and_is_judged(converter, cli):
+    flags = "--target cpu --cases 3 --seed 2 --jobs 1 --ops linear --max-nodes 1 --roundtrips none"
+    assert cli("bundle", "b", "--converter", converter, *flags.split()).returncode == 0
+    blocked = (
+        "import runpy, sys; sys.modules.update(quantfuzz=None, torchao=None); sys.path[0] = 'b'"
+    )
+    command = [sys.executable, "-c", f"{blocked}; runpy.run_path('b/run.py', run_name='__main__')"]
+    assert subprocess.run(command, cwd=cli.folder).returncode == 0
+    result = cli("judge", "b", "--jobs", 1)
+    assert (result.returncode, " pass" in result.stdout) == (0, True), result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("converter", [on("inductor")])
+def test_a_program_with_torchaos_weights_is_shipped_without_its_ops(converter):
+    layer = node("linear", weight=noise(2, 32)[0], weight_scale=0.04, spelling="module")
+    grouped = layer.weight_quantization.replace(
+        dtype="int4", group_size=32, axis=0, scales=(0.5, 0.5), zero_points=(0, 0)
+    )
+    layer = layer.replace(weight_quantization=grouped, quantization=())
+    case = chain(layer, samples=noise(3, 32), flow="torchao")
+    case = case.replace(
+        graph=case.graph.replace(inputs=(case.graph.inputs[0].replace(quantization=None),))
+    )
+    Check(
+        resolve(converter), Settings(converter, target="cuda"), places=[packer := Packer(None)]
+    ).of_case(case)
+    program = torch.export.load(io.BytesIO(packer.shipment.files[packer.shipment.main]))
+    assert ("torchao" in str(program.graph), '"i8[2, 32]"' in str(program)) == (False, True)
 
 
 @pytest.mark.parametrize("converter", [on("tensorrt")])
@@ -233,19 +283,19 @@ def test_check_compares_converters_layer_by_layer(converter, cli):
 
 @pytest.mark.parametrize("name", ["executorch", "openvino", "inductor", "tensorrt", "litert"])
 def test_a_missing_package_gets_its_install_command(name, monkeypatch):
-    monkeypatch.setattr("quantfuzz.core.backend.find_spec", lambda _: None)
+    monkeypatch.setattr("quantfuzz.core.environment.find_spec", lambda _: None)
     backend = built_in()[name]
-    command = backend.why_unavailable().partition("; run ")[2]
+    command = backend.packages.why_unavailable().partition("; run ")[2]
     assert command.startswith("pip install ")
-    assert all(package in command for package in backend.needs.values())
+    assert all(package in command for package in backend.packages.needs.values())
     with pytest.raises(SetupError, match="pip install"):
         check_reference(name)
 
 
 def test_strict_grants_no_liberty():
     backend = built_in()["litert"]
-    assert backend.tolerance("default", backend.default_options()).slack
-    assert backend.tolerance("strict", backend.default_options()) == STRICT
+    assert backend.tolerance(Settings("litert"), backend.defaults).slack
+    assert backend.tolerance(Settings("litert", tolerance="strict"), backend.defaults) == STRICT
 
 
 @pytest.mark.parametrize(
@@ -259,12 +309,6 @@ def test_only_a_dynamic_quantizer_is_spared_infinite_inputs(converter, quantizer
     cases = [drawing.fitted(backend, x) for seed in range(12) for x in draw(domain, seed, 1)]
     is_finite = all(np.isfinite(x.samples.values).all() for c in cases for x in c.graph.inputs)
     assert is_finite == (quantizer == "dynamic")
-
-
-@pytest.mark.parametrize("backend", built_in().values(), ids=built_in())
-def test_what_a_converter_takes_follows_only_the_options_that_are_drawn_first(backend):
-    leading = {key: backend.options[key][0] for key in backend.leading}
-    assert (backend.accepts_under(leading) is None) == (backend.accepts is None)
 
 
 @pytest.mark.parametrize(("converter", "op"), [on("executorch", "elu"), on("litert", "expand")])

@@ -30,9 +30,14 @@ SLOW = {name for name, stored in ENTRIES.items() if stored.entry.converter == "i
 def test_entry(name, in_worker):
     case, entry = ENTRIES[name].case(), ENTRIES[name].entry
     settings = Settings(entry.converter or "qrelax", {}, entry.target, entry.tolerance, timeout=120)
+    if entry.machine:
+        pytest.skip("tests/runners/test_aarch64.py replays it")
     if entry.target == "cuda" and not cuda_compilers.installed():
         pytest.skip("there is neither nvcc nor NVRTC")
-    if reason := why_not_buildable(case) or built_in()[settings.converter].why_unavailable():
+    if (
+        reason := why_not_buildable(case)
+        or built_in()[settings.converter].packages.why_unavailable()
+    ):
         pytest.skip(reason)
     verdict = in_worker(isolated.check, case, settings)
     result = compare(verdict, Features.of(case, verdict), entry, settings.converter)
@@ -91,6 +96,8 @@ def test_qrelax_gives_the_right_value_where_pytorch_does_not(name, right):
 def test_an_open_entry_is_classified_and_names_no_folder_of_a_machine(name):
     entry = ENTRIES[name].entry
     assert None not in (entry.kind, entry.supported)
+    assert entry.package in entry.seen_on
+    assert entry.runners == ()
     assert (entry.kind == "duplicate") == (entry.duplicate_of in OPEN)
     for file in ENTRIES[name].folder.iterdir():
         assert not re.search(r"/(tmp|home|site-packages|quantfuzz/backends)/", file.read_text()), (

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from generate import PAGES
 from pages.scoreboard import headline
 
 import quantfuzz
+from quantfuzz.cli import parse
 from quantfuzz.findings.corpus import Entry
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -42,6 +44,24 @@ def test_the_example_converter_and_test(tmp_path):
     mine = runpy.run_path(str(tmp_path / "mine.py"))
     assert quantfuzz.check(chain(node("relu"), samples=noise(3)), mine["convert"]).name == "pass"
     mine["test_conforms"]()
+
+
+def test_the_example_in_two_halves(cli):
+    pytest.importorskip("onnxruntime")
+    converter, runtime = blocks("runners.md", "python")
+    (cli.folder / "mine.py").write_text(converter)
+    (cli.folder / "my_runtime.py").write_text(runtime)
+    chain(node("relu"), samples=noise(3), flow="decomposed").save(cli.folder / "case.json")
+    result = cli.here(
+        "replay", "case.json", "--converter", "mine.py:convert", "--runner", sys.executable
+    )
+    assert (result.returncode, result.stdout.split()[-1]) == (0, "pass"), result.stdout
+
+
+def test_the_commands_for_runners_are_valid():
+    lines = re.findall(r"(?m)^quantfuzz (.*)", "".join(blocks("runners.md", "sh")))
+    commands = {parse(shlex.split(line, comments=True))[0] for line in lines}
+    assert commands == {"run", "replay", "aarch64", "bundle", "judge"}
 
 
 def test_the_example_files(tmp_path):

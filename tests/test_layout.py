@@ -7,6 +7,7 @@ from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+import pytest
 from packaging.version import Version
 
 import quantfuzz
@@ -37,17 +38,47 @@ def test_no_modules_import_each_other_even_inside_functions():
     TopologicalSorter(graph).prepare()  # raises CycleError
 
 
-def test_only_a_backends_own_module_names_it_or_imports_tvm():
-    for name, tree in TREES.items():
-        if not name.startswith("quantfuzz.backends"):
-            texts = {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}
-            # One is a package too, and the other a flow.
-            assert not texts & (built_in().keys() - {"onnxruntime", "tensorrt"}), name
-            assert not re.search(r"(import|from) tvm\b", ast.unparse(tree)), name
+def trespasses(tree):
+    """The backends that a module names, and what it imports of their private parts or of TVM."""
+    texts = {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}
+    names = texts & (built_in().keys() - {"onnxruntime", "tensorrt"})  # a package, and a flow
+    modules = "|".join(name.replace("-", "_") for name in built_in())
+    private = rf"(?:import|from) tvm\b|backends(?:\.| import (?:.*, )?)(?:_\w+|(?:{modules})\b)"
+    return [*names, *re.findall(private, ast.unparse(tree))]
+
+
+def test_only_the_backends_name_a_backend_or_import_its_private_parts():
+    outside = {name: x for name, x in TREES.items() if not name.startswith("quantfuzz.backends")}
+    assert {name: found for name, x in outside.items() if (found := trespasses(x))} == {}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "import tvm",
+        "from quantfuzz.backends._tvm import gpu",
+        "from quantfuzz.backends import built_in, _tvm",
+        "from quantfuzz.backends import tvm_onnx",
+        "def f(): import quantfuzz.backends._unfolding",
+        "import_module('quantfuzz.backends._tvm.gpu')",
+        "name == 'qrelax'",
+    ],
+)
+def test_that_check_can_fail(line):
+    assert trespasses(ast.parse(line))
+
+
+def test_what_goes_to_other_machines_is_python_3_9_and_imports_nothing_of_ours():
+    files = [*HOME.glob("backends/_runtimes/*.py"), HOME / "runners/isolation.py"]
+    for file in [*files, HOME / "bundles/run.py", HOME / "backends/_tvm/emulator/driver.py"]:
+        tree = ast.parse(file.read_text(), feature_version=(3, 9))
+        assert not any(str(name).startswith("quantfuzz") for name in imported(tree)), file
 
 
 def test_a_class_name_stands_for_one_thing():
-    nodes = (node for tree in TREES.values() for node in tree.body)
+    # The files that go to other machines cannot import the exceptions that they name.
+    ours = (tree for name, tree in TREES.items() if not re.search(r"_runtimes|\.driver$", name))
+    nodes = (node for tree in ours for node in tree.body)
     names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
     assert [name for name, count in names.items() if count > 1] == []
 

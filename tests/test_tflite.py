@@ -6,9 +6,11 @@ from builders import chain, grid, node, noise
 
 import quantfuzz
 from quantfuzz.backends import tvm_tflite
+from quantfuzz.backends._runtimes import runtime
+from quantfuzz.core.halves import run_half
 
 pytestmark = pytest.mark.skipif(
-    bool(tvm_tflite.BACKEND.why_unavailable()), reason="there is no litert-torch"
+    bool(tvm_tflite.BACKEND.packages.why_unavailable()), reason="there is no litert-torch"
 )
 SIGNED = grid(0.04, 3, dtype="int8")
 WEIGHT = {"weight": noise(4, 3, 2, 2)[0], "bias": noise(4)[0], "weight_scale": 0.04}
@@ -26,9 +28,17 @@ def test_a_convolution_passes():
 
 
 def test_a_wrong_result_is_tvms_only_if_litert_does_not_share_it(monkeypatch):
-    adapt = tvm_tflite.in_signature_order
-    spoil = lambda run: lambda *xs: [np.flip(y).copy() for y in run(*xs)]  # noqa: E731
-    monkeypatch.setattr(tvm_tflite, "in_signature_order", lambda *args: spoil(adapt(*args)))
+    def spoiled(name):
+        half = run_half(runtime(name))
+        load = half["load"]
+
+        def flipping(path, options):
+            run = load(path, options)
+            return lambda *xs: [np.flip(y).copy() for y in run(*xs)]
+
+        monkeypatch.setitem(half, "load", flipping)
+
+    spoiled("tvm")
     assert quantfuzz.check(CONV, "tvm-tflite").name == "mismatch"
-    monkeypatch.setattr(tvm_tflite, "on_litert", spoil(tvm_tflite.on_litert))
+    spoiled("litert")
     assert quantfuzz.check(CONV, "tvm-tflite").name == "inconclusive"

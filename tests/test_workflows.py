@@ -91,7 +91,7 @@ def test_the_action_installs_its_own_checkout_with_the_converters_packages(
     extras = re.findall(r"install /a b\[(.*)\]", result.stdout)[-1]
     wanted = [x for extra in extras.split(",") for x in requirements(extra)]
     wanted += [x for extra in ("onnx", "pt2e") for x in requirements(extra)]  # all has these
-    needs = built_in()[converter].needs.values() if converter in built_in() else ()
+    needs = built_in()[converter].packages.needs.values() if converter in built_in() else ()
     assert [x for x in needs if x not in f"apache-tvm {wanted} {result.stdout}"] == []
     assert not (tmp_path / "ran").exists()
 

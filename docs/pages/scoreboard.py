@@ -67,7 +67,10 @@ def _score(name: str, run: dict | None, entries: list[corpus.Stored]) -> list[st
 
 def _row(stored: corpus.Stored) -> list[str]:
     entry, folder = stored.entry, f"../corpus/{stored.folder.name}"
-    where = [f"{package}{wanted}" for package, wanted in entry.versions.items()]
+    where = [f"{package} {' and '.join(seen)}" for package, seen in entry.seen_on.items()]
+    where += [f"fixed in {entry.fixed_in}"] * bool(entry.fixed_in)
+    where += [f"only {package}{wanted}" for package, wanted in entry.versions.items()]
+    where += [f"emulated {entry.machine}"] * bool(entry.machine)
     where += [] if entry.target == "cpu" else [entry.target]
     features = {"VNNI": entry.vnni, "AVX-512": entry.avx512}.items()
     where += [f"{'with' if has else 'no'} {name}" for name, has in features if has is not None]
@@ -129,7 +132,8 @@ TVM's compiler are mostly under `qrelax`.
 
 Deprecated are natively quantized tensors, `torch.ao.quantization`, TorchScript and the legacy ONNX
 exporter. The kinds are model-labelled, and each `entry.json` records its own. Only a script for the
-emulated card needs quantfuzz. After an upgrade, `quantfuzz replay corpus` in a clone says which
+emulated card needs quantfuzz. "Where" has the releases on which a bug was seen, and the first that
+was seen to fix it. After an upgrade, `quantfuzz replay corpus` in a clone says which
 bugs are fixed.
 
 {details}

@@ -95,8 +95,18 @@ def quantized_elu(
     return elu(x, *shape, context=context)
 
 
+def _tanh_error(context: Context) -> float:
+    """Under fast math, tanh is PTX's `tanh.approx.f32`, whose relative error is up to 2**-11."""
+    return 2**-11 * context.tolerance.fast_math
+
+
+@rule("aten::tanh")
+def tanh(x: Interval, *, context: Context) -> Interval:
+    result = bounded_curve(x, curve=torch.tanh)
+    return result.widen(error * result.magnitude) if (error := _tanh_error(context)) else result
+
+
 @rule("aten::sigmoid", "quantized::sigmoid", curve=torch.sigmoid)
-@rule("aten::tanh", curve=torch.tanh)
 @rule("aten::erf", curve=torch.erf)
 @rule("aten::hardsigmoid", curve=F.hardsigmoid)
 def bounded_curve(x: Interval, *_: Any, curve: Any) -> Interval:
@@ -105,7 +115,6 @@ def bounded_curve(x: Interval, *_: Any, curve: Any) -> Interval:
 
 @rule("aten::hardswish", "quantized::hardswish", curve=F.hardswish, lowest_at=-1.5)
 @rule("aten::silu", curve=F.silu, lowest_at=-1.278464542761074)
-@rule("aten::mish", curve=F.mish, lowest_at=-1.1924312145154952)
 def gated(x: Interval, *_: Any, curve: Any, lowest_at: float) -> Interval:
     """`x` times a bounded curve, whose error it scales."""
     result = x.through(curve, lowest_at).widen(_curve_error() * x.magnitude)
@@ -113,10 +122,18 @@ def gated(x: Interval, *_: Any, curve: Any, lowest_at: float) -> Interval:
     return Interval(result.lo, result.hi.masked_fill(6 * x.hi > active().largest, torch.inf))
 
 
+@rule("aten::mish")
+def mish(x: Interval, *, context: Context) -> Interval:
+    result = gated(x, curve=F.mish, lowest_at=-1.1924312145154952)
+    return result.widen(error * result.magnitude) if (error := _tanh_error(context)) else result
+
+
 @rule("aten::gelu")
-def gelu(x: Interval, *, approximate: str = "none") -> Interval:
+def gelu(x: Interval, *, approximate: str = "none", context: Context) -> Interval:
     lowest_at = -0.7517915246935645 if approximate == "none" else -0.7524614220710163
-    return gated(x, curve=partial(F.gelu, approximate=approximate), lowest_at=lowest_at)
+    result = gated(x, curve=partial(F.gelu, approximate=approximate), lowest_at=lowest_at)
+    error = _tanh_error(context) * (approximate == "tanh")  # It is x / 2 times 1 + tanh(...).
+    return result.widen(error * x.magnitude / 2) if error else result
 
 
 @rule("aten::glu")

@@ -219,7 +219,7 @@ def quantized_linear_leaky_relu(
 @rule("quantized::linear_tanh")
 def quantized_linear_tanh(x: Interval, packed: Packed, *_: Any, context: Context) -> Interval:
     linear = quantized_linear(x, packed, context=context)
-    return activations.bounded_curve(linear, curve=torch.tanh)
+    return activations.tanh(linear, context=context)
 
 
 @rule("quantized::linear_dynamic")

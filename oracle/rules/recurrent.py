@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from quantfuzz.oracle.interval import Interval
-from quantfuzz.oracle.rules.activations import bounded_curve
+from quantfuzz.oracle.rules.activations import bounded_curve, tanh
 from quantfuzz.oracle.rules.arithmetic import add, mul, sub
 from quantfuzz.oracle.rules.movement import joined
 from quantfuzz.oracle.rules.products import dynamic_linear, quantized_linear
@@ -17,7 +17,7 @@ from quantfuzz.oracle.trace import Packed
 State = list[Interval]  # the first is also the step's output
 Cell = Callable[[Interval, Interval, State, Context], State]  # of the two projections
 
-_sigmoid, _tanh = (partial(bounded_curve, curve=curve) for curve in (torch.sigmoid, torch.tanh))
+_sigmoid = partial(bounded_curve, curve=torch.sigmoid)
 _stacked = partial(joined, join=torch.stack)
 
 
@@ -29,14 +29,15 @@ def _gates(x: Interval, count: int) -> list[Interval]:
 
 def _lstm_cell(from_input: Interval, from_state: Interval, state: State, context: Context) -> State:
     entering, kept, new, leaving = _gates(add(from_input, from_state, context=context), 4)
-    cell = add(mul(_sigmoid(kept), state[1]), mul(_sigmoid(entering), _tanh(new)), context=context)
-    return [mul(_sigmoid(leaving), _tanh(cell)), cell]
+    new = tanh(new, context=context)
+    cell = add(mul(_sigmoid(kept), state[1]), mul(_sigmoid(entering), new), context=context)
+    return [mul(_sigmoid(leaving), tanh(cell, context=context)), cell]
 
 
 def _gru_cell(from_input: Interval, from_state: Interval, state: State, context: Context) -> State:
     given, held = _gates(from_input, 3), _gates(from_state, 3)
     reset, update = (_sigmoid(add(given[at], held[at], context=context)) for at in (0, 1))
-    new = _tanh(add(given[2], mul(reset, held[2]), context=context))
+    new = tanh(add(given[2], mul(reset, held[2]), context=context), context=context)
     return [add(mul(sub(state[0], new, context=context), update), new, context=context)]
 
 

@@ -1,24 +1,53 @@
 """The built-in systems under test. Each module here declares one, as `BACKEND`.
 
-A module imports its packages only inside its functions, so finding them all is quick. Reproducers
-print those functions, which therefore import what they need of quantfuzz by name, and only from
-this package and `core.targets`.
+Its `convert` runs the convert half as text, and its run half is a file in `_runtimes`. A module
+imports its packages only inside its functions, so finding them all is quick.
 """
 
 import importlib
 import pkgutil
 from functools import cache
+from typing import Any
 
-from quantfuzz.core.backend import BuiltIn
+from quantfuzz.backends._tvm.targets import UsersTargets
+from quantfuzz.core import environment
+from quantfuzz.core.backend import Backend, Convert
+
+DEFAULT, DEFAULT_FOR_ONNX = "qrelax", "tvm-onnx"
 
 
 @cache
-def built_in() -> dict[str, BuiltIn]:
+def built_in() -> dict[str, Backend]:
     names = [item.name for item in pkgutil.iter_modules(__path__) if item.name[0] != "_"]
     found = [importlib.import_module(f"{__name__}.{name}").BACKEND for name in names]
-    return {x.name: x for x in sorted(found, key=lambda x: x.default_for != "model")}
+    return {x.name: x for x in sorted(found, key=lambda x: x.name != DEFAULT)}
 
 
-def default(source: str = "model") -> str:
-    """The one to use on a model, or on an "onnx" file, if the user names none."""
-    return next(name for name, backend in built_in().items() if backend.default_for == source)
+def declared(name: str, convert: Convert) -> Backend:
+    """Make the backend of a user's converter."""
+    fields: dict[str, Any] = getattr(convert, "quantfuzz_declared", {})
+    return Backend(name=name, convert=convert, targets=UsersTargets(), **fields)
+
+
+def for_aarch64() -> list[str]:
+    """List the packages that an ARM runner needs for the converters that are installed here."""
+    beside = {
+        "apache-tvm": ["apache-tvm-ffi", "typing-extensions"],
+        "onnxruntime": ["onnx", "protobuf"],
+        "openvino": ["packaging"],
+        "ai-edge-litert": [],
+        "executorch": ["nvidia-cuda-runtime"],  # Its wheel is linked against that.
+    }
+    runtimes = (x for x in beside if environment.version(x))
+    return ["numpy", "ml-dtypes", *(x for name in runtimes for x in (name, *beside[name]))]
+
+
+def emulate_cuda(fast_math: bool = False) -> None:
+    """Make `tvm.cuda()` an emulated card for the rest of this process, as reproducers do.
+
+    A kernel's fault is then raised by the next call that waits for the card. With `fast_math`,
+    tanh and pow are approximate, as they are when TVM compiles for a real one.
+    """
+    from quantfuzz.backends._tvm.emulator import card
+
+    card.plug_in_for_good(fast_math)

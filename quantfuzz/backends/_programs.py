@@ -1,6 +1,8 @@
-"""What the backends that read an exported program share: its flows, and its arrays as tensors."""
+"""What the backends that read an exported program share: its flows and its quantizers."""
 
 from typing import Any
+
+from quantfuzz.core.halves import ConversionScript
 
 FLOWS = ("decomposed", "pt2e", "torchao")  # those that torch.export takes
 
@@ -37,33 +39,8 @@ def with_few_bins(config: Any) -> Any:
     return replace(config, input_activation=spec, output_activation=spec)
 
 
-def on_arrays(program: Any, run: Any) -> Any:
-    """From a function on a flat list of tensors, in the layouts of the examples."""
-    import ml_dtypes  # noqa: F401  It gives numpy the names bfloat16 and float8.
-    import torch
-    from torch.utils._pytree import tree_leaves
-
-    def tensor(x: Any, like: Any) -> Any:
-        empty = torch.empty_permuted(x.shape, like.dim_order(), dtype=like.dtype)
-        return empty.copy_(torch.tensor(x.astype("float64") if like.is_floating_point() else x))
-
-    def array(y: Any) -> Any:
-        return (y.double() if y.is_floating_point() else y).numpy().astype(str(y.dtype)[6:])
-
-    def run_on_arrays(*xs: Any) -> list[Any]:
-        given, examples = iter(xs), tree_leaves(program.example_inputs)
-        ys = run([tensor(next(given), x) if torch.is_tensor(x) else x for x in examples])
-        return [array(y.detach()) for y in tree_leaves(ys) if torch.is_tensor(y)]
-
-    return run_on_arrays
-
-
-def with_structure(program: Any, model: Any) -> Any:
-    """A function on a flat list, from one that takes the program's own arguments."""
-    from torch.utils._pytree import tree_structure
-
-    def run(xs: list[Any]) -> Any:
-        args, kwargs = tree_structure(program.example_inputs).unflatten(xs)
-        return model(*args, **kwargs)
-
-    return run
+def reorder_inputs(script: ConversionScript, places: list[int]) -> None:
+    """Have the converted model take only the inputs at these places, and in this order."""
+    if places != list(range(len(script.job.input_specs))):
+        earlier = "fed" if "fed" in script else "list"
+        script.run("convert", f"fed = lambda xs, fed={earlier}: [fed(xs)[at] for at in {places}]")

@@ -3,28 +3,73 @@
 litert-torch and OpenVINO ask for that form.
 """
 
+from functools import partial
 from typing import Any
 
+from quantfuzz.core.halves import ConversionScript
 
-def rewrites_of(program: Any, vendor: str, shields: bool = False) -> list[str]:
+
+def unfold(
+    script: ConversionScript, stage: str, vendor: str, layout: str = "", shields: bool = False
+) -> None:
+    """Bind `unfolded` and its `arguments`. The text holds only the steps that this model needs."""
+    script.given("program")
+    program = script["program"]
+    script.notes.rewrites = partial(_rewrites_of, program, vendor, shields)
+    model = program.module()
+    if _has_folded_weights(model):
+        script.need(with_float_weights)
+        script.run(stage, "unfolded = with_float_weights(program)")
+    else:
+        script.run(stage, "unfolded = program.module()")
+    before, is_moved = model.code, layout == "channels_last" and _has_images(model)
+    _unfold_ends(model)
+    is_shielded = shields and _is_changed_by(shielded, model)
+    if model.code == before and not is_moved and _is_flat(program):
+        script.run(stage, "arguments = program.example_inputs[0]")
+        return
+    script.need(with_float_ends, *[shielded] * is_shielded)
+    call = f"with_float_ends(unfolded, program, {is_moved}{', shielded' * is_shielded})"
+    script.run(stage, f"unfolded, arguments, fed, restored = {call}")
+
+
+def _has_folded_weights(model: Any) -> bool:
+    nodes = (x for x in model.graph.nodes if "dequantize_per_" in str(x.target))
+    return any(node.args[0].op == "get_attr" for node in nodes)
+
+
+def _has_images(model: Any) -> bool:
+    return any(x in str(model.graph) for x in ("conv", "pool", "upsample"))
+
+
+def _is_changed_by(change: Any, model: Any) -> bool:
+    before = model.code
+    change(model)
+    return bool(model.code != before)
+
+
+def _is_flat(program: Any) -> bool:
+    """Whether it takes contiguous tensors of fixed sizes, and gives a tensor or a tuple of them."""
+    (args, kwargs), result = program.example_inputs, program.call_spec.out_spec
+    takes_tensors = all(hasattr(x, "shape") and x.is_contiguous() for x in args) and not kwargs
+    gives_tensors = result.type in (None, tuple) and result.num_nodes <= result.num_leaves + 1
+    return bool(takes_tensors and gives_tensors and not program.range_constraints)
+
+
+def _rewrites_of(program: Any, vendor: str, shields: bool) -> list[str]:
     """Say what this module changes in the program, and what its user has to do for that."""
     model = program.module()
-    nodes = [x for x in model.graph.nodes if "dequantize_per_" in str(x.target)]
     changes = {
-        "Its weights are folded. Call convert_pt2e(model, fold_quantize=False)": any(
-            node.args[0].op == "get_attr" for node in nodes
+        "Its weights are folded. Call convert_pt2e(model, fold_quantize=False)": (
+            _has_folded_weights(model)
         ),
         "It takes or returns quantized values. Export it with float inputs and outputs": any(
             _unfold_ends(model)
         ),
         "Its dynamic sizes were fixed. Export it once for each size": program.range_constraints,
     }
-    if shields:
-        before = model.code
-        shielded(model)
-        changes["It returns a float that it also quantizes. Do not return that tensor"] = (
-            model.code != before
-        )
+    if shields and _is_changed_by(shielded, model):
+        changes["It returns a float that it also quantizes. Do not return that tensor"] = True
     start = f"The model was rewritten for {vendor}, and was not converted as given."
     return [
         f"{start} {text} to deploy what was checked." for text, holds in changes.items() if holds
@@ -110,15 +155,13 @@ def shielded(model: Any) -> Any:
     ]
 
 
-def with_float_ends(model: Any, program: Any, layout: str | None, shield: Any = None) -> Any:
-    """A module with its example, and what adapts a function on its arrays to the program's."""
+def with_float_ends(model: Any, program: Any, is_moved: bool, shield: Any = None) -> Any:
+    """Give a module on flat floats, its example, and what translates its inputs and its outputs."""
     import torch
     from torch.utils._pytree import tree_flatten, tree_leaves
 
     grids_in, grids_out = _unfold_ends(model)
-    restored = shield(model) if shield else lambda xs, ys: ys
-    has_images = any(x in str(model.graph) for x in ("conv", "pool", "upsample"))
-    is_moved = has_images and layout == "channels_last"
+    unshielded = shield(model) if shield else lambda xs, ys: ys
     example, tree = tree_flatten(program.example_inputs)
     qd = torch.ops.quantized_decomposed
 
@@ -129,7 +172,7 @@ def with_float_ends(model: Any, program: Any, layout: str | None, shield: Any = 
         tensors = map(torch.as_tensor, xs)
         return [op(x, *grids[at]) if at in grids else x for at, x in enumerate(tensors)]
 
-    def fed(xs: Any) -> list[Any]:
+    def floats(xs: Any) -> list[Any]:
         reals = ends(qd.dequantize_per_tensor, grids_in, xs)
         return [x.contiguous() for x in moved(reals, 0, 2, 3, 1)]
 
@@ -142,11 +185,8 @@ def with_float_ends(model: Any, program: Any, layout: str | None, shield: Any = 
             args, kwargs = tree.unflatten(moved(xs, 0, 3, 1, 2))
             return moved(tree_leaves(self.model(*args, **kwargs)), 0, 2, 3, 1)
 
-    def adapted(run: Any) -> Any:
-        def run_as_the_model(*xs: Any) -> list[Any]:
-            ys = ends(qd.quantize_per_tensor, grids_out, run(*(x.numpy() for x in fed(xs))))
-            return list(restored(xs, [y.numpy() for y in moved(ys, 0, 3, 1, 2)]))
+    def restored(xs: Any, ys: Any) -> list[Any]:
+        results = moved(ends(qd.quantize_per_tensor, grids_out, ys), 0, 3, 1, 2)
+        return list(unshielded(xs, [y.numpy() for y in results]))
 
-        return run_as_the_model
-
-    return (Flat(), tuple(fed(example))), adapted
+    return Flat(), tuple(floats(example)), lambda xs: [x.numpy() for x in floats(xs)], restored

@@ -1,44 +1,52 @@
 """The backend `executorch`: its XNNPACK delegate, and its portable kernels."""
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from quantfuzz.backends._programs import FLOWS, on_arrays, quantizing_ops, weight_of, with_few_bins
-from quantfuzz.core.backend import Build, BuiltIn
+from quantfuzz import _compat
+from quantfuzz.backends._programs import FLOWS, quantizing_ops, weight_of, with_few_bins
+from quantfuzz.backends._runtimes import runtime
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.builds import Build
+from quantfuzz.core.environment import Packages
+from quantfuzz.core.halves import ConversionScript, Converted
 from quantfuzz.core.job import Job
 from quantfuzz.core.verdict import Verdict
 
+_RUNTIME = runtime("executorch")
+_PARTITIONER = "executorch.backends.xnnpack.partition.xnnpack_partitioner"
 
-def own_quantizer(job: Job) -> Any:
+
+def own_quantizer(kind: str) -> Any:
     from executorch.backends.xnnpack.quantizer import xnnpack_quantizer
 
     config = xnnpack_quantizer.get_symmetric_quantization_config(
-        is_per_channel=job.options["quantizer"] != "per_tensor",
-        is_dynamic=job.options["quantizer"] == "dynamic",
+        is_per_channel=kind != "per_tensor", is_dynamic=kind == "dynamic"
     )
     return xnnpack_quantizer.XNNPACKQuantizer().set_global(with_few_bins(config))
 
 
-def convert(job: Job) -> Any:
-    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-    from executorch.exir import to_edge_transform_and_lower
-    from executorch.runtime import Runtime
-
-    __import__("executorch.kernels.quantized")  # it registers their out variants
-    program = job.exported_program()
-    with job.stage("lower"):
-        if job.options["kernels"] == "portable":
-            edge = to_edge_transform_and_lower(program)
-        else:
-            partitioner = XnnpackPartitioner(per_op_mode=job.options["kernels"] == "xnnpack_per_op")
-            edge = to_edge_transform_and_lower(program, partitioner=[partitioner])
-            job._left_out(*_undelegated(edge))
-    with job.stage("compile"):
-        content = edge.to_executorch().buffer
-    with job.stage("load"):
-        method = (loaded := Runtime.get().load_program(content)).load_method("forward")
-    return on_arrays(program, lambda xs, _=(content, loaded): method.execute(xs))  # they must live
+def convert(job: Job) -> Converted:
+    script, kernels = ConversionScript(job), job.options["kernels"]
+    # The kernels' module registers their out variants, and needs the runtime to be loaded first.
+    script.need("import executorch.runtime", "import executorch.kernels.quantized")
+    script.need("from executorch.exir import to_edge_transform_and_lower", "import pathlib")
+    script.given("program", "folder")
+    if kernels == "portable":
+        script.run("lower", "edge = to_edge_transform_and_lower(program)")
+    else:
+        script.need(f"from {_PARTITIONER} import XnnpackPartitioner")
+        delegate = f"XnnpackPartitioner({'per_op_mode=True' * (kernels == 'xnnpack_per_op')})"
+        script.run(
+            "lower", f"edge = to_edge_transform_and_lower(program, partitioner=[{delegate}])"
+        )
+        script.notes.fallbacks += _undelegated(script["edge"])
+    file = "pathlib.Path(converted := folder + '/converted.pte')"
+    script.run("compile", f"{file}.write_bytes(edge.to_executorch().buffer)")
+    leaves = _compat.tree_leaves(script["program"].example_inputs)
+    inputs = [x.dim_order() if hasattr(x, "shape") else x for x in leaves]
+    return script.result(_RUNTIME, inputs=json.dumps(inputs))
 
 
 def _undelegated(edge: Any) -> list[str | None]:
@@ -96,18 +104,16 @@ def _has_its_layout(node: Any) -> bool:
     return node.layout == "contiguous" or all(len(shape) < 5 for shape in node.shapes)
 
 
-def accepts(node: Any) -> bool:
-    """The portable kernels have those of quantized.yaml, and none of torchao's."""
-    has_kernels = quantizing_ops(node) <= {"tensor", "axis", "token", "choose"}
-    is_known = node.op not in ("lstm", "gru", "embedding_bag") and not node.op.endswith("3d")
-    return has_kernels and is_known and _has_its_layout(node)
-
-
-def _accepts_on_xnnpack(node: Any) -> bool:
+def accepts(node: Any, kernels: str, quantizer: str) -> bool:
+    if not _has_its_layout(node):
+        return False
+    if kernels == "portable":  # They have the ops of quantized.yaml, and none of torchao's.
+        is_known = node.op not in ("lstm", "gru", "embedding_bag") and not node.op.endswith("3d")
+        return is_known and quantizing_ops(node) <= {"tensor", "axis", "token", "choose"}
+    if quantizer == "dynamic" and node._flow == "pt2e":
+        return False  # XNNPACK gives each row a scale, where this quantizer asks for one in all.
     is_computed = not all(node.constant) and "int_mm" not in quantizing_ops(node)
-    return (
-        is_computed and _has_its_layout(node) and _is_delegated(node) and _is_xnnpacks_scheme(node)
-    )
+    return is_computed and _is_delegated(node) and _is_xnnpacks_scheme(node)
 
 
 _STATED_LIMITS = (
@@ -118,55 +124,51 @@ _STATED_LIMITS = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Executorch(BuiltIn):
-    def accepts_under(self, options: Build) -> Any:
-        if options["kernels"] == "portable":
-            return accepts
-        # XNNPACK gives each row a scale of its own, where this quantizer asks for one in all.
-        is_per_tensor = options["quantizer"] == "dynamic"
-        return lambda node: (
-            _accepts_on_xnnpack(node) and not (is_per_tensor and node._flow == "pt2e")
-        )
-
-    def liberties(self, options: Build) -> Mapping[str, Any]:
-        # XNNPACK adds with multipliers of 20 bits, for ratios of scales below 2**8, which errs by
-        # under 2**8 * 2**8 * 2**-20 steps. node_visitor.py stores the scales of groups in bfloat16.
-        # Its results for a token scale with that token, however small: it has no least scale.
-        of_xnnpack = {"slack": 2**-4, "bfloat16_scales": True, "no_least_scale": True}
-        return {} if options["kernels"] == "portable" else of_xnnpack
-
-    def is_refusal(self, error: BaseException, stage: str) -> bool:
-        lacks_a_kernel = stage == "load" and str(error).endswith("0x:14")  # Error::OperatorMissing
-        return lacks_a_kernel or any(x in str(error) for x in _STATED_LIMITS)
-
-    def component(self, verdict: Verdict, needs: Sequence[str] = ()) -> str:
-        stages = {"quantize": "quantizer", "lower": "lowering", "compile": "lowering"}
-        default = "xnnpack" if any(x.startswith("kernels=xnnpack") for x in needs) else "runtime"
-        return f"executorch-{stages.get(verdict.stage, default)}"
+def _allowances(options: Build) -> Mapping[str, Any]:
+    # XNNPACK adds with multipliers of 20 bits, for ratios of scales below 2**8, which errs by
+    # under 2**8 * 2**8 * 2**-20 steps. node_visitor.py stores the scales of groups in bfloat16.
+    # Its results for a token scale with that token, however small: it has no least scale.
+    of_xnnpack = {"slack": 2**-4, "bfloat16_scales": True, "no_least_scale": True}
+    return {} if options["kernels"] == "portable" else of_xnnpack
 
 
-BACKEND = Executorch(
+def _declines(error: BaseException, stage: str) -> bool:
+    lacks_a_kernel = stage == "load" and str(error).endswith("0x:14")  # Error::OperatorMissing
+    return lacks_a_kernel or any(x in str(error) for x in _STATED_LIMITS)
+
+
+def _blame(verdict: Verdict, needs: Sequence[str]) -> str:
+    stages = {"quantize": "quantizer", "lower": "lowering", "compile": "lowering"}
+    default = "xnnpack" if any(x.startswith("kernels=xnnpack") for x in needs) else "runtime"
+    return f"executorch-{stages.get(verdict.stage, default)}"
+
+
+BACKEND = Backend(
     name="executorch",
     convert=convert,
+    runtime=_RUNTIME,
     summary="ExecuTorch, on XNNPACK or its portable kernels",
-    package="executorch",
-    extra="executorch",
-    needs={"executorch": "executorch"},
-    imports=(
-        "executorch.backends.xnnpack.partition.xnnpack_partitioner",
-        "executorch.backends.xnnpack.quantizer.xnnpack_quantizer",
+    packages=Packages(
+        own="executorch",
+        needs={"executorch": "executorch"},
+        extra="executorch",
+        imports=(_PARTITIONER, "executorch.backends.xnnpack.quantizer.xnnpack_quantizer"),
+        runtime="executorch",
     ),
     flows=FLOWS,
     schemes=("int8", "int4_weights", "int8_weights", "dynamic_int8", "per_token_int8"),
     accepts=accepts,
     logged_limits=("Expect input tensor to be 3-D or 4-D, but got, 5",),  # of its convolution
-    own_quantizer=own_quantizer,
-    dynamic_option=("quantizer", "dynamic"),
+    probes=True,
+    quantizer=own_quantizer,
+    returns_codes=True,
     options={
         "kernels": ("portable", "xnnpack", "xnnpack", "xnnpack", "xnnpack_per_op"),
         "quantizer": ("per_tensor", "per_channel", "per_channel", "dynamic"),
     },
     leading=("kernels", "quantizer"),
     defaults={"kernels": "xnnpack", "quantizer": "per_channel"},
+    allowances=_allowances,
+    declines=_declines,
+    blame=_blame,
 )

@@ -1,66 +1,55 @@
-"""The backend `inductor`: torch.compile on the CPU, or AOTInductor's saved package."""
+"""The backend `inductor`: torch.compile, or AOTInductor's saved package."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
-from quantfuzz.backends._inductor import inductor_settings, save_package
-from quantfuzz.backends._programs import (
-    FLOWS,
-    on_arrays,
-    quantizing_ops,
-    with_few_bins,
-    with_structure,
-)
-from quantfuzz.core.backend import BuiltIn
-from quantfuzz.core.environment import has_vnni
+from quantfuzz.backends._programs import FLOWS, quantizing_ops, with_few_bins
+from quantfuzz.backends._runtimes import runtime
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.environment import Packages, has_vnni
 from quantfuzz.core.errors import SetupError
+from quantfuzz.core.halves import ConversionScript, Converted, run_half
 from quantfuzz.core.job import Job
-from quantfuzz.core.settings import Settings
+from quantfuzz.core.targets import CPU, Targets
 from quantfuzz.core.verdict import Verdict
 from quantfuzz.generators.schemes import SCHEMES
 
+_RUNTIME = runtime("inductor")
+# Its docs ask for 7-bit activations on a CPU whose sums of two products saturate.
+_REDUCES_RANGE = not has_vnni("onednn")
 
-def own_quantizer(job: Job) -> Any:
+
+def own_quantizer(kind: str) -> Any:
     from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as x86
 
-    is_dynamic = job.options["quantizer"] == "dynamic"
-    # Its docs ask for 7-bit activations on a CPU whose sums of two products saturate.
     config = x86.get_default_x86_inductor_quantization_config(
-        is_dynamic=is_dynamic, reduce_range=not has_vnni("onednn")
+        is_dynamic=kind == "dynamic", reduce_range=_REDUCES_RANGE
     )
     return x86.X86InductorQuantizer().set_global(with_few_bins(config))
 
 
-def convert(job: Job) -> Any:
-    import torch
+def without_torchao(program: Any) -> Any:
+    """Apply Inductor's own decompositions of torchao's ops, so that torch alone can load it."""
+    from torch._inductor.decomposition import decompositions
 
-    program, folder = job.exported_program(), job.workdir
-    settings: dict[str, Any] = {"freezing": job.options["freezing"] == "true"}
-    if job.options["vectors"] != "widest":
-        settings["cpp.simdlen"] = int(job.options["vectors"])
-    args, kwargs = program.example_inputs
-    if "aoti_package" in job.options:
-        with job.stage("aoti_package"), inductor_settings(folder, settings):
-            compiled = save_package(program, folder / "model.pt2")
+    table = {op: x for op, x in decompositions.items() if str(op).startswith("torchao.")}
+    return program.run_decompositions(table)
+
+
+def convert(job: Job) -> Converted:
+    """Inductor compiles for the machine that it is on, so the run half does that."""
+    (script := ConversionScript(job)).given("program")
+    if script.runs_here:
+        script.run("convert", "converted = program")
     else:
-        torch.compiler.reset()
-        with job.stage("compile"), inductor_settings(folder, settings):
-            # The module's hooks would hide any error behind one of Dynamo's.
-            compiled = torch.compile(program.module().forward, fullgraph=True, dynamic=False)
-            compiled(*args, **kwargs)
-        job._left_out(*_in_aten(folder))
-    compiled = inductor_settings(folder, settings)(compiled)  # it may compile again
-    return on_arrays(program, with_structure(program, compiled))
-
-
-def _in_aten(folder: Path) -> list[str]:
-    """The ops for which the generated code calls PyTorch's own kernel."""
-    code = "".join(file.read_text() for file in folder.glob("??/*.py"))
-    return re.findall(r"= torch\.ops\.(?:aten|quantized_decomposed|torchao)\.(\w+)", code)
+        script.given("folder")
+        script.need("import torch", without_torchao)
+        save = "torch.export.save(without_torchao(program), converted := folder + '/converted.pt2')"
+        script.run("convert", save)
+    options = {k: x for k, x in job.options.items() if k in ("freezing", "vectors", "aoti_package")}
+    stage = "aoti_package" if "aoti_package" in options else "compile"
+    return script.result(_RUNTIME, stage, device=job.target, **options)
 
 
 def accepts(node: Any) -> bool:
@@ -73,41 +62,51 @@ def accepts(node: Any) -> bool:
 @cache
 def _warm_up() -> None:
     """The first compile probes g++ and precompiles a header, which is no case's time."""
-    import torch
-
-    with inductor_settings(None, {}):
-        try:
-            torch.compile(torch.nn.ReLU().forward)(torch.ones(64))
-        except RuntimeError as error:
-            cause = str(error).splitlines()[0]
-            raise SetupError(f"torch.compile does not work here ({cause}); install g++") from None
+    half = run_half(_RUNTIME)
+    try:
+        half["facts"]({"device": CPU})
+    except half["SetupError"] as error:
+        raise SetupError(str(error)) from None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Inductor(BuiltIn):
-    def check(self, settings: Settings) -> None:
-        super().check(settings)
-        _warm_up()
+class _CpuOrCuda(Targets):
+    usual, build_stages = "cuda", ("convert",)
 
-    def component(self, verdict: Verdict, needs: Sequence[str] = ()) -> str:
-        if verdict.stage == "quantize":
-            return "inductor-quantizer"
-        return "inductor-aot" if "aoti_package" in (verdict.stage, *needs) else "inductor"
+    def require(self, target: str, is_here: bool) -> None:
+        if target not in (CPU, "cuda"):
+            raise SetupError("inductor runs only with --target cpu or cuda")
+        if is_here and target == CPU:
+            _warm_up()
+
+    def needs(self, target: str) -> dict[str, str]:
+        return {"device": target}
 
 
-BACKEND = Inductor(
+def _blame(verdict: Verdict, needs: Sequence[str]) -> str:
+    if verdict.stage == "quantize":
+        return "inductor-quantizer"
+    return "inductor-aot" if "aoti_package" in (verdict.stage, *needs) else "inductor"
+
+
+BACKEND = Backend(
     name="inductor",
     convert=convert,
-    summary="torch.compile on the CPU, and AOTInductor",
-    package="torch",
-    extra="inductor",
-    needs={"torchao": "torchao"},
-    imports=("torch._inductor.compile_fx",),
+    runtime=_RUNTIME,
+    summary="torch.compile and AOTInductor, on the CPU or on CUDA",
+    packages=Packages(
+        own="torch",
+        needs={"torchao": "torchao"},
+        extra="inductor",
+        imports=("torch._inductor.compile_fx",),
+        runtime="torch",
+    ),
+    targets=_CpuOrCuda(),
     flows=FLOWS,
     schemes=tuple(SCHEMES),
     accepts=accepts,
-    own_quantizer=own_quantizer,
-    dynamic_option=("quantizer", "dynamic"),
+    probes=True,
+    quantizer=own_quantizer,
+    returns_codes=True,
     roundtrips=("aoti_package",),
     options={
         "freezing": ("false", "true", "true", "true"),
@@ -115,4 +114,5 @@ BACKEND = Inductor(
         "quantizer": ("static", "static", "dynamic"),
     },
     defaults={"freezing": "true", "vectors": "widest", "quantizer": "static"},
+    blame=_blame,
 )

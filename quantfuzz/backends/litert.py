@@ -1,52 +1,47 @@
 """The backend `litert`: litert-torch's file, on LiteRT's reference kernels or XNNPACK."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import redirect_stdout
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from quantfuzz.backends import _tflite
 from quantfuzz.backends._programs import with_few_bins
-from quantfuzz.backends._tflite import interpreter, signature_of
-from quantfuzz.backends._unfolding import rewrites_of, shielded, with_float_ends, with_float_weights
-from quantfuzz.core.backend import Build, BuiltIn
+from quantfuzz.backends._runtimes import runtime
+from quantfuzz.backends._unfolding import unfold
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.builds import Build
+from quantfuzz.core.environment import Packages
+from quantfuzz.core.halves import ConversionScript, Converted
 from quantfuzz.core.job import Job
 from quantfuzz.core.verdict import Verdict
 
+_RUNTIME = runtime("litert")
 
-def own_quantizer(job: Job) -> Any:
+
+def own_quantizer(kind: str) -> Any:
     from litert_torch.quantize import pt2e_quantizer
 
-    is_per_channel = job.options["quantizer"] == "per_channel"
-    config = pt2e_quantizer.get_symmetric_quantization_config(is_per_channel=is_per_channel)
+    config = pt2e_quantizer.get_symmetric_quantization_config(is_per_channel=kind == "per_channel")
     return pt2e_quantizer.PT2EQuantizer().set_global(with_few_bins(config))
 
 
-def convert(job: Job) -> Any:
-    import litert_torch
-    from litert_torch.quantize.quant_config import QuantConfig
-
-    job._rewrote(partial(rewrites_of, job.exported_program(), "LiteRT", shields=True))
-    unfolded = with_float_weights(job.exported_program())
-    arguments, adapted = with_float_ends(
-        unfolded, job.exported_program(), job.options["layout"], shielded
+def convert(job: Job) -> Converted:
+    script, options = ConversionScript(job), job.options
+    script.need("from litert_torch.quantize.quant_config import QuantConfig", own_quantizer)
+    unfold(script, "convert", "LiteRT", options["layout"], shields=True)
+    script.run(
+        "convert", f"config = QuantConfig(pt2e_quantizer=own_quantizer({options['quantizer']!r}))"
     )
-    quantizer = own_quantizer(job)
-    with job.stage("lower"), redirect_stdout(None):
-        file = litert_torch.convert(*arguments, quant_config=QuantConfig(pt2e_quantizer=quantizer))
-    with job.stage("load"):
-        litert = interpreter(file.model_content(), job.options["kernels"])
-    if job.options["kernels"] == "xnnpack":
-        job._left_out(*_tflite.undelegated(litert))
-    return adapted(signature_of(litert))
+    _tflite.export(script, "lower", ", quant_config=config")
+    return script.result(_RUNTIME, kernels=options["kernels"])
 
 
 # It has no lowering of these beside a dequantize, or writes StableHLO that LiteRT does not run.
 _NOT_LOWERED = ("lstm", "gru", "embedding_bag", "conv1d", "conv_transpose1d", "conv_transpose3d")
 
 
-def accepts(node: Any) -> bool:
+def accepts(node: Any, kernels: str) -> bool:
+    if kernels == "xnnpack" and not _is_delegated(node):
+        return False  # It runs on the optimized kernels, and is drawn under those.
     if node.op == "softmax" and all(node._grids or [None]):  # its specification fixes that grid
         is_fixed = (node._grids[1].scale, node._grids[1].zero_point) == (1 / 256, -128)
         return is_fixed and _tflite.is_exportable(node)
@@ -84,45 +79,41 @@ _STATED_LIMITS = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Litert(BuiltIn):
-    def install_command(self) -> str:
-        return _tflite.INSTALL
-
-    def accepts_under(self, options: Build) -> Any:
-        """What XNNPACK leaves out runs on the optimized kernels, and is drawn under those."""
-        if options["kernels"] != "xnnpack":
-            return accepts
-        return lambda node: accepts(node) and _is_delegated(node)
-
-    def liberties(self, options: Build) -> Mapping[str, Any]:
-        # MultiplyByQuantizedMultiplier rounds twice, first to a half step or finer.
-        # XNNPACK's qs8-vcvt rounds the ratio of two scales to a multiple of 2**-8.
-        return {"slack": 0.25, "coarse_rescale": options["kernels"] == "xnnpack"}
-
-    def is_refusal(self, error: BaseException, stage: str) -> bool:
-        return any(x in str(error) for x in _STATED_LIMITS)
-
-    def component(self, verdict: Verdict, needs: Sequence[str] = ()) -> str:
-        if verdict.stage == "quantize":
-            return "litert-quantizer"
-        return "litert-kernels" if "kernels" in needs else "litert-torch"
-
-    def package_of(self, component: str) -> str | None:
-        return "ai-edge-litert" if component == "litert-kernels" else self.package
+def _allowances(options: Build) -> Mapping[str, Any]:
+    # MultiplyByQuantizedMultiplier rounds twice, first to a half step or finer.
+    # XNNPACK's qs8-vcvt rounds the ratio of two scales to a multiple of 2**-8.
+    return {"slack": 0.25, "coarse_rescale": options["kernels"] == "xnnpack"}
 
 
-BACKEND = Litert(
+def _declines(error: BaseException, stage: str) -> bool:
+    return any(x in str(error) for x in _STATED_LIMITS)
+
+
+def _blame(verdict: Verdict, needs: Sequence[str]) -> str:
+    if verdict.stage == "quantize":
+        return "litert-quantizer"
+    return "litert-kernels" if {"kernels", "runner"} & set(needs) else "litert-torch"
+
+
+BACKEND = Backend(
     name="litert",
     convert=convert,
+    runtime=_RUNTIME,
     summary="litert-torch, then LiteRT's reference kernels, its optimized ones or XNNPACK",
-    package="litert-torch",
-    needs={"litert_torch": "litert-torch"},
-    imports=("litert_torch", "ai_edge_litert.interpreter"),
+    packages=Packages(
+        own="litert-torch",
+        needs={"litert_torch": "litert-torch"},
+        command=_tflite.INSTALL,
+        imports=("litert_torch", "ai_edge_litert.interpreter"),
+        runtime="ai-edge-litert",
+        components={"litert-kernels": "ai-edge-litert"},
+    ),
     flows=("decomposed", "pt2e"),
     schemes=("int8",),
     accepts=accepts,
-    own_quantizer=own_quantizer,
+    probes=True,
+    quantizer=own_quantizer,
+    returns_codes=True,
     options={
         "kernels": ("reference", "optimized", "xnnpack", "xnnpack"),
         "layout": ("channels_first", "channels_last"),
@@ -130,4 +121,7 @@ BACKEND = Litert(
     },
     leading=("kernels",),
     defaults={"kernels": "xnnpack", "layout": "channels_first", "quantizer": "per_channel"},
+    allowances=_allowances,
+    declines=_declines,
+    blame=_blame,
 )

@@ -1,49 +1,64 @@
 """The backend `onnxruntime`: PyTorch's ONNX exporter, and then onnxruntime on the CPU."""
 
-from dataclasses import dataclass
-from typing import Any
-
 from quantfuzz.backends import _onnx
-from quantfuzz.core.backend import BuiltIn
-from quantfuzz.core.job import Job
+from quantfuzz.backends._runtimes import runtime
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.environment import Packages
+from quantfuzz.core.errors import NoSuchForm
+from quantfuzz.core.halves import ConversionScript, Converted
+from quantfuzz.core.job import Job, Runner
 from quantfuzz.generators.schemes import SCHEMES
 
-
-def convert(job: Job) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    if job.options.get("optimize") == "false":
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    with job.stage("import"):
-        session = onnxruntime.InferenceSession(job.path("onnx"), options, ["CPUExecutionProvider"])
-
-    def run(*xs: Any) -> list[Any]:
-        # The inputs are input0, input1 and so on. A scripted list becomes one ONNX sequence.
-        feed = {x.name: xs[int(x.name[5:].partition(".")[0])] for x in session.get_inputs()}
-        return [y for ys in session.run(None, feed) for y in (ys if type(ys) is list else [ys])]
-
-    return run
+_RUNTIME = runtime("onnxruntime")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Onnxruntime(BuiltIn):
-    def is_refusal(self, error: BaseException, stage: str) -> bool:
-        return stage == "import" and type(error).__name__ == "NotImplemented"
+def convert(job: Job) -> Converted:
+    (script := ConversionScript(job)).given("onnx_file")
+    script.run("convert", "converted = onnx_file")
+    if (runner := job.runner) and runner.facts:
+        _fit(script, runner)
+    return script.result(_RUNTIME, "import", optimize=job.options.get("optimize", "true"))
 
 
-BACKEND = Onnxruntime(
+def _fit(script: ConversionScript, runner: Runner) -> None:
+    """An older release refuses a newer file version, even if it has all that the file uses."""
+    import onnx
+
+    file = onnx.load(script["onnx_file"], load_external_data=False)
+    opset, newest = max(x.version for x in file.opset_import if not x.domain), runner.facts
+    if opset > newest["onnx_opset"]:
+        raise NoSuchForm(f"it needs opset {opset}, and the runner has {newest['onnx_opset']}")
+    if file.ir_version > newest["onnx_ir_version"]:
+        script.given("folder")
+        script.need("import onnx")
+        script.run(
+            "convert",
+            f"(older := onnx.load(onnx_file)).ir_version = {newest['onnx_ir_version']!r}",
+            "onnx.save(older, converted := folder + '/converted.onnx')",
+        )
+
+
+def _declines(error: BaseException, stage: str) -> bool:
+    return stage == "import" and type(error).__name__ == "NotImplemented"
+
+
+BACKEND = Backend(
     name="onnxruntime",
     convert=convert,
+    runtime=_RUNTIME,
     summary="PyTorch's ONNX exporter, then onnxruntime",
-    package="onnxruntime",
-    needs={**_onnx.NEEDS, "onnxruntime": "onnxruntime"},
-    imports=(*_onnx.IMPORTS, "onnxruntime"),
+    packages=Packages(
+        own="onnxruntime",
+        needs={**_onnx.NEEDS, "onnxruntime": "onnxruntime"},
+        imports=(*_onnx.IMPORTS, "onnxruntime"),
+        runtime="onnxruntime",
+    ),
     flows=_onnx.FLOWS,
     schemes=tuple(SCHEMES),
     accepts=_onnx.is_exportable,
-    reads_onnx=True,
+    probes=True,
+    onnx_options={},
     options={"optimize": ("false", "true", "true")},
     defaults={"optimize": "true"},
+    declines=_declines,
 )

@@ -1,67 +1,60 @@
 """The backend `openvino`: its CPU plugin in float32, from an exported program or an ONNX file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from quantfuzz.backends import _onnx
-from quantfuzz.backends._programs import FLOWS, quantizing_ops
-from quantfuzz.backends._unfolding import rewrites_of, with_float_ends, with_float_weights
-from quantfuzz.core.backend import Build, BuiltIn
+from quantfuzz.backends._programs import FLOWS, quantizing_ops, reorder_inputs
+from quantfuzz.backends._runtimes import runtime
+from quantfuzz.backends._unfolding import unfold
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.builds import Build
+from quantfuzz.core.environment import Packages
+from quantfuzz.core.halves import ConversionScript, Converted
 from quantfuzz.core.job import Job
 from quantfuzz.core.verdict import Verdict
 from quantfuzz.generators.schemes import SCHEMES
 
-# By default it computes in bfloat16 where the CPU has that, and quantizes float activations itself.
-_EXACT = {
-    "INFERENCE_PRECISION_HINT": "f32",
-    "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
-    "INFERENCE_NUM_THREADS": 1,
-}
+_RUNTIME = runtime("openvino")
 # It strips the Q/DQ pairs of int16, and moves the casts of half precision.
 _IN_FLOAT32 = ("int16", "float16", "bfloat16")
 
 
-def convert(job: Job) -> Any:
-    import openvino as ov
-    import torch
-
+def convert(job: Job) -> Converted:
+    (script := ConversionScript(job)).need("import openvino as ov", "import torch")
     if job.options["source"] == "onnx":
-        source: Any = job.path("onnx")
+        script.given("onnx_file")
+        script.run("import", "converted = ov.convert_model(onnx_file)")
+        names = (min(x.names, key=lambda n: n[:5] != "input") for x in script["converted"].inputs)
+        places = [int(name[5:]) for name in names]  # The exporter drops inputs that are not used.
     else:
-        job._rewrote(partial(rewrites_of, job.exported_program(), "OpenVINO"))
-        unfolded = with_float_weights(job.exported_program())
-        arguments, adapted = with_float_ends(unfolded, job.exported_program(), None)
-        source = torch.export.export(*arguments)
-    with job.stage("import"):
-        graph = ov.convert_model(source)
-        kept = slice(-len(graph.inputs), None)  # it drops a program's first input, if unused
-        if job.options["source"] == "program" and job.options["shapes"] == "static":
-            graph.reshape({at: list(x.shape) for at, x in enumerate(arguments[1][kept])})
-    if "openvino_ir" in job.options:
-        with job.stage("openvino_ir"):
-            ov.save_model(graph, file := job.workdir / "model.xml", compress_to_fp16=False)
-            graph = ov.Core().read_model(file)
-    with job.stage("compile"):
-        config = {**_EXACT, "EXECUTION_MODE_HINT": job.options["mode"].upper()}
-        compiled = ov.compile_model(graph, "CPU", config)
-    if job.options["source"] == "onnx":  # the exporter drops the inputs that are not used
-        places = [int(min(x.names, key=lambda n: n[:5] != "input")[5:]) for x in graph.inputs]
-        return lambda *xs: list(compiled([xs[at] for at in places]).to_tuple())
-    return adapted(lambda *xs: compiled(xs[kept]).to_tuple())
+        unfold(script, "convert", "OpenVINO")
+        script.run("convert", "source = torch.export.export(unfolded, arguments)")
+        script.run("import", "converted = ov.convert_model(source)")
+        arguments, count = script["arguments"], len(script["converted"].inputs)
+        places = list(range(len(arguments)))[
+            -count:
+        ]  # It drops the first input, if that is unused.
+        if job.options["shapes"] == "static":
+            shapes = {at: list(arguments[place].shape) for at, place in enumerate(places)}
+            script.run("import", f"converted.reshape({shapes})")
+    reorder_inputs(script, places)
+    if "openvino_ir" in job.options or not script.runs_here:
+        script.given("folder")
+        save = "ov.save_model(converted, file := folder + '/converted.xml', compress_to_fp16=False)"
+        read = "ov.Core().read_model(file)" if script.runs_here else "file"
+        script.run("openvino_ir", save, f"converted = {read}")
+    return script.result(_RUNTIME, "compile", mode=job.options["mode"])
 
 
-def accepts(node: Any) -> bool:
-    """Its table for exported programs has no other quantizing ops, and no float8."""
+def accepts(node: Any, source: str) -> bool:
+    if source == "onnx":
+        wraps = "circular" in (node.args.get("mode"), node.args.get("padding_mode"))
+        return _onnx.is_exportable(node) and not wraps
+    # Its table for exported programs has no other quantizing ops, and no float8.
     has_float8 = any(x.dtype.startswith("float8") for x in node.schemes)
     is_known = quantizing_ops(node) <= {"tensor", "axis"} and not has_float8
     return is_known and not node.args.get("divisor_override") and node.args.get("mode") != "max"
-
-
-def _accepts_from_onnx(node: Any) -> bool:
-    wraps = "circular" in (node.args.get("mode"), node.args.get("padding_mode"))
-    return _onnx.is_exportable(node) and not wraps
 
 
 _STATED_LIMITS = (
@@ -72,36 +65,37 @@ _STATED_LIMITS = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Openvino(BuiltIn):
-    def accepts_under(self, options: Build) -> Any:
-        return _accepts_from_onnx if options["source"] == "onnx" else accepts
-
-    def liberties(self, options: Build) -> Mapping[str, Any]:
-        # Both frontends make a FakeQuantize of each quantize.
-        return {"fake_quantize": True}
-
-    def is_refusal(self, error: BaseException, stage: str) -> bool:
-        return stage == "import" and any(x in str(error) for x in _STATED_LIMITS)
-
-    def component(self, verdict: Verdict, needs: Sequence[str] = ()) -> str:
-        if "openvino_ir" in (verdict.stage, *needs):
-            return "openvino-serializer"
-        return "openvino-frontend" if verdict.stage == "import" else "openvino-cpu"
+def _allowances(options: Build) -> Mapping[str, Any]:
+    return {"fake_quantize": True}  # Both frontends make a FakeQuantize of each quantize.
 
 
-BACKEND = Openvino(
+def _declines(error: BaseException, stage: str) -> bool:
+    is_too_new = "from unsupported opset" in str(error)  # for the release on a runner
+    return is_too_new or (stage == "import" and any(x in str(error) for x in _STATED_LIMITS))
+
+
+def _blame(verdict: Verdict, needs: Sequence[str]) -> str:
+    if "openvino_ir" in (verdict.stage, *needs):
+        return "openvino-serializer"
+    return "openvino-frontend" if verdict.stage == "import" else "openvino-cpu"
+
+
+BACKEND = Backend(
     name="openvino",
     convert=convert,
+    runtime=_RUNTIME,
     summary="OpenVINO on the CPU in float32, from the exported program or from ONNX",
-    package="openvino",
-    extra="openvino",
-    needs={"openvino": "openvino", **_onnx.NEEDS},
-    imports=_onnx.IMPORTS,
+    packages=Packages(
+        own="openvino",
+        needs={"openvino": "openvino", **_onnx.NEEDS},
+        extra="openvino",
+        imports=_onnx.IMPORTS,
+        runtime="openvino",
+    ),
     flows=FLOWS,
     schemes=tuple(name for name in SCHEMES if name not in _IN_FLOAT32),
     accepts=accepts,
-    reads_onnx=True,
+    probes=True,
     onnx_options={"source": "onnx"},
     roundtrips=("openvino_ir",),
     options={
@@ -111,4 +105,7 @@ BACKEND = Openvino(
     },
     leading=("source",),
     defaults={"source": "program", "mode": "performance", "shapes": "static"},
+    allowances=_allowances,
+    declines=_declines,
+    blame=_blame,
 )

@@ -1,50 +1,118 @@
 """The backend `tensorrt`: a symmetric int8 reference model, as an engine of TensorRT for RTX."""
 
+import json
 from collections.abc import Sequence
-from ctypes.util import find_library
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any
 
 from quantfuzz.backends import _onnx
-from quantfuzz.backends._tensorrt import engine_plan, on_the_card, save_with_qdq
-from quantfuzz.core.backend import BuiltIn
+from quantfuzz.backends._runtimes import runtime
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.environment import Packages
 from quantfuzz.core.errors import SetupError
+from quantfuzz.core.halves import ConversionScript, Converted, run_half
 from quantfuzz.core.job import Job
-from quantfuzz.core.targets import CPU
+from quantfuzz.core.targets import CPU, Targets
 from quantfuzz.core.verdict import Verdict
 
+_RUNTIME = runtime("tensorrt")
 _LARGEST_WINDOW = 100_000  # of a pool, in its maxKernelDimsProduct
+_TURING = 75  # By default, an engine runs only on later cards.
 
 
-def convert(job: Job) -> Any:
-    import onnx
-    import tensorrt_rtx_bindings as trt
+def save_with_qdq(model: Any, example: Any, is_dynamic: bool, path: str) -> None:
+    """The exporter takes no reference model, but writes Q/DQ pairs for fake quantizes."""
+    import torch
 
-    batch, folder = job.input_specs[0].batch_range, job.workdir
-    with job.stage("export"):
-        save_with_qdq(job.model, job.example_inputs, batch is not None, folder / "qdq.onnx")
-    with job.stage("import"):
-        builder = trt.Builder(logger := trt.Logger(trt.Logger.ERROR))
-        parser = trt.OnnxParser(network := builder.create_network(), logger)
-        is_parsed = parser.parse_from_file(str(folder / "qdq.onnx"))
-    with job.stage("compile"):
-        plan = is_parsed and engine_plan(network, builder, int(job.options["level"]), batch)
-    with job.stage("export"):
-        if not plan:  # it takes some invalid files, and is not to blame for the others
-            onnx.checker.check_model(folder / "qdq.onnx", full_check=True)
-    with job.stage("import"):
-        if not is_parsed:
-            raise ValueError(f"{parser.get_error(0).code().name}: {parser.get_error(0).desc()}")
-    with job.stage("compile"):
-        if not plan:
-            raise RuntimeError("TensorRT built no engine")
-        (folder / "model.engine").write_bytes(plan)
-    with job.stage("load"):
-        runtime = trt.Runtime(logger)
-        engine = runtime.deserialize_cuda_engine((folder / "model.engine").read_bytes())
-        if engine is None:
-            raise RuntimeError("TensorRT did not load its engine")
-    return on_the_card(trt, runtime, engine)
+    if isinstance(model, torch.jit.ScriptModule):
+        raise NotImplementedError("Unsupported: TorchScript hides its quantizes from AsFake")
+    model.requires_grad_(False)
+
+    class AsFake(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function: Any, _: Any, args: Any = (), kw: Any = None) -> Any:
+            if function is torch.quantize_per_tensor:
+                x, scale, zero_point, _ = args
+                grid = torch.as_tensor(scale).float(), torch.as_tensor(zero_point).int()
+                return torch.fake_quantize_per_tensor_affine(x, *grid, -128, 127)
+            if function is torch.quantize_per_channel:
+                x, scales, zero_points, axis, _ = args
+                grid = scales.float(), zero_points.int()
+                return torch.fake_quantize_per_channel_affine(x, *grid, axis, -128, 127)
+            return args[0] if function.__name__ == "dequantize" else function(*args, **kw or {})
+
+    class Faked(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.run, self.training = model.forward, False  # the tracer refuses its state_dict
+
+        def forward(self, *xs: Any) -> Any:
+            with AsFake():
+                return self.run(*xs)
+
+    names = [f"input{at}" for at in range(len(torch.utils._pytree.tree_leaves(example)))]
+    axes = {name: {0: "batch"} for name in names if is_dynamic}
+    torch.onnx.export(Faked(), example, path, input_names=names, dynamic_axes=axes, dynamo=False)
+
+
+def convert(job: Job) -> Converted:
+    script, batch = ConversionScript(job), job.input_specs[0].batch_range
+    script.need(
+        "import onnx", "import pathlib", "import tensorrt_rtx_bindings as trt", save_with_qdq
+    )
+    script.given("model", "example", "folder")
+    file = "qdq_file := folder + '/qdq.onnx'"
+    script.run("export", f"save_with_qdq(model, example, {batch is not None}, {file})")
+    script.run(
+        "import",
+        "builder = trt.Builder(logger := trt.Logger(trt.Logger.ERROR))",
+        "parser = trt.OnnxParser(network := builder.create_network(), logger)",
+        "is_parsed = parser.parse_from_file(qdq_file)",
+    )
+    if script["is_parsed"]:
+        _build(script, batch)
+    # It takes some invalid files, and is not to blame for the others.
+    if not (script["is_parsed"] and script["plan"]):
+        script.run("export", "onnx.checker.check_model(qdq_file, full_check=True)")
+    if not script["is_parsed"]:
+        error = "f'{parser.get_error(0).code().name}: {parser.get_error(0).desc()}'"
+        script.run("import", f"if not is_parsed: raise ValueError({error})")
+    script.run(
+        "compile",
+        "if not plan: raise RuntimeError('TensorRT built no engine')",
+        "pathlib.Path(converted := folder + '/converted.engine').write_bytes(plan)",
+    )
+    outputs = [x.name for x in script["onnx"].load(script["qdq_file"]).graph.output]
+    return script.result(_RUNTIME, outputs=json.dumps(outputs))
+
+
+def _build(script: ConversionScript, batch: tuple[int, int, int] | None) -> None:
+    lines = [
+        "config = builder.create_builder_config()",
+        f"config.builder_optimization_level = {int(script.job.options['level'])}",
+        "config.clear_flag(trt.BuilderFlag.TF32)  # It has 10 bits, which is no float32 error.",
+    ]
+    if _capability(script.job) == _TURING:
+        lines += [
+            "config.num_compute_capabilities = 1",
+            "config.set_compute_capability(trt.ComputeCapability.SM75, 0)",
+        ]
+    if batch:
+        lines += [
+            "profile = builder.create_optimization_profile()",
+            "for x in map(network.get_input, range(network.num_inputs)):",
+            f"    profile.set_shape(x.name, *((n, *x.shape[1:]) for n in {batch}))",
+            "config.add_optimization_profile(profile)",
+        ]
+    script.run("compile", *lines, "plan = builder.build_serialized_network(network, config)")
+
+
+def _capability(job: Job) -> Any:
+    """Give the compute capability of the card that is to run it, if there is one."""
+    if job.runner:
+        return job.runner.facts.get("capability")
+    with suppress((half := run_half(_RUNTIME))["SetupError"]):
+        return half["facts"]({})["capability"]
+    return None
 
 
 def accepts(node: Any) -> bool:
@@ -77,43 +145,48 @@ def _has_plain_windows(node: Any) -> bool:
     return kernel.prod() < _LARGEST_WINDOW and not (args["ceil_mode"] and any(last >= sizes))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Tensorrt(BuiltIn):
-    def absence(self, target: str) -> str | None:
+class _AnyCard(Targets):
+    usual, build_stages = "cuda", ("convert", "export", "import", "compile")
+
+    def require(self, target: str, is_here: bool) -> None:
         if target not in (CPU, "cuda"):
-            raise SetupError(f"{self.name} builds for any RTX card; drop --target")
-        reason = "the engine was built and saved, and not loaded, as there is no NVIDIA driver"
-        return None if find_library("cuda") else reason
-
-    def usual_roundtrips(self) -> Sequence[str]:
-        return "none", "pickle", "deepcopy", "state_dict"
-
-    def runs_in(self, stage: str) -> bool:
-        return stage in ("load", "run")
-
-    def is_refusal(self, error: BaseException, stage: str) -> bool:
-        is_stated = str(error).startswith(("UNSUPPORTED", "Unsupported", "Exporting the operator"))
-        return stage in ("export", "import") and is_stated
-
-    def component(self, verdict: Verdict, needs: Sequence[str] = ()) -> str:
-        if verdict.stage == "export":
-            return "onnx-exporter"
-        stages = {"import": "parser", "compile": "builder"}
-        return f"tensorrt-{stages.get(verdict.stage, 'runtime')}"
+            raise SetupError("tensorrt builds for any RTX card; drop --target")
 
 
-BACKEND = Tensorrt(
+def _declines(error: BaseException, stage: str) -> bool:
+    is_stated = str(error).startswith(("UNSUPPORTED", "Unsupported", "Exporting the operator"))
+    return stage in ("export", "import") and is_stated
+
+
+def _blame(verdict: Verdict, needs: Sequence[str]) -> str:
+    if verdict.stage == "export":
+        return "onnx-exporter"
+    stages = {"import": "parser", "compile": "builder"}
+    return f"tensorrt-{stages.get(verdict.stage, 'runtime')}"
+
+
+BACKEND = Backend(
     name="tensorrt",
     convert=convert,
+    runtime=_RUNTIME,
     summary="a reference model through ONNX, as an engine of TensorRT for RTX",
-    package="tensorrt-rtx-cu13-bindings",
-    extra="tensorrt",
-    needs={"tensorrt_rtx_bindings": "tensorrt-rtx-cu13-bindings", "onnx": "onnx"},
-    imports=_onnx.IMPORTS,
+    packages=Packages(
+        own="tensorrt-rtx-cu13-bindings",
+        needs={"tensorrt_rtx_bindings": "tensorrt-rtx-cu13-bindings", "onnx": "onnx"},
+        extra="tensorrt",
+        imports=_onnx.IMPORTS,
+        runtime="tensorrt-rtx-cu13-bindings",
+    ),
+    targets=_AnyCard(),
     flows=("tensorrt",),
     schemes=("int8",),
     dynamic_batch=True,
     accepts=accepts,
     options={"level": ("3", "0", "1", "5")},
     defaults={"level": "3"},
+    probes=True,
+    usual_roundtrips=("none", "pickle", "deepcopy", "state_dict"),
+    returns_codes=True,
+    declines=_declines,
+    blame=_blame,
 )

@@ -3,7 +3,8 @@
 from typing import Any
 
 from quantfuzz.backends._programs import FLOWS, quantizing_ops
-from quantfuzz.backends._tvm.family import TvmBackend
+from quantfuzz.backends._tvm import family
+from quantfuzz.core.halves import ConversionScript, Converted
 from quantfuzz.core.job import Job
 from quantfuzz.generators.schemes import SCHEMES
 
@@ -20,32 +21,31 @@ def convert_qdq(node: Any, importer: Any) -> Any:
     return importer.block_builder.emit(relax.op.minimum(codes, relax.const(high, dtype)))
 
 
-def convert(job: Job) -> Any:
-    from tvm.relax.frontend.torch import from_exported_program
+def convert(job: Job) -> Converted:
+    from quantfuzz.backends._tvm.building import built
 
-    from quantfuzz.backends._tvm.building import runner
-
-    program = job.exported_program()
-    with job.stage("import"):
-        if "float" in job.options:
-            module = from_exported_program(program)
-        else:
-            kinds = [f"{de}quantize_per_{x}" for de in ("", "de") for x in ("tensor", "channel")]
-            qdq = {f"{kind}.default": convert_qdq for kind in kinds}
-            module = from_exported_program(program, custom_convert_map=qdq)
-    return runner(job, module)
+    (script := ConversionScript(job)).given("program")
+    script.need("from tvm.relax.frontend.torch import from_exported_program")
+    kinds = [f"{de}quantize_per_{x}.default" for de in ("", "de") for x in ("tensor", "channel")]
+    used = {getattr(node.target, "__name__", "") for node in script["program"].graph.nodes}
+    if table := ", ".join(f"{kind!r}: convert_qdq" for kind in kinds if kind in used):
+        script.need(convert_qdq)
+    keywords = f", custom_convert_map={{{table}}}" * bool(table)
+    script.run("import", f"module = from_exported_program(program{keywords})")
+    return built(script)
 
 
 def accepts(node: Any) -> bool:
     return quantizing_ops(node) <= {"tensor", "axis"}
 
 
-BACKEND = TvmBackend(
+BACKEND = family.backend(
     name="tvm-export",
     convert=convert,
     summary="TVM's from_exported_program, given quantize and dequantize",
-    imports=("tvm.relax.frontend.torch", *TvmBackend.imports),
+    imports=("tvm.relax.frontend.torch",),
     flows=FLOWS,
     accepts=accepts,
+    returns_codes=True,
     schemes=tuple(name for name in SCHEMES if "float8" not in name),  # it knows no such dtype
 )

@@ -1,15 +1,14 @@
 """The backend `tvm-tflite`: litert-torch writes a TFLite file, and TVM's frontend reads it."""
 
 from collections.abc import Sequence
-from contextlib import redirect_stdout
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from quantfuzz.backends import _tflite
-from quantfuzz.backends._tflite import in_signature_order, on_litert
-from quantfuzz.backends._tvm.family import TVM, TvmBackend
-from quantfuzz.backends._unfolding import rewrites_of, shielded, with_float_ends, with_float_weights
+from quantfuzz.backends._programs import reorder_inputs
+from quantfuzz.backends._runtimes import runtime
+from quantfuzz.backends._tvm import family
+from quantfuzz.backends._unfolding import unfold
+from quantfuzz.core.halves import ConversionScript, Converted
 from quantfuzz.core.job import Job
 from quantfuzz.core.verdict import Verdict
 
@@ -24,51 +23,63 @@ _OPS = {
 }
 
 
-def convert(job: Job) -> Any:
-    import litert_torch
-    import tflite
-    from tvm.relax.frontend.tflite import from_tflite
+def convert(job: Job) -> Converted:
+    from quantfuzz.backends._tvm.building import built
 
-    from quantfuzz.backends._tvm.building import runner
+    script = ConversionScript(job)
+    # TVM declines the transposes that channels-first images would need.
+    unfold(script, _EXPORT, "litert-torch", "channels_last", shields=True)
+    _tflite.export(script, _EXPORT)
+    on_litert = script.result(runtime("litert"), "referee", kernels="reference")
+    script.notes.referees["LiteRT's interpreter"] = on_litert
+    script.need("import tflite", "from tvm.relax.frontend.tflite import from_tflite")
+    file = "file := tflite.Model.GetRootAsModel(exported.model_content())"
+    script.run("import", f"module = from_tflite({file})")
+    _follow_signature(script)
+    return built(script)
 
-    program = job.exported_program()
-    with job.stage("tflite-export"), redirect_stdout(None):
-        job._rewrote(partial(rewrites_of, program, "litert-torch", shields=True))
-        unfolded = with_float_weights(program)
-        # TVM declines the transposes that channels-first images would need.
-        arguments, adapted = with_float_ends(unfolded, program, "channels_last", shielded)
-        content = litert_torch.convert(*arguments).model_content()
-    job._may_ask("LiteRT's interpreter", adapted(lambda *xs: on_litert(content, *xs)))
-    with job.stage("import"):
-        module = from_tflite(file := tflite.Model.GetRootAsModel(content))
-    run_graph = runner(job, module)
-    return adapted(in_signature_order(file, run_graph))
+
+def _follow_signature(script: ConversionScript) -> None:
+    """The frontend keeps the order of the graph's tensors, which is not that of the model's."""
+    signature, graph = script["file"].SignatureDefs(0), script["file"].Subgraphs(0)
+
+    def tensors(items: Any, count: int) -> list[int]:
+        ordered = sorted(map(items, range(count)), key=lambda x: int(x.Name().rpartition(b"_")[2]))
+        return [x.TensorIndex() for x in ordered]
+
+    inputs = tensors(signature.Inputs, signature.InputsLength())
+    reorder_inputs(script, [inputs.index(x) for x in graph.InputsAsNumpy()])
+    outputs = tensors(signature.Outputs, signature.OutputsLength())
+    places = [list(graph.OutputsAsNumpy()).index(x) for x in outputs]
+    if places != list(range(graph.OutputsLength())):
+        earlier = "restored" if "restored" in script else "lambda xs, ys: ys"
+        function = f"lambda xs, ys, restored={earlier}: restored(xs, [ys[at] for at in {places}])"
+        script.run("convert", f"restored = {function}")
 
 
 def accepts(node: Any) -> bool:
     return node.op in _OPS and _tflite.is_exportable(node)
 
 
-@dataclass(frozen=True, kw_only=True)
-class TvmTflite(TvmBackend):
-    def install_command(self) -> str:
-        return _tflite.INSTALL
-
-    def is_refusal(self, error: BaseException, stage: str) -> bool:
-        return stage == _EXPORT or super().is_refusal(error, stage)
-
-    def component(self, verdict: Verdict, needs: Sequence[str] = ()) -> str:
-        return "litert-torch" if verdict.stage == _EXPORT else super().component(verdict, needs)
+def _declines(error: BaseException, stage: str) -> bool:
+    return stage == _EXPORT or family.declines(error, stage)
 
 
-BACKEND = TvmTflite(
+def _blame(verdict: Verdict, needs: Sequence[str]) -> str:
+    return "litert-torch" if verdict.stage == _EXPORT else family.blame(verdict, needs)
+
+
+BACKEND = family.backend(
     name="tvm-tflite",
     convert=convert,
     summary="litert-torch, then TVM's from_tflite",
-    needs={**TVM, "litert_torch": "litert-torch", "tflite": "tflite"},
-    imports=("litert_torch", "tvm.relax.frontend.tflite", *TvmBackend.imports),
+    needs={"litert_torch": "litert-torch", "tflite": "tflite"},
+    command=_tflite.INSTALL,
+    imports=("litert_torch", "tvm.relax.frontend.tflite"),
     flows=("decomposed",),
     schemes=("int8",),
     accepts=accepts,
-    runtime=None,  # a bundle calls its library with the model's own arrays
+    returns_codes=True,
+    declines=_declines,
+    blame=_blame,
 )

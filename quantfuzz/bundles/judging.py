@@ -1,6 +1,7 @@
 """Judges the outputs that came back in a bundle. These are tasks for workers."""
 
 import zipfile
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -8,26 +9,35 @@ from typing import Any
 
 from pydantic import StrictStr
 
-from quantfuzz.backends import built_in
 from quantfuzz.bundles import run
 from quantfuzz.bundles.manifest import BundledCase, fingerprint
 from quantfuzz.campaign.tasks import Outcome
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core import text
 from quantfuzz.core.errors import SetupError
+from quantfuzz.core.halves import Arrays, Converted
 from quantfuzz.core.job import Job
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import Stage, Stages
-from quantfuzz.core.targets import CPU
-from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
+from quantfuzz.core.targets import CPU, EMULATED, Targets
+from quantfuzz.core.verdict import OF_THE_CONVERTER, Transcript, Verdict
 from quantfuzz.generators import jsonfile
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import why_not_buildable
 from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.generators.graph import Frozen
+from quantfuzz.runners.places import Place, raise_failure
 from quantfuzz.triage import isolated
 from quantfuzz.workers import worker
 from quantfuzz.workers.sandbox import Death
+
+
+class _Failure(Frozen):
+    error: (
+        tuple[StrictStr, StrictStr, tuple[StrictStr, int | None, StrictStr], StrictStr] | None
+    ) = None
+    death: tuple[StrictStr, StrictStr] | None = None
+    log: StrictStr = ""
 
 
 class _Facts(Frozen):
@@ -35,8 +45,29 @@ class _Facts(Frozen):
 
     digest: StrictStr
     device: StrictStr = ""
+    fell_back: tuple[StrictStr, ...] = ()
+    stage: StrictStr = "run"
+    failure: _Failure = _Failure()
+    # Format 1 has these two in place of that.
     symptom: StrictStr = ""
     error: StrictStr = ""
+
+
+class _Recalled(Place):
+    """Gives what the other machine gave."""
+
+    def __init__(self, outputs: run.Samples, facts: _Facts) -> None:
+        self._outputs, self._facts, self.log = outputs, facts, facts.failure.log
+        self._failure = facts.failure.model_dump(exclude_none=True)
+
+    def load(self, made: Converted) -> list[str]:
+        with made.job.stage(self._facts.stage):
+            raise_failure(self._failure if self._facts.stage != "run" else {})
+        return list(self._facts.fell_back)
+
+    def run(self, made: Any, samples: Sequence[Arrays]) -> Iterator[Any]:
+        yield from map(made.outputs_for, samples, self._outputs)
+        raise_failure(self._failure)
 
 
 class _Unusable(ValueError):
@@ -59,7 +90,7 @@ def judge(settings: Settings, bundle: Path, packed: BundledCase) -> Judged:
         if packed.digest is None:
             verdict = _unbuilt(case, settings, packed)
         else:
-            outputs, facts = _returned(bundle, packed, case)
+            outputs, facts = _returned(bundle, packed, case, settings)
             verdict, device = _verdict(case, settings, packed, outputs, facts), facts.device
     except _Unusable as error:
         verdict, problem = Verdict("compiled", f"its outputs {error}"), str(error)
@@ -67,20 +98,29 @@ def judge(settings: Settings, bundle: Path, packed: BundledCase) -> Judged:
         raise SetupError(f"{packed.folder(bundle)}: {str(error).splitlines()[0]}") from None
     remark = f"A bundle ran it on {device}." * bool(device and verdict.name in OF_THE_CONVERTER)
     outcome = Outcome.of(
-        int(packed.name), case, replace(verdict, target=settings.target, remark=remark)
+        int(packed.name),
+        case,
+        replace(
+            verdict,
+            target=settings.target,
+            remark=remark or verdict.remark,
+            transcript=Transcript() if device else verdict.transcript,
+        ),
     )
     return Judged(outcome, device, problem, worker.new_cpu_seconds())
 
 
 def _unbuilt(case: Case, settings: Settings, packed: BundledCase) -> Verdict:
     """It failed to build, or was declined, and does so again here."""
-    verdict = isolated.check(case, replace(settings, compile_only=True))
+    verdict = isolated.check(case, replace(settings, compile_only=True, runners=()))
     if verdict.name == "compiled":
         raise _Unusable(f"do not exist, after a {packed.verdict} in bundling that does not repeat")
     return verdict
 
 
-def _returned(bundle: Path, packed: BundledCase, case: Case) -> tuple[run.Samples, _Facts]:
+def _returned(
+    bundle: Path, packed: BundledCase, case: Case, settings: Settings
+) -> tuple[run.Samples, _Facts]:
     if not (path := run.output_file(bundle, packed.name)).exists():
         raise _Unusable("are missing")
     try:
@@ -93,7 +133,9 @@ def _returned(bundle: Path, packed: BundledCase, case: Case) -> tuple[run.Sample
         raise _Unusable("are damaged") from None
     if facts.digest != packed.digest:
         raise _Unusable("are those of another case or bundle")
-    if not facts.symptom and len(outputs) != case.graph.sample_count:
+    is_cut = settings.target == EMULATED and 0 < len(outputs) < case.graph.sample_count
+    has_failed = facts.symptom or facts.failure.error or facts.failure.death
+    if not (has_failed or is_cut) and len(outputs) != case.graph.sample_count:
         raise _Unusable("are damaged")
     return outputs, facts
 
@@ -104,8 +146,8 @@ def _verdict(
     if facts.symptom:
         return Stage("converter", "run").failure(facts.symptom, text.excerpt(facts.error))
     try:
-        on_cpu = replace(settings, target=CPU)  # no compiler for the target is needed
-        verdict, reference = isolated.call(partial(_check, case, on_cpu, outputs), on_cpu)
+        work = partial(_check, case, settings, packed, _Recalled(outputs, facts))
+        verdict, reference = isolated.call(work, replace(settings, target=CPU, runners=()))
     except Death as death:
         return death.verdict
     if packed.verdict == "reference-bug" or verdict.name == "reference-bug":
@@ -120,18 +162,26 @@ def _verdict(
 
 
 def _check(
-    case: Case, settings: Settings, outputs: run.Samples, stages: Stages
+    case: Case, settings: Settings, packed: BundledCase, place: Place, stages: Stages
 ) -> tuple[Verdict, str | None]:
     from quantfuzz.checking.check import Check
 
-    references = []
+    backend, references = resolve(settings.converter), []
 
     def recall(job: Job) -> Any:
+        """Convert again only where that is needed, so that no compiler for the target is."""
         references.append(fingerprint(check.oracle.expected))
-        if built_in()[settings.converter].reads_onnx:
+        if packed.is_translated:
+            return backend.convert(replace(job, target=CPU))
+        if packed.reads_onnx or backend.reads_onnx_under(job.options):
             job.path("onnx")  # so that a wrong file is put down to the exporter
-        remaining = iter(outputs)
-        return lambda *arrays: next(remaining)
+        for what in packed.fell_back:
+            job.fell_back(what)
+        return Converted(None, Path(), {}, "load", job)
 
-    check = Check(replace(resolve(settings.converter), convert=recall), settings, stages)
+    # It keeps the options for its target, and asks for no device.
+    backend = replace(backend, options=backend.drawn_options(settings.target))
+    check = Check(
+        replace(backend, convert=recall, targets=Targets()), settings, stages, places=[place]
+    )
     return check.of_case(case), references[0] if references else None

@@ -1,4 +1,4 @@
-"""A bundle's bundle.json, which lists its cases. docs/cuda.md describes the folder."""
+"""A bundle's bundle.json, which lists its cases. docs/runners.md describes the folder."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from numpy.typing import NDArray
-from pydantic import Field, StrictInt, StrictStr, field_validator
+from pydantic import Field, StrictBool, StrictInt, StrictStr
 
-from quantfuzz.backends import built_in
 from quantfuzz.bundles.run import CASES, FORMAT, MANIFEST
 from quantfuzz.core import migrations
 from quantfuzz.core.errors import SetupError
@@ -18,14 +17,15 @@ from quantfuzz.generators import jsonfile
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.graph import Frozen
 
-CONVERTERS = tuple(name for name, backend in built_in().items() if backend.runtime)
-
 
 class BundledCase(Frozen):
     name: Annotated[StrictStr, Field(pattern=r"^[0-9]{1,15}$")]  # its index, and its folder
     verdict: Name  # when it was built
     digest: StrictStr | None = None  # of the files that run.py reads, if it was built
     reference: StrictStr | None = None  # the fingerprint of PyTorch's outputs
+    fell_back: tuple[StrictStr, ...] = ()  # in converting it
+    reads_onnx: StrictBool = False
+    is_translated: StrictBool = False  # The convert half translates its outputs into the model's.
 
     def folder(self, bundle: Path) -> Path:
         return bundle / CASES / self.name
@@ -41,29 +41,20 @@ class Manifest(Frozen):
     seed: StrictInt
     timeout: float = Field(gt=0)
     memory: StrictInt = Field(gt=0)
-    # What the other machine must have, from the backend's `bundle_host`.
-    tvm: StrictStr
-    machine: StrictStr
-    device: StrictStr
+    needs: Mapping[StrictStr, StrictStr]  # what the other machine must have
+    packages: tuple[StrictStr, ...]
     cases: tuple[BundledCase, ...] = ()
-
-    @field_validator("converter")
-    @classmethod
-    def _is_built_in(cls, name: str) -> str:
-        """Any other would be code to run, chosen by a file."""
-        if name not in CONVERTERS:
-            raise ValueError(f"expected one of {', '.join(CONVERTERS)}")
-        return name
 
     @staticmethod
     def load(bundle: Path) -> "Manifest":
         if not (bundle / MANIFEST).is_file():
             raise SetupError(f"{bundle} has no {MANIFEST}; give a folder from quantfuzz bundle")
-        manifest = jsonfile.read(bundle / MANIFEST, Manifest, FORMAT)
-        return manifest.replace(options=migrations.options(manifest.options))
+        return jsonfile.read(bundle / MANIFEST, Manifest, FORMAT, migrations.bundle)
 
     def save(self, bundle: Path) -> None:
-        jsonfile.write(bundle / MANIFEST, self.model_dump(mode="json", exclude_none=True), FORMAT)
+        jsonfile.write(
+            bundle / MANIFEST, self.model_dump(mode="json", exclude_defaults=True), FORMAT
+        )
 
 
 def fingerprint(samples: Sequence[Sequence[NDArray[Any]]]) -> str:

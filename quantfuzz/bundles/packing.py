@@ -1,36 +1,67 @@
 """Builds cases into a bundle. These are tasks for workers."""
 
+import platform
+import shutil
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from quantfuzz.backends import built_in
 from quantfuzz.bundles import run
 from quantfuzz.bundles.manifest import BundledCase, Manifest, fingerprint
 from quantfuzz.campaign import tasks
 from quantfuzz.campaign.plan import Plan
 from quantfuzz.checking.loading import resolve
-from quantfuzz.core.job import Job
+from quantfuzz.core import environment
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.job import Runner
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import Stage, Stages
+from quantfuzz.core.targets import HOST, attributes_of
 from quantfuzz.core.verdict import Verdict
 from quantfuzz.findings.folder import CASE_FILE
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.evaluate import InvalidGraphError
+from quantfuzz.runners import isolation
+from quantfuzz.runners.places import Packer
 from quantfuzz.triage import isolated
 from quantfuzz.workers import worker
 from quantfuzz.workers.sandbox import Death
 
+_START_SECONDS = 600  # It may have to download a wheel.
 
-def empty_manifest(settings: Settings) -> Manifest:
+
+def start(settings: Settings) -> tuple[Manifest, str | None]:
+    """Write what all cases share. Gives an empty manifest, and what the host must have."""
+    try:
+        return isolated.call(partial(_start, settings), replace(settings, timeout=_START_SECONDS))
+    except Death as death:
+        raise SetupError(
+            f"the bundle cannot be written: {str(death).splitlines()[-1].strip()}"
+        ) from None
+
+
+def _start(settings: Settings, stages: Stages) -> tuple[Manifest, str | None]:
+    backend, bundle = resolve(settings.converter), settings.paths[0]
+    assert backend.runtime is not None
+    needs, package = backend.targets.needs(settings.target), backend.packages.runtime
+    needs["machine"] = _host(settings).machine  # A run half that holds machine code checks that.
+    bundle.mkdir(parents=True, exist_ok=True)
+    for module in (run, isolation):
+        shutil.copy(str(module.__file__), bundle)
+    shutil.copy(backend.runtime, bundle / "runtime.py")
     fields = {key: x for key, x in vars(settings).items() if key in Manifest.model_fields}
-    host = isolated.call(partial(_host, settings), settings)
-    return Manifest.model_validate({**fields, **host, "cases": ()})
+    fields |= {"converter": backend.name, "needs": needs, "packages": [package] * bool(package)}
+    carried = backend.targets.carry(settings.target, bundle)
+    return Manifest.model_validate({**fields, "cases": ()}), carried or (
+        package and f"numpy and {package}"
+    )
 
 
-def _host(settings: Settings, stages: Stages) -> dict[str, str]:
-    return built_in()[settings.converter].bundle_host(settings.target)
+def _host(settings: Settings) -> Runner:
+    """Describe the unknown machine. Only for the target `host` is its CPU taken to be this one."""
+    triple = attributes_of(settings.target).get("mtriple", platform.machine())
+    flags = environment.cpu_flags() if settings.target == HOST else frozenset()
+    return Runner("", str(triple).partition("-")[0], flags)
 
 
 def pack(plan: Plan, indices: range) -> list[tuple[BundledCase, Verdict]]:
@@ -48,7 +79,13 @@ def pack(plan: Plan, indices: range) -> list[tuple[BundledCase, Verdict]]:
             worker.sandbox.close()
         forms, digest = forms | verdict.read, run.digest(folder) if reference else None
         item = BundledCase(
-            name=folder.name, verdict=verdict.name, digest=digest, reference=reference
+            name=folder.name,
+            verdict=verdict.name,
+            digest=digest,
+            reference=reference,
+            fell_back=verdict.fell_back,
+            reads_onnx="onnx" in verdict.read,
+            is_translated="restored" in verdict.transcript.adapters,
         )
         packed.append((item, verdict))
     return packed
@@ -57,24 +94,19 @@ def pack(plan: Plan, indices: range) -> list[tuple[BundledCase, Verdict]]:
 def _build(
     case: Case, settings: Settings, folder: Path, stages: Stages
 ) -> tuple[Verdict, str | None]:
-    """Has the converter write its library, and writes down the inputs that the library takes."""
+    """Write the converted file, and the inputs that it takes."""
     from quantfuzz.checking.check import Check
-    from quantfuzz.checking.host import OnlyCompiled
 
-    backend, samples = resolve(settings.converter), list[Any]()
-
-    def convert(job: Job) -> Any:
-        return partial(record, backend.convert(job))
-
-    def record(inputs_of: Any, *arrays: Any) -> list[Any]:
-        samples.append(inputs_of(*arrays))
-        if len(samples) < case.graph.sample_count:
-            return []
-        run.save(folder / run.INPUTS, samples)
-        absence = backend.absence(settings.target) or f"it was built for {settings.target}"
-        raise OnlyCompiled(absence.partition("; not run")[0])
-
-    options = {**settings.options, "bundle": str(folder)}
-    check = Check(replace(backend, convert=convert), replace(settings, options=options), stages)
+    packer = Packer(_host(settings))
+    check = Check(resolve(settings.converter), settings, stages, places=[packer])
     verdict = check.of_case(case)
-    return verdict, fingerprint(check.oracle.expected) if (folder / run.INPUTS).exists() else None
+    if not ((shipment := packer.shipment) and shipment.samples):
+        return verdict, None
+    isolation.write_files({f"converted/{name}": x for name, x in shipment.files.items()}, folder)
+    how = {
+        "main": f"converted/{shipment.main}",
+        "options": dict(shipment.options),
+        "stage": shipment.stage,
+    }
+    run.save(folder / run.INPUTS, shipment.samples, **how)
+    return verdict, fingerprint(check.oracle.expected)

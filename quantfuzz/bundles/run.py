@@ -1,7 +1,7 @@
 """Runs the cases of this bundle: python run.py
 
-It needs numpy and the backend's runtime, and no compiler. Each case runs in a process of its own
-and leaves a file in outputs/. Copy that folder back for `quantfuzz judge`. A second run does only
+It needs numpy and the converter's runtime, and no compiler. A crash or a hang costs one case. Each
+case leaves a file in outputs/. Copy that folder back for `quantfuzz judge`. A second run does only
 what is left. Exits 0 once every case has its file, and 2 otherwise.
 """
 
@@ -9,32 +9,24 @@ import argparse
 import hashlib
 import importlib
 import json
-import multiprocessing
 import os
-import signal
 import sys
-import tempfile
-import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, CASES, OUTPUTS = "bundle.json", "cases", "outputs"
 INPUTS = "inputs.npz"
-_DIGESTED = ("model.so", "kernels.bin", INPUTS)
-
-_NOT_RUN = os.EX_TEMPFAIL  # the status of a process whose case is not at fault
-_LOG_TAIL = 2000  # characters
 
 Samples = Sequence[Sequence[Any]]
 
 
 def digest(folder: Path) -> str:
-    files = [folder / name for name in _DIGESTED]
-    return hashlib.sha256(b"".join(f.read_bytes() for f in files if f.exists())).hexdigest()
+    files = sorted(x for x in folder.rglob("[!.]*") if x.is_file() and x != folder / "case.json")
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def output_file(bundle: Path, name: str) -> Path:
@@ -42,7 +34,7 @@ def output_file(bundle: Path, name: str) -> Path:
 
 
 def save(path: Path, samples: Samples, **facts: Any) -> None:
-    """In one step, so that a file is whole or absent."""
+    """Write it in one step, so that a file is whole or absent."""
     arrays = {f"{i}.{j}": x for i, sample in enumerate(samples) for j, x in enumerate(sample)}
     header = json.dumps({"counts": [len(sample) for sample in samples], **facts})
     with (partial := path.with_suffix(".partial")).open("wb") as file:
@@ -59,28 +51,49 @@ def load(path: Path) -> tuple[list[list[Any]], dict[str, Any]]:
         return [[file[f"{i}.{j}"] for j in range(n)] for i, n in enumerate(counts)], facts
 
 
-def _runtime() -> Any:
-    """The backend's file beside this one. An OSError says that the case is not at fault."""
-    return importlib.import_module("runtime")
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", type=int, default=0, help="its index (default: 0)")
-    bundle, index = Path(__file__).resolve().parent, parser.parse_args().device
+    parser.add_argument("--device", type=int, help="the index of the GPU to use (default: 0)")
+    if (index := parser.parse_args().device) is not None:
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+        os.environ["CUDA_VISIBLE_DEVICES"] = (
+            "".join(visible[index : index + 1]) if visible[0] else str(index)
+        )
+    bundle, isolation = Path(__file__).resolve().parent, importlib.import_module("isolation")
     manifest = json.loads((bundle / MANIFEST).read_text())
-    _runtime().prepare(manifest)
-    status, log = _isolated(
-        manifest["timeout"], lambda: print(_runtime().open_device(manifest, index)[1])
+    process = isolation.Isolated(
+        str(bundle / "runtime.py"), manifest["needs"], manifest["packages"]
     )
-    if status:
-        raise OSError(log or f"looking for the device ended with status {status}")
-    print(f"running on {log.splitlines()[-1]}", flush=True)
+
+    def call(name: str, *arguments: Any) -> Any:
+        reply = process.call(name, arguments, manifest["timeout"], manifest["memory"])
+        if "is_start" in reply or reply.get("error", [""])[-1] == "SetupError":
+            raise OSError(reply["error"][1] if "error" in reply else reply["death"][1])
+        return reply
+
+    about = call("start")
+    device = about["facts"].get("card") or "emulated " * about["emulated"] + about["machine"]
+    print(f"running on {device}", flush=True)
     (bundle / OUTPUTS).mkdir(exist_ok=True)
     cases = [case for case in manifest["cases"] if case.get("digest")]
-    for case in cases:
-        if not _is_done(bundle, case):
-            print(f"{case['name']}: {_run_isolated(bundle, manifest, case, index)}", flush=True)
+    for case in (case for case in cases if not _is_done(bundle, case)):
+        if digest(folder := bundle / CASES / case["name"]) != case["digest"]:
+            print(f"{case['name']}: not run: the files in {folder} are damaged; copy them again")
+            continue
+        samples, how = load(folder / INPUTS)
+        reply, stage = call("load", str(folder / how["main"]), how["options"]), how["stage"]
+        facts = {
+            "digest": case["digest"],
+            "device": device,
+            "fell_back": reply.get("fell_back", []),
+        }
+        if "log" not in reply:
+            reply, stage = call("run", [[isolation.packed(x) for x in xs] for xs in samples]), "run"
+        outputs = [[isolation.unpacked(x) for x in xs] for xs in reply.get("outputs", ())]
+        failure = {key: reply[key] for key in ("error", "death", "log") if key in reply}
+        save(output_file(bundle, case["name"]), outputs, stage=stage, failure=failure, **facts)
+        print(f"{case['name']}: {reply.get('death', reply.get('error', ['ran']))[0]}", flush=True)
+    process.close()
     done = sum(_is_done(bundle, case) for case in cases)
     print(f"{done} of {len(cases)} cases have their file in {bundle / OUTPUTS}")
     return 0 if done == len(cases) else 2
@@ -91,59 +104,6 @@ def _is_done(bundle: Path, case: dict[str, Any]) -> bool:
         return bool(load(output_file(bundle, case["name"]))[1]["digest"] == case["digest"])
     except Exception:  # absent, or damaged in any way
         return False
-
-
-def _run_isolated(bundle: Path, manifest: dict[str, Any], case: dict[str, Any], index: int) -> str:
-    path, timeout = output_file(bundle, case["name"]), manifest["timeout"]
-    status, log = _isolated(timeout, lambda: _run(bundle, manifest, case, index))
-    if status == _NOT_RUN:
-        return f"not run: {log}"
-    if not _is_done(bundle, case):
-        symptom = signal.Signals(-status).name if status < 0 else f"exit {status}"
-        text = f"the process died ({symptom})"
-        if status == -signal.SIGALRM:
-            symptom, text = "timeout", f"gave no result within {timeout:g} seconds"
-        save(path, [], digest=case["digest"], symptom=symptom, error=f"{text}\n{log}")
-    return str(load(path)[1].get("symptom", "ran"))
-
-
-def _isolated(timeout: float, work: Callable[[], None]) -> tuple[int, str]:
-    """The exit status of a process that does the work, and the end of what it wrote."""
-
-    def child() -> None:
-        for descriptor in (1, 2):
-            os.dup2(log.fileno(), descriptor)
-        signal.setitimer(signal.ITIMER_REAL, timeout)  # it ends even native code
-        try:
-            work()
-        except OSError as error:
-            print(error, flush=True)
-            os._exit(_NOT_RUN)
-
-    with tempfile.TemporaryFile("w+", errors="replace") as log:
-        process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
-        process.start()
-        process.join()
-        log.seek(0)
-        return process.exitcode or 0, log.read()[-_LOG_TAIL:].strip()
-
-
-def _run(bundle: Path, manifest: dict[str, Any], case: dict[str, Any], index: int) -> None:
-    folder, path = bundle / CASES / case["name"], output_file(bundle, case["name"])
-    if digest(folder) != case["digest"]:
-        raise OSError(f"the files in {folder} are damaged; copy them again")
-    device, name = _runtime().open_device(manifest, index)
-    run, facts = _runtime().load(folder, device), {"digest": case["digest"], "device": name}
-    try:
-        outputs = [run(*arrays) for arrays in load(folder / INPUTS)[0]]
-    except OSError:
-        raise
-    except Exception as error:
-        raiser = traceback.extract_tb(error.__traceback__)[-1].name
-        symptom = f"{type(error).__name__} in {raiser.partition('(')[0].rpartition(' ')[2]}"
-        save(path, [], symptom=symptom, error=f"{type(error).__name__}: {error}", **facts)
-        os._exit(0)  # freeing memory in a poisoned context would abort
-    save(path, outputs, **facts)
 
 
 if __name__ == "__main__":

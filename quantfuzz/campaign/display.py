@@ -1,6 +1,7 @@
 """Prints a run's progress and its last lines."""
 
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +13,7 @@ from rich.text import Text
 
 from quantfuzz.campaign.tally import Tally
 from quantfuzz.core import terminal, text
+from quantfuzz.core.job import Runner
 from quantfuzz.core.terminal import say
 from quantfuzz.triage.ledger import Ledger
 
@@ -57,10 +59,16 @@ def _counts(tally: Tally) -> str:
 
 
 def show_results(
-    tally: Tally, coverage: Mapping[str, Any] | None, avoided: Sequence[Mapping[str, Any]]
+    tally: Tally,
+    coverage: Mapping[str, Any] | None,
+    avoided: Sequence[Mapping[str, Any]],
+    runners: Sequence[Runner],
 ) -> None:
     """The rest is in the summary, and in the report."""
     say(_counts(tally), "bold")
+    for runner in runners:
+        verdicts = tally.runners.get(runner.command, Counter()).most_common()
+        say(f"  on {runner.command} ({runner}): {', '.join(f'{n} {name}' for name, n in verdicts)}")
     if len(tally.builds) > 1:
         say(f"builds: {', '.join(f'{n} {name}' for name, n in tally.builds.most_common())}")
     if avoided:

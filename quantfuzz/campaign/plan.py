@@ -1,9 +1,11 @@
 """The Plan of a run: its settings, its backend and the cases that it may draw."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from quantfuzz.core.backend import Backend
+from quantfuzz.core.job import Runner
 from quantfuzz.core.settings import Settings
 from quantfuzz.generators.domain import Domain
 
@@ -15,6 +17,7 @@ class Plan:
     settings: Settings
     backend: Backend
     domain: Domain
+    runners: Sequence[Runner] = ()
     command: str = "run"  # or "judge", which draws nothing and cannot be resumed
 
     @property

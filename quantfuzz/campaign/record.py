@@ -1,6 +1,7 @@
 """Collects a run's results and writes its folder, which stays whole if the run is killed."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +18,7 @@ from quantfuzz.findings.finding import Finding
 from quantfuzz.findings.folder import CASE_FILE, FINDING_FILE
 from quantfuzz.generators import jsonfile
 from quantfuzz.generators.case import Case
+from quantfuzz.runners.sighting import Sighting, summary_of
 from quantfuzz.triage.known import Known, KnownBugs
 from quantfuzz.triage.ledger import Hits, Ledger
 from quantfuzz.triage.settling import Settled
@@ -92,7 +94,12 @@ class Record:
     def earlier_finding(self, item: Pending) -> str | None:
         """Find one that this failure matches, or that looks the same and could not be reduced."""
         for bug, seen in self.ledger.found:
-            if bug.is_new and (seen.likeness == item.failure.likeness or self._matches(bug, item)):
+            is_there = set(item.outcome.verdict.failing_runners) <= set(seen.runners)
+            if (
+                bug.is_new
+                and is_there
+                and (seen.likeness == item.failure.likeness or self._matches(bug, item))
+            ):
                 return bug.id
         return None
 
@@ -112,12 +119,20 @@ class Record:
         del self.state.pending[item.outcome.index], self.state.verdicts[item.outcome.index]
 
     def unreduced(self, item: Pending, note: str) -> Settled:
-        plan = self.plan
-        return Settled(finding=Finding.unreduced(item.failure, [note], plan.settings, plan.backend))
+        plan, commands = self.plan, item.failure.verdict.failing_runners
+        shows = tuple(runner for runner in plan.runners if runner.command in commands)
+        sighting, notes = (
+            Sighting(shows, (), shows[0], None) if shows else Sighting(),
+            [f"{note} Its script was not run."],
+        )
+        return Settled(
+            finding=Finding.unreduced(item.failure, notes, plan.settings, plan.backend, sighting)
+        )
 
     def _add(self, item: Pending, settled: Settled, printed: str | None) -> Known:
         index, verdict = item.outcome.index, item.outcome.verdict
         hit = Hits(verdict=verdict.name, stage=verdict.stage, likeness=item.failure.likeness)
+        hit.runners = verdict.failing_runners
         hit.first_case, hit.first_seconds = index, self.seconds
         hit.first_cpu_seconds = self.state.pending[index]
         return self.ledger.add(settled, hit, printed and printed.partition("/")[2])
@@ -171,6 +186,11 @@ class Record:
             if (x := entries.get(name))
         ]
 
+    def runners(self) -> list[dict[str, Any]]:
+        return [
+            summary_of(x, self.tally.runners.get(x.command, Counter())) for x in self.plan.runners
+        ]
+
     def save_if_due(self) -> None:
         if time.monotonic() - self._saved > _SAVE_SECONDS:
             self.save()
@@ -198,6 +218,7 @@ class Record:
             "unsettled": len(state.pending),
             "doubt": self.doubt,
             "avoided": self.avoided(),
+            "runners": self.runners(),
             **self.ledger.to_json(),
             **self.tally.to_json(),
             "coverage": state.coverage.to_json(plan.domain),

@@ -52,6 +52,7 @@ class Seen(BaseModel):
     target: str = "cpu"
     wrong_file: bool = False
     died: bool = False
+    runner: str | None = None
 
     @staticmethod
     def of(verdict: Verdict) -> "Seen":

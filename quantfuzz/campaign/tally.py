@@ -19,6 +19,7 @@ class Tally:
     flows: Table = field(default_factory=dict)
     schemes: Table = field(default_factory=dict)
     roundtrips: Table = field(default_factory=dict)
+    runners: Table = field(default_factory=dict)  # by command
     builds: Counter[str] = field(default_factory=Counter)
     allowances: Counter[str] = field(default_factory=Counter)
     declined: Counter[str] = field(default_factory=Counter)  # by reason
@@ -46,10 +47,15 @@ class Tally:
         """Say why these cases are too little evidence that the converter works."""
         whole = self.verdicts["pass"] - self.partial_passes
         passes = self.verdicts["compiled"] if compile_only else whole
-        if passes >= _ENOUGH_PASSES or passes >= _ENOUGH_SHARE * max(self.cases, 1):
+        enough = min(_ENOUGH_PASSES, _ENOUGH_SHARE * max(self.cases, 1))
+        if passes >= enough:
+            for command, verdicts in self.runners.items():
+                if (own := verdicts["compiled" if compile_only else "pass"]) < enough:
+                    cause = f"only {own} of {self.cases} cases passed on the runner {command!r}"
+                    return f"{cause}; see the verdicts of each runner above"
             return None
         if self.compiled and not compile_only:
-            return "no case was run; accept that with --compile-only, or use quantfuzz bundle"
+            return "no case was run; accept that with --compile-only, or use --runner or a bundle"
         cause = (
             f"only {passes} of {self.cases} cases passed" if passes else "no case was conclusive"
         )
@@ -70,6 +76,8 @@ class Tally:
         ):
             for name in names:
                 table.setdefault(name, Counter())[verdict.name] += 1
+        for command, own in verdict.by_runner.items():
+            self.runners.setdefault(command, Counter())[own.name] += 1
         self.builds.update(filter(None, [features.build]))
         self.remarks.update([verdict.remark] if verdict.remark and not verdict.is_failure else [])
         for what in verdict.fell_back:

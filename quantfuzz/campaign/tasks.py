@@ -11,7 +11,7 @@ from random import Random
 from quantfuzz.campaign import coverage
 from quantfuzz.campaign.plan import Plan
 from quantfuzz.checking import drawing
-from quantfuzz.core.backend import Backend, BuiltIn
+from quantfuzz.core.backend import Backend
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import Stage
 from quantfuzz.core.verdict import Verdict
@@ -75,7 +75,7 @@ class BatchResult:
 def prepare(settings: Settings) -> Plan:
     worker.charge_start_up()
     backend = isolated.profile(settings)
-    return Plan(settings, backend, drawing.domain_of(backend, settings))
+    return Plan(settings, backend, drawing.domain_of(backend, settings), isolated.runners(settings))
 
 
 def run_batch(batch: Batch) -> BatchResult:
@@ -98,13 +98,18 @@ def run_batch(batch: Batch) -> BatchResult:
 def _checked(case: Case, plan: Plan) -> Verdict:
     """An exception on an op that the backend does not declare means unsupported."""
     verdict, backend = isolated.check(case, plan.settings), plan.backend
-    is_raised = verdict.name == "crash" and not verdict.died
-    if not (is_raised and isinstance(backend, BuiltIn) and backend.accepts):
-        return verdict
-    is_stated = any(limit in verdict.explanation for limit in backend.logged_limits)
-    if (verdict.stage in _READING or is_stated) and not isolated.is_accepted(case, plan.settings):
-        return Verdict("unsupported", "it raised on a model that it does not take", verdict.stage)
-    return verdict
+
+    def judged(own: Verdict) -> Verdict:
+        is_raised = own.name == "crash" and not own.died and backend.probes and backend.accepts
+        is_stated = any(limit in own.explanation for limit in backend.logged_limits)
+        is_reading = is_raised and (own.stage in _READING or is_stated)
+        if is_reading and not isolated.is_accepted(case, plan.settings):
+            return Verdict("unsupported", "it raised on a model that it does not take", own.stage)
+        return own
+
+    if not verdict.runner or not verdict.by_runner:
+        return judged(verdict)
+    return Verdict.over({command: judged(own) for command, own in verdict.by_runner.items()})
 
 
 def cases_of(
@@ -119,10 +124,8 @@ def cases_of(
         for tries, case in enumerate(drawn(plan, frozenset(forms), (batch.number, place))):
             features = Features.of(case, target=plan.settings.target)
             is_hopeless |= tries == _MOST_AVOIDED
-            if isinstance(backend, BuiltIn):
-                reads_onnx = backend.reads_onnx_under(case.options)
-            else:
-                reads_onnx = "onnx" in forms
+            reads_onnx = backend.reads_onnx_under(case.options)
+            reads_onnx |= backend.onnx_options is None and "onnx" in forms
             if (
                 is_unguarded
                 or is_hopeless
@@ -141,7 +144,7 @@ def drawn(plan: Plan, forms: frozenset[str], place: object) -> Iterator[Case]:
     for attempt in count():
         rng = Random(seed := Random(str((plan.stream, place, attempt))).getrandbits(64))
         leading = tuple(map(rng.choice, choices))
-        probes = isinstance(backend, BuiltIn) and rng.randrange(_PROBE_ONE_IN) == 0
+        probes = backend.probes and rng.randrange(_PROBE_ONE_IN) == 0
         if leading in barren and not probes:
             continue
         draw = partial(_draw, domain, seed, leading, probes)
@@ -160,4 +163,4 @@ def _draw(
     domain = replace(domain, options={**domain.options, **{k: [x] for k, x in options.items()}})
     accepts = None if probes else drawing.predicate_of(backend, options)
     cases = (drawing.fitted(backend, x) for x in strategies.draw(domain, seed, 1, accepts))
-    return [x.replace(options=backend.completed(x.options, Random(seed))) for x in cases]
+    return [x.replace(options=backend.builds.completed(x.options, Random(seed))) for x in cases]

@@ -1,6 +1,5 @@
 """Checks one case: builds its model, runs PyTorch, converts, runs the result and judges it."""
 
-import gc
 import tempfile
 import traceback
 import warnings
@@ -10,36 +9,32 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from quantfuzz.checking import cuda, drawing, explain, onnx_export
-from quantfuzz.checking.host import FILES, JobHost, OnlyCompiled
+from quantfuzz.checking import drawing, explain, onnx_export
+from quantfuzz.checking.conversion import Conversion, EarlyVerdict, Inputs, arrays_of
+from quantfuzz.checking.host import JobHost
 from quantfuzz.checking.judging import refereed, verdict_of, violated
 from quantfuzz.core import environment, text
-from quantfuzz.core.backend import Backend, BuiltIn
-from quantfuzz.core.errors import NoSuchForm, SetupError, Unsupported
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.errors import NoSuchForm, OnlyCompiled, RunnerError, SetupError, Unsupported
 from quantfuzz.core.job import InputSpec, Job
 from quantfuzz.core.settings import Settings
-from quantfuzz.core.stages import RELEASE, Owner, Stages
-from quantfuzz.core.verdict import ONNX_EXPORT, OVERWRITTEN, Verdict
+from quantfuzz.core.stages import Died, Owner, Stages
+from quantfuzz.core.verdict import OF_PYTORCH, ONNX_EXPORT, Verdict
 from quantfuzz.generators.build import Build, building
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.oracle.arrays import as_array
-from quantfuzz.oracle.calling import call, copied, flat_tensors, plain_execution, run_plainly, split
+from quantfuzz.oracle.calling import copied, flat_tensors, run_plainly, split
 from quantfuzz.oracle.judge import Oracle, Outputs
 from quantfuzz.oracle.recorder import Recording
 from quantfuzz.oracle.tape import record_alike
 from quantfuzz.oracle.tolerance import Tolerance
-
-Inputs = Sequence[tuple[Any, ...]]
-
-
-class _Settled(Exception):
-    """Ends a check early, with the verdict that is the argument."""
+from quantfuzz.runners import places
+from quantfuzz.runners.isolation import meaning, packed
+from quantfuzz.runners.places import Place
 
 
 @dataclass
@@ -48,22 +43,22 @@ class Check:
     settings: Settings
     stages: Stages = field(default_factory=Stages)
     converts: bool = True  # or it checks PyTorch alone
+    places: Sequence[Place] = ()  # if not the runners of the settings
     _case: Case | None = None
     _oracle: Oracle | None = None
     _recordings: Sequence[Recording] = ()  # of a case's inputs
-    _host: JobHost | None = None
-    _sample: int = 0  # the input that the converter was last given
-    _held: list[Any] = field(default_factory=list)  # all that the converter may have made
+    _conversion: Conversion | None = None
+    _judged: list[tuple[Outputs, Verdict]] = field(default_factory=list)  # for earlier runners
 
     def of_case(self, case: Case) -> Verdict:
         """Raises InvalidGraphError if the case describes no quantized model."""
         self._case = case
-        if problem := self.backend.why_invalid(
-            drawing.options_of(self.backend, case, self.settings)
-        ):
-            raise SetupError(f"in the case's options: {problem}")
+        try:
+            self.backend.builds.check(drawing.options_of(self.backend, case, self.settings))
+        except SetupError as error:
+            raise SetupError(f"in the case's options: {error}") from None
         verdict = self.guarded(partial(self._build_and_judge, case))
-        if verdict.name == "pass" and not verdict.fell_back and isinstance(self.backend, BuiltIn):
+        if verdict.name == "pass" and not verdict.fell_back and self.backend.probes:
             learnt = ", ".join(drawing.refused_ops(self.backend, case))
             remark = learnt and f"It passed with a form of {learnt} that it does not declare."
             verdict = replace(verdict, remark=verdict.remark or remark)
@@ -73,7 +68,9 @@ class Check:
             right = self._oracle.judge(self._oracle.expected, Tolerance())
         except Exception as error:
             return self._verdict_on(error)
-        return replace(verdict, provable=not right.doubts())
+        provable = not right.doubts()
+        by_runner = {key: replace(x, provable=provable) for key, x in verdict.by_runner.items()}
+        return replace(verdict, provable=provable, by_runner=by_runner)
 
     @property
     def oracle(self) -> Oracle:
@@ -81,8 +78,13 @@ class Check:
         return self._oracle
 
     @property
+    def conversion(self) -> Conversion:
+        assert self._conversion is not None
+        return self._conversion
+
+    @property
     def rewrites(self) -> Sequence[str]:
-        return [x for describe in self._host.rewrites for x in describe()] if self._host else ()
+        return self._conversion.host.notes.rewrites() if self._conversion else ()
 
     def guarded(self, work: Callable[[Path], Verdict]) -> Verdict:
         """Do the work in a new folder. An exception becomes a verdict on whoever raised it."""
@@ -91,25 +93,45 @@ class Check:
             verdict = self._caught(partial(work, Path(workdir)))
             if verdict.is_failure:
                 environment.require_room(Path(workdir), verdict.explanation)
-        if self._held and verdict.name != "crash":  # freeing a poisoned GPU's memory would abort
-            with self.stages.enter("converter", RELEASE):  # so that a destructor's crash is its own
-                self._held.clear()
-                gc.collect(1)
-        verdict, host = verdict.on(self.settings.target), self._host
-        if host is None:
+        verdict = self._released(verdict)
+        return verdict if verdict.runner else self._described(verdict)
+
+    def _released(self, verdict: Verdict) -> Verdict:
+        """Free what the converter made, so that a destructor's crash is its own."""
+
+        def release() -> Verdict:
+            if self._conversion and verdict.name != "crash":  # A poisoned GPU would then abort.
+                self._conversion.release()
             return verdict
-        fell_back = tuple(dict.fromkeys(what for what in host.fallbacks if what is not None))
-        return replace(verdict, read=frozenset(host.read), fell_back=fell_back, chosen=host.chosen)
+
+        return self._caught(release)
+
+    def _described(self, verdict: Verdict) -> Verdict:
+        """Add where it ran, and what the converter has told of its conversion."""
+        if not self._conversion:
+            return verdict.on(self.settings.target)
+        host, place = self._conversion.host, self._conversion.place
+        runner = place and place.runner
+        if place and verdict.name in ("crash", "timeout"):
+            verdict = replace(verdict, explanation=places.with_log(verdict.explanation, place.log))
+        return replace(
+            verdict.on(self.settings.target, bool(runner and runner.emulated)),
+            read=frozenset(host.read),
+            fell_back=self._conversion.fell_back,
+            chosen=host.notes.chosen,
+            transcript=host.transcript,
+            runner=runner.command if runner else None,
+        )
 
     def _caught(self, work: Callable[[], Verdict]) -> Verdict:
         try:
             return work()
-        except _Settled as settled:
-            verdict: Verdict = settled.args[0]
+        except EarlyVerdict as early:
+            verdict: Verdict = early.args[0]
             return verdict
         except OnlyCompiled as reason:
             return Verdict("compiled", str(reason))
-        except (InvalidGraphError, KeyboardInterrupt):
+        except (InvalidGraphError, RunnerError, KeyboardInterrupt):
             raise
         except BaseException as error:  # a converter may even call sys.exit()
             return self._verdict_on(error)
@@ -117,8 +139,12 @@ class Check:
     def _verdict_on(self, error: BaseException) -> Verdict:
         stage, backend, case = self.stages.where(error), self.backend, self._case
         is_converters = stage.owner == "converter"
+        if isinstance(error, Died):
+            return replace(stage.failure(*error.args), died=True)
+        if is_converters and backend.runtime and meaning(error) == "Unsupported":
+            return Verdict("unsupported", str(error), stage.name)
         if isinstance(error, Unsupported) or (
-            is_converters and backend.is_refusal(error, stage.name)
+            is_converters and backend.declines and backend.declines(error, stage.name)
         ):
             if case and not isinstance(error, NoSuchForm) and drawing.is_promised(backend, case):
                 return stage.failure("Unsupported", f"declined ops that it declared: {error}")
@@ -127,7 +153,8 @@ class Check:
             return stage.failure(type(error).__name__, "".join(traceback.format_exception(error)))
         # In PyTorch, the place follows the spelling, not the bug.
         symptom = type(error).__name__ + f" in {text.raiser(error)}" * is_converters
-        return replace(stage.failure(symptom, text.exception(error)), sample=self._sample)
+        sample = self._conversion.sample if self._conversion else 0
+        return replace(stage.failure(symptom, text.exception(error)), sample=sample)
 
     def _build_and_judge(self, case: Case, workdir: Path) -> Verdict:
         flow, options = FLOWS[case.flow], drawing.options_of(self.backend, case, self.settings)
@@ -149,11 +176,11 @@ class Check:
             job = self.job(
                 build.model, build.inputs[0], workdir, is_native, build.program, case.graph.batch
             )
-            verdict = self._caught(partial(self._judge, job, build.inputs))
-            if verdict.is_failure:
-                return self._with_exporters_part(verdict, job, build.inputs)
+            verdict = self._judge_everywhere(job, build.inputs)
+            if verdict.is_failure or not (bug := self._reference_bug()):
+                return verdict
             counts = {key: getattr(verdict, key) for key in ("checked_elements", "pinned_elements")}
-            return replace(bug, **counts) if (bug := self._reference_bug()) else verdict
+            return replace(bug, **counts, by_runner=verdict.by_runner)
 
     def _quantize(self, build: Build, case: Case, workdir: Path, is_own: bool) -> None:
         try:
@@ -187,14 +214,14 @@ class Check:
 
     def _require_unchanged(self, build: Build, name: str) -> None:
         with self.stages.enter("roundtrip", name):
-            results = [_arrays(run_plainly(build.model, args)) for args in build.inputs]
+            results = [arrays_of(run_plainly(build.model, args)) for args in build.inputs]
         for sample, (before, after) in enumerate(zip(self.oracle.expected, results, strict=True)):
             if change := explain.change(before, after):
                 if self.oracle.is_reordered(results):
                     return
                 # A kernel that reads stray memory gives other results with no help from a file.
                 verdict = Verdict("roundtrip-changed", change, name, "values", sample=sample)
-                raise _Settled(self._reference_bug() or verdict)
+                raise EarlyVerdict(self._reference_bug() or verdict)
 
     def job(
         self,
@@ -205,67 +232,69 @@ class Check:
         program: Any,
         batch: tuple[int, int, int] | None = None,
     ) -> Job:
-        backend, case, target = self.backend, self._case, self.settings.target
+        backend, case = self.backend, self._case
         specs = tuple(_spec(x, batch) for x in flat_tensors(example))
         options = drawing.options_of(backend, case, self.settings)
-        absence = None if "bundle" in options else backend.absence(target)
-        self._host = JobHost(backend, self.stages, is_native, absence, program)
+        host = JobHost(self.stages, is_native, program)
         (workdir := workdir / "job").mkdir()
         args, kwargs = split(copied(example))
-        target = drawing.target_of(backend, self.settings)
-        return Job(model, args, specs, target, options, workdir, self._host, kwargs)
+        job = Job(
+            model, args, specs, drawing.target_of(self.settings), options, workdir, host, kwargs
+        )
+        self.places = self.places or places.of(backend, self.settings, self.stages)
+        self._conversion = Conversion(backend, self.settings, job, host, is_case=case is not None)
+        return job
 
-    def _judge(self, job: Job, inputs: Inputs) -> Verdict:
-        outputs = self.converted(job)(inputs)
+    def _judge_everywhere(self, job: Job, inputs: Inputs) -> Verdict:
+        """A failure to convert is the same for all runners, unless the converter asked for one."""
+        by_runner: dict[str, Verdict] = {}
+        for place in self.places:
+            verdict = self._caught(partial(self._judge, job, inputs, place))
+            if verdict.name == "crash":
+                verdict = self._with_exporters_part(verdict, job, inputs)
+            follows_runner = self.conversion.host.transcript.follows_runner
+            is_shared = (
+                not (self.conversion.place or follows_runner) or verdict.stage == ONNX_EXPORT
+            )
+            if not place.runner or (not by_runner and (is_shared or verdict.name in OF_PYTORCH)):
+                return verdict
+            by_runner[place.runner.command] = self._described(self._released(verdict))
+        return Verdict.over(by_runner)
+
+    def _judge(self, job: Job, inputs: Inputs, place: Place) -> Verdict:
+        outputs = self.converted(job, place)(inputs)
+        for earlier, verdict in self._judged:
+            if _digest(earlier) == _digest(outputs):
+                return verdict
         if is_cut := len(outputs) < len(inputs):
             self._oracle = Oracle(self._recordings[: len(outputs)], trusts=True)
-        tolerance = self.backend.tolerance(self.settings.tolerance, job.options)
-        judgement = self.oracle.judge(outputs, tolerance)
+        judgement = self.oracle.judge(outputs, self.backend.tolerance(self.settings, job.options))
         verdict = verdict_of(judgement, partial(explain.violation, case=self._case))
         if is_cut and not verdict.is_failure:
             cut = f"{verdict.explanation}; on {len(outputs)} of {len(inputs)} inputs"
             verdict = replace(
                 verdict, explanation=cut, remark="Emulation took too long for all inputs."
             )
-        return self._with_arrays(verdict, outputs)
+        verdict = self._with_exporters_part(self._with_arrays(verdict, outputs), job, inputs)
+        self._judged.append((outputs, verdict))
+        return verdict
 
-    def converted(self, job: Job) -> Callable[[Inputs], list[list[Any]]]:
-        """Convert. The result gives the converter's outputs on each of some inputs."""
-        held, model = self._held, vars(job)["model"]
-        with self.stages.enter("converter", "convert"), cuda.prepared(self.settings, self.stages):
-            held += [job, self.backend.convert(job)]
-            if not callable(held[-1]) and None not in job._host.fallbacks:
-                kind = type(held[-1]).__name__
-                raise TypeError(f"the converter must return a function, not {kind}")
-        _require_delegated(job)
-        if self.settings.compile_only:
-            raise OnlyCompiled("not run, as --compile-only asks")
-
-        def outputs(inputs: Inputs) -> list[list[Any]]:
-            arrays = [_arrays(flat_tensors(args)) for args in inputs]
-            results = []
-            with self.stages.enter("converter", "run"), cuda.prepared(self.settings, self.stages):
-                for self._sample, sample in enumerate(arrays):
-                    results.append(_well_formed(held[-1](*sample)))
-                    if self._recordings and cuda.has_run_enough(self.settings):
-                        break
-            _require_delegated(job)
-            for number, args in enumerate(inputs):
-                _require_untouched(model, args, arrays[number], number)
-            return results
-
-        return outputs
+    def converted(
+        self, job: Job, place: Place | None = None
+    ) -> Callable[[Inputs], list[list[Any]]]:
+        """Convert and load. The result gives the converter's outputs on each of some inputs."""
+        self.conversion.load(place or self.places[0])
+        return self.conversion.run
 
     def _with_exporters_part(self, verdict: Verdict, job: Job, inputs: Inputs) -> Verdict:
         if verdict.stage == ONNX_EXPORT or verdict.name not in ("mismatch", "crash"):
             return verdict
-        arrays = _arrays(flat_tensors(inputs[verdict.sample]))
-        for name, run in job._host.referees.items():
+        arrays = arrays_of(flat_tensors(inputs[verdict.sample]))
+        for name, run in self.conversion.host.notes.referees.items():
             with self.stages.enter("converter", "referee"):
                 verdict = refereed(verdict, name, partial(run, *arrays))
-        if "onnx" not in job._host.read or not (file := job.workdir / FILES["onnx"]).exists():
-            return verdict
-        return onnx_export.blamed(file, verdict, arrays)
+        file = self.conversion.host.onnx_file
+        return onnx_export.blamed(file, verdict, arrays) if file else verdict
 
     def _reference_bug(self) -> Verdict | None:
         if (bug := self.oracle.reference_bug) is None:
@@ -280,21 +309,8 @@ class Check:
         return replace(verdict, got=got, expected=expected)
 
 
-def _require_delegated(job: Job) -> None:
-    if None in job._host.fallbacks:
-        raise _Settled(Verdict("unsupported", "all of the model fell back", "convert"))
-
-
-def _require_untouched(model: Any, args: Any, arrays: Sequence[NDArray[Any]], sample: int) -> None:
-    """A converter may overwrite an input only if the model itself does."""
-    before = [as_array(tensor).tobytes() for tensor in flat_tensors(args)]
-    if changed := [at for at, array in enumerate(arrays) if array.tobytes() != before[at]]:
-        with plain_execution():
-            call(model, own := copied(args))
-        for at in changed:
-            if as_array(flat_tensors(own)[at]).tobytes() == before[at]:
-                text = f"run() overwrote its input {at}, which the model leaves as it is"
-                raise _Settled(Verdict("mismatch", text, "run", OVERWRITTEN, sample=sample))
+def _digest(outputs: Outputs) -> list[Any]:
+    return [[packed(array) for array in sample] for sample in outputs]
 
 
 def _spec(tensor: torch.Tensor, batch: tuple[int, int, int] | None) -> InputSpec:
@@ -302,19 +318,3 @@ def _spec(tensor: torch.Tensor, batch: tuple[int, int, int] | None) -> InputSpec
     if not tensor.is_quantized:
         return spec
     return replace(spec, scale=tensor.q_scale(), zero_point=tensor.q_zero_point())
-
-
-def _arrays(tensors: Sequence[torch.Tensor]) -> list[NDArray[Any]]:
-    return [np.array(as_array(tensor), order="C") for tensor in tensors]
-
-
-def _well_formed(result: object) -> list[NDArray[Any]]:
-    if not isinstance(result, list | tuple):
-        bare = isinstance(result, np.ndarray)
-        found = "a bare array; wrap it in a list" if bare else type(result).__name__
-    elif strays := [item for item in result if not isinstance(item, np.ndarray | np.generic)]:
-        found = f"one that holds a {type(strays[0]).__name__}"
-    else:
-        return [np.array(item) for item in result]  # a converter may reuse its buffers
-    message = f"run() must return a list or tuple of numpy arrays, not {found}"
-    raise _Settled(Verdict("mismatch", message, "run", "type"))

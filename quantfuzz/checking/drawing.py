@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from quantfuzz.core import migrations, text
-from quantfuzz.core.backend import Backend, Build, BuiltIn
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.builds import Build
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Names, Settings
 from quantfuzz.core.targets import EMULATED
@@ -50,15 +51,13 @@ def domain_of(backend: Backend, settings: Settings) -> Domain:
     return make_domain(
         ops=_both("ops", settings.ops, backend.ops),
         flows=flows,
-        roundtrips=backend.usual_roundtrips()
-        if settings.roundtrips is None
-        else settings.roundtrips,
+        roundtrips=settings.roundtrips or backend.usual_roundtrips,
         engine=settings.engine,
         max_nodes=settings.max_nodes,
         dynamic_batch=backend.dynamic_batch,
         own_roundtrips=backend.roundtrips,
-        options={**backend.options, **fixed},
-        own_quantizer=backend.has_quantizer,
+        options={**backend.drawn_options(settings.target), **fixed},
+        own_quantizer=bool(backend.quantizer),
         schemes=_both("schemes", settings.schemes, backend.schemes),
     )
 
@@ -85,13 +84,12 @@ def with_exportable_ends(case: Case) -> Case:
 
 
 def fitted(backend: Backend, case: Case) -> Case:
-    """A drawn case, with the inputs and ends that a built-in converter's route can take."""
-    if not isinstance(backend, BuiltIn):
-        return case
-    if FLOWS[case.flow].exports and backend.dynamic_option in list(case.options.items()):
+    """Give a drawn case the inputs and ends that the converter's route can take."""
+    is_dynamic = backend.quantizer and case.options.get("quantizer") == "dynamic"
+    if FLOWS[case.flow].exports and is_dynamic:  # An infinite input has no scale.
         inputs = (x.replace(samples=Array(finite(x.samples.values))) for x in case.graph.inputs)
         case = case.replace(graph=case.graph.replace(inputs=tuple(inputs)))
-    return with_exportable_ends(case) if backend.reads_onnx else case
+    return with_exportable_ends(case) if backend.onnx_options is not None else case
 
 
 def is_declared(backend: Backend, case: Case) -> bool:
@@ -109,7 +107,9 @@ def is_accepted(backend: Backend, case: Case) -> bool:
 def refused_ops(backend: Backend, case: Case) -> list[str]:
     if not (accepts := predicate_of(backend, case.options)):
         return []
-    return sorted({view.op for view in views_of(case, backend.has_quantizer) if not accepts(view)})
+    return sorted(
+        {view.op for view in views_of(case, bool(backend.quantizer)) if not accepts(view)}
+    )
 
 
 def is_promised(backend: Backend, case: Case) -> bool:
@@ -121,26 +121,19 @@ def options_of(backend: Backend, case: Case | None, settings: Settings) -> dict[
     """For the job. A round-trip that is the converter's to make is an option too."""
     drawn, trips = (case.options, case.roundtrips) if case else ({}, ())
     own = {name: "true" for name in trips if ROUNDTRIPS[name].place == "converter"}
-    if isinstance(backend, BuiltIn) and case:
-        drawn = migrations.options(drawn)
-        # A file may not set those by which the harness has a converter write to a path.
-        drawn = {key: x for key, x in drawn.items() if key in backend.option_names}
-        if not is_quantized(case):
-            own["float"] = "true"  # so that a reproducer can leave out what only quantization needs
-    for key in settings.options.keys() & backend.build_keys:
+    keys = backend.builds.keys
+    if backend.defaults:
+        drawn = {
+            key: x for key, x in migrations.options(drawn).items() if key in backend.known_options
+        }
+    for key in settings.options.keys() & keys:
         if settings.options[key] != drawn.get(key):  # the later ones are details of another build
-            details = backend.build_keys[backend.build_keys.index(key) :]
-            drawn = {name: x for name, x in drawn.items() if name not in details}
-    return {**backend.default_options(), **drawn, **settings.options, **own}
-
-
-def is_quantized(case: Case) -> bool:
-    has_weights = any(node.weight_quantization for node in case.graph.nodes)
-    return bool(case.graph.grids) or FLOWS[case.flow].calibrates or has_weights
+            drawn = {name: x for name, x in drawn.items() if name not in keys[keys.index(key) :]}
+    return {**backend.default_options(settings.target), **drawn, **settings.options, **own}
 
 
 def predicate_of(backend: Backend, options: Build) -> Accepts | None:
-    accepts = backend.accepts_under({**backend.default_options(), **options})
+    accepts = backend.accepts_under(options)
     return accepts and partial(_ask, accepts)
 
 
@@ -153,7 +146,6 @@ def _ask(accepts: Accepts, view: NodeView) -> bool:
         raise SetupError(f"the converter's accepts raised {cause}, on {where}; mend it") from None
 
 
-def target_of(backend: Backend, settings: Settings) -> str:
-    """A user's converter is given the emulated card as any other."""
-    is_hidden = settings.target == EMULATED and not isinstance(backend, BuiltIn)
-    return "cuda" if is_hidden else settings.target
+def target_of(settings: Settings) -> str:
+    """A converter is given the emulated card as any other."""
+    return "cuda" if settings.target == EMULATED else settings.target

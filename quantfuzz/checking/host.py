@@ -1,9 +1,8 @@
 """The harness's side of a Job: its stages, and the model in the forms that a converter asks for."""
 
 import copy
-from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,37 +10,47 @@ import torch
 
 from quantfuzz import _compat
 from quantfuzz.checking import onnx_export
-from quantfuzz.core.backend import Backend
 from quantfuzz.core.errors import NoSuchForm
-from quantfuzz.core.job import Job
+from quantfuzz.core.job import Job, Notes, Runner
 from quantfuzz.core.stages import Stages
-from quantfuzz.core.verdict import ONNX_EXPORT
+from quantfuzz.core.verdict import ONNX_EXPORT, Transcript
 from quantfuzz.oracle._compat import wraps_tensors
 from quantfuzz.oracle.calling import call, copied, flat_tensors, joined, plain_execution, split
 
 FILES = {"torchscript": "model.pt", "pt2": "model.pt2", "onnx": "model.onnx"}
 
 
-class OnlyCompiled(Exception):
-    """Ends a conversion whose result cannot run here, or is not to. The message says why."""
-
-
 @dataclass
 class JobHost:
-    backend: Backend
     stages: Stages
     is_native: bool  # the model has natively quantized tensors
-    absence: str | None  # why nothing can run on the target
     exported: Any = None  # the ExportedProgram, once there is one
     read: set[str] = field(default_factory=set)
-    fallbacks: list[str | None] = field(default_factory=list)
-    rewrites: list[Callable[[], list[str]]] = field(default_factory=list)
-    chosen: dict[str, str] = field(default_factory=dict)
-    referees: dict[str, Callable[..., Any]] = field(default_factory=dict)
+    onnx_file: Path | None = None  # the one that the converter was last given
+    _has_exported: bool = False
+    # These are of the latest conversion.
+    runner: Runner | None = None
+    notes: Notes = field(default_factory=Notes)
+    transcript: Transcript = field(default_factory=Transcript)
+
+    @property
+    def runs_here(self) -> bool:
+        return self.runner is None
+
+    def start(self, runner: Runner | None) -> None:
+        """Begin a conversion for this runner."""
+        self.runner, self.notes, self.transcript = runner, Notes(), Transcript()
+
+    def asked_for_runner(self) -> Runner | None:
+        if self.runner:
+            self.transcribe(replace(self.transcript, follows_runner=True))
+        return self.runner
+
+    def transcribe(self, transcript: Transcript) -> None:
+        self.transcript = transcript
+        self.stages.keep(transcript=transcript)
 
     def stage(self, name: str) -> AbstractContextManager[None]:
-        if self.absence and self.backend.runs_in(name):
-            raise OnlyCompiled(self.absence)
         return self.stages.enter("converter", name)
 
     def program(self, job: Job) -> Any:
@@ -63,12 +72,13 @@ class JobHost:
     def path(self, job: Job, format: str) -> Path:
         if format not in FILES:
             raise ValueError(f"unknown format {format!r}; choose from {', '.join(FILES)}")
+        if format == "onnx":
+            self.onnx_file = self._onnx(job)
+            return self.onnx_file
         if (path := job.workdir / FILES[format]).exists():
             return path
-        model, args = _model(job), copy.deepcopy(job.example_inputs)
-        if format == "torchscript" or (format == "onnx" and self.is_native):
-            model, args = _for_a_tracer(model, joined(args, copy.deepcopy(job.example_kwargs)))
         if format == "torchscript":
+            model, args = _for_a_tracer(job)
             if isinstance(model, torch.nn.Module) and any(
                 wraps_tensors(type(x)) for x in model.parameters()
             ):
@@ -77,18 +87,34 @@ class JobHost:
                 if not isinstance(model, torch.jit.ScriptModule):
                     model = _compat.jit("trace")(model, args, strict=False, check_trace=False)
                 _compat.jit("save")(model, str(path))
-        elif format == "pt2":
+        else:
             with self.stages.enter("roundtrip", "export"):
                 torch.export.save(self.program(job), path)
-        else:
+        return path
+
+    def _onnx(self, job: Job) -> Path:
+        """Export it once for each opset that a runner needs, unless the user has given a file."""
+        if (path := job.workdir / FILES["onnx"]).exists() and not self._has_exported:
+            return path
+        self._has_exported = True
+        has_limit = self.runner and "onnx_opset" in self.runner.facts
+        newest = runner.facts["onnx_opset"] if has_limit and (runner := job.runner) else None
+        program = None if self.is_native else self.program(job)
+        opset = onnx_export.opset_for(program, newest)
+        if opset != onnx_export.opset_for(program, None):
+            path = path.with_stem(f"opset{opset}")
+        self.transcribe(replace(self.transcript, onnx_opset=opset))
+        if not path.exists():
+            source, args = _for_a_tracer(job) if self.is_native else (program, ())
             with self.stages.enter("converter", ONNX_EXPORT):
-                source = model if self.is_native else self.program(job)
-                onnx_export.save(source, args, job.input_specs, path)
+                onnx_export.save(source, args, job.input_specs, path, opset)
         return path
 
 
-def _for_a_tracer(model: Any, example: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+def _for_a_tracer(job: Job) -> tuple[Any, tuple[Any, ...]]:
     """TorchScript's tracer takes no keywords, and gives back only Python's own containers."""
+    model = _model(job)
+    example = joined(copy.deepcopy(job.example_inputs), copy.deepcopy(job.example_kwargs))
     has_keywords = bool(split(example)[1])
     if not has_keywords and _returns_plain_containers(model, example):
         return model, example

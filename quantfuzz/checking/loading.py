@@ -1,16 +1,18 @@
 """Finds a converter, or another function of the user's, by its reference."""
 
+import ast
 import importlib
 import importlib.util
 import sys
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from quantfuzz.backends import built_in
+from quantfuzz.backends import built_in, declared
 from quantfuzz.checking.drawing import with_known_names
-from quantfuzz.core import telemetry
+from quantfuzz.core import environment, telemetry
 from quantfuzz.core.backend import Backend, Convert
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Settings
@@ -46,7 +48,7 @@ def check_reference(reference: str) -> None:
     """The checks that need no import."""
     place, _, attribute = reference.rpartition(":")
     if backend := built_in().get(reference):
-        if reason := backend.why_unavailable():
+        if reason := backend.packages.why_unavailable():
             raise SetupError(f"the converter {reference} is unavailable: {reason}")
     elif not (place and attribute):
         choices = f"{', '.join(built_in())}, module:function or file.py:function"
@@ -59,7 +61,7 @@ def check_reference(reference: str) -> None:
 def _load(reference: str) -> Backend:
     check_reference(reference)
     if backend := built_in().get(reference):
-        return backend.with_version()
+        return replace(backend, version=environment.version(backend.packages.own))
     return _declared(function_at(reference, f"the converter {reference}"), name_of(reference))
 
 
@@ -80,7 +82,12 @@ def function_at(reference: str, title: str) -> Any:
 
 
 def _declared(function: Convert, name: str) -> Backend:
-    backend = Backend(name=name, convert=function, **getattr(function, "quantfuzz_declared", {}))
+    backend = declared(name, function)
+    try:
+        if backend.runtime:
+            ast.parse(backend.runtime.read_bytes())
+    except (OSError, SyntaxError) as error:
+        raise SetupError(f"the runtime of {name} cannot be read ({error}); mend it") from None
     try:
         known("op", backend.ops or (), OPS)
         known("flow", backend.flows or (), FLOWS)

@@ -13,10 +13,13 @@ import torch
 from quantfuzz.core import text
 from quantfuzz.core.errors import NoSuchForm
 from quantfuzz.core.job import InputSpec
-from quantfuzz.core.verdict import WIDE_OPSET, WIDE_TYPES, Verdict
+from quantfuzz.core.verdict import Verdict
 from quantfuzz.oracle.calling import flat_tensors, run_plainly
 
 _REFUSALS = ("UnsupportedOperatorError", "DispatchError")
+# A file has the exporter's own opset, or the wide one if it has a type that needs a later opset.
+_USUAL_OPSET, _WIDE_OPSET = 20, 22
+_LEAST_OPSETS = {"float32": 18, "float8_e4m3fn": 19, "float8_e5m2": 19, "int16": 21, "bfloat16": 22}
 _FAR_STEPS = 2.0**20  # beyond any code, and well within int32
 _INVALID = ("InvalidArgument", "InvalidGraph")  # what onnx.checker misses, such as a bias's size
 # SymbolicValueError is raised for stated limits, and also when the exporter's own state is wrong.
@@ -27,7 +30,9 @@ _STATED_LIMIT = re.compile(
 )
 
 
-def save(source: Any, args: tuple[Any, ...], specs: Sequence[InputSpec], path: Path) -> None:
+def save(
+    source: Any, args: tuple[Any, ...], specs: Sequence[InputSpec], path: Path, opset: int | None
+) -> None:
     """An exported program goes through dynamo, and a native model through the legacy exporter."""
     if not (find_spec("onnx") and find_spec("onnxscript")):
         raise NoSuchForm("exporting to ONNX needs the onnx extra of quantfuzz")
@@ -41,14 +46,20 @@ def save(source: Any, args: tuple[Any, ...], specs: Sequence[InputSpec], path: P
                 input_names=names,
                 external_data=False,
                 verbose=False,
-                opset_version=_opset(source),
+                opset_version=opset,
             )
         else:
             _require_plain_tensors(source, args)
             dynamic = any(spec.batch_range for spec in specs)
             axes = {name: {0: "batch"} for name in names} if dynamic else None
             torch.onnx.export(
-                source, args, str(path), input_names=names, dynamic_axes=axes, dynamo=False
+                source,
+                args,
+                str(path),
+                input_names=names,
+                dynamic_axes=axes,
+                dynamo=False,
+                opset_version=opset,
             )
     except torch.onnx.OnnxExporterError as error:
         for cause in text.causes(error):
@@ -59,11 +70,16 @@ def save(source: Any, args: tuple[Any, ...], specs: Sequence[InputSpec], path: P
         raise
 
 
-def _opset(program: Any) -> int | None:
-    """None leaves it to the exporter."""
-    values = (node.meta.get("val") for node in program.graph.nodes)
+def opset_for(program: Any, newest: int | None) -> int | None:
+    """Choose one that is no later than a runner's newest. None leaves it to the exporter."""
+    values = (node.meta.get("val") for node in (program.graph.nodes if program else ()))
     dtypes = {str(getattr(value, "dtype", "")).removeprefix("torch.") for value in values}
-    return WIDE_OPSET if dtypes & WIDE_TYPES else None
+    least = max(_LEAST_OPSETS.get(dtype, 0) for dtype in (*dtypes, "float32"))
+    usual = _WIDE_OPSET if least > _LEAST_OPSETS["float32"] else _USUAL_OPSET
+    if newest is not None and newest < least:
+        raise NoSuchForm(f"it needs opset {least} of ONNX, and the runner has {newest}")
+    opset = min(usual, newest or usual)
+    return None if opset == _USUAL_OPSET else opset
 
 
 def _require_plain_tensors(model: Any, args: tuple[Any, ...]) -> None:

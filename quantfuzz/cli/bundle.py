@@ -1,4 +1,4 @@
-"""The command `quantfuzz bundle`, which compiles cases for another machine to run."""
+"""The command `quantfuzz bundle`, which converts cases for another machine to run."""
 
 import secrets
 import shlex
@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from quantfuzz.backends import built_in
-from quantfuzz.bundles import packing, run
-from quantfuzz.bundles.manifest import CONVERTERS, Manifest
+from quantfuzz.bundles import packing
+from quantfuzz.bundles.manifest import Manifest
 from quantfuzz.campaign import tasks
 from quantfuzz.campaign.display import show_harness_error
 from quantfuzz.checking import loading
@@ -16,7 +16,6 @@ from quantfuzz.core import terminal
 from quantfuzz.core.errors import SetupError, Status
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.verdict import OF_THE_CONVERTER
-from quantfuzz.generators import jsonfile
 from quantfuzz.triage import isolated
 from quantfuzz.workers.pool import Pool
 
@@ -25,35 +24,33 @@ _CASES_BETWEEN_LINES = 5 * tasks.BATCH_SIZE  # about half a minute
 
 def main(settings: Settings) -> Status:
     [bundle], converter = settings.paths, settings.converter
-    if converter not in CONVERTERS:
-        raise SetupError(f"a bundle cannot hold {converter!r}; choose from {', '.join(CONVERTERS)}")
+    if (backend := built_in().get(converter)) and not settings.is_chosen("target"):
+        settings = replace(settings, target=backend.targets.usual)
     if bundle.exists() and (not bundle.is_dir() or any(bundle.iterdir())):
         raise SetupError(f"{bundle} is in use; give a new or empty folder")
     seed = secrets.randbelow(10**9) if settings.seed is None else settings.seed
     settings = replace(loading.checked(settings), seed=seed)
     with Pool(settings.jobs, isolated.modules_for(converter)) as pool:
         plan = pool.submit(tasks.prepare, settings).result()
-        manifest = pool.submit(packing.empty_manifest, settings).result()
+        if not plan.backend.runtime:
+            remedy = 'return one, and declare runtime="file.py"'
+            raise SetupError(f"{converter} writes no file that a bundle could hold; {remedy}")
+        manifest, needs = pool.submit(packing.start, settings).result()
         terminal.say(f"bundling {converter} for {settings.target} with seed {seed}")
-        bundle.mkdir(parents=True, exist_ok=True)
-        for file in filter(None, [Path(run.__file__), built_in()[converter].runtime]):
-            jsonfile.write_bytes(bundle / file.name, file.read_bytes())
         indices, size = range(int(plan.cases)), tasks.BATCH_SIZE
         batches = [
             pool.submit(packing.pack, plan, indices[at : at + size]) for at in indices[::size]
         ]
-        checks: Counter[str] = Counter()
         for batch in batches:
             for packed, verdict in batch.result():
                 manifest = manifest.replace(cases=(*manifest.cases, packed))
-                checks.update([verdict.explanation] * (verdict.name == "compiled"))
                 if verdict.name == "harness-error":
                     show_harness_error(verdict.explanation, packed.folder(bundle))
             manifest.save(bundle)  # so that one that is stopped early can be used
             if len(manifest.cases) % _CASES_BETWEEN_LINES == 0:
                 terminal.say(f"{len(manifest.cases)} of {plan.cases} cases")
-    for text, _ in checks.most_common(1):
-        terminal.say(text)
+    if needs:
+        terminal.say(f"the other machine needs {needs}")
     return _conclude(manifest, bundle)
 
 

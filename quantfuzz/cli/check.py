@@ -2,10 +2,12 @@
 
 import re
 import time
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import asdict, replace
 from datetime import datetime
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,18 +17,20 @@ from quantfuzz.checking import loading
 from quantfuzz.config import flags
 from quantfuzz.core import terminal
 from quantfuzz.core.errors import SetupError, Status
+from quantfuzz.core.job import Runner
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.verdict import OF_THE_CONVERTER
 from quantfuzz.findings import folder
 from quantfuzz.models import display, findings, request, tasks
 from quantfuzz.models.outcome import Examined
+from quantfuzz.runners.sighting import summary_of
 from quantfuzz.triage import known
 from quantfuzz.triage.ledger import Ledger
 from quantfuzz.workers import worker
 from quantfuzz.workers.pool import Pool
 
 _REPEATED = {"input", "onnx", "engine", "converter", "options", "target", "tolerance"}
-_REPEATED |= {"timeout", "memory", "compile_only"}
+_REPEATED |= {"timeout", "memory", "compile_only", "runners"}
 _MOST_FURTHER = 6  # wrong layers that are reduced although the exit status is decided
 _REMEDIES = {
     "unsupported": "the converter declined the model; try another --converter",
@@ -56,7 +60,7 @@ def _by_converter(settings: Settings) -> list[Settings]:
     names = list(dict.fromkeys(name.strip() for name in settings.converter.split(",")))
     if "," not in settings.converter or Path(settings.converter.rpartition(":")[0]).is_file():
         return [settings]  # a file's name may have a comma
-    has = {x: built_in()[x].option_names if x in built_in() else settings.options for x in names}
+    has = {x: built_in()[x].known_options if x in built_in() else settings.options for x in names}
     if unknown := settings.options.keys() - {key for keys in has.values() for key in keys}:
         raise SetupError(f"none of these converters has the option {min(unknown)!r}; drop it")
     return [
@@ -88,25 +92,47 @@ def _check(settings: Settings) -> tuple[Examined, Ledger]:
             raise SetupError(
                 f"the process died while it loaded {settings.model}; {remedy}"
             ) from None
-        outcome = progress.result(pool.submit(tasks.examine))
-        display.show(outcome)
-        folder.set_aside(out / folder.SUMMARY_FILE)
-        ledger, summary = Ledger(settings, outcome.backend, entries), _summary(outcome, settings)
-        summary["started"] = started.isoformat(timespec="seconds")
+        runners, outcomes, ledger = pool.submit(tasks.runners).result(), dict[str, Examined](), None
+        summary: dict[str, Any] = {"started": started.isoformat(timespec="seconds")}
         arguments = [*flags.words_of(settings, _REPEATED), flags.NO_CONFIG, "--", settings.model]
         try:
-            for number in _worth_settling(outcome, ledger, settings):
-                task = pool.submit(tasks.settle, number, ledger.known(ledger.hits), arguments)
-                for settled, hit in progress.result(task):
-                    ledger.add(settled, hit)
+            for runner in list[Runner | None](runners) or [None]:
+                if runner:
+                    terminal.say(f"on {runner.command} ({runner})", "bold")
+                command = runner and runner.command
+                outcomes[command or ""] = own = progress.result(pool.submit(tasks.examine, command))
+                display.show(own)
+                ledger = ledger or Ledger(settings, own.backend, entries)
+                for number in _worth_settling(own, ledger, settings):
+                    task = pool.submit(tasks.settle, number, ledger.known(ledger.hits), arguments)
+                    for settled, hit in progress.result(task):
+                        ledger.add(settled, hit)
             summary["cpu_seconds"] = round(pool.submit(worker.cpu_seconds).result(), 2)
             summary |= {"finished": True, "interrupted": False}
         finally:
-            summary["seconds"] = round(time.monotonic() - clock, 2)
-            folder.write_summary("check", settings, outcome.backend, summary | ledger.to_json())
+            if ledger:
+                outcome = min(outcomes.values(), key=partial(_urgency, settings=settings))
+                summary["seconds"] = round(time.monotonic() - clock, 2)
+                summary["runners"] = [
+                    summary_of(x, Counter([outcomes[x.command].verdict.name]))
+                    for x in runners
+                    if x.command in outcomes
+                ]
+                folder.set_aside(out / folder.SUMMARY_FILE)
+                summary = _summary(outcome, settings) | summary | ledger.to_json()
+                folder.write_summary("check", settings, outcome.backend, summary)
+    assert ledger is not None
+    if len(outcomes) > 1:
+        display.compare(outcomes)
     ledger.show()
     terminal.say(f"wrote {out / folder.SUMMARY_FILE}")
     return outcome, ledger
+
+
+def _urgency(outcome: Examined, settings: Settings) -> tuple[bool, ...]:
+    """Order the runners' outcomes. The first stands for the check, and so must hide no doubt."""
+    name = outcome.verdict.name
+    return name != "harness-error", not _doubt(outcome, settings), name == "pass"
 
 
 def _worth_settling(outcome: Examined, ledger: Ledger, settings: Settings) -> Iterator[int]:
@@ -120,7 +146,7 @@ def _worth_settling(outcome: Examined, ledger: Ledger, settings: Settings) -> It
 
 
 def _require_onnx(converter: str) -> None:
-    readers = [name for name, backend in built_in().items() if backend.reads_onnx]
+    readers = [name for name, backend in built_in().items() if backend.onnx_options is not None]
     if converter in built_in() and converter not in readers:
         choices = " or ".join(readers)
         raise SetupError(

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 
+from quantfuzz.backends import built_in
 from quantfuzz.bundles import judging
 from quantfuzz.bundles.manifest import Manifest
 from quantfuzz.bundles.run import OUTPUTS
@@ -10,10 +11,10 @@ from quantfuzz.campaign import tasks
 from quantfuzz.campaign.display import Display
 from quantfuzz.campaign.record import Record
 from quantfuzz.campaign.state import State
-from quantfuzz.checking.loading import check_reference
+from quantfuzz.checking.loading import check_reference, name_of
 from quantfuzz.cli.shared import carry_out, conclude, stop_requests
 from quantfuzz.core import text
-from quantfuzz.core.errors import Status
+from quantfuzz.core.errors import SetupError, Status
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.targets import CPU
 from quantfuzz.core.terminal import say
@@ -26,15 +27,14 @@ _NAMED = 5  # cases, for each problem
 
 def main(given: Settings) -> Status:
     manifest = Manifest.load(bundle := given.paths[0])
-    check_reference(manifest.converter)
-    stored = manifest.model_dump(
-        include={"converter", "options", "target", "seed", "timeout", "memory"}
-    )
-    settings = replace(given, **stored, cases=len(manifest.cases), max_nodes=1)
-    entries = known.open_entries(settings, settings.converter)
+    check_reference(converter := _converter(manifest, given))
+    stored = manifest.model_dump(include={"options", "target", "seed", "timeout", "memory"})
+    settings = replace(given, **stored, converter=converter, cases=len(manifest.cases), max_nodes=1)
+    entries = known.open_entries(settings, manifest.converter)
     pool = Pool(settings.jobs, isolated.modules_for(settings.converter))
+    on_cpu = replace(settings, target=CPU, runners=())
     with pool, folder.claimed(settings.out), stop_requests() as stop, Display() as display:
-        plan = pool.submit(tasks.prepare, replace(settings, target=CPU)).result()
+        plan = pool.submit(tasks.prepare, on_cpu).result()
         say(f"judging {settings.converter} on {settings.target}")
         folder.set_aside(settings.out / folder.SUMMARY_FILE)
         record = Record(replace(plan, settings=settings, command="judge"), State(), entries)
@@ -63,3 +63,12 @@ def main(given: Settings) -> Status:
     return conclude(
         record, f"{unjudged} cases of the bundle were not judged; {remedy}" if unjudged else None
     )
+
+
+def _converter(manifest: Manifest, given: Settings) -> str:
+    """A file may choose only a built-in converter, since any other is code to run."""
+    if manifest.converter in built_in() and "converter" not in given.typed:
+        return manifest.converter
+    if name_of(given.converter) != manifest.converter:
+        raise SetupError(f"the bundle is from {manifest.converter}; give that with --converter")
+    return given.converter

@@ -5,7 +5,7 @@ import textwrap
 import warnings
 from typing import Any
 
-from quantfuzz.backends import built_in, default
+from quantfuzz.backends import DEFAULT, built_in
 from quantfuzz.core import terminal
 from quantfuzz.core.errors import SetupError, Status
 from quantfuzz.core.settings import Settings
@@ -36,7 +36,7 @@ def main(settings: Settings) -> Status:
 
 
 def _tables() -> dict[str, list[dict[str, Any]]]:
-    missing = built_in()[default()].why_unavailable()
+    missing = built_in()[DEFAULT].packages.why_unavailable()
     return {
         "ops": [_row(name) for name in OPS],
         "flows": [_row(flow.name, flow.summary, flow.why_unavailable()) for flow in FLOWS.values()],
@@ -47,7 +47,7 @@ def _tables() -> dict[str, list[dict[str, Any]]]:
         ],
         "engines": [_row(name, "", why_no_engine(name)) for name in ENGINES],
         "converters": [
-            _row(name, it.summary, it.why_unavailable()) for name, it in built_in().items()
+            _row(name, it.summary, it.packages.why_unavailable()) for name, it in built_in().items()
         ],
         "targets": [_row(name, "", missing or _why_no_target(name)) for name in NAMES],
     }
@@ -55,7 +55,7 @@ def _tables() -> dict[str, list[dict[str, Any]]]:
 
 def _why_no_target(name: str) -> str | None:
     try:
-        return built_in()[default()].absence(name)
+        return built_in()[DEFAULT].targets.absence(name)
     except SetupError as error:
         return str(error)
 

@@ -22,16 +22,24 @@ def main(settings: Settings) -> Status:
         return Status.OK
     converters = {item.converter(settings) for item in items}  # bad usage is told before the work
     results, fixed = Counter[str](), list[str]()
+    rows = [["entry", *settings.runners]]
     with Pool(1, isolated.modules_for(*converters)) as pool:
         for item in items:
             result = pool.submit(replay, item, settings).result()
             results[result.kind] += 1
             fixed += [item.path.name] * result.is_fixed
+            rows += [[item.path.name, *result.by_runner]] * bool(result.by_runner)
             terminal.say(
                 f"{item.path}: {result.text}", "red" if result.kind == "unexpected" else ""
             )
             if result.details:
                 terminal.say(text.indented(result.details))
+        if ran := [item for item in items if any(item.path.name == row[0] for row in rows[1:])]:
+            about = {x.converter(settings): x.settings(settings) for x in ran}.values()
+            for own in about:
+                for runner in pool.submit(isolated.runners, own).result():
+                    terminal.say(f"{runner.command} is {runner}")
+            terminal.table(rows)
     if len(items) > 1:
         terminal.say(", ".join(f"{count} {kind}" for kind, count in results.items()), "bold")
         if fixed:

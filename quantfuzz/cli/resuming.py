@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from quantfuzz.backends import default
+from quantfuzz.backends import DEFAULT
 from quantfuzz.checking.drawing import with_known_names
 from quantfuzz.config.flags import BUDGET, key_of
 from quantfuzz.core.errors import SetupError
@@ -15,7 +15,7 @@ from quantfuzz.generators import jsonfile
 
 # These decide what the cases and their verdicts are, so a run cannot change them half-way.
 _FIXED = {"converter", "options", "target", "tolerance", "compile_only", "seed", "shard"}
-_FIXED |= {"ops", "flows", "schemes", "roundtrips", "engine", "max_nodes"}
+_FIXED |= {"ops", "flows", "schemes", "roundtrips", "engine", "max_nodes", "runners"}
 _KEPT = {*_FIXED, *BUDGET, "timeout", "memory", "reduce", "coverage"}
 _KEPT |= {"corpus", "no_bundled_corpus", "fail_on_pytorch"}
 _JSON = TypeAdapter(Settings)
@@ -46,6 +46,6 @@ def restored(now: Settings, arguments: dict[str, Any]) -> Settings:
 
 def _loaded(arguments: dict[str, Any]) -> Settings:
     try:
-        return with_known_names(_JSON.validate_python({"converter": default(), **arguments}))
+        return with_known_names(_JSON.validate_python({"converter": DEFAULT, **arguments}))
     except ValidationError as error:
         raise SetupError(f"state.json: arguments.{jsonfile.first_problem(error)}") from None

@@ -54,7 +54,7 @@ def carry_out(
 def conclude(record: Record, doubt: str | None = None) -> Status:
     is_run = record.plan.command == "run"
     coverage = record.state.coverage.to_json(record.plan.domain) if is_run else None
-    show_results(record.tally, coverage, record.avoided())
+    show_results(record.tally, coverage, record.avoided(), record.plan.runners)
     record.ledger.show()
     if len(record.ledger.new) >= MOST_NEW_FINDINGS:
         say(f"a run ends at {MOST_NEW_FINDINGS} new findings; mend or accept some")

@@ -28,13 +28,23 @@ def _paths(text: str) -> tuple[Path]:
     return (Path(text),)
 
 
+def _with_new(earlier: tuple[str, ...], more: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(earlier + more))
+
+
 FLAGS = {
     "converter": Flag(str, "C", "a built-in name, module:function or file.py:function"),
     "options": Flag(values.option, "K=V", "an option for the converter; repeatable", operator.or_),
     "target": Flag(
         values.target,
         "TARGET",
-        "cpu, host, cuda, cuda-emulated or a TVM target string (default: {})",
+        "cpu, host, cuda, cuda-emulated or a TVM target string (default: {}, or cuda for a bundle)",
+    ),
+    "runners": Flag(
+        values.command,
+        "COMMAND",
+        "run converted files in the Python that this starts, as in 'ssh pi python3'; repeatable",
+        _with_new,
     ),
     "compile_only": Flag(None, "", "run nothing; compiling is then success"),
     "tolerance": Flag(values.tolerance, "T", "default, strict or steps=N"),
@@ -80,7 +90,7 @@ class Command(NamedTuple):
     defaults: Mapping[str, Any] = {}
 
 
-_CHECKING = "converter options target compile_only tolerance timeout memory"
+_CHECKING = "converter options target runners compile_only tolerance timeout memory"
 _DRAWING = "cases jobs seed ops flows schemes roundtrips engine max_nodes"
 _FINDINGS = "out corpus no_bundled_corpus fail_on_pytorch reduce"
 _MODEL = (
@@ -116,15 +126,20 @@ COMMANDS = {
         ("DIR", "+", "a run's folder or summary, or a folder with runs beneath it"),
     ),
     "bundle": Command(
-        "compile cases for a machine that has only TVM's runtime",
+        "convert cases for a machine that has only the runtime",
         f"converter options target timeout memory {_DRAWING}",
         ("DIR", None, "a new or empty folder"),
-        {"target": "cuda", "cases": 300},  # a few minutes to build, and to run
+        {"cases": 300},  # a few minutes to build, and to run
     ),
     "judge": Command(
         "judge the outputs that came back in a bundle",
-        f"tolerance jobs {_FINDINGS}",
+        f"converter runners tolerance jobs {_FINDINGS}",
         ("DIR", None, "a bundle, with its outputs/"),
+    ),
+    "aarch64": Command(
+        "set up a runner on an emulated ARM CPU, with the runtime of each converter here",
+        "",
+        ("DIR", None, "a new or empty folder, or one from this command"),
     ),
     "list": Command("show ops, flows, schemes, round-trips, converters and targets", "json"),
 }
@@ -140,7 +155,7 @@ class Parser(ArgumentParser):
 
 def key_of(field: str) -> str:
     """Its flag without the dashes, and its key in the file."""
-    return "option" if field == "options" else field.replace("_", "-")
+    return field[:-1] if field in ("options", "runners") else field.replace("_", "-")
 
 
 def opposite(key: str) -> str:

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from quantfuzz.backends import default
+from quantfuzz.backends import DEFAULT, DEFAULT_FOR_ONNX
 from quantfuzz.config.flags import BUDGET, COMMANDS, FLAGS, Values, joined, key_of, opposite
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import DEFAULT_CORPUS, Settings
@@ -19,7 +19,7 @@ PYTEST = "pytest"  # the plugin's table, which has the keys of `run`
 # The top table has the keys of `run`. Other commands take only those that mean the same to them:
 # a limit that suits a drawn case would kill a real model, and two commands must not share `out`.
 _FOR_ALL = {"converter", "options", "target", "compile_only", "tolerance", "corpus", "reduce"}
-_FOR_ALL |= {"ops", "flows", "schemes", "roundtrips", "max_nodes"}
+_FOR_ALL |= {"ops", "flows", "schemes", "roundtrips", "max_nodes", "runners"}
 _FOR_REPLAY = {*_FOR_ALL, "timeout", "memory"}
 
 
@@ -35,7 +35,7 @@ def settings_of(command: str, typed: Values, start: Path | None) -> Settings:
     reads_onnx = "onnx" in values or is_onnx(str(values.get("model")))
     return Settings(
         **{
-            "converter": default("onnx" if reads_onnx else "model"),
+            "converter": DEFAULT_FOR_ONNX if reads_onnx else DEFAULT,
             **COMMANDS.get(command, COMMANDS["run"]).defaults,
             **values,
         },
@@ -150,7 +150,7 @@ def _value(field: str, value: Any, folder: Path) -> Any:
     if field == "options" and isinstance(value, dict):
         value = [f"{k}={str(x).lower() if type(x) is bool else _text(x)}" for k, x in value.items()]
     texts = [*map(_text, value if flag.join and isinstance(value, list) else [value])]
-    if not texts and field in ("options", "corpus"):
+    if not texts and field in ("options", "corpus", "runners"):
         return {} if field == "options" else ()
     if not (texts and all(texts)):
         raise ValueError("it is empty; give a value, or drop the key")

@@ -1,6 +1,7 @@
 """Parses the values of flags, in the forms that people type them."""
 
 import re
+import shlex
 from argparse import ArgumentTypeError
 
 from quantfuzz.oracle.tolerance import Tolerance
@@ -49,6 +50,16 @@ def names(text: str) -> tuple[str, ...]:
 
 def target(text: str) -> str:
     return text.lower() if text.replace("-", "").isalpha() else text
+
+
+def command(text: str) -> tuple[str]:
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise ArgumentTypeError(f"{text!r} is no command: {str(error).lower()}") from None
+    if not words:
+        raise ArgumentTypeError("it is empty; give a command that starts Python")
+    return (text.strip(),)
 
 
 def option(text: str) -> dict[str, str]:

@@ -4,9 +4,13 @@ import errno
 import os
 import platform
 import re
+import shlex
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 from quantfuzz.core.errors import SetupError
@@ -25,6 +29,29 @@ def version(package: str) -> str | None:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
         return None
+
+
+@dataclass(frozen=True)
+class Packages:
+    """What a built-in converter needs installed."""
+
+    own: str = ""  # The package whose version is the converter's.
+    needs: Mapping[str, str] = field(default_factory=dict)  # Modules, to their packages.
+    extra: str = ""  # The extra of quantfuzz that installs them.
+    command: str = ""  # The command that does, where no extra can.
+    imports: tuple[str, ...] = ()  # The slow modules, which workers import once.
+    runtime: str = ""  # The package that a runner needs.
+    # The package that holds a component's bugs, where that is not `own`.
+    components: Mapping[str, str] = field(default_factory=dict)
+
+    def why_unavailable(self) -> str | None:
+        missing = [package for module, package in self.needs.items() if not find_spec(module)]
+        return f"it needs {' '.join(missing)}; run {self._install_command()}" if missing else None
+
+    def _install_command(self) -> str:
+        """Name the packages, since no index has quantfuzz itself."""
+        wanted = requirements(self.extra) or self.needs.values()
+        return self.command or shlex.join(["pip", "install", *wanted])
 
 
 def requirements(extra: str) -> list[str]:
@@ -46,19 +73,23 @@ def _cpu_info(key: str) -> str:
     return ""
 
 
-def has_vnni(library: str = "fbgemm") -> bool:
+def cpu_flags() -> frozenset[str]:
+    return frozenset(_cpu_info("(?:flags|Features)").split())
+
+
+def has_vnni(library: str = "fbgemm", flags: Collection[str] | None = None) -> bool:
     """Whether the library sums 8-bit products with VNNI. Each decides that for itself."""
-    flags = set(_cpu_info("flags").split())
+    flags = cpu_flags() if flags is None else flags
     if library in ("fbgemm", "x86"):  # it knows only the AVX-512 form
         cap = os.environ.get("FBGEMM_ENABLE_INSTRUCTIONS", "")
         return "avx512_vnni" in flags and cap.upper() not in ("AVX2", "AVX512", "AVX512_256")
     capped = _onednn_cap(library) in ("SSE41", "AVX", "AVX2", "AVX512_CORE")
-    return bool(flags & {"avx512_vnni", "avx_vnni"}) and not capped
+    return ("avx512_vnni" in flags or "avx_vnni" in flags) and not capped
 
 
-def has_avx512(library: str) -> bool:
+def has_avx512(library: str, flags: Collection[str] | None = None) -> bool:
     capped = _onednn_cap(library) in ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX2_VNNI_2")
-    return "avx512bw" in _cpu_info("flags").split() and not capped
+    return "avx512bw" in (cpu_flags() if flags is None else flags) and not capped
 
 
 def _onednn_cap(library: str) -> str:

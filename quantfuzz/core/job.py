@@ -1,13 +1,29 @@
 """The Job that a converter is given: the model, its inputs, the target and the options."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-# In its workdir, a built-in converter may list the dtype and size of each constant that it made.
-CONSTANTS_FILE = "constants.json"
+from quantfuzz.core.verdict import Transcript
+
+
+@dataclass(frozen=True)
+class Runner:
+    """The Python on which a converted model is to run."""
+
+    command: str
+    machine: str  # As `platform.machine()` gives it, such as "aarch64".
+    cpu_flags: frozenset[str] = frozenset()  # As in /proc/cpuinfo, such as "asimddp".
+    emulated: bool = False
+    versions: Mapping[str, str] = field(default_factory=dict)
+    facts: Mapping[str, Any] = field(default_factory=dict)  # From the run half's `facts`.
+
+    def __str__(self) -> str:
+        """Describe it without its command, which means nothing on another machine."""
+        own = [f"{name} {x}" for name, x in self.versions.items() if name != "numpy"]
+        return ", ".join(["emulated " * self.emulated + self.machine, *own])
 
 
 @dataclass(frozen=True)
@@ -21,14 +37,33 @@ class InputSpec:
     batch_range: tuple[int, int, int] | None = None  # min, opt and max of a dynamic axis 0
 
 
+@dataclass
+class Notes:
+    """What a converter tells the harness about one conversion."""
+
+    fallbacks: list[str | None] = field(default_factory=list)
+    chosen: dict[str, str] = field(default_factory=dict)  # Options that repeat its own choices.
+    # Other runtimes for the file that an exporter gave it, by name.
+    referees: dict[str, Callable[..., Any]] = field(default_factory=dict)
+    # These two are slow, and are called only for a user's model. The first says how the model was
+    # rewritten, and the second lists the dtype and the size of each constant in the result.
+    rewrites: Callable[[], list[str]] = list
+    constants: Callable[[], list[tuple[str, int]]] = list
+
+
 class Host(Protocol):
     """The harness's side of a job."""
 
     read: set[str]  # "model", "program" and the formats that the converter has asked for
-    fallbacks: list[str | None]
-    rewrites: list[Callable[[], list[str]]]  # slow, and so called only for a user's model
-    chosen: dict[str, str]
-    referees: dict[str, Callable[..., Any]]
+    notes: Notes
+    transcript: Transcript
+
+    @property
+    def runs_here(self) -> bool: ...
+
+    def asked_for_runner(self) -> Runner | None: ...
+
+    def transcribe(self, transcript: Transcript) -> None: ...
 
     def stage(self, name: str) -> AbstractContextManager[None]: ...
 
@@ -55,6 +90,11 @@ class Job:
             self._host.read.add(name)
         return super().__getattribute__(name)
 
+    @property
+    def runner(self) -> Runner | None:
+        """Where the result will run, or None for here. Reading it gets a conversion for each."""
+        return self._host.asked_for_runner()
+
     def stage(self, name: str) -> AbstractContextManager[None]:
         """Name the work inside this `with`. A crash is reported under that name."""
         return self._host.stage(str(name))
@@ -71,29 +111,4 @@ class Job:
 
     def fell_back(self, what: str | None = None) -> None:
         """Say that `what` ran outside the system under test. If all did, the case is declined."""
-        self._host.fallbacks.append(None if what is None else str(what))
-
-    def _left_out(self, *ops: str | None) -> None:
-        """For a built-in converter: as `fell_back`, but left out of its reproducer."""
-        self._host.fallbacks += ops
-
-    def _rewrote(self, describe: Callable[[], list[str]]) -> None:
-        """For a built-in converter: says how it changed the model, and what a user has to do."""
-        self._host.rewrites.append(describe)
-
-    def _chose(self, option: str, value: str) -> None:
-        """For a built-in converter: the option that would repeat what it has chosen by itself."""
-        self._host.chosen[option] = value
-
-    def _may_ask(self, name: str, run: Callable[..., Any]) -> None:
-        """For a built-in converter: another runtime for the file that an exporter gave it."""
-        self._host.referees[name] = run
-
-
-@contextmanager
-def all_of(contexts: Iterable[AbstractContextManager[Any]]) -> Iterator[None]:
-    """For a built-in converter, whose reproducer has these in one `with`."""
-    with ExitStack() as stack:
-        for context in contexts:
-            stack.enter_context(context)
-        yield
+        self._host.notes.fallbacks.append(None if what is None else str(what))

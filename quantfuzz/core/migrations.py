@@ -21,6 +21,16 @@ def entry(data: Data, version: int) -> None:
             matcher |= {"message": "lie on another tensor's grid", "avoid": False}
 
 
+def bundle(data: Data, version: int) -> None:
+    """Format 1 was for TVM alone, and had no fast math."""
+    data["needs"], data["packages"] = (
+        {key: data.pop(key) for key in ("tvm", "machine", "device")},
+        [],
+    )
+    exact = {"fast_math": "false"} if data["needs"]["device"] == "cuda" else {}
+    data["options"] = {**options(data["options"]), **exact}
+
+
 def state(data: Data, version: int) -> None:
     arguments, data["hits"] = data["arguments"], data["ledger"].get("bugs", [])
     if version < 2:

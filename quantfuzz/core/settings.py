@@ -27,6 +27,7 @@ class Settings:
     memory: int = 4096  # MiB; torch and a compiler themselves take about 600
     compile_only: bool = False
     reduce: float = 180.0  # seconds; some fifty checks, on a converter that takes three for each
+    runners: tuple[str, ...] = ()  # commands; without one, the converted model runs here
     # Which cases are drawn.
     seed: int | None = None
     shard: tuple[int, int] = (1, 1)

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from quantfuzz.core.verdict import Name, Verdict
 
+T = TypeVar("T")
 Owner = Literal["harness", "pytorch", "roundtrip", "converter"]
 
 TIMEOUT = "timeout"  # the symptom of a hang
@@ -18,6 +19,10 @@ _CRASHES: dict[Owner, Name] = {
     "roundtrip": "roundtrip-changed",
     "converter": "crash",
 }
+
+
+class Died(Exception):
+    """A process on a runner died or was killed. The arguments are a symptom and an explanation."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +45,19 @@ class Stage:
 class Stages:
     """Tracks the stage, and announces each change so that it is known after a segfault."""
 
-    def __init__(self, announce: Callable[[Stage], None] = lambda stage: None) -> None:
-        self._current, self._announce = Stage(), announce
+    def __init__(self) -> None:
+        self._current = Stage()
         self._raised: tuple[BaseException, Stage] | None = None
+
+    def announce(self, stage: Stage) -> None:
+        """In a sandbox, tell the worker that watches it."""
+
+    def keep(self, **fields: Any) -> None:
+        """In a sandbox, have these fields put into the verdict if the process dies."""
+
+    def outside(self, work: Callable[[], T]) -> T:
+        """In a sandbox, have the worker do this. It holds the runners, which outlive a crash."""
+        return work()
 
     @contextmanager
     def enter(self, owner: Owner, name: str) -> Iterator[None]:
@@ -63,4 +78,4 @@ class Stages:
 
     def _switch(self, stage: Stage) -> None:
         self._current = stage
-        self._announce(stage)
+        self.announce(stage)

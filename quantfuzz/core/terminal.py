@@ -1,6 +1,7 @@
 """Prints text so that neither a terminal nor a CI log takes any of it for a command."""
 
 import re
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from rich.console import Console
@@ -24,3 +25,11 @@ def printable(text: str) -> str:
 
 def say(text: str, style: str = "") -> None:
     console().print(Text(printable(text), style))
+
+
+def table(rows: Sequence[Sequence[str]], styles: Mapping[str, str] = {}) -> None:
+    """Print aligned columns, and cut no cell. A row has the first style that a cell has."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        style = next((styles[cell] for cell in row if cell in styles), "")
+        say("  ".join(map(str.ljust, row, widths)).rstrip(), style)

@@ -7,6 +7,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 _MOST_LINES, _MOST_COLUMNS, _LINE_END, _MOST_CAUSES = 8, 300, 100, 3
+_NOISE = re.compile(
+    r"deprecated|^\[W\d{4} |torchvision is not installed\. Skipping"  # warnings
+    r'|File "([^"]*\.[ch]|<unknown>)", line'  # the interpreter's own frames, after a segfault
+    r"|^\[cpuinfo_utils|arg \d+ with type id"  # ExecuTorch's, which would push out the cause
+)
+
+
+def log_tail(log: str) -> str:
+    return excerpt("\n".join(x for x in log.splitlines() if not _NOISE.search(x)), from_end=True)
 
 
 def excerpt(text: str, from_end: bool = False) -> str:
@@ -35,8 +44,12 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def raiser(error: BaseException) -> str:
     """The function that raised. A C++ one comes with its whole signature."""
-    signature = traceback.extract_tb(error.__traceback__)[-1].name
-    return signature.partition("(")[0].rpartition(" ")[2]
+    return _frames(error)[-1].name.partition("(")[0].rpartition(" ")[2]
+
+
+def _frames(error: BaseException) -> Sequence[traceback.FrameSummary]:
+    """An exception from a runner brings its own frames."""
+    return getattr(error, "remote_frames", None) or traceback.extract_tb(error.__traceback__)
 
 
 def exception(error: BaseException) -> str:
@@ -53,7 +66,7 @@ def _one_exception(error: BaseException) -> str:
     text = re.sub(r'/[^\s"]*/(site-packages|job)/', "", text)
     # TorchScript adds the whole Python stack under which a model was traced.
     text = excerpt(re.sub(r"(?m)^(<the case>|\S+)\(\d+\): \S+$", "", text))
-    for frame in traceback.extract_tb(error.__traceback__)[-1:]:
+    for frame in _frames(error)[-1:]:
         if "quantfuzz_case_" not in (place := "/".join(Path(frame.filename).parts[-2:])):
             text += f"\nraised in {raiser(error)}, {place}:{frame.lineno}"
     return text

@@ -28,11 +28,25 @@ ONE_STEP = "one-step"
 VALUES = "values"
 OVERWRITTEN = "overwritten-input"
 
+EMULATED_LABEL = "emulated: "  # The explanation of an emulated result starts with this.
 ONNX_EXPORT = "onnx-export"  # the stage in which a job makes its ONNX file
-WIDE_OPSET = 22  # of that file, where it has one of these types
-WIDE_TYPES = frozenset({"int16", "float8_e4m3fn", "float8_e5m2", "bfloat16"})
 MOST_CHANGE = 0.1  # of the largest value or error, beyond which two failures are not the same
 _MOST_ELEMENTS = 0.9  # an explanation of wrong values may miss a few, which round otherwise
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """The text that a built-in converter has run, up to where it stopped. repro.py prints it."""
+
+    set_up: tuple[str, ...] = ()  # Imports and functions.
+    lines: tuple[str, ...] = ()
+    given: tuple[str, ...] = ()  # The variables that the harness has bound.
+    onnx_opset: int | None = None  # Of the file that was exported for it, if not the default.
+    follows_runner: bool = False  # The converter asked where its result would run.
+    # Once the run half is called, its options. `adapters` are those of "fed" and "restored" that
+    # the lines have bound.
+    load_options: Mapping[str, str] | None = None
+    adapters: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,6 +80,20 @@ class Verdict:
     file_in_doubt: bool = False  # one runtime agrees on that, and the other cannot run the file
     died: bool = False  # the process did, or was killed
     remark: str = ""  # on a first try that failed through no fault of this case
+    transcript: Transcript = field(default=Transcript(), compare=False, repr=False)
+    runner: str | None = None  # the command of the runner that gave it
+    # The verdict of each runner that was given the model, by its command.
+    by_runner: Mapping[str, "Verdict"] = field(default_factory=dict, compare=False, repr=False)
+
+    @staticmethod
+    def over(by_runner: Mapping[str, "Verdict"]) -> "Verdict":
+        """Give the first failure among the runners' verdicts, or else the first pass."""
+        first = min(by_runner.values(), key=lambda x: (not x.is_failure, x.name != "pass"))
+        return replace(first, by_runner=by_runner)
+
+    @property
+    def failing_runners(self) -> list[str]:
+        return [command for command, own in self.by_runner.items() if own.is_like(self)]
 
     @property
     def pinned(self) -> float:
@@ -90,9 +118,10 @@ class Verdict:
         low, high = self.bounds
         return ~((low <= self.got) & (self.got <= high)) & (low == low)
 
-    def on(self, target: str) -> "Verdict":
-        is_emulated = target == EMULATED and self.name not in (*OF_PYTORCH, "harness-error")
-        label = "emulated: " * (is_emulated and not self.explanation.startswith("emulated: "))
+    def on(self, target: str, is_emulated: bool = False) -> "Verdict":
+        is_emulated |= target == EMULATED
+        is_emulated &= self.name not in (*OF_PYTORCH, "harness-error")
+        label = EMULATED_LABEL * (is_emulated and not self.explanation.startswith(EMULATED_LABEL))
         return replace(self, target=target, explanation=label + self.explanation)
 
     def is_like(self, other: "Verdict", any_size: bool = True) -> bool:
@@ -101,6 +130,10 @@ class Verdict:
         same_symptom = len(symptoms) == 1 or (any_size and symptoms == {ONE_STEP, VALUES})
         same_blame = self.wrong_file == other.wrong_file or other.file_in_doubt
         return (self.name, self.stage) == (other.name, other.stage) and same_symptom and same_blame
+
+    def is_repeated_by(self, other: "Verdict") -> bool:
+        """Whether it failed in the same way, and with about the same values if those are wrong."""
+        return self.is_like(other) and (other.got is None or self.is_predicted_by(other.got))
 
     def is_predicted_by(self, values: Any) -> bool:
         """Whether these are the wrong output: far nearer to it than the envelope is."""

@@ -1,14 +1,18 @@
 """Corpus entries: folders that hold a case, and what is known about its bug."""
 
+import platform
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from packaging.specifiers import SpecifierSet
-from pydantic import StrictBool, StrictStr, field_validator
+from packaging.version import Version
+from pydantic import StrictBool, StrictStr, field_validator, model_validator
 
 from quantfuzz.core import environment, migrations
+from quantfuzz.core.job import Runner
 from quantfuzz.core.verdict import Verdict
 from quantfuzz.findings.folder import (
     CASE_FILE,
@@ -47,6 +51,10 @@ class Entry(Frozen):
     tolerance: StrictStr = "default"
     target: StrictStr = "cpu"
     versions: Mapping[StrictStr, StrictStr] = {}
+    seen_on: Mapping[StrictStr, tuple[StrictStr, ...]] = {}
+    fixed_in: StrictStr | None = None
+    machine: StrictStr | None = None
+    runners: tuple[StrictStr, ...] = ()
     vnni: StrictBool | None = None
     avx512: StrictBool | None = None
     varies: StrictBool = False  # its wrong values differ from run to run
@@ -59,6 +67,14 @@ class Entry(Frozen):
         for text in versions.values():
             SpecifierSet(text)  # raises a ValueError
         return versions
+
+    @model_validator(mode="after")
+    def _has_releases(self) -> Self:
+        for text in [*chain(*self.seen_on.values()), *filter(None, [self.fixed_in])]:
+            Version(text)  # raises a ValueError
+        if self.fixed_in and not self.package:
+            raise ValueError('fixed_in needs "seen_on", which names the package')
+        return self
 
     @field_validator("tolerance")
     @classmethod
@@ -79,6 +95,15 @@ class Entry(Frozen):
     def is_pytorchs(self) -> bool:
         return self.component.startswith("pytorch") or self.component == EXPORTER
 
+    @property
+    def package(self) -> str | None:
+        """The package that has the bug, and to which `fixed_in` refers."""
+        return next(iter([*self.seen_on, *self.versions]), None)
+
+    def is_fixed_on(self, runner: Runner | None) -> bool:
+        own = self.package and _version(self.package, runner)
+        return bool(own and self.fixed_in and Version(own) >= Version(self.fixed_in))
+
     def with_matchers(self, more: Sequence[Matcher]) -> "Entry":
         return self.replace(matchers=tuple(dict.fromkeys([*self.matchers, *more])))
 
@@ -95,30 +120,53 @@ class Entry(Frozen):
             for matcher in self.matchers
             if converter in matcher.converters
             or (of_onnx_file if is_exporters else not matcher.converters)
-        ] * (not self._why_other_cpu(engine))
+        ] * (not (self.component.startswith("pytorch") and self._why_other_cpu(engine, None)))
 
     def matching(self, features: Features, verdict: Verdict, converter: str) -> list[Matcher]:
         any_crash = self.component == EXPORTER and verdict.wrong_file
         matchers = self.matchers_for(converter, features.engine, verdict.blames_exporter)
         return [matcher for matcher in matchers if matcher.matches(features, verdict, any_crash)]
 
-    def why_not_here(self, engine: str | None = None) -> str | None:
-        """How this machine differs from those on which the bug is known to show."""
+    def why_excluded(self, runner: Runner | None = None) -> str | None:
+        """Say why the entry explains nothing there, even if its case fails."""
+        if self.is_fixed_on(runner):
+            return f"it was fixed in {self.package} {self.fixed_in}"
         for package, wanted in self.versions.items():
-            version = environment.version(package)
+            version = _version(package, runner)
             if version is None or not SpecifierSet(wanted).contains(version, prereleases=True):
                 return f"it is for {package}{wanted}"
-        return self._why_other_cpu(engine) if engine else None
+        if self.machine not in (None, runner.machine if runner else platform.machine()):
+            return f"it is for {self.machine}"
+        return None
 
-    def _why_other_cpu(self, engine: str) -> str | None:
+    def why_not_here(self, engine: str | None = None, runner: Runner | None = None) -> str | None:
+        """Say how this machine, or that runner, differs from those on which the bug was seen."""
+        if reason := self.why_excluded(runner):
+            return reason
+        for package, seen in self.seen_on.items():
+            version = _version(package, runner)
+            if seen and not (version and Version(version) >= min(map(Version, seen))):
+                return f"it was seen only on {package} {' and '.join(seen)}"
+        if runner and runner.machine != (self.machine or platform.machine()):
+            return f"it was not seen on {runner.machine}"
+        if self.runners and not (runner and runner.command in self.runners):
+            return f"it was seen only on the runner {' and '.join(self.runners)}"
+        return self._why_other_cpu(engine, runner) if engine else None
+
+    def _why_other_cpu(self, engine: str, runner: Runner | None) -> str | None:
         library = engine if self.component.startswith("pytorch") else self.component
         for name, wanted, has in (
             ("VNNI", self.vnni, environment.has_vnni),
             ("AVX-512", self.avx512, environment.has_avx512),
         ):
-            if wanted is not None and wanted != has(library):
+            if wanted is not None and wanted != has(library, runner.cpu_flags if runner else None):
                 return f"it is for {library} {'with' if wanted else 'without'} {name}"
         return None
+
+
+def _version(package: str, runner: Runner | None) -> str | None:
+    """A runner has its own runtime. The converter's packages are always those of this machine."""
+    return (runner and runner.versions.get(package)) or environment.version(package)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ class Failure:
         """The nodes behind the wrong output, or all of them."""
         graph, output = self.case.graph, self.verdict.output
         is_named = output is not None and output < len(graph.outputs)
-        return graph.nodes_behind(output or 0) if is_named else list(graph.nodes)
+        return graph.nodes_to_blame(output or 0) if is_named else list(graph.nodes)
 
     @property
     def likeness(self) -> str:

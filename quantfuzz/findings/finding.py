@@ -2,10 +2,10 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from quantfuzz.core import environment, markup, text
+from quantfuzz.core import markup, text
 from quantfuzz.core.backend import Backend
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.verdict import OVERWRITTEN, Verdict
@@ -24,7 +24,9 @@ from quantfuzz.findings.matcher import MAX_MATCHED_NODES, Matcher
 from quantfuzz.findings.stored_verdict import StoredVerdict
 from quantfuzz.generators import jsonfile
 from quantfuzz.generators.case import Case
+from quantfuzz.runners.sighting import Sighting
 
+EMULATOR = "qemu"  # the component of a failure that only one emulated CPU model shows
 _EFFECTS = {
     "values": "wrong values",
     "one-step": "values one step off",
@@ -42,8 +44,16 @@ class Finding:
     entry: Entry  # what `accept` puts in a corpus; it has a matcher only if it was fully reduced
     verdict: Verdict
     case: Case | None  # a wrong layer of a user's model may have none
-    texts: Mapping[str, str]  # repro.py and report.md
+    script: str
     stored_verdict: StoredVerdict
+    shown: Failure | None = None  # the form of the failure that the script has
+    sighting: Sighting = field(default_factory=Sighting)
+
+    @property
+    def texts(self) -> Mapping[str, str]:
+        places = [f"runner: {runner}" for runner in self.sighting.shows]
+        report = writeup.write(self.entry, self.verdict, self.script, places)
+        return {REPRO_FILE: self.script, REPORT_FILE: report}
 
     @staticmethod
     def of(
@@ -54,40 +64,48 @@ class Finding:
         notes: Sequence[str],
         settings: Settings,
         backend: Backend,
+        sighting: Sighting,
     ) -> "Finding":
         """`shown` is the same failure at its shortest, for repro.py."""
         verdict, converts = failure.verdict, failure.needs_converter
+        needs = [*needs, *["runner"] * (sighting.is_here is False)]
         component = component_of(verdict, backend, needs)
         is_pytorchs = Entry(title="", component=component).is_pytorchs
-        package = "torch" if is_pytorchs else backend.package_of(component)
-        version = package and environment.version(package)
+        packages = backend.packages
+        package = "torch" if is_pytorchs else packages.components.get(component, packages.own)
+        seen = sighting.versions_of(package) if package != "quantfuzz" else ()
         entry = Entry(
             title=_title(failure, matcher),
-            component=component,
+            component=component if sighting.is_confirmed else EMULATOR,
             converter=backend.name if converts else None,
             converter_version=backend.version if converts else None,
             tolerance=settings.tolerance,
             target=verdict.target if converts else "cpu",
-            versions={package: f">={version.partition('+')[0]}"} if package and version else {},
-            notes=tuple(notes),
+            seen_on={package: seen} if seen else {},
+            machine=sighting.machine,
+            runners=tuple(x.command for x in sighting.shows if not sighting.is_here),
+            notes=(*notes, *sighting.notes),
             matchers=(matcher,) if matcher else (),
         )
-        script = repro.write(entry, shown, settings, backend)
-        texts = {REPRO_FILE: script, REPORT_FILE: writeup.write(entry, verdict, script)}
+        script = repro.write(entry, shown, settings, backend, sighting.runner)
         ops = [node.op for node in failure.suspects[-1:]]
         name = matcher.id if matcher else _id(ops, verdict, failure.likeness)
         stored = StoredVerdict.of(failure.case, verdict)
-        return Finding(name, entry, verdict, failure.case, texts, stored)
+        return Finding(name, entry, verdict, failure.case, script, stored, shown, sighting)
 
     @staticmethod
     def unreduced(
-        failure: Failure, notes: Sequence[str], settings: Settings, backend: Backend
+        failure: Failure,
+        notes: Sequence[str],
+        settings: Settings,
+        backend: Backend,
+        sighting: Sighting,
     ) -> "Finding":
         shown, verdict = failure, failure.verdict
         if not (verdict.stage == "run" and verdict.died):  # then nobody knows which input it was
             case, sample = failure.case.on_one_sample(verdict.sample)
             shown = Failure(case, replace(verdict, sample=sample))
-        return Finding.of(failure, shown, None, (), notes, settings, backend)
+        return Finding.of(failure, shown, None, (), notes, settings, backend, sighting)
 
     @staticmethod
     def without_case(
@@ -96,10 +114,9 @@ class Finding:
         """Make the finding for a place in a user's model. The script repeats the whole check."""
         title, component = f"{place}: {verdict.name}", component_of(verdict, backend)
         entry = Entry(title=title, component=component, notes=tuple(notes))
-        texts = {REPRO_FILE: script, REPORT_FILE: writeup.write(entry, verdict, script)}
         name = _id(["model"], verdict, f"{title} {verdict.symptom}")
         stored = StoredVerdict(explanation=verdict.explanation)
-        return Finding(name, entry, verdict, None, texts, stored)
+        return Finding(name, entry, verdict, None, script, stored)
 
     def write(self, folder: Path) -> None:
         """Each file is whole or absent, and a folder that has its finding.json has the rest."""
@@ -116,7 +133,7 @@ class Finding:
         (folder / FORMS_FOLDER).mkdir(exist_ok=True)
         name = f"{FORMS_FOLDER}/{self.id}"
         self.case.save(folder / f"{name}.json")
-        jsonfile.write_text(folder / f"{name}.py", self.texts[REPRO_FILE])
+        jsonfile.write_text(folder / f"{name}.py", self.script)
         note, report = f"It also shows as {self.entry.title} ({name}.py).", folder / REPORT_FILE
         jsonfile.write_bytes(report, report.read_bytes() + f"\n{markup.inline(note)}\n".encode())
         return entry.replace(notes=(*entry.notes, note))

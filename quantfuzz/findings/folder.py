@@ -124,6 +124,7 @@ def write_summary(
         "converter_version": backend.version,
         "target": settings.target,
         "tolerance": settings.tolerance,
+        "runners": [],
         **results,
         "versions": environment.versions(),
         "cpu": environment.cpu(),

@@ -9,17 +9,19 @@ from collections.abc import Iterator
 from quantfuzz import _compat
 from quantfuzz.core import environment, markup
 from quantfuzz.core.backend import Backend
+from quantfuzz.core.job import Runner
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import RELEASE, TIMEOUT
 from quantfuzz.core.targets import is_cpu
 from quantfuzz.core.verdict import ONE_STEP, OVERWRITTEN, VALUES
-from quantfuzz.findings import repro_check, repro_conversion, repro_model
+from quantfuzz.findings import repro_check, repro_conversion, repro_model, repro_runtime
 from quantfuzz.findings.corpus import Entry
 from quantfuzz.findings.failure import Failure
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.script import imports_for
+from quantfuzz.runners.places import Shipment
 
-_START_UP_SECONDS = 60  # for imports, which a worker had already done
+START_UP_SECONDS = 60  # for imports, which a worker had already done
 _FIXED, _BROKEN = 40, 42  # a supervised script's statuses, as a converter may call exit(0)
 
 _UNDER_TEST = "sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug."
@@ -31,67 +33,75 @@ _ARRAYS = (
     "arrays = lambda tree: [(x.int_repr() if x.is_quantized else x).detach().contiguous().numpy()"
     " for x in tree_leaves(tree)]"
 )
-_STANDARD = ("contextlib", "gc", "importlib.util", "io", "pathlib", "runpy", "tempfile", "types")
+_STANDARD = (
+    *("base64", "contextlib", "gc", "importlib.util", "pathlib", "platform", "runpy", "signal"),
+    *("tempfile", "types", "zlib"),
+)
 
 
-def write(entry: Entry, failure: Failure, settings: Settings, backend: Backend) -> str:
-    has_quantizer = backend.has_quantizer and FLOWS[failure.case.flow].exports
+def write(
+    entry: Entry, failure: Failure, settings: Settings, backend: Backend, runner: Runner | None
+) -> str:
+    """Write the script that builds the model, converts it and runs it, here or on that runner."""
+    has_quantizer = bool(backend.quantizer) and FLOWS[failure.case.flow].exports
     set_up, conversion = list[str](), list[str]()
     if failure.needs_converter and failure.verdict.stage != "quantize":
-        set_up, conversion = repro_conversion.conversion(failure, settings, backend)
+        set_up, conversion = repro_conversion.conversion(failure, settings, backend, runner)
     if has_quantizer:
-        own = repro_conversion.quantizer(failure.case, settings, backend)
-        set_up = [*own, *(line for line in set_up if line not in own)]
-    lines = _body(failure, [x.replace("inputs[0]", "example") for x in conversion], has_quantizer)
-    calls = [at for at, line in enumerate(lines) if re.match(r"(\S.*\b)?model\(\*", line)]
-    if calls and any("torch.jit" in line for line in lines):
-        lines.insert(calls[0], _UNOPTIMIZED)
-    imports = [line for line in set_up if line.startswith(("import ", "from "))]
-    set_up = [line for line in set_up if line not in imports]
-    body = "\n".join([*set_up, *repro_model.without_temporaries(lines)])
-    supervisor = list(_supervisor(failure, settings))
-    if supervisor:
+        set_up = [*repro_conversion.quantizer(failure.case, settings, backend), *set_up]
+    body = "\n".join(_body(failure, conversion, has_quantizer, on_one_input=bool(runner)))
+    imports = [*imports_for(body), *[_compat.IMPORT_TREE_LEAVES, _ARRAYS] * ("arrays(" in body)]
+    how = "To use another Python there, give its command as the arguments." * bool(runner)
+    telemetry = [_NO_TELEMETRY] * (failure.needs_converter or has_quantizer)
+    return _script(
+        _claim(entry, "torch", how), [*telemetry, *imports, *set_up], body, failure, settings
+    )
+
+
+def write_for_runtime(
+    entry: Entry,
+    failure: Failure,
+    settings: Settings,
+    backend: Backend,
+    runner: Runner | None,
+    shipment: Shipment,
+) -> str | None:
+    """Write the script that holds the converted file, if the failure can be shown in that way."""
+    if not (parts := repro_runtime.lines(shipment, failure.verdict, runner)):
+        return None
+    set_up = [_NO_TELEMETRY, "import numpy as np", repro_conversion.run_half_text(backend)]
+    if entry.machine:
+        set_up.insert(0, f"assert platform.machine() == {entry.machine!r}, 'It needs that CPU.'")
+    how = f"Run it there: {runner.command} - < repro.py" if runner else ""
+    body = "\n".join([*parts[0], _UNDER_TEST, *parts[1]])
+    return _script(_claim(entry, "", how), set_up, body, failure, settings)
+
+
+def _script(claim: str, set_up: list[str], body: str, failure: Failure, settings: Settings) -> str:
+    if supervisor := list(_supervisor(failure, settings)):
         released = ["del run", "gc.collect()"] * (failure.verdict.stage == RELEASE)
         body = "\n".join([body, *released, f"sys.exit({_FIXED})"])
-    standard = [x for x in _STANDARD if re.search(rf"(?<![\w.]){x.partition('.')[0]}\.", body)]
-    if re.search(r"nn\.(Param|Lin|Conv|\w+Norm)", body):  # a check runs without gradients
-        body = body.replace("Model().eval()", "Model().eval().requires_grad_(False)")
-    imports += [*imports_for(body), *[_compat.IMPORT_TREE_LEAVES] * ("arrays(" in body)]
-    imports = [line for line in imports if line.removeprefix("import ") not in ("os", "sys", "io")]
-    broken = _BROKEN if supervisor else 2
-    head = [
-        _claim(entry),
-        f"import {', '.join(sorted(['os', 'sys', *standard]))}",
-        *supervisor,
-        *[_NO_TELEMETRY] * (failure.needs_converter or has_quantizer),
-        f"sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit({broken}))",
-        *_grouped(imports),
-        *[_ARRAYS] * ("arrays(" in body),
-    ]
-    return "\n".join([*head, body, ""])
+    hook = f"(sys.__excepthook__(*error), os._exit({_BROKEN if supervisor else 2}))"
+    lines = [*supervisor, f"sys.excepthook = lambda *error: {hook}", *dict.fromkeys(set_up), body]
+    text = "\n".join(line for line in "\n".join(lines).splitlines() if line)
+    standard = [x for x in _STANDARD if re.search(rf"(?<![\w.]){x.partition('.')[0]}\.", text)]
+    return f"{claim}\nimport {', '.join(sorted(['os', 'sys', *standard]))}\n{text}\n"
 
 
-def _grouped(imports: list[str]) -> list[str]:
-    """One line for the plain imports, and one for each module that names come from."""
-    groups: dict[str, dict[str, None]] = {"import ": {}}
-    text = "\n".join(imports).replace("from torch import nn", "import torch.nn as nn")
-    for line in text.splitlines():
-        start, name = re.findall(r"^((?:from \S+ )?import |)(.*)", line)[0]
-        groups.setdefault(start or line, {})[name * bool(start)] = None
-    return [start + ", ".join(names) for start, names in groups.items() if names]
-
-
-def _claim(entry: Entry) -> str:
-    packages = dict.fromkeys(["torch", *entry.versions])
-    versions = [f"{name} {version}" for name in packages if (version := environment.version(name))]
-    slips = [note for note in entry.notes if note.startswith("The result is")]
-    claim = " ".join([f"{entry.component}: {entry.title}.", *slips])
-    claim = " ".join(markup.visible(claim).split()).replace("\\", "\\\\").replace('"', "'")
+def _claim(entry: Entry, package: str, how: str) -> str:
+    own = {package: [environment.version(package) or ""]} if package else {}
+    versions = [f"{name} {' and '.join(seen)}" for name, seen in {**own, **entry.seen_on}.items()]
+    notes = [note for note in entry.notes if note.startswith(("The result is", "It shows"))]
     statuses = "Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."
-    return f'"""{claim}\nSeen on {", ".join(versions)}. {statuses}"""'
+    seen = f"Seen on {', '.join(versions)}. " * bool(versions)
+    lines = [" ".join([f"{entry.component}: {entry.title}.", *notes]), seen + statuses, how]
+    text = "\n".join(" ".join(markup.visible(line).split()) for line in lines if line)
+    return '"""{}"""'.format(text.replace("\\", "\\\\").replace('"', '\\"'))
 
 
-def _body(failure: Failure, conversion: list[str], has_quantizer: bool) -> list[str]:
+def _body(
+    failure: Failure, conversion: list[str], has_quantizer: bool, on_one_input: bool
+) -> list[str]:
     case, verdict = failure.case, failure.verdict
     is_pytorchs_run = verdict.name == "reference-bug" and verdict.stage == "reference"
     if is_pytorchs_run and (plain := repro_model.unwrapped(case)):
@@ -99,12 +109,14 @@ def _body(failure: Failure, conversion: list[str], has_quantizer: bool) -> list[
     set_up, quantizing, roundtrips = repro_model.model_text(case, has_quantizer)
     if verdict.stage == "quantize":
         return [*set_up, _UNDER_TEST, *quantizing]
-    many = case.graph.sample_count > 1 or case.graph.batch
+    many = case.graph.sample_count > 1 and not on_one_input  # A runner starts anew for each call.
+    if any("torch.jit" in line for line in (*set_up, *roundtrips)):
+        quantizing.append(_UNOPTIMIZED)
 
     def on_inputs(call: str) -> str:
         """A failure may need the calls before its own."""
         on_each = f"[{call.format('args')} for args in inputs][{verdict.sample}]"
-        return on_each if many else call.format("example")
+        return on_each if many else call.format(f"inputs[{verdict.sample}]")
 
     lines, call = [*set_up, *quantizing], on_inputs("model(*{})")
     if is_pytorchs_run:
@@ -115,7 +127,7 @@ def _body(failure: Failure, conversion: list[str], has_quantizer: bool) -> list[
         same = f"torch.testing.assert_close({call}, before, rtol=0, atol=0, equal_nan=True)"
         return [*lines, f"before = {call}", _UNDER_TEST, *roundtrips, same]
     lines += [*roundtrips, _UNDER_TEST, *conversion]
-    if not any(re.match(r"run = |def run\(", line) for line in conversion):
+    if not (conversion and conversion[-1].startswith("run = ")):
         return lines
     items, flow = case.graph.inputs, FLOWS[case.flow]
     is_flat = not any(
@@ -172,12 +184,11 @@ def _supervisor(failure: Failure, settings: Settings) -> Iterator[str]:
     # After a kernel's error, a runtime may abort as it frees the GPU's memory.
     on_gpu = verdict.stage == "run" and not is_cpu(settings.target)
     if on_gpu or re.match(rf"SIG|exit |SystemExit|memory$|{TIMEOUT}$", symptom):
-        timeout = round(settings.timeout + _START_UP_SECONDS * (1 if symptom != TIMEOUT else 1 / 3))
-        yield "if sys.argv[-1] != '--child':"
-        yield "    import subprocess"
-        command = "[sys.executable, *sys.argv, '--child']"
-        yield f"    child = subprocess.run({command}, timeout={timeout})"
-        yield f"    sys.exit({{{_FIXED}: 0, {_BROKEN}: 2}}.get(child.returncode, 1))"
+        timeout = round(settings.timeout + START_UP_SECONDS * (1 if symptom != TIMEOUT else 1 / 3))
+        yield "if child := os.fork():"
+        status = "os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])"
+        yield f"    sys.exit({{{_FIXED}: 0, {_BROKEN}: 2}}.get({status}, 1))"
+        yield f"signal.alarm({timeout})"
     if symptom == "memory":
         yield "import resource"
         yield f"resource.setrlimit(resource.RLIMIT_DATA, ({settings.memory} << 20,) * 2)"

@@ -13,7 +13,9 @@ from quantfuzz.generators.site import Site
 from quantfuzz.generators.styles import Style
 
 
-def comparison(verdict: Verdict, right: str | None, values: Any) -> list[str]:
+def comparison(
+    verdict: Verdict, right: str | None, values: Any, library: str = "torch"
+) -> list[str]:
     """`right` is the source of these values. Without it, the envelope is written out."""
     low, high = verdict.bounds
     with np.errstate(invalid="ignore"):
@@ -27,12 +29,15 @@ def comparison(verdict: Verdict, right: str | None, values: Any) -> list[str]:
             worst = tuple(map(int, np.unravel_index(plainest, error.shape)))
             for index, atol in (("", slack.max()), (str(list(worst)), slack[worst])):
                 if error[worst] > 1.01 * atol:
-                    call = f"assert_close(got{index}, right{index}, rtol=0, atol={atol:.3g})"
-                    return [f"right = {right}", f"torch.testing.{call}"]
+                    call = "assert_close" if library == "torch" else "assert_allclose"
+                    call += f"(got{index}, right{index}, rtol=0, atol={atol:.3g})"
+                    return [f"right = {right}", f"{library}.testing.{call}"]
         ends = np.nextafter(low.astype("f"), -np.inf), np.nextafter(high.astype("f"), np.inf)
     return [
-        "low, high = {}, {}  # all that rounding allows".format(*map(literal, ends)),
-        "assert ((low <= got) & (got <= high) | low.isnan()).all(), (got, low, high)",
+        "low, high = {}, {}  # all that rounding allows".format(
+            *(literal(x, library) for x in ends)
+        ),
+        "assert ((low <= got) & (got <= high) | (low != low)).all(), (got, low, high)",
     ]
 
 

@@ -2,22 +2,21 @@
 
 import os
 from pathlib import Path
-from types import SimpleNamespace
 
 from quantfuzz import _compat
 from quantfuzz.backends import built_in
-from quantfuzz.backends._unfolding import with_float_ends, with_float_weights
 from quantfuzz.checking.drawing import options_of, target_of
-from quantfuzz.core.backend import Backend, BuiltIn
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.halves import printed, source_of
+from quantfuzz.core.job import Runner
 from quantfuzz.core.settings import Settings
-from quantfuzz.core.targets import EMULATED, kind_of
-from quantfuzz.core.verdict import ONNX_EXPORT, WIDE_OPSET, WIDE_TYPES
-from quantfuzz.findings.converter_text import ConverterText
+from quantfuzz.core.verdict import ONNX_EXPORT
 from quantfuzz.findings.failure import Failure
-from quantfuzz.findings.traits import Features
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.recipes import OWN_QUANTIZER, export_call, trace_call
+from quantfuzz.runners.by_hand import on_runner
+from quantfuzz.runners.connection import words_of
 
 Lines = tuple[list[str], list[str]]  # the set-up, whose failure is no bug, and the conversion
 
@@ -28,71 +27,77 @@ _WITHOUT_US = """if not importlib.util.find_spec('quantfuzz'):  # a converter ne
     sys.modules['quantfuzz'] = types.SimpleNamespace(**names)"""
 
 
-def conversion(failure: Failure, settings: Settings, backend: Backend) -> Lines:
-    """If they bind `run`, that is the converted model."""
-    case, verdict = failure.case, failure.verdict
+def conversion(
+    failure: Failure, settings: Settings, backend: Backend, runner: Runner | None
+) -> Lines:
+    """If the last line binds `run`, that is the converted model."""
+    case, verdict, transcript = failure.case, failure.verdict, failure.verdict.transcript
     if verdict.blames_exporter:  # no converter is needed to show that
         return _of_the_exporter(failure)
-    on_cuda = kind_of(settings.target) == "cuda"
-    if not isinstance(backend, BuiltIn):
-        set_up = [*(_cuda(settings.target) if on_cuda else []), *loading(settings.converter)]
-        return set_up, _users_own(failure, settings, backend)
-    forms = {
-        "job.model": "model",
-        "job.example_inputs": "example",
-        "job.example_kwargs": "{}",
-        "job.exported_program()": _program(case),
-        "job.path('onnx')": "path",
-        "job.workdir": "pathlib.Path(tempfile.mkdtemp())",
-    }
-    options = options_of(backend, case, settings)
-    if _has_plain_ends(case) and options.get("layout") != "channels_last":
-        forms[with_float_ends.__name__] = "(unfolded, example), lambda run: run"
-        if not _holds_codes(case):
-            forms[with_float_weights.__name__] = "model"
-    specs = [SimpleNamespace(batch_range=case.graph.batch)]
-    facts = SimpleNamespace(options=options, target=settings.target, input_specs=specs)
-    text = ConverterText(facts, forms, verdict.stage)
-    lines = text.lines(built_in()[backend.name].convert)
-    export = [_onnx_export(case, f"path := {_TEMPORARY}")] * backend.reads_onnx_under(options)
-    runs = (on_cuda and backend.runs_in(verdict.stage)) or settings.target == EMULATED
-    return [*text.imports, *(_cuda(settings.target) if runs else [])], [*export, *lines]
+    options, is_ours = options_of(backend, case, settings), backend.name in built_in()
+    runs = not (runner or (is_ours and verdict.stage in backend.targets.build_stages))
+    set_up = backend.targets.set_up(settings.target, options, runs)
+    if is_ours:
+        forms = {
+            "example": "example = inputs[0]",
+            "program": f"program = {_program(case)}",
+            "onnx_file": _onnx_export(failure, f"onnx_file := {_TEMPORARY}"),
+            "folder": "folder = tempfile.mkdtemp()",
+        }
+        given = (forms.get(name, "") for name in dict.fromkeys(transcript.given))
+        set_up, lines = [*set_up, *transcript.set_up], [*filter(None, given), *transcript.lines]
+    else:
+        set_up += loading(settings.converter)
+        lines = _users_own(failure, settings, backend, runner)
+    if transcript.load_options is None or not (is_ours or backend.runtime):
+        return set_up, lines
+    assert backend.runtime is not None
+    file = "converted" if is_ours else "str(converted)"
+    load = f"load({file}, {dict(transcript.load_options)!r})"
+    if runner:
+        set_up += _connecting(runner, backend.runtime, backend.targets.needs(settings.target))
+        load = f"on_runner(runner, run_half, {file}, {dict(transcript.load_options)!r})"
+    else:
+        set_up.append(run_half_text(backend))
+    if not transcript.adapters:
+        return set_up, [*lines, f"run = {load}"]
+    call = "loaded(*fed(xs))" if "fed" in transcript.adapters else "loaded(*xs)"
+    call = f"restored(xs, {call})" if "restored" in transcript.adapters else call
+    return set_up, [*lines, f"loaded = {load}", f"run = lambda *xs: {call}"]
 
 
-def _has_plain_ends(case: Case) -> bool:
-    """Whether adapting them would leave the model as it is, so that 60 lines can be left out."""
-    graph, flow = case.graph, FLOWS[case.flow]
-    kinds = "codes_input", "returns_codes", "list_input", "list_output", "dict_output"
-    is_plain = Features.of(case).traits.isdisjoint({*kinds, "channels_last"})
-    read = {name for node in graph.nodes for name in node.inputs}
-    floats = {name for name in graph.outputs if flow.calibrates or not graph.quantization(name)}
-    return is_plain and not (case.roundtrips or floats & read)
+def run_half_text(backend: Backend) -> str:
+    """These lines bind `load`. A user's module gets a scope of its own, as it may hold anything."""
+    assert backend.runtime is not None
+    if backend.name in built_in():
+        return printed(backend.runtime)
+    text = _quoted(printed(backend.runtime))
+    return f"exec({text}, run_half := {{'__name__': 'runtime'}})\nload = run_half['load']"
 
 
-def _holds_codes(case: Case) -> bool:
-    in_constants = any(item.quantization for item in case.graph.constants)
-    in_weights = any(node.weight_quantization for node in case.graph.nodes)
-    return case.flow != "decomposed" or in_constants or in_weights
+def _quoted(text: str) -> str:
+    return "(\n{}\n)".format("\n".join(f"    {line!r}" for line in text.splitlines(keepends=True)))
+
+
+def _connecting(runner: Runner, runtime: Path, needs: dict[str, str]) -> list[str]:
+    return [
+        *source_of(on_runner),
+        f"runner = ['env', *(sys.argv[1:] or {words_of(runner.command)!r})]",
+        f"run_half = {_quoted(runtime.read_text('utf-8-sig'))}",
+        "probe = f\"exec({run_half!r}, half := dict(__name__=str())); half.get('facts', str)\"",
+        f"subprocess.run([*runner, '-'], input=probe + {f'({needs!r})'!r}, text=True, check=True)",
+    ]
 
 
 def quantizer(case: Case, settings: Settings, backend: Backend) -> list[str]:
     """They bind the function that makes the converter's own."""
-    if not (isinstance(backend, BuiltIn) and backend.own_quantizer):
+    if not (own := built_in().get(backend.name)):
         declared = "convert.quantfuzz_declared['quantizer']"
         return [*loading(settings.converter), f"{OWN_QUANTIZER} = {declared}"]
-    text = ConverterText(SimpleNamespace(options=options_of(backend, case, settings)), {}, "")
-    lines = text.lines(backend.own_quantizer, "its_quantizer")
-    return [*text.imports, *lines, f"{OWN_QUANTIZER} = lambda: its_quantizer"]
-
-
-def _cuda(target: str) -> list[str]:
-    """As the harness sets TVM up."""
-    if target == EMULATED:
-        return ["import quantfuzz", "quantfuzz.emulate_cuda()  # Leave this out on a real card."]
-    from quantfuzz.backends._tvm.gpu import set_up_cuda
-
-    lines = (text := ConverterText(SimpleNamespace(target=target), {}, "")).lines(set_up_cuda)
-    return [*text.imports, *lines]
+    make = own.quantizer_under(options_of(backend, case, settings))
+    assert make is not None
+    call = f"{make.func.__name__}({', '.join(map(repr, make.args))})"
+    return [*source_of(make.func), f"{OWN_QUANTIZER} = lambda: {call}"]
 
 
 def loading(reference: str) -> list[str]:
@@ -117,8 +122,8 @@ def loading(reference: str) -> list[str]:
 def _of_the_exporter(failure: Failure) -> Lines:
     verdict = failure.verdict
     if verdict.stage == ONNX_EXPORT:
-        return [], [_onnx_export(failure.case, _TEMPORARY)]
-    export = _onnx_export(failure.case, f"path := {_TEMPORARY}")
+        return [], [_onnx_export(failure, _TEMPORARY)]
+    export = _onnx_export(failure, f"path := {_TEMPORARY}")
     if "onnx.checker" in verdict.explanation:
         return ["import onnx"], [export, "onnx.checker.check_model(path, full_check=True)"]
     runtime, module = "ReferenceEvaluator", "onnx.reference"
@@ -134,22 +139,25 @@ def _program(case: Case) -> str:
     return program + ".run_decompositions({})" * FLOWS[case.flow].quantizes_layers
 
 
-def _onnx_export(case: Case, file: str) -> str:
-    names = f"input_names={[f'input{index}' for index in range(len(case.graph.inputs))]}"
+def _onnx_export(failure: Failure, file: str) -> str:
+    case, opset = failure.case, failure.verdict.transcript.onnx_opset
+    keywords = f"input_names={[f'input{index}' for index in range(len(case.graph.inputs))]}"
+    keywords += f", opset_version={opset}" * bool(opset)
     if not FLOWS[case.flow].is_native:
-        opset = f", opset_version={WIDE_OPSET}" * bool(case.schemes & WIDE_TYPES)
-        return f"torch.onnx.export({_program(case)}, (), {file}, {names}{opset})"
+        return f"torch.onnx.export({_program(case)}, (), {file}, {keywords})"
     axes = ", dynamic_axes={'input0': {0: 'batch'}}" * bool(case.graph.batch)
-    return f"torch.onnx.export(model, example, {file}, {names}{axes}, dynamo=False)"
+    return f"torch.onnx.export(model, inputs[0], {file}, {keywords}{axes}, dynamo=False)"
 
 
-def _users_own(failure: Failure, settings: Settings, backend: Backend) -> list[str]:
+def _users_own(
+    failure: Failure, settings: Settings, backend: Backend, runner: Runner | None
+) -> list[str]:
     case, read = failure.case, failure.verdict.read
     script = f"model if isinstance(model, torch.jit.ScriptModule) else {trace_call()}"
     writers = {
         "torchscript": f"{_compat.jit_name('save')}({script}, str(file))",
         "pt2": "torch.export.save(job.exported_program(), file)",
-        "onnx": _onnx_export(case, "str(file)"),
+        "onnx": _onnx_export(failure, "str(file)"),
     }
     writers = {key: line for key, line in writers.items() if key in read or failure.verdict.died}
     path = [
@@ -164,12 +172,12 @@ def _users_own(failure: Failure, settings: Settings, backend: Backend) -> list[s
         f" batch_range={case.graph.batch},",
         "    scale=x.q_scale() if x.is_quantized else None,"
         " zero_point=x.q_zero_point() if x.is_quantized else None)",
-        "    for x, a in zip(tree_leaves(example), arrays(example)))",
-        "job = types.SimpleNamespace(model=model, example_inputs=example, input_specs=specs,",
-        f"    target={target_of(backend, settings)!r},"
-        f" options={options_of(backend, case, settings)!r},",
+        "    for x, a in zip(tree_leaves(inputs[0]), arrays(inputs[0])))",
+        "job = types.SimpleNamespace(model=model, example_inputs=inputs[0], input_specs=specs,",
+        f"    target={target_of(settings)!r}, options={options_of(backend, case, settings)!r},",
         "    workdir=pathlib.Path(tempfile.mkdtemp()), stage=contextlib.nullcontext,",
+        f"    runner={runner and f'types.SimpleNamespace(**{vars(runner)!r})'},",
         "    example_kwargs={}, fell_back=print,"
         f" exported_program=lambda: {_program(case)}{', path=path' * bool(writers)})",
-        "run = convert(job)",
+        f"{'converted' if backend.runtime else 'run'} = convert(job)",
     ]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import Field, StrictInt, StrictStr, model_validator
 
 from quantfuzz.core.markup import clipped
-from quantfuzz.core.verdict import MOST_CHANGE, Verdict, are_about_equal
+from quantfuzz.core.verdict import EMULATED_LABEL, MOST_CHANGE, Verdict, are_about_equal
 from quantfuzz.generators import evaluate, jsonfile
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.case import Case
@@ -92,14 +92,14 @@ class StoredVerdict(Frozen):
 
 def message_of(explanation: str) -> str | None:
     """Of an exception, unless it is a status code, which says nothing."""
-    message, is_raised, _ = explanation.partition("\nraised in ")
+    message, is_raised, _ = explanation.removeprefix(EMULATED_LABEL).partition("\nraised in ")
     is_code = re.search(r"error:? 0x", message.partition("\n")[0])
     return message.strip() if is_raised and not is_code else None
 
 
 def _gist(explanation: str) -> list[str]:
     """The words of an exception's message. Of wrong outputs, the last line says what they are."""
-    lines = explanation.splitlines() or [""]
+    lines = explanation.removeprefix(EMULATED_LABEL).splitlines() or [""]
     line = lines[-1] if lines[0].startswith("output") else lines[0].partition(": ")[2]
     return re.findall(r"[A-Za-z_]+", line)
 

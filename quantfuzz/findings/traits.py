@@ -76,7 +76,7 @@ class Features:
         suspects = list(graph.nodes)
         tensors = [*(x.name for x in graph.sources), *(n for x in suspects for n in x.outputs)]
         if verdict and verdict.output is not None and verdict.output < len(graph.outputs):
-            suspects = graph.nodes_behind(verdict.output)
+            suspects = graph.nodes_to_blame(verdict.output)
             hidden = {name for node in suspects for name in node.inputs} - set(graph.outputs)
             tensors = [graph.outputs[verdict.output], *hidden]
         assumed = OF_OBSERVERS if flow.calibrates else frozenset()

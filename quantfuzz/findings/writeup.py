@@ -1,6 +1,7 @@
 """Writes report.md, ready to paste into a bug tracker."""
 
 import re
+from collections.abc import Sequence
 
 from quantfuzz.core import environment
 from quantfuzz.core.markup import block, inline
@@ -18,7 +19,7 @@ _EXPECTED = {
 }
 
 
-def write(entry: Entry, verdict: Verdict, script: str) -> str:
+def write(entry: Entry, verdict: Verdict, script: str, runners: Sequence[str] = ()) -> str:
     versions = environment.versions()
     if entry.converter_version and entry.converter:
         versions[entry.converter] = entry.converter_version
@@ -34,7 +35,7 @@ def write(entry: Entry, verdict: Verdict, script: str) -> str:
         "## Reproducer",
         block(script, "python") if fits else "Run the attached `repro.py`.",
         "## Environment",
-        block("\n".join(machine)),
+        block("\n".join([*machine, *runners])),
     ]
     return "\n\n".join(parts) + "\n"
 

@@ -73,7 +73,7 @@ def show(outcome: Examined) -> None:
 
 
 def compare(outcomes: Mapping[str, Examined]) -> None:
-    """One column for each converter. A layer's name comes last, so that none is ever cut."""
+    """One column for each converter or runner. A layer's name, which may be long, is last."""
     verdicts = [{row.name: row.verdict for row in x.rows} for x in outcomes.values()]
     layers = dict.fromkeys(name for column in verdicts for name in column)
     rows = [[*outcomes, "layer"]]
@@ -81,10 +81,7 @@ def compare(outcomes: Mapping[str, Examined]) -> None:
         [*(x.get(name, UNCHECKED) for x in verdicts), " ".join(name.split())] for name in layers
     ]
     rows.append([*(x.verdict.name for x in outcomes.values()), "the whole model"])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows if outcomes else ():
-        style = next((_STYLES[cell] for cell in row[:-1] if cell in _STYLES), "")
-        terminal.say("  ".join(map(str.ljust, row, widths)).rstrip(), style)
+    terminal.table(rows if outcomes else [], _STYLES)
 
 
 def _wrapped(line: str, indent: str = "") -> str:

@@ -43,12 +43,15 @@ def settle(
     known: KnownBugs,
     arguments: list[str],
     attempt: Attempt = isolated.check,
+    runners: tuple[str, ...] = (),
 ) -> list[tuple[Settled, Hits]]:
     """Reduce a failure of the model to a known bug or a new finding.
 
     `arguments` are the flags that repeat the check, for a finding that has no case. A known
-    crash of the whole model hides every other layer, so those are then checked alone.
+    crash of the whole model hides every other layer, so those are then checked alone. `runners` has
+    the one on which the model failed.
     """
+    known = known.on(runners[0]) if runners else known
     results, seen = [_settled(suspect, rows, known, arguments, attempt)], set[int]()
     for at, cut in suspect.cuts() if suspect.layer is None and results[0][0].bug else ():
         if at in seen or not results[-1][0].bug:  # the cuts that follow have several layers
@@ -68,7 +71,7 @@ def _settled(
 ) -> tuple[Settled, Hits]:
     settings, verdict, layer = known.settings, suspect.verdict, suspect.layer
     experiments = Experiments(settings, known.backend, verdict.name in OF_THE_CONVERTER, attempt)
-    hit = Hits(verdict=verdict.name, stage=verdict.stage)
+    hit = Hits(verdict=verdict.name, stage=verdict.stage, runners=list(settings.runners))
     reason = "no single layer is known to fail" if layer is None else ""
     for at, cut in suspect.cuts():
         if isinstance(cut, str):

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core.backend import Backend
 from quantfuzz.core.errors import SetupError
+from quantfuzz.core.job import Runner
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import TIMEOUT, Stage, Stages
 from quantfuzz.core.verdict import OF_THE_CONVERTER
@@ -52,6 +53,7 @@ _state: _State
 def load(settings: Settings, progress: Path) -> None:
     global _state
     backend = isolated.profile(settings)
+    isolated.runners(settings)  # One that cannot serve is refused before the model is loaded.
     import torch
 
     from quantfuzz.models import examination, opening  # noqa: F401  Sandboxes inherit them.
@@ -61,11 +63,16 @@ def load(settings: Settings, progress: Path) -> None:
     torch.set_num_threads(1)  # whatever a factory chose: thread pools do not survive a fork
 
 
-def examine() -> Examined:
+def runners() -> list[Runner]:
+    return isolated.runners(_state.settings)
+
+
+def examine(runner: str | None) -> Examined:
     import torch
 
     from quantfuzz.models import examination
 
+    _state.settings = replace(_state.settings, runners=(runner,) if runner else ())
     _state.result = result = examination.examine(_state.subject, _survey, _step)
     rows, engine = result.rows(), torch.backends.quantized.engine
     suspects = [
@@ -78,7 +85,8 @@ def examine() -> Examined:
 def settle(number: int, known: KnownBugs, arguments: list[str]) -> list[tuple[Settled, Hits]]:
     assert _state.result is not None
     jsonfile.write_text(_state.progress, "reducing a failure")
-    return findings.settle(_state.result.suspects[number], _state.result.rows(), known, arguments)
+    suspect, rows = _state.result.suspects[number], _state.result.rows()
+    return findings.settle(suspect, rows, known, arguments, runners=_state.settings.runners)
 
 
 def _survey(bench: "Bench") -> "Survey":

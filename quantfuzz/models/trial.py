@@ -12,8 +12,8 @@ import numpy as np
 
 from quantfuzz.checking.check import Check
 from quantfuzz.checking.drawing import options_of
-from quantfuzz.core.backend import Backend, BuiltIn
-from quantfuzz.core.job import CONSTANTS_FILE, Job
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.job import Job
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import Stages
 from quantfuzz.core.verdict import Verdict
@@ -94,7 +94,7 @@ def drifts_of(survey: Survey, half_arithmetic: bool, bench: Bench) -> dict[int, 
 
 def _tolerance(bench: Bench) -> Tolerance:
     options = options_of(bench.backend, None, bench.settings)
-    return bench.backend.tolerance(bench.settings.tolerance, options)
+    return bench.backend.tolerance(bench.settings, options)
 
 
 class _Attempt:
@@ -103,8 +103,7 @@ class _Attempt:
         self._tolerance = _tolerance(bench)
         self._check = Check(bench.backend, bench.settings, bench.stages)
         self._inputs, backend = bench.subject.samples, bench.backend
-        as_codes = isinstance(backend, BuiltIn) and not backend.reads_onnx  # which compiles faster
-        self._model = survey.returning(kept, bench.subject, as_codes)
+        self._model = survey.returning(kept, bench.subject, backend.returns_codes)
         own = {at: x.output for at, x in enumerate(survey.layers) if x.output is not None}
         places = own | {at: place for place, at in enumerate(kept, len(own))}
         self.places, self._own = dict(sorted(places.items())), len(own)
@@ -135,10 +134,10 @@ class _Attempt:
 
     def _convert_and_judge(self, known: Trial | None, workdir: Path) -> Verdict:
         self._bench.say("converting")
-        results = self._results(self._check.converted(job := self._job(workdir)))
+        results = self._results(self._check.converted(self._job(workdir)))
         if not self._kept:
             counts = {layer.name: layer.weights for layer in self._survey.layers if layer.weights}
-            self._remarks += filter(None, [widening.remark(counts, job.workdir)])
+            self._remarks += filter(None, [widening.remark(counts, self._check.conversion.host)])
         if known:
             results = iter(list(results))
             if _digest(self._outputs) == _digest(known.outputs):
@@ -158,10 +157,8 @@ class _Attempt:
         batch = sizes.batch_range(program, example) if program and backend.dynamic_batch else None
         self.is_dynamic = batch is not None
         job = self._check.job(self._model, example, workdir, self._survey.is_native, program, batch)
-        if isinstance(backend, BuiltIn):
-            of_onnx = backend.onnx_options if self._survey.export else {}
-            job.options = {**job.options, **of_onnx, "constants": str(job.workdir / CONSTANTS_FILE)}
         if self._survey.export:
+            job.options = {**job.options, **(backend.onnx_options or {})}
             self._survey.export.save(self._kept, job.workdir / "model.onnx")
         return job
 

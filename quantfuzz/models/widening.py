@@ -1,22 +1,24 @@
 """Notices weights that the model holds quantized, and the converted model holds as floats."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
-from quantfuzz.checking.host import FILES
+from quantfuzz.checking.host import JobHost
 from quantfuzz.core import text
-from quantfuzz.core.job import CONSTANTS_FILE
 
 _FEWEST_ELEMENTS = 256  # a smaller constant could be a bias or a table of the same size
 
 
-def remark(weights: Mapping[str, int], workdir: Path) -> str | None:
+def remark(weights: Mapping[str, int], host: JobHost) -> str | None:
     """`weights` are each layer's count of them. Constants are told apart by their counts too."""
-    for where, constants in (("the ONNX file", _of_onnx), ("the converted module", _of_module)):
+    for where, constants in (
+        ("the ONNX file", partial(_of_onnx, host.onnx_file)),
+        ("the converted module", host.notes.constants),
+    ):
         narrow, wide = Counter[int](), Counter[int]()
-        for dtype, size in constants(workdir):
+        for dtype, size in constants():
             (wide if dtype in ("float32", "float16", "bfloat16") else narrow)[size] += 1
         widened = []
         for name, size in weights.items():
@@ -31,8 +33,8 @@ def remark(weights: Mapping[str, int], workdir: Path) -> str | None:
     return None
 
 
-def _of_onnx(workdir: Path) -> Iterator[tuple[str, int]]:
-    if (file := workdir / FILES["onnx"]).exists():
+def _of_onnx(file: Path | None) -> Iterator[tuple[str, int]]:
+    if file:
         import numpy as np
         import onnx
 
@@ -41,8 +43,3 @@ def _of_onnx(workdir: Path) -> Iterator[tuple[str, int]]:
         for tensor in (*graph.initializer, *inline):
             dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
             yield dtype.name, int(np.prod(tensor.dims))
-
-
-def _of_module(workdir: Path) -> list[tuple[str, int]]:
-    file = workdir / CONSTANTS_FILE
-    return json.loads(file.read_text()) if file.exists() else []

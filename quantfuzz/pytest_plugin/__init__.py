@@ -19,6 +19,7 @@ OPTIONS = {
     "converter": ("C", "a built-in name, module:function or file.py:function"),
     "option": ("K=V", "an option for the converter; repeatable"),
     "target": ("T", "cpu (default), cuda or a TVM target string"),
+    "runner": ("COMMAND", "run converted files in the Python that this starts; repeatable"),
     "time": ("TIME", "how long each worker fuzzes, such as 60s (default) or 10m"),
     "cases": ("N", "or how many cases each worker checks"),
     "seed": ("S", "default: a fresh one"),

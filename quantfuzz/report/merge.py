@@ -66,6 +66,7 @@ class MergedFinding:
         words = ["quantfuzz", "replay", "./" * path.startswith("-") + path]
         words += ["--converter", converter]
         words += ["--target", self.target] * (self.target != "cpu")
+        words += [f"--runner={command}" for command in self.listed.runners]
         words += ["--tolerance", self.tolerance] * (self.tolerance != "default")
         return shlex.join(words)
 

@@ -41,6 +41,7 @@ class Listed(_Stored):
     hits: Count = 1
     path: str | None = None
     notes: tuple[str, ...] = ()
+    runners: tuple[str, ...] = ()
     layer: str | None = None
     first_seconds: Seconds | None = None
     first_cpu_seconds: Seconds = 0
@@ -71,6 +72,13 @@ class Avoided(_Stored):
     component: str = ""
     title: str = ""
     cases: Count = 0
+
+
+class UsedRunner(_Stored):
+    command: str = ""
+    machine: str = ""
+    emulated: bool = False
+    versions: Mapping[str, str] = {}
 
 
 class Summary(_Stored):
@@ -105,6 +113,7 @@ class Summary(_Stored):
     notes: tuple[str, ...] = ()
     versions: Mapping[str, str] = {}
     cpu: str = ""
+    runners: tuple[UsedRunner, ...] = ()
 
 
 class Setup(NamedTuple):

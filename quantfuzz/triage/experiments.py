@@ -32,7 +32,8 @@ class Experiments:
     @property
     def variants(self) -> dict[str, Sequence[str]]:
         """The values of the options that can be changed one by one."""
-        return {k: x for k, x in self.backend.options.items() if k not in self.backend.build_keys}
+        options = self.backend.drawn_options(self.settings.target)
+        return {key: x for key, x in options.items() if key not in self.backend.builds.keys}
 
     def take_on(self, failure: Failure) -> Failure:
         """Prepare for the variants of this failure, and give it with its options written out.
@@ -43,12 +44,12 @@ class Experiments:
         backend, settings, case = self.backend, self.settings, failure.case
         if not self.converts:
             return (
-                replace(failure, case=case.replace(options={})) if backend.build_keys else failure
+                replace(failure, case=case.replace(options={})) if backend.builds.keys else failure
             )
-        own = {*backend.options, *backend.build_keys, *case.options}
+        own = {*backend.drawn_options(settings.target), *backend.builds.keys, *case.options}
         stored = {k: x for k, x in drawing.options_of(backend, case, settings).items() if k in own}
-        case = case.replace(options=backend.completed(stored))
-        others = {k: x for k, x in settings.options.items() if k not in backend.build_keys}
+        case = case.replace(options=backend.builds.completed(stored))
+        others = {k: x for k, x in settings.options.items() if k not in backend.builds.keys}
         self.settings = replace(settings, options=others)
         if not self._is_taken(case):
             flows = backend.flows and (*backend.flows, *FLOWS[case.flow].kin)

@@ -2,11 +2,11 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from quantfuzz.checking.drawing import options_of
-from quantfuzz.core.backend import Build, BuiltIn, Options
+from quantfuzz.core.builds import Build
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import TIMEOUT
 from quantfuzz.core.targets import CPU, EMULATED, kind_of
@@ -19,7 +19,8 @@ from quantfuzz.findings.stored_verdict import message_of
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.domain import why_no_engine
 from quantfuzz.generators.flows import ENGINES, FLOWS
-from quantfuzz.triage import edits
+from quantfuzz.runners.sighting import Sighting
+from quantfuzz.triage import delivery, edits, isolated, runners
 from quantfuzz.triage.diagnosis import diagnosis
 from quantfuzz.triage.experiments import Experiments
 from quantfuzz.triage.known import Known, KnownBugs
@@ -52,7 +53,15 @@ class _BuildTrials:
 
 
 class Investigation:
-    def __init__(self, failure: Failure, experiments: Experiments, known: KnownBugs) -> None:
+    def __init__(
+        self,
+        failure: Failure,
+        experiments: Experiments,
+        known: KnownBugs,
+        everywhere: Sequence[str] = (),
+    ) -> None:
+        """The experiments are in one place. `everywhere` are all the runners of the run."""
+        self._everywhere = everywhere
         self._original = failure = experiments.take_on(failure)
         self._experiments, self._known = experiments, known
         self._settings, self._backend = experiments.settings, experiments.backend
@@ -69,8 +78,25 @@ class Investigation:
             return found
         notes = [found, *self._where(None), *self._original.notes]
         failure = self._reducer.failure
-        known = self._known.with_this_case(failure)
-        return known or Finding.unreduced(failure, notes, experiments.settings, self._backend)
+        if known := self._known.with_this_case(failure):
+            return known
+        finding = Finding.unreduced(
+            failure, notes, experiments.settings, self._backend, self._sighting()
+        )
+        return self._delivered(finding, ())
+
+    def _sighting(self) -> Sighting:
+        experiments, failure = self._experiments, self._reducer.failure
+        return runners.sighting(
+            failure, experiments.settings, self._everywhere, experiments.attempt
+        )
+
+    def _delivered(self, finding: Finding, needs: Sequence[str]) -> Finding:
+        if (
+            self._experiments.attempt is not isolated.check
+        ):  # There is then no sandbox to run it in.
+            return finding
+        return delivery.checked(finding, needs, self._experiments.settings, self._backend)
 
     def _reduce(self) -> Known | Finding | str:
         """A string says why the failure could not be reduced."""
@@ -110,7 +136,9 @@ class Investigation:
             return _UNFINISHED
         reducer.polish()
         guilty = (
-            self._backend.pinpoint(reducer.case.options, self._trials) if self._is_built else []
+            self._backend.builds.pinpoint(reducer.case.options, self._trials)
+            if self._is_built
+            else []
         )
         shown = reducer.shortest()
         self._change(timeout=self._settings.timeout)
@@ -119,17 +147,24 @@ class Investigation:
             reducer.case, reducer.verdict = self._original.case, self._original.verdict
             return "No smaller case is slow enough."
         matcher = self._matcher(failing).replace(flows=flows, engines=engines)
-        needs = [*failing, *reducer.case.roundtrips, *self._backend.build_keys[: bool(guilty)]]
+        needs = [*failing, *reducer.case.roundtrips, *self._backend.builds.keys[: bool(guilty)]]
         needs += [f"{key}={x}" for key, values in failing.items() for x in values]
         needs += [f"{key}={x}" for key, x in self._settings.options.items()]
         slip = diagnosis(reducer.failure)
         notes = [*filter(None, [slip]), *guilty, *_conditions(matcher, failing)]
         notes += [*self._where(reducer.case.options), *self._original.notes]
         finding = Finding.of(
-            reducer.failure, shown, matcher, needs, notes, experiments.settings, self._backend
+            reducer.failure,
+            shown,
+            matcher,
+            needs,
+            notes,
+            experiments.settings,
+            self._backend,
+            self._sighting(),
         )
         varies = again.got is not None and not reducer.verdict.is_predicted_by(again.got)
-        return replace(finding, entry=finding.entry.replace(varies=varies))
+        return self._delivered(replace(finding, entry=finding.entry.replace(varies=varies)), needs)
 
     @property
     def _is_built(self) -> bool:
@@ -140,7 +175,7 @@ class Investigation:
 
     def _simplify_build(self) -> None:
         if self._experiments.converts:
-            self._backend.simplify(self._reducer.case.options, self._trials)
+            self._backend.builds.simplify(self._reducer.case.options, self._trials)
 
     def _change(self, **settings: object) -> None:
         self._experiments.settings = replace(self._experiments.settings, **settings)  # type: ignore[arg-type]
@@ -149,14 +184,13 @@ class Investigation:
         """Go on with the CPU if it fails alike."""
         experiments, reducer = self._experiments, self._reducer
         if experiments.settings.target != CPU and experiments.converts:
-            on_cpu = replace(experiments.settings, target=CPU)
+            on_cpu = replace(experiments.settings, target=CPU, runners=())
             self._on_cpu = experiments.judge(reducer.case, on_cpu)
             if self._on_cpu and self._on_cpu.is_like(reducer.verdict):
                 reducer.verdict = self._on_cpu
-                self._change(target=CPU)
-        if experiments.settings.target == EMULATED and not self._backend.runs_in(
-            reducer.verdict.stage
-        ):
+                self._change(target=CPU, runners=())
+        is_built = reducer.verdict.stage in self._backend.targets.build_stages
+        if experiments.settings.target == EMULATED and is_built:
             unrun = experiments.judge(reducer.case, replace(experiments.settings, target="cuda"))
             if unrun and unrun.is_like(reducer.verdict):  # its reproducer then needs no emulator
                 reducer.verdict = unrun
@@ -170,10 +204,16 @@ class Investigation:
             if verdict and verdict.is_like(reducer.verdict):
                 reducer.verdict = verdict
                 return None
+            if (
+                verdict and not reducer.verdict.transcript.lines
+            ):  # It came from a file, with no text.
+                reducer.verdict = replace(reducer.verdict, transcript=verdict.transcript)
             if verdict and verdict.name == "compiled":
                 return "It is not reduced, as this machine cannot run it."
         if self._experiments.ran_out:
             return _UNFINISHED
+        if self._original.verdict.remark:  # It was seen elsewhere.
+            return f"It did not repeat here in {_TRIES} tries, and is not reduced."
         return f"It is flaky: it did not repeat in {_TRIES} tries, and is not reduced."
 
     def _where(self, reduced: Build | None) -> Iterator[str]:
@@ -191,7 +231,7 @@ class Investigation:
         elif self._settings.target != CPU:
             yield f"{seen} It could not be checked on the CPU."
         options = options_of(self._backend, self._original.case, self._settings)
-        yield from self._backend.notes(options, reduced)
+        yield from self._backend.builds.notes(options, reduced)
 
     def _flows(self) -> tuple[str, ...]:
         """A bug that shows in both explicit flows is taken to show in any."""
@@ -212,14 +252,14 @@ class Investigation:
     def _failing_options(self) -> dict[str, list[str]]:
         """The values that show it, of each option that matters. Others leave the case."""
         reducer, settings, found = self._reducer, self._experiments.settings, {}
-        defaults = self._backend.default_options()
-        # What a built-in converter takes follows its options, and must not pass for their effect.
-        if isinstance(self._backend, BuiltIn):
+        defaults = self._backend.default_options(settings.target)
+        # What a converter takes may follow its options, and must not pass for their effect.
+        if self._backend.probes:
             self._experiments.backend = replace(self._backend, accepts=None)
         for key, values in self._experiments.variants.items():
             own = options_of(self._backend, reducer.case, settings)[key]
-            if key in settings.options:  # a user's converter gets no value but the one asked for
-                values = [defaults[key] if isinstance(self._backend, BuiltIn) else own]
+            if key in settings.options:  # It gets no other value, unless it states a default.
+                values = [self._backend.defaults.get(key, own)]
             verdicts = {own: reducer.verdict}
             for value in set(values) - {own} if self._experiments.converts else ():
                 other = replace(settings, options={**settings.options, key: value})
@@ -234,7 +274,7 @@ class Investigation:
                 reducer.verdict = verdicts[kept]
         return found
 
-    def _matcher(self, failing: Options) -> Matcher:
+    def _matcher(self, failing: Mapping[str, Sequence[str]]) -> Matcher:
         failure, shapes = self._reducer.failure, evaluate.shapes(self._reducer.case.graph)
         case, verdict = failure.case, failure.verdict
         nodes = [] if self._reducer.needs_no_op else failure.suspects[-MAX_MATCHED_NODES:]
@@ -242,7 +282,7 @@ class Investigation:
         needed.update(trait for node in nodes for trait in traits.node_traits(case, node, shapes))
         for key in failing.keys() - self._settings.options.keys():
             needed.add("|".join(f"option {key}={value}" for value in failing[key]))
-        needed.update(self._backend.needed_traits(case.options))
+        needed.update(self._backend.builds.needed_traits(case.options))
         is_its_own = verdict.name in OF_THE_CONVERTER and not verdict.blames_exporter
         distance = max([verdict.distance, *self._reducer.distances])
         is_bounded = verdict.symptom == VALUES and distance <= _FEW_STEPS
@@ -268,7 +308,7 @@ def _phrase(explanation: str) -> str:
     return longest if len(longest) >= _SHORTEST_MESSAGE else ""
 
 
-def _conditions(matcher: Matcher, failing: Options) -> Iterator[str]:
+def _conditions(matcher: Matcher, failing: Mapping[str, Sequence[str]]) -> Iterator[str]:
     for trait in matcher.when:
         if trait.startswith(tuple(f"option {key}=" for key in failing)):
             yield f"It appears only with the {trait.replace('|option ', ' or ')}."

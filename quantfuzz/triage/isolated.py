@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from quantfuzz.backends import built_in
-from quantfuzz.checking import cuda, drawing
+from quantfuzz.checking import drawing
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core import environment
 from quantfuzz.core.backend import Backend
 from quantfuzz.core.errors import SetupError
+from quantfuzz.core.job import Runner
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import RELEASE, Stage, Stages
 from quantfuzz.core.targets import EMULATED, is_cpu, kind_of
@@ -23,6 +24,8 @@ from quantfuzz.generators.case import Case
 from quantfuzz.generators.evaluate import InvalidGraphError, check_sizes
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.jsonfile import FileError
+from quantfuzz.runners import connection
+from quantfuzz.runners.places import Packer, Shipment, addresses
 from quantfuzz.workers import worker
 from quantfuzz.workers.sandbox import Death
 
@@ -51,7 +54,7 @@ _emulates = False  # whether the last case for CUDA ran on the emulator
 def modules_for(*converters: str) -> tuple[str, ...]:
     """What a pool's workers should import once, and not in every sandbox."""
     backends = [built_in()[name] for name in converters if name in built_in()]
-    return (*_MODULES, *(module for backend in backends for module in backend.imports))
+    return (*_MODULES, *(module for backend in backends for module in backend.packages.imports))
 
 
 def profile(settings: Settings) -> Backend:
@@ -65,6 +68,23 @@ def profile(settings: Settings) -> Backend:
         raise SetupError(f"importing the converter {settings.converter} failed: {cause}") from None
     worker.import_modules(modules)  # for the sandboxes to come
     return backend
+
+
+def runners(settings: Settings) -> list[Runner]:
+    """Start this worker's runners, and describe them. Raises RunnerError if one cannot serve."""
+    if not settings.runners:
+        return []
+    profile(settings)
+    found = worker.sandbox.call(partial(_addresses, settings), _IMPORT_SECONDS, settings.memory)
+    return [connection.describe(address) for address in found]
+
+
+def shipment(case: Case, settings: Settings, runner: Runner | None) -> Shipment | None:
+    """Convert a case for that runner, and give what would be sent there."""
+    try:
+        return call(partial(_shipment, case, settings, runner), settings)
+    except Death:
+        return None
 
 
 def call(work: Callable[[Stages], T], settings: Settings) -> T:
@@ -98,6 +118,7 @@ def check(case: Case, settings: Settings, converts: bool = True) -> Verdict:
     first = _once(case, settings, converts)
     is_busy = first.name == "crash" and _BUSY_GPU.search(first.explanation)
     is_doubtful = first.died and (first.name not in OF_THE_CONVERTER or first.symptom == "memory")
+    is_doubtful &= not first.by_runner  # That death was on a runner, and not in the sandbox.
     if not (is_busy or is_doubtful):
         return first
     worker.sandbox.close()
@@ -142,7 +163,7 @@ def _once(case: Case, settings: Settings, converts: bool) -> Verdict:
     ):
         _emulates = not _emulates
         worker.sandbox.close()  # the emulator takes TVM's CUDA runtime over for good
-    loads = converts or (FLOWS[case.flow].exports and profile(settings).has_quantizer)
+    loads = converts or (FLOWS[case.flow].exports and profile(settings).quantizer is not None)
     if loads:
         profile(settings)
     try:
@@ -152,12 +173,12 @@ def _once(case: Case, settings: Settings, converts: bool) -> Verdict:
         return death.verdict.on(settings.target)
     if not converts:
         return verdict
-    if verdict.name == "crash" and not verdict.blames_exporter:
+    if verdict.name == "crash" and not (verdict.blames_exporter or verdict.by_runner):
         verdict = replace(verdict, explanation=worker.sandbox.with_output(verdict.explanation))
         environment.require_room(worker.sandbox.folder, verdict.explanation)
     # A faulty kernel may have written past its buffer, and after an illegal access every later
     # call to CUDA fails too. The next case must not be blamed for either.
-    is_on_gpu = not is_cpu(settings.target) and verdict.stage == "run"
+    is_on_gpu = not (is_cpu(settings.target) or settings.runners) and verdict.stage == "run"
     if verdict.is_finding and (verdict.stage == "reference" or is_on_gpu):
         worker.sandbox.close()
     return verdict
@@ -177,8 +198,21 @@ def _profile(settings: Settings, stages: Stages) -> tuple[Backend, list[str]]:
     """With those slow packages of the built-in backends that this one has imported too."""
     backend = resolve(settings.converter)
     backend.check(settings)
-    cuda.require(settings.target)
     return backend.without_code(), [x for x in modules_for(*built_in()) if x in sys.modules]
+
+
+def _addresses(settings: Settings, stages: Stages) -> list[connection.Address]:
+    return addresses(resolve(settings.converter), settings)
+
+
+def _shipment(
+    case: Case, settings: Settings, runner: Runner | None, stages: Stages
+) -> Shipment | None:
+    from quantfuzz.checking.check import Check
+
+    packer = Packer(runner)
+    Check(resolve(settings.converter), settings, stages, places=[packer]).of_case(case)
+    return packer.shipment
 
 
 def _ask(question: Callable[[Backend], T], converter: str, stages: Stages) -> T:

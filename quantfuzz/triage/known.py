@@ -11,10 +11,12 @@ from itertools import islice
 from pathlib import Path
 
 from quantfuzz.backends import built_in
-from quantfuzz.core.backend import Backend, BuiltIn
-from quantfuzz.core.errors import SetupError
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.errors import RunnerError, SetupError
+from quantfuzz.core.job import Runner
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.targets import kind_of
+from quantfuzz.core.verdict import Verdict
 from quantfuzz.findings import corpus
 from quantfuzz.findings.corpus import Entry
 from quantfuzz.findings.failure import Failure
@@ -61,7 +63,7 @@ def open_entries(settings: Settings, converter: str) -> list[Known]:
         for stored in corpus.read(path)
         if (entry := stored.entry).status == "open"
         and entry.applies_to(converter)
-        and not entry.why_not_here()
+        and (settings.runners or not entry.why_excluded())
     ]
 
 
@@ -73,11 +75,20 @@ class KnownBugs:
     backend: Backend
     bugs: Sequence[Known] = ()
     tried: dict[str, str | None] = field(default_factory=dict)  # by id: why it is not active
+    place: str = ""  # If that is not where the whole run is, it follows the id in those keys.
+
+    def on(self, runner: str | None) -> "KnownBugs":
+        """Narrow it to one runner, or to this machine. An entry must be active there."""
+        if (runners := (runner,) if runner else ()) == self.settings.runners:
+            return self
+        place = f" on {runner or 'this machine'}"
+        return replace(self, settings=replace(self.settings, runners=runners), place=place)
 
     def is_active(self, bug: Known) -> bool:
-        if not bug.is_new and bug.id not in self.tried:
-            self.tried[bug.id] = why_inactive(bug, self.settings, self.backend)
-        return bug.is_new or self.tried[bug.id] is None
+        key = bug.id + self.place
+        if not bug.is_new and key not in self.tried:
+            self.tried[key] = why_inactive(bug, self.settings, self.backend)
+        return bug.is_new or self.tried[key] is None
 
     def triggered_by(self, features: Features, reads_onnx: bool) -> Known | None:
         """Find an active bug whose trigger this case has."""
@@ -119,17 +130,36 @@ def why_inactive(bug: Known, settings: Settings, backend: Backend) -> str | None
     entry, case = bug.entry, bug.case
     if reason := why_not_buildable(case):
         return f"its case cannot be built here: {reason}"
+    as_recorded = _settings_of(bug, settings, backend)
     try:
-        as_recorded = _settings_of(bug, settings, backend)
+        places: Sequence[Runner | None] = isolated.runners(as_recorded)
+        excluded = {x and x.command: entry.why_excluded(x) for x in places or [None]}
+        if all(excluded.values()):
+            return next(iter(excluded.values()))
+        as_recorded = replace(
+            as_recorded, runners=tuple(x for x, why in excluded.items() if x and not why)
+        )
         verdict = isolated.check_stored(case, bug.folder, as_recorded, bool(entry.converter))
+    except RunnerError:
+        raise
     except SetupError as error:
         return f"its case cannot be checked here: {error}"
     if not verdict.is_finding:
         # Built-in converters share a compiler or an exporter, but reach its bug by other cases.
-        own = built_in().get(entry.converter or "") if isinstance(backend, BuiltIn) else None
-        if own and own.name != backend.name and not own.why_unavailable():
-            return why_inactive(bug, replace(settings, converter=own.name, options={}), own)
+        own = built_in().get(entry.converter or "") if backend.name in built_in() else None
+        if own and own.name != backend.name and not own.packages.why_unavailable():
+            runners = settings.runners * (own.runtime == backend.runtime)
+            return why_inactive(
+                bug, replace(settings, converter=own.name, options={}, runners=runners), own
+            )
         return f"its case now ends in {verdict.name}"
+    failures = [x for x in verdict.by_runner.values() if x.is_finding] or [verdict]
+    reasons = [_why_not_as_recorded(bug, x, backend) for x in failures]
+    return None if None in reasons else reasons[0]
+
+
+def _why_not_as_recorded(bug: Known, verdict: Verdict, backend: Backend) -> str | None:
+    entry, case = bug.entry, bug.case
     if entry.matchers and not entry.matching(Features.of(case, verdict), verdict, backend.name):
         return f"its case now ends in a {verdict.name} that none of its matchers meets"
     # Each converter words its exceptions in its own way.
@@ -142,9 +172,12 @@ def why_inactive(bug: Known, settings: Settings, backend: Backend) -> str | None
 
 def _settings_of(bug: Known, settings: Settings, backend: Backend) -> Settings:
     """The entry's own options, target and tolerance take the place of the run's."""
-    entry, own = bug.entry, {*bug.case.options, *backend.build_keys}
+    entry, own = bug.entry, {*bug.case.options, *backend.builds.keys}
     options = {key: value for key, value in settings.options.items() if key not in own}
-    if entry.component == corpus.EXPORTER and isinstance(backend, BuiltIn):
-        options |= backend.onnx_options
+    if entry.component == corpus.EXPORTER:
+        options |= backend.onnx_options or {}
     target = settings.target if entry.target == kind_of(settings.target) else entry.target
-    return replace(settings, options=options, target=target, tolerance=entry.tolerance)
+    # A runner is ready only for the run's own target, and PyTorch's bugs need none.
+    runners = settings.runners * (bool(entry.converter) and target == settings.target)
+    own_settings = replace(settings, options=options, target=target, tolerance=entry.tolerance)
+    return replace(own_settings, runners=runners)

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from quantfuzz.core import text
-from quantfuzz.core.backend import Backend, BuiltIn
+from quantfuzz.core.backend import Backend
 from quantfuzz.core.errors import SetupError, Status
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.terminal import say
@@ -34,6 +34,7 @@ class Hits(BaseModel):
     likeness: str = ""  # of a finding that is not reduced
     forms: list[str] = []
     hits: int = 1
+    runners: list[str] = []
     layer: str | None = None
     weights: int = 0
     first_case: int = 0
@@ -94,6 +95,8 @@ class Ledger:
             assert finding is not None
             bug = self._stored(finding, name or finding.id)
             hit.verdict, hit.stage = finding.verdict.name, finding.verdict.stage
+        if finding and finding.sighting.shows:
+            hit.runners = [runner.command for runner in finding.sighting.shows]
         if bug.id not in self.hits:
             hit.reduction_cpu_seconds, hit.reduction_checks = settled.spent, settled.checks
         self.bugs[bug.id] = bug
@@ -130,6 +133,7 @@ class Ledger:
             first = min(seen, more, key=lambda x: x.first_case)
             seen.first_case, seen.first_seconds = first.first_case, first.first_seconds
             seen.first_cpu_seconds, seen.hits = first.first_cpu_seconds, seen.hits + more.hits
+            seen.runners = list(dict.fromkeys(seen.runners + more.runners))
             return
         self.hits[bug.id] = more.model_copy(update={"id": bug.id}, deep=True)
         if not (bug.is_new or folder.is_edited(copy := self._home / bug.id)):
@@ -144,7 +148,7 @@ class Ledger:
 
     def _fails(self, bug: Known, seen: Hits) -> bool:
         """The ONNX exporter is under test on a built-in route and on a model, but not otherwise."""
-        tests_exporter = bool(self._settings.model) or isinstance(self._backend, BuiltIn)
+        tests_exporter = bool(self._settings.model) or "onnx" in self._backend.packages.needs
         is_its_own = tests_exporter or bug.entry.component != corpus.EXPORTER
         return not self._is_known(bug, seen) and seen.verdict in OF_THE_CONVERTER and is_its_own
 
@@ -186,8 +190,13 @@ class Ledger:
     def show(self) -> None:
         """Print each bug that was found, and each of the user's entries that is not active."""
         for name, reason in self.tried.items():
-            if reason and not (home := self.bugs[name].folder).is_relative_to(corpus.BUNDLED):
-                say(f"{home} explains nothing, as {reason}; mark it fixed, or remove it", "yellow")
+            bug = self.bugs.get(name)
+            is_elsewhere = not bug or bug.entry.machine or bug.entry.runners or bug.entry.fixed_in
+            if bug and reason and not (is_elsewhere or bug.folder.is_relative_to(corpus.BUNDLED)):
+                say(
+                    f"{bug.folder} explains nothing, as {reason}; mark it fixed, or remove it",
+                    "yellow",
+                )
         known = [(bug, seen) for bug, seen in self.found if self._is_known(bug, seen)]
         if of_pytorch := [seen.hits for bug, seen in known if bug.entry.is_pytorchs]:
             hits = text.counted(sum(of_pytorch), "hit")
@@ -211,5 +220,7 @@ class Ledger:
 def _title(bug: Known, seen: Hits) -> str:
     forms = f", in {len(seen.forms) + 1} forms" * bool(seen.forms)
     where = f" at {seen.layer}" if seen.layer else ""
-    hits = text.counted(seen.hits, "hit")
+    hits = text.counted(seen.hits, "hit") + f", on {' and '.join(seen.runners)}" * bool(
+        seen.runners
+    )
     return f"{bug.entry.component}{where}: {bug.entry.title} ({hits}{forms})"

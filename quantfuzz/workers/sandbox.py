@@ -7,7 +7,6 @@ import contextlib
 import ctypes
 import io
 import os
-import re
 import shutil
 import signal
 import sys
@@ -27,6 +26,7 @@ import psutil
 
 from quantfuzz.core import environment, text
 from quantfuzz.core.stages import TIMEOUT, Stage, Stages
+from quantfuzz.runners import connection as runners
 
 T = TypeVar("T")
 
@@ -37,11 +37,6 @@ _CENSUS_SECONDS = 1.0  # looking for a process's children reads all of /proc
 _CALLS_PER_PROCESS = 400  # two for a case; this bounds what leaks under a worker that stays
 _PYTORCH_SECONDS = 120  # a tight limit for the converter must not make PyTorch look hung
 _LOG_TAIL_BYTES = 4096
-_NOISE = re.compile(
-    r"deprecated|^\[W\d{4} |torchvision is not installed\. Skipping"  # warnings
-    r'|File "([^"]*\.[ch]|<unknown>)", line'  # the interpreter's own frames, after a segfault
-    r"|^\[cpuinfo_utils|arg \d+ with type id"  # ExecuTorch's, which would push out the cause
-)
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _UNBUFFERED = 1, 36, 2
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _KEPT_BYTES = -1, -3, 32 << 20
 
@@ -51,9 +46,9 @@ _live: set[int] = set()  # the process ids of this worker's sandboxes
 class Death(Exception):
     """The sandbox died, or was killed for passing a limit."""
 
-    def __init__(self, stage: Stage, symptom: str, explanation: str) -> None:
+    def __init__(self, stage: Stage, symptom: str, explanation: str, **fields: Any) -> None:
         super().__init__(explanation)
-        self.verdict = replace(stage.failure(symptom, explanation), died=True)
+        self.verdict = replace(stage.failure(symptom, explanation), died=True, **fields)
 
 
 def die_with_parent(by: signal.Signals) -> None:
@@ -71,8 +66,9 @@ def adopt_orphans() -> None:
 
 
 def end_orphans() -> None:
-    """Kill each child that is no sandbox, such as a daemon that a converter has started."""
-    while orphans := [x for x in psutil.Process().children() if x.pid not in _live]:
+    """Kill each child that is no sandbox or runner, such as a daemon that a converter started."""
+    kept = _live | runners.pids()
+    while orphans := [x for x in psutil.Process().children() if x.pid not in kept]:
         for orphan in orphans:
             with contextlib.suppress(psutil.Error):
                 orphan.kill()
@@ -109,6 +105,7 @@ class Sandbox:
         self._process: psutil.Process | None = None
         self._connection: Connection[Any, Any]
         self._calls = 0
+        self._kept: dict[str, Any] = {}  # fields for the verdict, should the process die
         self.spent: Counter[str] = Counter()  # CPU milliseconds, by whose code ran
 
     def call(self, function: Callable[[Stages], T], timeout: float, memory: int) -> T:
@@ -116,7 +113,7 @@ class Sandbox:
         if self._calls >= _CALLS_PER_PROCESS or (self._process and self._connection.poll()):
             self.close()
         process = self._process or self._start()
-        self._calls += 1
+        self._calls, self._kept = self._calls + 1, {}
         self._connection.send(function)
         stage, elapsed, ticked = Stage(), 0.0, time.monotonic()
         family, counted, clock = [process], ticked, 0
@@ -131,12 +128,17 @@ class Sandbox:
                     return result
                 if kind == "raised":
                     raise value
-                value, now = value
-                self.spent[stage.account] += now - (clock or now)
-                clock = now
-                if (value.owner == "converter") != (stage.owner == "converter"):
-                    elapsed = 0  # the converter has the whole limit to itself
-                stage = value
+                if kind == "keep":
+                    self._kept |= value
+                elif kind == "outside":
+                    self._connection.send(_outcome(value))
+                else:
+                    value, now = value
+                    self.spent[stage.account] += now - (clock or now)
+                    clock = now
+                    if (value.owner == "converter") != (stage.owner == "converter"):
+                        elapsed = 0  # the converter has the whole limit to itself
+                    stage = value
             elif process.status() == psutil.STATUS_ZOMBIE:  # its children hold the pipe open
                 self._died(stage)
             elif _exceeds(family, memory << 20):
@@ -189,11 +191,8 @@ class Sandbox:
             tempfile.tempdir = os.environ["TMPDIR"] = str(self._scratch)
             while True:
                 function = connection.recv()
-                stages = Stages(partial(_announce, connection, set()))
                 try:
-                    connection.send(("returned", function(stages)))
-                except ValueError as error:
-                    connection.send(("raised", error))
+                    connection.send(_outcome(partial(function, _WatchedStages(connection))))
                 except KeyboardInterrupt:  # no terminal reaches this process
                     os._exit(128 + signal.SIGINT)
         except BaseException:
@@ -212,11 +211,11 @@ class Sandbox:
         environment.require_room(self.folder, self.with_output(""))  # before its files are removed
         code = self.close()
         symptom = signal.Signals(-code).name if -code in signal.valid_signals() else f"exit {code}"
-        raise Death(stage, symptom, self.with_output(f"the process died ({symptom})"))
+        raise Death(stage, symptom, self.with_output(f"the process died ({symptom})"), **self._kept)
 
     def _killed(self, stage: Stage, symptom: str, why: str) -> NoReturn:
         self.close()
-        raise Death(stage, symptom, self.with_output(why))
+        raise Death(stage, symptom, self.with_output(why), **self._kept)
 
     def with_output(self, explanation: str) -> str:
         """With the last lines that the latest call printed, from when its converter started."""
@@ -224,21 +223,45 @@ class Sandbox:
             with path.open("rb") as log:
                 if log.seek(max(path.stat().st_size - _LOG_TAIL_BYTES, 0)):
                     log.readline(_LOG_TAIL_BYTES // 2)  # the rest of a line that was cut
-                lines = log.read().decode(errors="replace").splitlines()
-            tail = "\n".join(line for line in lines if not _NOISE.search(line))
-            if tail := text.excerpt(tail, from_end=True):
+                tail = text.log_tail(log.read().decode(errors="replace"))
+            if tail:
                 explanation += f"\nthe end of its {path.name}:\n{text.indented(tail)}"
         # The scratch files are gone, and a report should not name this machine's folders.
         return explanation.replace(f"{self._scratch}/", "").replace(f"{_PACKAGES}/", "")
 
 
-def _announce(connection: "Connection[Any, Any]", owners: set[str], stage: Stage) -> None:
-    if not owners or (stage.owner == "converter" and "converter" not in owners):
-        for standard in (1, 2):
-            with contextlib.suppress(OSError):  # a converter may have redirected it
-                os.ftruncate(standard, 0)
-    owners.add(stage.owner)
-    connection.send(("stage", (stage, round(1000 * time.process_time()))))
+def _outcome(work: Callable[[], Any]) -> tuple[str, Any]:
+    try:
+        return "returned", work()
+    except ValueError as error:
+        return "raised", error
+
+
+class _WatchedStages(Stages):
+    """The sandbox's end of its connection to the worker."""
+
+    def __init__(self, connection: "Connection[Any, Any]") -> None:
+        super().__init__()
+        self._connection, self._owners = connection, set[str]()
+
+    def announce(self, stage: Stage) -> None:
+        if not self._owners or (stage.owner == "converter" and "converter" not in self._owners):
+            for standard in (1, 2):
+                with contextlib.suppress(OSError):  # a converter may have redirected it
+                    os.ftruncate(standard, 0)
+        self._owners.add(stage.owner)
+        self._connection.send(("stage", (stage, round(1000 * time.process_time()))))
+
+    def keep(self, **fields: Any) -> None:
+        self._connection.send(("keep", fields))
+
+    def outside(self, work: Callable[[], T]) -> T:
+        self._connection.send(("outside", work))
+        kind, value = self._connection.recv()
+        if kind == "raised":
+            raise value
+        result: T = value
+        return result
 
 
 def _exceeds(family: list[psutil.Process], limit: int) -> bool:

@@ -22,6 +22,7 @@ from typing import Any, NoReturn, TypeVar
 from quantfuzz.core import telemetry
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.stages import Stages
+from quantfuzz.runners import connection
 from quantfuzz.workers.sandbox import (
     Sandbox,
     adopt_orphans,
@@ -102,6 +103,7 @@ def _start(folder: Path, environment: Mapping[str, str]) -> None:
 def _clean_up(folder: Path) -> None:
     sandbox.close()
     spare.close()
+    connection.close_all()
     end_orphans()
     shutil.rmtree(folder, ignore_errors=True)
 
@@ -190,4 +192,5 @@ def new_cpu_seconds() -> float:
 
 
 def cpu_seconds() -> float:
-    return sum(os.times()[:4]) + sum(each.cpu_seconds() for each in _sandboxes)
+    live = sum(each.cpu_seconds() for each in _sandboxes) + connection.cpu_seconds()
+    return sum(os.times()[:4]) + live

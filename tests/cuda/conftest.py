@@ -6,12 +6,8 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-import tvm as package
 
 from quantfuzz.backends._tvm import cuda_compilers
-
-# All that a machine needs to run a bundle.
-RUNTIME = ("numpy*", "ml_dtypes*", "typing_extensions*", "tvm_ffi", "apache_tvm_ffi-*")
 
 
 @pytest.fixture(scope="session")
@@ -35,19 +31,10 @@ def stand_in(tmp_path_factory, compiler):
 
 @pytest.fixture(scope="session")
 def run_py(tmp_path_factory):
-    """Runs a bundle with no torch, no quantfuzz, no TVM compiler and no program on the path."""
-    site, tvm = tmp_path_factory.mktemp("runtime"), Path(package.__file__).parent
-    for pattern in RUNTIME:
-        for folder in Path(sysconfig.get_path("platlib")).glob(pattern):
-            (site / folder.name).symlink_to(folder)
-    (site / "tvm" / "lib").mkdir(parents=True)
-    for item in tvm.iterdir():
-        if item.name == "libinfo.py":  # it looks for the libraries beside its real self
-            shutil.copy(item, site / "tvm")
-        elif item.name not in ("lib", "lib64"):
-            (site / "tvm" / item.name).symlink_to(item)
-    for library in tvm.glob("lib/libtvm_runtime*"):
-        shutil.copy(library, site / "tvm" / "lib")
+    """Runs a bundle with no package but numpy, and no program on the path."""
+    site = tmp_path_factory.mktemp("numpy")
+    for folder in Path(sysconfig.get_path("platlib")).glob("numpy*"):
+        (site / folder.name).symlink_to(folder)
 
     def run(bundle, *args, **environment):
         command = [sys.executable, "-S", bundle / "run.py", *args]

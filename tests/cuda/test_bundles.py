@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from quantfuzz.backends._tvm.runtime import LIBRARY
 from quantfuzz.bundles import run
 from quantfuzz.cli import main
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "format-1" / "bundle"
+LIBRARY = "converted/converted.so"
 SMALL = "--seed 3 --jobs 1 --flows decomposed --roundtrips none --max-nodes 1 --no-config"
 
 
@@ -113,12 +113,11 @@ def test_a_cuda_bundle_needs_no_compiler_where_it_runs(tmp_path, run_py, stand_i
     bundle = make(tmp_path / "cuda", "--cases 2 --ops tanh --converter tvm-export")
     log = tmp_path / "log"
     environment = {**stand_in, "STAND_IN_LOG": str(log)}
-    assert "finds no cuda device 2" in run_py(bundle, "--device=2", **environment).stderr
+    assert "does not load" in run_py(bundle).stderr
     assert run_py(bundle, STAND_IN_FAULT="tanh", **environment).stdout.count("RuntimeError") == 2
     run.output_file(bundle, "00001").unlink()
-    assert run_py(bundle, "--device=1", **environment).stdout.count(": ran") == 1
-    kind, _, device = log.read_text().splitlines()[-1].split()
-    assert (kind, device) == ("launch", "1")
+    assert run_py(bundle, **environment).stdout.count(": ran") == 1
+    assert log.read_text().splitlines()[-1].startswith("launch")
     status, summary, _ = judge(bundle)  # the stand-in's kernels do nothing
     crash, mismatch = summary["findings"]
     assert (status, crash["verdict"], mismatch["component"]) == (1, "crash", "tvm-compiler")
@@ -126,22 +125,30 @@ def test_a_cuda_bundle_needs_no_compiler_where_it_runs(tmp_path, run_py, stand_i
     assert "It was seen on cuda. The CPU does not agree: its verdict is pass." in mismatch["notes"]
 
 
+def test_a_cuda_bundle_runs_on_the_emulator_with_numpy_alone(tmp_path, run_py, judge):
+    bundle = make(tmp_path / "cuda", "--target cuda-emulated --cases 2 --ops tanh --option llvm=0")
+    result = run_py(bundle)
+    assert (result.returncode, result.stdout.count(": ran")) == (0, 2), result.stderr
+    status, summary, text = judge(bundle)
+    assert (status, summary["verdicts"], "ran on emulated card" in text) == (0, {"pass": 2}, True)
+
+
 def test_another_tvm_is_refused(bundle, run_py):
-    edit_manifest(bundle, tvm="0.1")
+    edit_manifest(bundle, needs={"tvm": "0.1", "device": "cpu"})
     result = run_py(bundle)
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
-    assert "it is for TVM 0.1" in result.stderr
+    assert "install apache-tvm==0.1" in result.stderr
 
 
 @pytest.mark.parametrize(
     ("changes", "command", "message"),
     [
         ({}, "bundle {}", "is in use"),
-        ({}, "bundle {}/new --converter onnxruntime", "a bundle cannot hold"),
+        ({}, "bundle {}/new --converter onnxruntime --target cuda", "only with --target cpu"),
         ({}, "judge {}/cases", "has no bundle.json"),
-        ({"converter": "evil.py:convert"}, "judge {}", "converter: expected one of"),
+        ({"converter": "evil.py:convert"}, "judge {}", "give that with --converter"),
         ({"cases": [{"name": "../x", "verdict": "compiled"}]}, "judge {}", "cases[0].name"),
-        ({"format": 2}, "judge {}", "upgrade quantfuzz"),
+        ({"format": 3}, "judge {}", "upgrade quantfuzz"),
     ],
 )
 def test_bad_input(bundle, changes, command, message, capsys):

@@ -91,7 +91,7 @@ def test_every_spelling_of_cuda_is_one_kind(name):
 
 
 def test_a_binary_for_a_named_architecture_has_machine_code_and_ptx(compiler):
-    fatbin = cuda_compilers.binary('extern "C" __global__ void k() {}', "sm_90", True)
+    fatbin = compiler[1]('extern "C" __global__ void k() {}', "sm_90", True, False)
     kinds, at = [], 16  # past the file's header; each entry's has its kind and two sizes
     while at < len(fatbin):
         kind, _, header, payload = struct.unpack_from("<HHIQ", fatbin, at)
@@ -99,7 +99,8 @@ def test_a_binary_for_a_named_architecture_has_machine_code_and_ptx(compiler):
     assert sorted(kinds) == [1, 2]
 
 
-def test_any_converters_source_is_compiled_without_fast_math(compiler):
+@pytest.mark.parametrize("options", [{}, {"fast_math": "true"}])
+def test_a_users_source_is_compiled_with_fast_math_only_on_request(options, compiler):
     source = 'extern "C" __global__ void k(float* x) { x[0] = tanhf(x[0]) / x[1]; }'
     seen = []
 
@@ -107,9 +108,10 @@ def test_any_converters_source_is_compiled_without_fast_math(compiler):
         seen.append(bytes(tvm.get_global_func("tvm_callback_cuda_compile")(source)))
         raise quantfuzz.Unsupported
 
-    quantfuzz.check(TANH, convert, target=ABSENT)
+    quantfuzz.check(TANH, convert, target=ABSENT, options=options)
     arch = str(tvm.target.Target(ABSENT).attrs["arch"])
-    assert seen == [cuda_compilers.binary(source, arch, True)]
+    assert seen == [compiler[1](source, arch, True, bool(options))]
+    assert seen != [compiler[1](source, arch, True, not options)]
 
 
 @pytest.mark.slow
@@ -136,15 +138,15 @@ def on_tensor_cores(target):
 @pytest.mark.slow
 def test_a_product_on_tensor_cores_builds(compiler):
     target = tvm.target.Target(WITH_TENSOR_CORES, host="llvm")
-    with gpu.without_fast_math(WITH_TENSOR_CORES):
+    with gpu.with_our_compiler(WITH_TENSOR_CORES, {}):
         executable = on_tensor_cores(target)
-    assert gpu.cuda_kernels(executable, target, tvm.cuda())
+    assert compiler[1](gpu.cuda_source(executable.mod), "sm_80", True, False)
 
 
 @pytest.mark.slow
 def test_a_product_on_tensor_cores_is_not_emulated(compiler):
     def convert(job):
-        executable = on_tensor_cores(tvm.target.Target(devices.EMULATED_CARD, host="llvm"))
+        executable = on_tensor_cores(devices.locate("cuda")[0].with_host("llvm"))
         main = relax.VirtualMachine(executable, tvm.cuda())["main"]
         return lambda x: [main(*[tvm.runtime.tensor(x.astype("float16"), tvm.cuda())] * 2).numpy()]
 

@@ -10,8 +10,7 @@ from builders import chain, node, noise
 from planted_builds import in_cuda_source
 
 import quantfuzz
-from quantfuzz.backends._tvm.emulator import card, toolchain
-from quantfuzz.checking import cuda
+from quantfuzz.backends._tvm.emulator import card, driver, toolchain
 
 MINE = f"{Path(__file__).with_name('mine.py')}:convert"
 TANH = chain(node("tanh"), samples=noise(3))
@@ -30,8 +29,22 @@ def test_a_users_converter_sees_a_card_and_its_wrong_values_are_labelled():
     assert (verdict.name, verdict.explanation[:10]) == ("mismatch", "emulated: ")
 
 
+def test_fast_math_may_bend_tanh_by_its_bound_and_no_further():
+    case = chain(node("tanh").replace(quantization=()), samples=noise(300), flow="decomposed")
+    fast, exact = ({"options": {"fast_math": x}, **EMULATED} for x in ("true", "false"))
+    assert quantfuzz.check(case, **fast).allowances
+    assert quantfuzz.check(case, tolerance="strict", **fast).name == "mismatch"
+    for error, options, name in (
+        (12, exact, "mismatch"),
+        (13, fast, "pass"),
+        (9, fast, "mismatch"),
+    ):
+        with in_cuda_source(r"= tanhf", f"= (1 + 0x1p-{error}f) * tanhf"):
+            assert quantfuzz.check(case, **options).name == name
+
+
 def test_a_slow_case_is_judged_on_its_first_inputs(monkeypatch):
-    monkeypatch.setattr(cuda, "_ENOUGH_SECONDS", 1e-6)
+    monkeypatch.setattr(driver, "_ENOUGH_WORK", 10)
     case = chain(node("tanh"), samples=noise(300))
     assert quantfuzz.check(case, **EMULATED).explanation.endswith("on 1 of 12 inputs")
     with in_cuda_source("tanhf", "sinf"):

@@ -5,7 +5,8 @@ import ctypes
 import numpy as np
 import pytest
 
-from quantfuzz.backends._tvm.emulator import card
+from quantfuzz.backends._tvm.emulator import card, driver
+from quantfuzz.core.errors import NoSuchForm
 
 POISON = np.frombuffer(b"\xa5\xff\xa5\xff", "int32")[0]
 X = np.arange(1, 129, dtype="int32")
@@ -84,7 +85,7 @@ SOURCE = "#include <sm_61_intrinsics.h>\n#define uint unsigned\n" + "\n".join(
 
 
 def call(name, *arguments):
-    find = card._driver().emulator_call
+    find = card._driver().library.emulator_call
     find.restype = ctypes.c_void_p
     return ctypes.CFUNCTYPE(ctypes.c_int)(find(name.encode()))(*arguments)
 
@@ -95,7 +96,7 @@ def launch(name, block, grid=(1,), shared=0, source=SOURCE):
     result, size = np.zeros_like(X), ctypes.c_size_t(X.nbytes)
     config = (ctypes.c_uint * 7)(*(*grid, 1, 1)[:3], *(*block, 1, 1)[:3], shared)
     with card.plugged_in(seconds=0.1):
-        if call("cuModuleLoadData", ctypes.byref(module), card.image_of(source)) == 0:
+        if call("cuModuleLoadData", ctypes.byref(module), card.images(False)(source)) == 0:
             call("cuModuleGetFunction", ctypes.byref(kernel), module, name.encode())
             for pointer in (x, y):
                 call("cudaMalloc", ctypes.byref(pointer), size)
@@ -164,14 +165,14 @@ def test_a_threads_own_memory_is_poisoned():
     ],
 )
 def test_a_wrong_kernel_is_named_and_harms_no_later_one(name, shape, kind, words):
-    with pytest.raises(card.KernelFault, match=name) as raised:
+    with pytest.raises(driver.KernelFault, match=name) as raised:
         launch(name, *shape)
     assert (raised.typename, words in str(raised.value)) == (kind, True), raised.value
     assert launch("tree", (128,))[0] == X.sum()
 
 
 def test_what_it_lacks_or_cannot_finish_is_declined():
-    with pytest.raises(card.CannotEmulate, match="too much work"):
+    with pytest.raises(NoSuchForm, match="too much work"):
         launch("endless", (1,))
-    with pytest.raises(card.CannotEmulate, match=r"mma\.h"):
+    with pytest.raises(NoSuchForm, match=r"mma\.h"):
         launch("tree", (128,), source=f"#include <mma.h>\n{SOURCE}")

@@ -89,7 +89,7 @@ def test_the_manuals_commands_are_valid():
     page = (Path(__file__).parents[2] / "docs" / "cuda.md").read_text()
     lines = [shlex.split(line, comments=True) for line in re.findall(r"(?m)^quantfuzz .*", page)]
     modules = [command_line.parse(args)[0] for _, *args in lines]
-    assert modules == ["run", "run", "run", "bundle", "judge"]
+    assert modules == ["run", "run", "run", "run"]
 
 
 @pytest.mark.slow

@@ -89,7 +89,7 @@ def test_a_symbolic_error_is_a_refusal_only_if_it_states_a_limit(tmp_path):
                 raise torch.onnx.errors.SymbolicValueError(message, x)
 
         model = type("Model", (torch.nn.Module,), {"forward": lambda self, x: Op.apply(x)})()
-        onnx_export.save(model, (torch.ones(2),), [], tmp_path / "model.onnx")
+        onnx_export.save(model, (torch.ones(2),), [], tmp_path / "model.onnx", None)
 
     with pytest.raises(quantfuzz.Unsupported):
         exported("Unsupported: ONNX export of this mode")
@@ -108,7 +108,7 @@ def test_a_symbolic_error_is_a_refusal_only_if_it_states_a_limit(tmp_path):
     ],
 )
 def test_tvms_stated_limits_are_refusals(error, is_refusal):
-    assert built_in()["tvm-onnx"].is_refusal(error, "import") == is_refusal
+    assert built_in()["tvm-onnx"].declines(error, "import") == is_refusal
 
 
 def test_each_library_decides_on_vnni_itself(monkeypatch):

@@ -8,8 +8,8 @@ import pytest
 from builders import chain, grid, node, noise
 
 import quantfuzz
+from quantfuzz.core import halves
 from quantfuzz.core.settings import Settings
-from quantfuzz.findings import repro_model
 from quantfuzz.findings.failure import Failure
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.domain import why_not_buildable
@@ -144,6 +144,29 @@ def test_a_bug_is_not_blamed_on_an_op_beside_it(in_worker, cli, fault, case, op)
     assert in_worker(isolated.check, finding.case, Settings("qrelax")).name == "pass"
 
 
-def test_a_name_from_a_with_block_stays_if_it_is_read_after_the_block():
-    lines = ["with context():", "    made = make()", "    made(1)", "again = wrap(made)"]
-    assert repro_model.without_temporaries(lines) == lines
+def test_a_finding_says_if_its_script_does_not_show_it(cli):
+    (cli.folder / "mine.py").write_text(
+        """
+import quantfuzz, toy
+
+@quantfuzz.converter(**toy.convert.quantfuzz_declared)
+def convert(job):
+    job.options = {"fast": "on" if isinstance(job, quantfuzz.Job) else "off"}
+    return toy.convert(job)
+"""
+    )
+    shutil.copy(cli.converter("toy.py"), cli.folder)
+    flags = ("--ops", "relu", "--cases", 2, "--max-nodes", 1, "--roundtrips", "none")
+    for converter, is_said in (("mine.py:convert", True), ("toy.py:convert", False)):
+        result = cli.run("--converter", converter, "--option", "fast=on", *flags, out=converter[:3])
+        [finding] = result.findings
+        assert ("repro.py does not show the bug: it exits 0" in str(finding["notes"])) == is_said
+
+
+def test_a_built_in_converter_runs_the_text_that_it_prints(monkeypatch):
+    ran, stock = [], halves._compiled
+    monkeypatch.setattr(halves, "_compiled", lambda text: ran.append(text) or stock(text))
+    options = {"build": "scheduled", "llvm": "0"}
+    transcript = quantfuzz.check(two_roundings(), "tvm-export", options=options).transcript
+    assert sorted(ran) == sorted([*transcript.set_up, *transcript.lines])
+    assert ("def with_traces" in str(ran), "quantfuzz" in str(ran)) == (True, False)

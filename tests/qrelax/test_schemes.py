@@ -1,12 +1,10 @@
 """Weights stay as narrow as the model holds them."""
 
-import json
-
 import pytest
 import torch
 
 import qrelax
-from quantfuzz.backends._tvm.building import list_constants
+from quantfuzz.backends._tvm.building import constants_of
 
 ao = pytest.importorskip("torchao.quantization")
 
@@ -20,12 +18,11 @@ CONFIGS = {
 
 
 @pytest.mark.parametrize("name", CONFIGS)
-def test_a_weight_takes_at_most_a_byte(kit, name, tmp_path):
+def test_a_weight_takes_at_most_a_byte(kit, name):
     model, x = torch.nn.Sequential(torch.nn.Linear(64, 16)), torch.randn(3, 64)
     ao.quantize_(model, CONFIGS[name])
     module = kit.convert(model, x)
-    list_constants(module, tmp_path / "constants.json")
-    constants = json.loads((tmp_path / "constants.json").read_text())
+    constants = constants_of(module)
     [dtype] = (dtype for dtype, size in constants if size >= 64 * 16 // 2)
     assert dtype in ("int8", "uint8")
     kit.assert_close(kit.compile(module)(x), model(x), atol=1e-5)

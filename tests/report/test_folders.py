@@ -17,6 +17,7 @@ from quantfuzz.findings.finding import Finding
 from quantfuzz.findings.folder import rewriting
 from quantfuzz.findings.stored_verdict import StoredVerdict
 from quantfuzz.findings.writeup import explanation_in
+from quantfuzz.runners.sighting import Sighting
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "format-1"
 FILES = {"case.json", "verdict.json", "repro.py", "report.md"}
@@ -28,7 +29,9 @@ def finding():
     case = chain(node("avg_pool2d", kernel_size=(2, 2)), samples=noise(1, 2, 6, 8))
     case = case.replace(graph=case.graph.replace(returns_codes=False))
     failure = Failure(case, quantfuzz.check(case, floors_average_pool))
-    return Finding.unreduced(failure, [], Settings("qrelax"), resolve(floors_average_pool))
+    return Finding.unreduced(
+        failure, [], Settings("qrelax"), resolve(floors_average_pool), Sighting()
+    )
 
 
 def stored(got, low, high, case=RELU):

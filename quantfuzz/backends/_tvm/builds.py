@@ -1,17 +1,12 @@
-"""Reads and draws the options that say how TVM builds a module. It imports no TVM.
-
-A reproducer holds the results of these functions, and not their text.
-"""
+"""Reads and draws the options that say how TVM builds a module. It imports no TVM."""
 
 import json
-from collections.abc import Mapping
 from random import Random
 from typing import Any
 
 from quantfuzz.backends._tvm import passes as table
+from quantfuzz.core.builds import Build
 from quantfuzz.core.targets import is_cpu
-
-Build = Mapping[str, str]  # a job's options
 
 BUILDS = (*["stock"] * 2, *["fused"] * 37, *["optimized"] * 24, "scheduled")
 # LLVM's optimizer is not TVM's code, and takes most of the time of a build that runs it.
@@ -20,6 +15,10 @@ STOCK_LEVEL = "3"
 DETAILS = ("passes", "candidate", "trace", "step")  # of the build that they are stored with
 KEYS = ("build", *DETAILS)
 
+_BUILDS_WITH = {
+    "passes": ("optimized", "scheduled"),
+    **dict.fromkeys(("candidate", "trace", "step"), ("scheduled",)),
+}
 _FUSION = ("LegalizeOps", "FoldConstant", "FuseOps")  # what relax.get_default_pipeline adds
 _CLEAN_UP = ("DecomposeOpsForInference", "CanonicalizeBindings", "EliminateCommonSubexpr")
 _DEFAULT_PASSES = {
@@ -67,6 +66,10 @@ def completed(build: Build, rng: Random | None = None) -> dict[str, str]:
 def why_invalid(build: Build) -> str | None:
     if name(build) not in BUILDS:
         return f"unknown build {name(build)!r}; choose from {', '.join(dict.fromkeys(BUILDS))}"
+    for key in build.keys() & _BUILDS_WITH.keys():
+        is_written_out = key == "passes" and build[key] == ",".join(passes(build))
+        if name(build) not in _BUILDS_WITH[key] and not is_written_out:
+            return f"the option {key} needs build={' or '.join(_BUILDS_WITH[key])}"
     if level(build) not in LEVELS:
         return f"the option llvm must be 0 to 3, not {level(build)!r}"
     if not (seed := build.get("candidate", "0")).isdecimal() or len(seed) > len(str(_CANDIDATES)):
@@ -108,8 +111,8 @@ def calls(build: Build, target: str) -> str:
     return f"[{', '.join(found)}]" if found else ""
 
 
-def contexts(build: Build) -> str:
-    """The source of a list of context managers."""
+def contexts(build: Build) -> list[str]:
+    """The source of each context manager around the build."""
     own, is_lowest = _own_passes(build), level(build) == "0"
     # Compiling the checks of a kernel's arguments takes longer than all the rest.
     config = [x.config for x in own if x.config] + ["'tirx.disable_assert': True"] * is_lowest
@@ -118,8 +121,7 @@ def contexts(build: Build) -> str:
     arguments += [f"disabled_pass={disabled}"] * bool(disabled)
     found = [f"tvm.transform.PassContext({', '.join(arguments)})"] * bool(arguments)
     found += [x.context for x in own if x.context]
-    found += [f"folding_with({llvm_attributes(build)})"] * bool(llvm_attributes(build))
-    return f"[{', '.join(found)}]"
+    return found + [f"folding_with({llvm_attributes(build)})"] * bool(llvm_attributes(build))
 
 
 def skipped_on_a_gpu(build: Build) -> list[str]:
@@ -127,6 +129,6 @@ def skipped_on_a_gpu(build: Build) -> list[str]:
     return ["FoldConstant", "FuseOps"] * (name(build) == "scheduled")
 
 
-def keywords(build: Build) -> dict[str, str]:
-    """Further arguments for relax.build."""
-    return dict(x.keyword for x in _own_passes(build) if x.keyword)
+def keywords(build: Build) -> str:
+    """The source of further arguments for relax.build."""
+    return "".join(f", {x.keyword}" for x in _own_passes(build) if x.keyword)

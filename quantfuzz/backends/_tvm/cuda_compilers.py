@@ -1,7 +1,7 @@
-"""Compiles CUDA source with NVRTC or nvcc, with IEEE arithmetic.
+"""Compiles CUDA source with NVRTC or nvcc.
 
-TVM's own calls pass --use_fast_math, which for NVRTC cannot be undone. tanh is then good to
-11 bits only, and that is no float32 error: right code would be reported as wrong.
+TVM's own calls always pass --use_fast_math to NVRTC. Here that is a choice. A portable binary also
+holds PTX, for later cards.
 """
 
 import os
@@ -10,18 +10,18 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
-Compiler = tuple[str, Callable[[str, str, bool], bytes]]  # its name and version, and itself
+Compiler = tuple[str, Callable[[str, str, bool, bool], bytes]]  # its name and version, and itself
 
 
-def nvrtc(source: str, arch: str, portable: bool) -> bytes:
+def nvrtc(source: str, arch: str, portable: bool, fast_math: bool) -> bytes:
     from cuda.bindings import nvrtc as api
     from cuda.pathfinder import find_nvidia_header_directory as headers
 
     flags = [f"-arch={arch}", "-default-device", "-w", f"-I{headers('cudart')}"]
-    flags.append(f"-I{headers('cccl')}")
+    flags += [f"-I{headers('cccl')}", *["--use_fast_math"] * fast_math]
     _, program = api.nvrtcCreateProgram(source.encode(), b"kernels.cu", 0, None, None)
 
     def read(part: str) -> bytes:
@@ -31,7 +31,8 @@ def nvrtc(source: str, arch: str, portable: bool) -> bytes:
 
     try:
         if api.nvrtcCompileProgram(program, len(flags), [flag.encode() for flag in flags])[0]:
-            raise RuntimeError(read("ProgramLog").decode(errors="replace").strip("\0"))
+            log = read("ProgramLog").decode(errors="replace").strip("\0")
+            raise RuntimeError(f"NVRTC refuses TVM's CUDA source:\n{log}")
         return fatbin(read("CUBIN"), read("PTX"), arch) if portable else read("CUBIN")
     finally:
         api.nvrtcDestroyProgram(program)
@@ -51,25 +52,15 @@ def fatbin(cubin: bytes, ptx: bytes, arch: str) -> bytes:
         api.destroy(handle)
 
 
-def nvcc(source: str, arch: str, portable: bool) -> bytes:
+def nvcc(source: str, arch: str, portable: bool, fast_math: bool) -> bytes:
     command = ["nvcc", "-fatbin" if portable else "-cubin", f"-arch={arch}", "-w", "kernels.cu"]
+    command += ["--use_fast_math"] * fast_math
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernels.cu").write_text(source)
         result = subprocess.run([*command, "-o", "out"], cwd=folder, capture_output=True, text=True)
         if result.returncode:
-            raise RuntimeError(result.stderr + result.stdout)
+            raise RuntimeError(f"nvcc refuses TVM's CUDA source:\n{result.stderr}{result.stdout}")
         return Path(folder, "out").read_bytes()
-
-
-@lru_cache(1)
-def binary(source: str, arch: str, portable: bool) -> bytes:
-    """Nothing, if there is no compiler. A portable one also holds PTX, for later cards."""
-    if not (compiler := installed()):
-        return b""
-    try:
-        return compiler[1](source, arch, portable)
-    except RuntimeError as error:  # raised anew, so that a symptom is the same under both
-        raise RuntimeError(f"{compiler[0]} refuses TVM's CUDA source:\n{error}") from None
 
 
 @cache

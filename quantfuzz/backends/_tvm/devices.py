@@ -1,22 +1,38 @@
 """From a target's name to TVM's target and device. It starts CUDA, which no fork survives."""
 
+import json
 import os
+import platform
 import re
+import shutil
 from functools import cache
 from itertools import count, takewhile
 from typing import Any
 
 import tvm
 
-from quantfuzz.backends._tvm.runtime import load_runtime
-from quantfuzz.core.targets import attributes_of, is_cpu, kind_of
+from quantfuzz.backends._runtimes.tvm import load_runtime
+from quantfuzz.backends._tvm import builds
+from quantfuzz.backends._tvm.emulator import card
+from quantfuzz.core.errors import RunnerError
+from quantfuzz.core.job import Job, Runner
+from quantfuzz.core.targets import CPU, HOST, attributes_of, is_cpu, kind_of
 
 # With no GPU to ask: the oldest that CUDA 13 compiles for. Its PTX runs on every later card.
 _DEFAULT_ARCH = "sm_75"
 # TVM's schedules need both, and every card has the same. TVM would read from a device the shared
 # memory that a kernel can opt into, which is more than one may declare.
 _CUDA_LIMITS = {"max_threads_per_block": 1024, "max_shared_memory_per_block": 48 << 10}
-EMULATED_CARD = {"kind": "cuda", "arch": "sm_75", **_CUDA_LIMITS}
+# Flags of /proc/cpuinfo, to LLVM's names. An x86 level is named by the newest flag that it needs.
+_X86_LEVELS = {"avx512bw": "x86-64-v4", "avx2": "x86-64-v3", "sse4_2": "x86-64-v2"}
+_FEATURES = {
+    "avx512_vnni": "+avx512vnni",
+    "avx_vnni": "+avxvnni",
+    "asimd": "+neon",
+    "asimddp": "+dotprod",
+    "asimdhp": "+fullfp16",
+    "i8mm": "+i8mm",
+}
 
 
 @cache
@@ -28,24 +44,66 @@ def locate(name: str) -> tuple[Any, Any]:
         device = own_device("cuda")
         arch = arch_of(device) if device.exist else _DEFAULT_ARCH
         return tvm.target.Target({"arch": arch, **_CUDA_LIMITS, **attributes_of(name)}), device
-    target = tvm.target.Target("llvm" if name in ("cpu", "host") else name)
-    target = with_this_cpu(target) if name == "host" else target
+    target = tvm.target.Target("llvm" if name in (CPU, HOST) else name)
     is_gpu = not is_cpu(name) and "gpu" in target.keys
     return target, own_device(target.get_target_device_type()) if is_gpu else tvm.cpu()
 
 
-def with_this_cpu(target: Any) -> Any:
-    """With all its instructions, unless the target names a CPU of its own."""
-    if "mcpu" in target.attrs or "mtriple" in target.attrs:
-        return target
-    return tvm.target.Target({**target.export(), "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
+def attributes_for(job: Job) -> dict[str, Any]:
+    """Describe the target to TVM. What its name leaves open follows the machine that will run."""
+    given: dict[str, Any] = (
+        {"kind": "llvm"} if job.target in (CPU, HOST) else attributes_of(job.target)
+    )
+    llvm, runner = builds.llvm_attributes(job.options), job.runner
+    if is_cpu(job.target):
+        if given.keys().isdisjoint({"mcpu", "mtriple", "tag"}) and runner:
+            given |= _instructions_of(runner)
+        elif given.keys().isdisjoint({"mcpu", "mtriple", "tag"}) and _is_for_this_cpu(job):
+            given["mcpu"] = str(tvm.target.codegen.llvm_get_system_cpu())
+        return given | llvm
+    if given.get("kind") == "cuda":
+        given = {"arch": _arch_for(job.target, runner), **_CUDA_LIMITS, **given}
+    if host := llvm | (_instructions_of(runner) if runner else {}):
+        own = tvm.target.Target(given).host or tvm.target.Target("llvm")
+        given["host"] = {**json.loads(str(own)), **host}
+    return given
 
 
-def require(device: Any) -> None:
-    """For a reproducer, whose status 2 means a broken set-up. A check stops before this."""
-    if not device.exist:
-        print("This bug shows only on a GPU.", flush=True)
-        os._exit(42)
+def _is_for_this_cpu(job: Job) -> bool:
+    return job.target == HOST or builds.name(job.options) == "scheduled"
+
+
+def _arch_for(name: str, runner: Runner | None) -> str:
+    if runner and "version" in runner.facts:
+        return f"sm_{number_in(runner.facts['version'])}"
+    return card.ARCH if card.is_plugged_in() else str(locate(name)[0].attrs["arch"])
+
+
+def _instructions_of(runner: Runner) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if runner.machine != platform.machine():
+        found["mtriple"] = f"{runner.machine}-linux-gnu"
+    if levels := [level for flag, level in _X86_LEVELS.items() if flag in runner.cpu_flags]:
+        found["mcpu"] = levels[0]
+    if features := [feature for flag, feature in _FEATURES.items() if flag in runner.cpu_flags]:
+        found["mattr"] = features
+    return found
+
+
+def machine_of(target: Any) -> str:
+    """Give the kind of CPU that a library for this target needs."""
+    host = target if target.kind.name == "llvm" else target.host
+    triple = str(host.attrs.get("mtriple", "")) if host else ""
+    return triple.partition("-")[0] or platform.machine()
+
+
+def linker_for(machine: str) -> str:
+    """Raises SetupError, since without it each case would be a finding."""
+    linker = "g++" if machine == platform.machine() else f"{machine}-linux-gnu-g++"
+    if not shutil.which(linker):
+        package = "g++" if linker == "g++" else f"g++-{machine.replace('_', '-')}-linux-gnu"
+        raise RunnerError(f"TVM needs {linker} to link for {machine}; on Debian, install {package}")
+    return linker
 
 
 def own_device(device_type: int | str) -> Any:

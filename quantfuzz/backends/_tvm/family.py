@@ -2,25 +2,23 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from functools import partial
 from random import Random
+from typing import Any
 
+from quantfuzz.backends._runtimes import runtime
 from quantfuzz.backends._tvm import builds, narrowing
-from quantfuzz.core.backend import Build, BuildTrials, BuiltIn, Options
+from quantfuzz.backends._tvm.targets import TvmTargets
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.builds import Build, Builds
+from quantfuzz.core.environment import Packages
 from quantfuzz.core.errors import SetupError
-from quantfuzz.core.settings import Settings
 from quantfuzz.core.targets import CPU
 from quantfuzz.core.verdict import Verdict
 
-TVM = {"tvm": "apache-tvm"}
-_RUNTIME = Path(__file__).with_name("runtime.py")
 OPTIONS = {"build": builds.BUILDS, "llvm": builds.LEVELS}
 DEFAULTS = {"build": "stock", "llvm": builds.STOCK_LEVEL}
-_BUILDS_WITH = {
-    "passes": ("optimized", "scheduled"),
-    **dict.fromkeys(("candidate", "trace", "step"), ("scheduled",)),
-}
+_ROUNDTRIPS = ("tvm_json", "tvm_script", "tvm_library")
 
 # TVM's frontends have no one exception for declining. These are the ways in which they word it.
 _REFUSAL = re.compile(
@@ -32,74 +30,62 @@ _REFUSAL = re.compile(
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class TvmBackend(BuiltIn):
-    frontend: str = "tvm-frontend"  # whose bug a wrong import is
-    package: str = "apache-tvm"
-    needs: Mapping[str, str] = field(default_factory=TVM.copy)
-    imports: tuple[str, ...] = ("tvm.relax", "quantfuzz.backends._tvm.building")
-    options: Options = field(default_factory=OPTIONS.copy)
-    defaults: Mapping[str, str] = field(default_factory=DEFAULTS.copy)
-    build_keys: tuple[str, ...] = builds.KEYS
-    undrawn: Options = field(default_factory=lambda: {"schedule": ("default", "simple")})
-    roundtrips: tuple[str, ...] = ("tvm_json", "tvm_script", "tvm_library")
-    runtime: Path | None = _RUNTIME
+def declines(error: BaseException, stage: str) -> bool:
+    worded = not isinstance(error, KeyError | AttributeError) and _REFUSAL.search(str(error))
+    is_internal = type(error).__name__ == "InternalError"
+    declined = isinstance(error, NotImplementedError) or (bool(worded) and not is_internal)
+    return stage == "import" and declined
 
-    def absence(self, target: str) -> str | None:
-        from quantfuzz.backends._tvm import setup
 
-        return setup.absence(target)
+def blame(verdict: Verdict, needs: Sequence[str], frontend: str = "tvm-frontend") -> str:
+    if verdict.stage in _ROUNDTRIPS or set(needs) & set(_ROUNDTRIPS):
+        return "tvm-serializer"
+    is_late = verdict.name != "mismatch" and verdict.stage not in ("convert", "import", "optimize")
+    # A failure that this CPU shares has been moved here. If it does not, the import is right.
+    needs_build = not {*OPTIONS, "runner"}.isdisjoint(needs) or verdict.target != CPU
+    return "tvm-compiler" if is_late or needs_build else frontend
 
-    def bundle_host(self, target: str) -> dict[str, str]:
-        from quantfuzz.backends._tvm import setup
 
-        return setup.bundle_host(target)
+def backend(
+    *,
+    imports: tuple[str, ...],
+    frontend: str = "tvm-frontend",
+    own: str = "apache-tvm",
+    needs: Mapping[str, str] = {},
+    command: str = "",
+    **fields: Any,
+) -> Backend:
+    """Declare a converter that ends in TVM. `frontend` is blamed for a wrong import."""
+    components = dict.fromkeys(("tvm-serializer", "tvm-compiler"), "apache-tvm")
+    imports = (*imports, "tvm.relax", "quantfuzz.backends._tvm.building")
+    needs = {"tvm": "apache-tvm", **needs}
+    shared: dict[str, Any] = {
+        "runtime": runtime("tvm"),
+        "packages": Packages(own, needs, "", command, imports, "apache-tvm", components),
+        "targets": TvmTargets(),
+        "builds": _TvmBuilds(),
+        "options": OPTIONS,
+        "defaults": DEFAULTS,
+        "probes": True,
+        "roundtrips": _ROUNDTRIPS,
+        "declines": declines,
+        "blame": partial(blame, frontend=frontend),
+    }
+    return Backend(**shared | fields)
 
-    def runs_in(self, stage: str) -> bool:
-        return stage in ("tvm_library", "load", "run")
 
-    def is_refusal(self, error: BaseException, stage: str) -> bool:
-        worded = not isinstance(error, KeyError | AttributeError) and _REFUSAL.search(str(error))
-        is_internal = type(error).__name__ == "InternalError"
-        declined = isinstance(error, NotImplementedError) or (bool(worded) and not is_internal)
-        return stage == "import" and declined
+class _TvmBuilds(Builds):
+    keys = builds.KEYS
+    options = dict.fromkeys(builds.DETAILS, tuple[str, ...]()) | {"schedule": ("default", "simple")}
+    simplify, pinpoint = staticmethod(narrowing.simplify), staticmethod(narrowing.pinpoint)
+    needed_traits = staticmethod(narrowing.needs)
 
-    def component(self, verdict: Verdict, needs: Sequence[str] = ()) -> str:
-        if verdict.stage in self.roundtrips or set(needs) & set(self.roundtrips):
-            return "tvm-serializer"
-        after_import = verdict.name != "mismatch" and verdict.stage not in (
-            "convert",
-            "import",
-            "optimize",
-        )
-        # A failure that the CPU shares has been moved there, so the import is right.
-        is_compiler = after_import or not OPTIONS.keys().isdisjoint(needs) or verdict.target != CPU
-        return "tvm-compiler" if is_compiler else self.frontend
-
-    def package_of(self, component: str) -> str | None:
-        return TVM["tvm"] if component.startswith("tvm") else None
-
-    def check(self, settings: Settings) -> None:
-        super().check(settings)
-        options = settings.options
-        for key in options.keys() & _BUILDS_WITH.keys():
-            if options.get("build") not in _BUILDS_WITH[key]:
-                raise SetupError(f"the option {key} needs build={' or '.join(_BUILDS_WITH[key])}")
-
-    def why_invalid(self, options: Build) -> str | None:
-        return builds.why_invalid(options)
+    def check(self, options: Build) -> None:
+        if problem := builds.why_invalid(options):
+            raise SetupError(problem)
 
     def completed(self, build: Build, rng: Random | None = None) -> Build:
         return builds.completed(build, rng)
-
-    def simplify(self, build: Build, trials: BuildTrials) -> None:
-        narrowing.simplify(build, trials)
-
-    def pinpoint(self, build: Build, trials: BuildTrials) -> list[str]:
-        return narrowing.pinpoint(build, trials)
-
-    def needed_traits(self, build: Build) -> list[str]:
-        return narrowing.needs(build)
 
     def notes(self, seen: Build, reduced: Build | None) -> list[str]:
         if builds.name(seen) == "stock":

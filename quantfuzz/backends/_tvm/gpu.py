@@ -2,46 +2,18 @@
 
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
-from unittest.mock import patch
 
 import tvm
-from tvm import relax
 from tvm.s_tir import dlight
 
-from quantfuzz.backends._tvm import builds
-from quantfuzz.backends._tvm.compiling import folding_with, transformed  # noqa: F401  For eval.
-from quantfuzz.backends._tvm.cuda_compilers import binary, installed
+from quantfuzz.backends._runtimes.tvm import CUDA_CALLBACK, load_runtime
+from quantfuzz.backends._tvm import cuda_compilers
 from quantfuzz.backends._tvm.devices import arch_of, locate
-from quantfuzz.backends._tvm.runtime import CUDA_CALLBACK
-from quantfuzz.core.job import Job, all_of
-
-
-def compile_for_gpu(job: Job, module: Any, target: Any, device: Any) -> Any:
-    if builds.llvm_attributes(job.options):
-        host = (target.host or tvm.target.Target("llvm")).export()
-        target = target.with_host({**host, **builds.llvm_attributes(job.options)})
-    with job.stage("compile"), all_of(eval(builds.contexts(job.options))):
-        module = transformed(job, module, target)
-        with target:  # an op that cannot be lowered at all fails as on a CPU
-            relax.transform.LegalizeOps()(module)
-        with job.stage("schedule"), target, patch("inspect.getmodule", module_of):
-            if builds.skipped_on_a_gpu(job.options) or job.options.get("schedule") == "simple":
-                is_simple = job.options.get("schedule") == "simple"
-                pipeline = own_pipeline(target, builds.skipped_on_a_gpu(job.options), is_simple)
-                module = pipeline(module)
-            else:
-                module = relax.get_default_pipeline(target)(module)
-        if builds.keywords(job.options):
-            executable = relax.build(module, target, None, None, **builds.keywords(job.options))
-        else:
-            executable = tvm.compile(module, target, relax_pipeline=None)
-    if job.target != "cuda-emulated":
-        with job.stage("cuda-compile"):
-            cuda_kernels(executable, target, device)
-    return executable
+from quantfuzz.backends._tvm.emulator import card
+from quantfuzz.core.halves import ConversionScript, source_of
 
 
 def module_of(item: Any, _: object = None) -> Any:
@@ -64,18 +36,52 @@ def own_pipeline(target: Any, skipped: list[str], is_simple: bool) -> Any:
     return tvm.transform.Sequential([p for p in passes if p.info.name not in skipped])
 
 
+def cuda_source(module: Any) -> str:
+    own = module.inspect_source("cuda") if module.kind == "cuda" else ""
+    return str(own) + "".join(map(cuda_source, module.imports))
+
+
+def compile_kernels(script: ConversionScript) -> None:
+    """Bind `kernels` to what the CUDA compiler makes of the source, if there are both."""
+    job, compiler = script.job, cuda_compilers.installed()
+    if compiler and not card.is_plugged_in() and cuda_source(script["converted"].mod):
+        device = locate(job.target)[1] if script.runs_here else None
+        arguments = _arguments(script["target"], device, job.options)
+        script.need(cuda_source, compiler[1])
+        call = f"{compiler[1].__name__}(cuda_source(converted.mod), *{arguments!r})"
+        script.run("cuda-compile", f"kernels = {call}")
+
+
+def _arguments(target: Any, device: Any, options: Mapping[str, str]) -> tuple[str, bool, bool]:
+    """Machine code runs only on the cards of its own architecture, and PTX on later ones too."""
+    arch = str(target.attrs["arch"])
+    is_for_this_card = device is not None and device.exist and arch.rstrip("af") == arch_of(device)
+    return arch, not is_for_this_card, options.get("fast_math") == "true"
+
+
 @contextmanager
-def without_fast_math(name: str) -> Iterator[None]:
-    """With TVM's CUDA runtime loaded, for the target of this name."""
-    target, device = locate(name)
+def with_our_compiler(name: str, options: Mapping[str, str]) -> Iterator[None]:
+    """Load TVM's CUDA runtime for the target of this name, and have it compile as we do."""
+    arguments, compiler = _arguments(*locate(name), options), cuda_compilers.installed()
 
     def callback(source: str) -> bytes:
-        with suppress(RuntimeError):  # its error is raised again, by cuda_kernels or the driver
-            return binary_for(str(source), target, device)
+        with suppress(RuntimeError):  # It is raised again, by compile_kernels or by the driver.
+            return compiler[1](str(source), *arguments) if compiler else b"none"
         return b"none"
 
-    with compiling_cuda_with(callback if installed() else lambda _: b"none"):
+    with compiling_cuda_with(callback):
         yield
+
+
+def set_up_text(name: str, options: Mapping[str, str]) -> list[str]:
+    """Give the lines by which a reproducer does the same. It exits 2 without a card."""
+    lines = [*source_of("import tvm", load_runtime), "load_runtime('cuda')"]
+    lines.append("assert tvm.cuda().exist, 'This bug shows only on a GPU.'")
+    if compiler := cuda_compilers.installed():
+        call = f"{compiler[1].__name__}(str(source), *{_arguments(*locate(name), options)!r})"
+        callback = f"{CUDA_CALLBACK!r}, lambda source: {call}, override=True"
+        lines += [*source_of(compiler[1]), f"tvm.register_global_func({callback})"]
+    return lines
 
 
 @contextmanager
@@ -87,25 +93,3 @@ def compiling_cuda_with(callback: Any) -> Iterator[None]:
         yield
     finally:
         tvm.register_global_func(CUDA_CALLBACK, stock, override=True)
-
-
-def cuda_kernels(executable: Any, target: Any, device: Any) -> bytes:
-    """What the CUDA compiler makes of the executable's source, if there are both."""
-
-    def source_in(module: Any) -> str:
-        own = module.inspect_source("cuda") if module.kind == "cuda" else ""
-        return str(own) + "".join(map(source_in, module.imports))
-
-    source = source_in(executable.mod)
-    return binary_for(source, target, device) if source else b""
-
-
-def binary_for(source: str, target: Any, device: Any) -> bytes:
-    """Machine code runs only on the cards of its own architecture, and PTX on later ones too."""
-    arch = str(target.attrs["arch"])
-    return binary(source, arch, not device.exist or arch.rstrip("af") != arch_of(device))
-
-
-def set_up_cuda(job: Job) -> None:
-    """A reproducer starts with this, in place of the harness."""
-    (in_use := without_fast_math(job.target)).__enter__()  # noqa: F841  It must stay alive.

@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from quantfuzz.backends._tvm import builds
-from quantfuzz.backends._tvm.builds import Build
 from quantfuzz.backends._tvm.passes import OPTIONAL
-from quantfuzz.core.backend import BuildTrials
+from quantfuzz.core.builds import Build, BuildTrials
 
 T = TypeVar("T")
 

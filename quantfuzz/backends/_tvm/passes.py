@@ -30,7 +30,7 @@ class Pass:
     calls: tuple[str, ...] = ()  # functions from a module to a module
     config: str = ""  # an item of PassContext's config
     context: str = ""  # a context manager around the build
-    keyword: tuple[str, str] | None = None  # an argument of relax.build
+    keyword: str = ""  # an argument of relax.build
 
 
 def _relax(*calls: str) -> tuple[str, ...]:
@@ -127,7 +127,7 @@ PASSES = {
         0.2,
         context="patch('tvm.s_tir.transform.HoistIfThenElse', tvm.s_tir.transform.HoistExpression)",
     ),
-    "VMTIRCodeGen": Pass((Phase.LOWERING,), 0.1, keyword=("exec_mode", "compiled")),
+    "VMTIRCodeGen": Pass((Phase.LOWERING,), 0.1, keyword="exec_mode='compiled'"),
     **{f"-{name}": Pass((Phase.LOWERING,), 0.04) for name in OPTIONAL},
 }
 

@@ -1,9 +1,7 @@
 """Gives each kernel one of MetaSchedule's candidates, as a tuning run might choose it."""
 
-import importlib.util
 import json
 import math
-import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,21 +13,22 @@ from tvm.s_tir.schedule import Trace
 
 
 @contextmanager
-def own_intrinsics() -> Iterator[None]:
+def own_intrinsics(cpu: str) -> Iterator[None]:
     """Loads this CPU's alone. With those of the GPUs, TVM's package takes a minute to import."""
+    import importlib.util
+
     name = "tvm.s_tir.tensor_intrin"
     if name in sys.modules:
         yield
         return
     sys.modules[name] = importlib.util.module_from_spec(importlib.util.find_spec(name))  # type: ignore[arg-type]
     try:
-        importlib.import_module(f"{name}.{'x86' if platform.machine() == 'x86_64' else 'arm_cpu'}")
+        importlib.import_module(f"{name}.{cpu}")
         yield
     finally:
         del sys.modules[name]
 
 
-@own_intrinsics()
 def sample_traces(module: Any, target: Any, seed: int) -> dict[str, Any]:
     """Each kernel has the same seed, and so keeps its candidate when another is cut away."""
     traces, space = {}, "post-order-apply"

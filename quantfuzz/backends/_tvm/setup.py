@@ -8,10 +8,10 @@ from typing import Any
 import tvm
 from tvm import relax
 
+from quantfuzz.backends._runtimes.tvm import load_runtime
 from quantfuzz.backends._tvm import cuda_compilers
-from quantfuzz.backends._tvm.devices import arch_of, locate, number_in
-from quantfuzz.backends._tvm.emulator import toolchain
-from quantfuzz.backends._tvm.runtime import load_runtime
+from quantfuzz.backends._tvm.devices import arch_of, linker_for, locate, machine_of, number_in
+from quantfuzz.backends._tvm.emulator import card
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.targets import EMULATED
 
@@ -23,7 +23,7 @@ _PROBE = "#include <cuda/std/cstdint>\n#include <math_constants.h>\n__global__ v
 def absence(name: str) -> str | None:
     """Raises SetupError for a target that nothing can be built for."""
     if name == EMULATED:
-        toolchain.libraries()
+        card.require()
         return None
     try:
         target, device = locate(name)
@@ -45,20 +45,13 @@ def absence(name: str) -> str | None:
     return why and f"{checked}; not run, as {why}"
 
 
-def bundle_host(name: str) -> dict[str, str]:
-    from tvm.support import cc
-
-    if name == EMULATED:
-        raise SetupError("a bundle is for a real device; use quantfuzz run to emulate one")
-    target, _ = locate(name)
-    if (kind := target.kind.name) == "cuda" and not cuda_compilers.installed():
-        raise SetupError(f"a bundle for CUDA needs a compiler here; {_REMEDY}")
-    if not cc.get_cc():
-        raise SetupError("a bundle's libraries need a C++ compiler to link them; install g++")
-    if reason := _why_foreign(target):
-        raise SetupError(f"the target cannot be linked here: {reason}; bundle on such a machine")
-    device = "cpu" if kind == "llvm" else kind
-    return {"tvm": tvm.__version__, "machine": platform.machine(), "device": device}
+def needs(name: str) -> dict[str, str]:
+    """Give what another machine must have. Raises SetupError if nothing can be built for one."""
+    target = locate("cuda" if name == EMULATED else name)[0]
+    if (kind := target.kind.name) == "cuda" and name != EMULATED and not cuda_compilers.installed():
+        raise SetupError(f"CUDA for another machine needs a compiler here; {_REMEDY}")
+    linker_for(machine_of(target))
+    return {"tvm": tvm.__version__, "device": "cpu" if kind == "llvm" else kind}
 
 
 def _for_cuda(arch: str, device: Any) -> tuple[str, str | None]:
@@ -69,9 +62,9 @@ def _for_cuda(arch: str, device: Any) -> tuple[str, str | None]:
         return checked, why or f"there is no CUDA compiler; {_REMEDY}"
     name, compile_source = compiler
     try:  # with one that can compile nothing, each case would be a finding
-        compile_source(_PROBE, arch, False)
-    except (RuntimeError, OSError) as error:
-        cause = " ".join(str(error).strip().splitlines()[:1])
+        compile_source(_PROBE, arch, False, False)
+    except RuntimeError as error:
+        cause = " ".join(str(error).strip().splitlines()[1:2])
         remedy = "mend it, or give the target another arch"
         raise SetupError(f"{name} cannot compile for {arch} ({cause}); {remedy}") from None
     return f"{name} compiled TVM's CUDA source for {arch}", why
@@ -96,10 +89,8 @@ def _why_not_on(device: Any, arch: str) -> str | None:
 
 
 def _why_foreign(target: Any) -> str | None:
-    host = target if target.kind.name == "llvm" else target.host
-    machine = str(host.attrs.get("mtriple", "")).partition("-")[0] if host else ""
-    own = platform.machine()
-    return None if machine in ("", own) else f"it is for {machine}, and this machine is {own}"
+    machine, own = machine_of(target), platform.machine()
+    return None if machine == own else f"it is for {machine}, and this machine is {own}"
 
 
 def _why_no_cuda() -> str:

@@ -1,76 +1,61 @@
-"""Puts the emulated card under TVM's CUDA runtime, and turns its faults into exceptions."""
+"""Puts the emulated card under TVM's CUDA runtime in this process, and compiles its kernels."""
 
 import ctypes
+import math
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+from quantfuzz.backends._runtimes.tvm import CUDA_CALLBACK, load_runtime
+from quantfuzz.backends._tvm import cuda_compilers
 from quantfuzz.backends._tvm.emulator import toolchain
-from quantfuzz.backends._tvm.runtime import CUDA_CALLBACK, load_runtime
+from quantfuzz.backends._tvm.emulator.driver import Driver, Unsupported
 from quantfuzz.core.errors import NoSuchForm, SetupError
 
 ARCH = "sm_75"
-# Accesses to memory, and the like. A CPU does three times as many, so slowness is never a timeout.
-_WORK_IN_A_SECOND = 10_000_000
-_FOR_EVER = 1e9
+_FAST_MATH = "#define EMULATED_FAST_MATH\n"
 
 
-class KernelFault(RuntimeError):
-    """CUDA forbids what a kernel did. The subclass's name is the finding's symptom."""
+def images(fast_math: bool) -> Callable[[str], bytes]:
+    """Give what TVM calls for a binary. It gets source, which is compiled as it is loaded."""
+    return lambda source: f"\n{_FAST_MATH * fast_math}{source}\0".encode()
 
 
-class CannotEmulate(NoSuchForm):
-    def __init__(self, reason: str, source: str) -> None:
-        super().__init__(f"it cannot be emulated: {reason}")
-        self.source = source  # if g++ refused it
-
-
-_refused: list[str] = []
-_FAULTS = {
-    name: type(name, (KernelFault,), {"__module__": "builtins"})  # printed with no prefix
-    for name in ("OutOfBounds", "Misaligned", "DataRace", "Divergence", "IllegalLaunch")
-}
-
-
-def emulate_cuda() -> None:
-    """Make `tvm.cuda()` an emulated card for the rest of this process, as reproducers do.
-
-    A kernel's fault is then raised by the next call that waits for the card.
-    """
+def plug_in_for_good(fast_math: bool) -> None:
     import tvm
 
-    _driver().emulator_switch(_load, ctypes.c_int64(round(_FOR_EVER * _WORK_IN_A_SECOND)))
-    tvm.register_global_func(CUDA_CALLBACK, image_of, override=True)
-
-
-def image_of(source: str) -> bytes:
-    """In place of a binary. The driver compiles it when it is loaded."""
-    return f"\n{source}\0".encode()
+    _driver().switch_on(_opened, math.inf)
+    tvm.register_global_func(CUDA_CALLBACK, images(fast_math), override=True)
 
 
 @contextmanager
-def plugged_in(seconds: float) -> Iterator[None]:
-    """Outside this, the process has no card. A fault counts even if TVM's error is caught."""
-    driver = _driver()
-    work = round(min(seconds, _FOR_EVER) * _WORK_IN_A_SECOND)
-    driver.emulator_switch(_load, ctypes.c_int64(work))
+def plugged_in(seconds: float, compiling: Callable[[], Any] = nullcontext) -> Iterator[None]:
+    """Outside this, the process has no card. A compiler's error is raised inside `compiling`."""
+    _driver().switch_on(_opened, seconds)
+    _errors.clear()
     try:
         yield
     finally:
-        kind, _, what = _fault().value.decode(errors="replace").partition(": ")
-        driver.emulator_switch(None, ctypes.c_int64(0))
-        if kind in _FAULTS:
-            raise _FAULTS[kind](what) from None
-        if kind:
-            raise CannotEmulate(what, _refused.pop() if _refused else "") from None
+        try:
+            if _errors:
+                with nullcontext() if isinstance(_errors[0], NoSuchForm) else compiling():
+                    raise _errors.pop(0) from None
+            _driver().raise_fault()
+        except Unsupported as error:
+            raise NoSuchForm(str(error)) from None
+        finally:
+            _driver().switch_off()
 
 
-def has_worked_for(seconds: float, of: float) -> bool:
-    """Since it was plugged in for `of` seconds. It is counted, and so the same on any machine."""
-    left = ctypes.c_int64.in_dll(_driver(), "work_left").value
-    return left <= (min(of, _FOR_EVER) - seconds) * _WORK_IN_A_SECOND
+def is_plugged_in() -> bool:
+    return bool(_driver.cache_info().currsize and _driver().work)
+
+
+def has_run_enough() -> bool:
+    return _driver().has_run_enough()
 
 
 def require() -> None:
@@ -78,38 +63,36 @@ def require() -> None:
     _driver()
 
 
+def compiled(source: str, fast_math: bool = False) -> bytes:
+    """Source that g++ refuses is the converter's fault only if a CUDA compiler refuses it too."""
+    try:
+        return toolchain.compiled(_FAST_MATH * fast_math + source)
+    except toolchain.CppError as error:
+        if compiler := cuda_compilers.installed():
+            compiler[1](source, ARCH, True, False)
+        raise NoSuchForm(f"it cannot be emulated: {error}") from None
+
+
 @cache
-def _driver() -> ctypes.CDLL:
+def _driver() -> Driver:
     import tvm
 
-    folder, runtime = toolchain.libraries(), Path(tvm.__file__).parent / "lib"
-    driver = ctypes.CDLL(str(folder / toolchain.DRIVER))
-    problem = load_runtime("cuda")
-    for name in toolchain.ABSENT_LIBRARIES if problem else ():
-        with suppress(OSError):
-            ctypes.CDLL(name)
-            continue
-        ctypes.CDLL(str(folder / name))
-    if not driver.emulator_take_over(bytes(runtime / "libtvm_runtime_cuda.so")):
-        raise SetupError(f"CUDA cannot be emulated, as {problem or 'its runtime is read-only'}")
-    return driver
+    try:
+        return Driver(toolchain.libraries(), Path(tvm.__file__).parent, load_runtime)
+    except OSError as error:
+        raise SetupError(str(error)) from None
 
 
-def _fault() -> "ctypes.Array[ctypes.c_char]":
-    return (ctypes.c_char * 512).in_dll(_driver(), "emulator_fault")
+_errors: list[Exception] = []  # No exception can pass through the driver.
 
 
 def _opened(image: bytes) -> int | None:
     try:
         if not image.startswith(b"\n"):
-            raise toolchain.CppError("its kernels are a binary, and not source")
+            raise NoSuchForm("it cannot be emulated: its kernels are a binary, and not source")
         with tempfile.NamedTemporaryFile(suffix=".so", buffering=0) as file:
-            file.write(toolchain.compiled(image[1:].decode()))
+            file.write(compiled(image[1:].decode()))
             return ctypes.CDLL(file.name)._handle
-    except (toolchain.CppError, OSError) as error:  # no exception can pass through the driver
-        _refused[:] = [image[1:].decode()] if image.startswith(b"\n") else []
-        _fault().value = f"Unsupported: {error}".encode()[:500]
+    except (NoSuchForm, RuntimeError, OSError) as error:
+        _errors.append(error)
         return None
-
-
-_load = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)(_opened)

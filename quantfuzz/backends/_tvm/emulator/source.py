@@ -16,7 +16,8 @@ def as_cpp(source: str) -> str:
     kernels = _SHARED.sub(_shared_array, source[start:])
     kernels = _CAST.sub(r"emulator_to<\1>{}->*", kernels)
     entries = (_entry(*found) for found in _KERNEL.findall(source))
-    return "\n".join(["#include <cuda.h>", source[:start] + kernels, *entries])
+    flags = re.findall(r"(?m)^#define EMULATED_\w+$", source)
+    return "\n".join([*flags, "#include <cuda.h>", source[:start] + kernels, *entries])
 
 
 def _shared_array(found: re.Match[str]) -> str:

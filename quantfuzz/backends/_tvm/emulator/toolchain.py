@@ -9,17 +9,19 @@ import tempfile
 from functools import cache, lru_cache
 from pathlib import Path
 
+from quantfuzz.backends._tvm.emulator.driver import ABSENT_LIBRARIES, DRIVER
 from quantfuzz.backends._tvm.emulator.source import as_cpp
 from quantfuzz.core.errors import SetupError
-
-DRIVER = "driver.so"
-# TVM's CUDA runtime names these, and loads only where they exist. Ours are empty.
-ABSENT_LIBRARIES = ("libcuda.so.1", "libcudart.so.13")
 
 _HERE = Path(__file__).parent
 _COMMON = ("-std=c++17", "-shared", "-fPIC", "-w", "-pipe", "-fno-strict-aliasing")
 # Its fibers jump between stacks, which both of these guards would take for an attack.
-_DRIVER_FLAGS = ("-O2", "-U_FORTIFY_SOURCE", "-fcf-protection=none", "-Wl,-Bsymbolic")
+_DRIVER_FLAGS = (
+    "-O2",
+    "-U_FORTIFY_SOURCE",
+    "-fcf-protection=none",
+    f"-Wl,-Bsymbolic,-soname,{DRIVER}",
+)
 # The sanitizers only put in calls, which the driver answers.
 _CHECKS = (
     *("-fsanitize=thread,bounds", "--param=tsan-distinguish-volatile=1"),
@@ -36,7 +38,7 @@ _IN_SOURCE_ORDER = (
 _KERNEL_FLAGS = (
     *("-O1", *(f"-fno-{name}" for name in _IN_SOURCE_ORDER), *_CHECKS, f"-I{_HERE / 'include'}"),
     *("-fwrapv", "-fsigned-char", "-fno-exceptions", "-fno-gnu-unique", "-nostdlib"),
-    "-Wl,-Bsymbolic,--no-undefined",
+    "-Wl,-Bsymbolic,--no-undefined,--strip-all",
 )
 _REMEDY = "install g++, for instance with apt-get install g++"
 

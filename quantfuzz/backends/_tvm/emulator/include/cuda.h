@@ -46,6 +46,11 @@ EMULATED_UNARY(rint) EMULATED_UNARY(nearbyint) EMULATED_UNARY(fabs)
 EMULATED_BINARY(pow) EMULATED_BINARY(fmod) EMULATED_BINARY(fmax) EMULATED_BINARY(fmin)
 }
 
+#ifdef EMULATED_FAST_MATH  // As --use_fast_math makes them. tanh errs by half of what PTX allows.
+#define tanhf(x) float(tanh(x) * (1 - 0x1p-12))
+#define powf(x, y) exp2f((y) * log2f(x))
+#endif
+
 inline float rsqrtf(float x) { return 1 / sqrt(x); }
 inline float max(float a, float b) { return fmaxf(a, b); }
 inline float min(float a, float b) { return fminf(a, b); }

@@ -1,0 +1,84 @@
+import ctypes
+import os
+import platform
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def load(path: Any, options: dict[str, str]) -> Any:
+    import tvm.runtime.vm
+
+    device = tvm.device(options["device"], int(options.get("index", 0)))
+    library = tvm.runtime.load_module(path) if isinstance(path, str) else path
+    main = tvm.runtime.vm.VirtualMachine(library, device, options.get("memory"))["main"]
+
+    def flat(value: Any) -> list[Any]:
+        return [value.numpy()] if hasattr(value, "numpy") else [y for x in value for y in flat(x)]
+
+    def run(*xs: Any) -> list[Any]:
+        # A traceback keeps these two. Freeing them in a poisoned context would abort the process.
+        tensors = [tvm.runtime.tensor(x, device) for x in xs]
+        result = main(*tensors)
+        device.sync()  # Only now does a kernel's error show.
+        return flat(result)
+
+    return run
+
+
+# Reproducers leave out the rest of this file.
+
+CUDA_CALLBACK = "tvm_callback_cuda_compile"  # TVM calls it for a binary of its CUDA source.
+_CUDART = "nvidia/cu*/lib/libcudart.so.*"  # pip puts it here, where the loader does not look.
+
+
+class SetupError(Exception):
+    """The machine is at fault, and not the model."""
+
+
+def load_runtime(kind: str) -> Any:
+    """Load TVM's library for a device, or say why not. TVM itself hides the reason."""
+    import tvm
+
+    library = Path(tvm.__file__).parent / "lib" / f"libtvm_runtime_{kind}.so"
+    if tvm.get_global_func(f"device_api.{kind}", True):
+        return None
+    if not library.exists():
+        return f"this TVM has no {kind} runtime; install a build with USE_{kind.upper()}=ON"
+    from_pip = (file for place in sys.path for file in Path(place).glob(_CUDART))
+    try:
+        for file in (*from_pip, library):
+            ctypes.CDLL(str(file))
+    except OSError as error:
+        remedy = "install that library, or add its folder to LD_LIBRARY_PATH"
+        return f"TVM's {kind} runtime does not load ({error}); {remedy}"
+    return None
+
+
+def import_runtime() -> Any:
+    os.environ["TVM_USE_RUNTIME_LIB"] = "1"  # The compiler takes seconds to load.
+    sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
+    import tvm
+
+    return tvm
+
+
+def facts(options: dict[str, str]) -> dict[str, Any]:
+    tvm, kind, release = import_runtime(), options["device"], options["tvm"]
+    if tvm.__version__ != release:
+        raise SetupError(f"it has TVM {tvm.__version__}; install apache-tvm=={release}")
+    if (machine := options.get("machine", platform.machine())) != platform.machine():
+        raise SetupError(f"the libraries are for {machine}, and this is {platform.machine()}")
+    if problem := load_runtime(kind):
+        raise SetupError(problem)
+    if not (device := tvm.device(kind, 0)).exist:
+        raise SetupError(f"TVM finds no {kind} device; check the driver")
+    return {} if kind == "cpu" else {"card": device.device_name, "version": device.compute_version}
+
+
+def prepare(path: str) -> None:
+    """Give TVM the kernels that were compiled with this library."""
+    kernels = Path(path).with_suffix(".kernels")
+    import_runtime().register_global_func(
+        CUDA_CALLBACK, lambda _: kernels.read_bytes(), override=True
+    )

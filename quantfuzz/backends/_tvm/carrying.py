@@ -1,0 +1,51 @@
+"""Copies TVM's runtime into a bundle, so that its host needs only Python, numpy and the driver."""
+
+import platform
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import tvm
+import tvm_ffi
+import typing_extensions
+
+from quantfuzz.backends._tvm.devices import locate, machine_of
+from quantfuzz.backends._tvm.emulator import toolchain
+from quantfuzz.core import environment
+from quantfuzz.core.targets import EMULATED
+
+_FOR_COMPILING = ("__pycache__", "3rdparty", "include", "src", "web", "relax", "libtvm_compiler.so")
+_PYTHONS = ("3.12", "3.13")  # Beside this one. Each costs a download, and a megabyte.
+
+
+def carry(target: str, bundle: Path) -> str | None:
+    if target == EMULATED:
+        shutil.copytree(toolchain.libraries(), bundle / "emulator")
+        (bundle / "runtime.py").rename(bundle / "tvm_runtime.py")
+        shutil.copy(Path(toolchain.__file__).with_name("driver.py"), bundle)
+        shutil.copy(Path(toolchain.__file__).with_name("bundled.py"), bundle / "runtime.py")
+    elif machine_of(locate(target)[0]) != platform.machine():
+        return None
+    for package in (tvm, tvm_ffi):
+        home = Path(package.__file__).parent
+        shutil.copytree(home, bundle / home.name, ignore=shutil.ignore_patterns(*_FOR_COMPILING))
+    shutil.copy(typing_extensions.__file__, bundle)
+    own = sysconfig.get_python_version()
+    pythons = [x for x in sorted({own, *_PYTHONS}) if x == own or _fetch_module(x, bundle)]
+    return f"only numpy, and Python {' or '.join(pythons)}"
+
+
+def _fetch_module(python: str, bundle: Path) -> bool:
+    """tvm_ffi has one module that is compiled for a release of Python. They can lie together."""
+    wanted = f"apache-tvm-ffi=={environment.version('apache-tvm-ffi')}"
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "pip", "install", "--no-deps", "--only-binary=:all:"]
+        command += [f"--python-version={python}", "--retries=1", "--target", folder, wanted]
+        if subprocess.run(command, capture_output=True).returncode:
+            return False
+        [core] = Path(folder, "tvm_ffi").glob("core.*.so")
+        shutil.copy(core, bundle / "tvm_ffi")
+    return True

@@ -1,0 +1,140 @@
+"""Has a converter convert one model, and loads and runs the result in each place."""
+
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from quantfuzz.checking.host import JobHost
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.errors import OnlyCompiled
+from quantfuzz.core.halves import Converted
+from quantfuzz.core.job import Job
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.stages import RELEASE
+from quantfuzz.core.verdict import OVERWRITTEN, Verdict
+from quantfuzz.oracle.arrays import as_array
+from quantfuzz.oracle.calling import call, copied, flat_tensors, plain_execution
+from quantfuzz.runners.isolation import why_malformed
+from quantfuzz.runners.places import Place
+
+Inputs = Sequence[tuple[Any, ...]]
+
+
+class EarlyVerdict(Exception):
+    """Ends a check early, with the verdict that is the argument."""
+
+
+@dataclass
+class Conversion:
+    backend: Backend
+    settings: Settings
+    job: Job
+    host: JobHost
+    is_case: bool  # A drawn case may be cut short on a slow device, and a user's model may not.
+    place: Place | None = None  # The one that was last given the result.
+    sample: int = 0  # The input that it was last given.
+    _made: Any = None
+    _left_by_runtime: list[str] = field(default_factory=list)
+
+    @property
+    def fell_back(self) -> tuple[str, ...]:
+        names = [*self.host.notes.fallbacks, *self._left_by_runtime]
+        return tuple(dict.fromkeys(name for name in names if name is not None))
+
+    def load(self, place: Place) -> None:
+        """Convert, unless the result for another runner will do, and load that in this place."""
+        host, self.place, self.sample, self._left_by_runtime = self.host, None, 0, []
+        with self._converters_stage("convert"):
+            if self._made is None or host.transcript.follows_runner:
+                host.start(place.runner)
+                self._made = None
+                self._made = self._checked(self.backend.convert(self.job))
+            self.place = place
+            if isinstance(self._made, Converted):
+                if not place.runner and (
+                    reason := self.backend.targets.absence(self.settings.target)
+                ):
+                    raise OnlyCompiled(reason)
+                host.transcribe(self._made.describe_in(host.transcript))
+                self._left_by_runtime = place.load(self._made)
+        self._require_delegated()
+        if self.settings.compile_only:
+            raise OnlyCompiled("not run, as --compile-only asks")
+
+    def run(self, inputs: Inputs) -> list[list[Any]]:
+        assert self.place is not None
+        arrays, results = [arrays_of(flat_tensors(args)) for args in inputs], []
+        with self._converters_stage("run"):
+            self.sample = 0
+            for result in self.place.run(self._made, arrays):
+                if problem := why_malformed(result):
+                    raise EarlyVerdict(Verdict("mismatch", problem, "run", "type"))
+                results.append([np.array(item) for item in result])  # It may reuse its buffers.
+                self.sample = min(len(results), len(inputs) - 1)
+                if self.is_case and self.backend.targets.has_run_enough(self.settings.target):
+                    break
+        self._require_delegated()
+        for number, args in enumerate(inputs):
+            _require_untouched(vars(self.job)["model"], args, arrays[number], number)
+        return results
+
+    def release(self) -> None:
+        with self.host.stage(RELEASE):
+            if self.place and self.place.runner:
+                self.place.release()
+            elif self._made is not None:
+                self._made = None
+                self.host.notes.referees.clear()
+                gc.collect(1)
+
+    @contextmanager
+    def _converters_stage(self, name: str) -> Iterator[None]:
+        device = self.backend.targets.prepared(
+            self.settings.target, self.job, self.settings.timeout
+        )
+        with self.host.stage(name), device:
+            yield
+
+    def _checked(self, made: Any) -> Any:
+        runtime = self.backend.runtime
+        if isinstance(made, Converted) or (
+            None in self.host.notes.fallbacks and not callable(made)
+        ):
+            return made
+        if runtime and isinstance(made, str | PathLike) and Path(made).exists():
+            return Converted(str(Path(made).resolve()), runtime, self.job.options, "load", self.job)
+        if runtime:
+            raise TypeError(
+                f"with runtime=, the converter must return its file's path, not {made!r}"
+            )
+        if not callable(made):
+            raise TypeError(f"the converter must return a function, not {type(made).__name__}")
+        return made
+
+    def _require_delegated(self) -> None:
+        if None in self.host.notes.fallbacks:
+            raise EarlyVerdict(Verdict("unsupported", "all of the model fell back", "convert"))
+
+
+def arrays_of(tensors: Sequence[torch.Tensor]) -> list[NDArray[Any]]:
+    return [np.array(as_array(tensor), order="C") for tensor in tensors]
+
+
+def _require_untouched(model: Any, args: Any, arrays: Sequence[NDArray[Any]], sample: int) -> None:
+    """A converter may overwrite an input only if the model itself does."""
+    before = [as_array(tensor).tobytes() for tensor in flat_tensors(args)]
+    if changed := [at for at, array in enumerate(arrays) if array.tobytes() != before[at]]:
+        with plain_execution():
+            call(model, own := copied(args))
+        for at in changed:
+            if as_array(flat_tensors(own)[at]).tobytes() == before[at]:
+                text = f"run() overwrote its input {at}, which the model leaves as it is"
+                raise EarlyVerdict(Verdict("mismatch", text, "run", OVERWRITTEN, sample=sample))

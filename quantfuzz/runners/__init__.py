@@ -1,0 +1,1 @@
+"""Runners: other Pythons, here or on other machines, that load and run converted files."""
