@@ -145,7 +145,9 @@ class Entry(Frozen):
             return reason
         for package, seen in self.seen_on.items():
             version = _version(package, runner)
-            if seen and not (version and Version(version) >= min(map(Version, seen))):
+            if not seen:
+                return f"it was reported, and not seen on any release of {package}"
+            if not (version and Version(version) >= min(map(Version, seen))):
                 return f"it was seen only on {package} {' and '.join(seen)}"
         if runner and runner.machine != (self.machine or platform.machine()):
             return f"it was not seen on {runner.machine}"

@@ -148,7 +148,7 @@ def of_calls(case: Case) -> Iterator[Edit]:
                 yield partial(_without_argument, index, key)
         if op.broadcasts:
             yield partial(_without_broadcast, index)
-    yield _with_usual_rank
+    yield with_usual_rank
     yield _with_two_pixels
 
 
@@ -224,7 +224,7 @@ def _without_broadcast(index: int, case: Case) -> Case:
     return on_inputs(change)(case)
 
 
-def _with_usual_rank(case: Case) -> Case:
+def with_usual_rank(case: Case) -> Case:
     """Add or drop leading axes."""
     graph = case.graph
     first = next(item for item in graph.sources if item.name == graph.nodes[0].inputs[0])

@@ -244,7 +244,12 @@ class Reducer:
             self.cut()
             floats = (scale_edits.in_float(x) for x in (case, cuts.as_relu(self.case)))
             unquantized = (x for x in floats if not x.graph.grids)
-            self.needs_no_op = is_crash and any(map(self.fails_alike, unquantized))
+            usual = edits.with_usual_rank(self.case)  # Those cases all share the rank of an input.
+            self.needs_no_op = (
+                is_crash
+                and any(map(self.fails_alike, unquantized))
+                and (usual == self.case or self.fails_alike(usual))
+            )
         elif is_explicit:
             is_part = OPS[case.graph.nodes[-1].op].keeps_range  # which requantizes its result
             if not self.attempt(cuts.only_requantize(case), is_part):

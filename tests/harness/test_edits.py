@@ -87,6 +87,14 @@ def test_constants_stay_only_if_the_bug_needs_them(needs_constants):
     assert (graph.ops, len(graph.constants)) == (["cat"], 2 * needs_constants)
 
 
+def test_a_crash_on_any_0_d_input_is_not_taken_for_one_that_any_case_shows():
+    def judge(case):
+        return CRASH if any(item.shape == () for item in case.graph.inputs) else None
+
+    reducer = simplified(chain(node("relu"), samples=noise()), judge)
+    assert (reducer.case.graph.ops, reducer.needs_no_op) == (["quantize"], False)
+
+
 def test_a_crash_that_any_case_shows_needs_no_op():
     for case in draw(make_domain(max_nodes=3), 3):
         assert simplified(case, lambda _: CRASH).needs_no_op or case.graph.ops == ["quantize"]
