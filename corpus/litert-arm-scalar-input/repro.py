@@ -1,10 +1,10 @@
-"""litert-kernels: any op (decomposed): SIGSEGV in stage run. It shows on the runner `aarch64/python` (emulated aarch64, python 3.11.15, ai-edge-litert 2.3.0). It does not show on this machine. It shows on the emulated cortex-a53 too, which is another of qemu's CPU models.
+"""litert-kernels: On aarch64, the signature runner segfaults on a 0-D input.
 Seen on ai-edge-litert 2.3.0. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken.
 Run it there: aarch64/python - < repro.py"""
 import base64, os, pathlib, platform, signal, sys, tempfile, zlib
 if child := os.fork():
     sys.exit({40: 0, 42: 2}.get(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), 1))
-signal.alarm(90)
+signal.alarm(180)
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(42))
 assert platform.machine() == 'aarch64', 'It needs that CPU.'
 os.environ['ORT_DISABLE_TELEMETRY'] = '1'; sys.modules['openvino_telemetry'] = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from quantfuzz.report import words
-from quantfuzz.report.merge import Merged, MergedFinding, Sighting
+from quantfuzz.report.merge import BugInRun, Merged, MergedFinding
 from quantfuzz.report.runs import LayerRow
 
 WIDTH, HEIGHT = 1000, 170  # of the plot, in pixels
@@ -68,7 +68,7 @@ def timeline(merged: Merged) -> Timeline | None:
     )
     start = min(run.started for run in runs)
 
-    def seen(sighting: Sighting) -> float:
+    def seen(sighting: BugInRun) -> float:
         run, listed = sighting.run, sighting.listed
         if by_the_clock:
             return run.started - start + (listed.first_seconds or 0)

@@ -18,7 +18,7 @@ from quantfuzz.report.runs import Listed, Problem, Run, Setup
 _LISTED_SHARDS = 10
 
 
-class Sighting(NamedTuple):
+class BugInRun(NamedTuple):
     """A bug in one run."""
 
     run: Run
@@ -39,7 +39,7 @@ class MergedFinding:
     converter: str
     target: str
     tolerance: str
-    sightings: tuple[Sighting, ...]  # the one that is shown comes first
+    sightings: tuple[BugInRun, ...]  # the one that is shown comes first
 
     @property
     def listed(self) -> Listed:
@@ -132,14 +132,14 @@ def added(counts: Iterable[Mapping[str, int]]) -> Counter[str]:
     return total
 
 
-def _bugs(runs: Sequence[Run]) -> list[list[Sighting]]:
+def _bugs(runs: Sequence[Run]) -> list[list[BugInRun]]:
     by_id = defaultdict(list)
     for run in runs:
         for listed in run.summary.findings:
             folder = run.folder_of(listed)
-            sighting = Sighting(run, listed, folder, _entry(folder))
+            sighting = BugInRun(run, listed, folder, _entry(folder))
             by_id[run.setup, listed.layer, listed.id].append(sighting)
-    bugs: list[list[Sighting]] = []
+    bugs: list[list[BugInRun]] = []
     for form in by_id.values():
         if bug := next((bug for bug in bugs if _are_one_bug(bug, form)), None):
             bug += form
@@ -155,7 +155,7 @@ def _entry(folder: Path | None) -> Entry | None:
         return None
 
 
-def _are_one_bug(ours: Sequence[Sighting], theirs: Sequence[Sighting]) -> bool:
+def _are_one_bug(ours: Sequence[BugInRun], theirs: Sequence[BugInRun]) -> bool:
     """Two shards can reduce a new bug to different forms. They are joined as one run would."""
     a, b = ours[0], theirs[0]
     alike = [(x.run.setup, x.listed.layer, x.listed.component, x.listed.known) for x in (a, b)]
@@ -166,7 +166,7 @@ def _are_one_bug(ours: Sequence[Sighting], theirs: Sequence[Sighting]) -> bool:
     return not told_apart and any(x.covers(y) or y.covers(x) for x, y in pairs)
 
 
-def _finding(sightings: list[Sighting]) -> MergedFinding:
+def _finding(sightings: list[BugInRun]) -> MergedFinding:
     # It may have been accepted since, or have come back after a fix.
     latest = max(sightings, key=lambda x: (x.run.started, not x.listed.known))
     sightings.sort(key=lambda x: (x.folder is None, x.entry is None, _conditions(x)))
@@ -191,7 +191,7 @@ def _urgency(finding: MergedFinding) -> tuple[int, ...]:
     return finding.known, not finding.fails, finding.verdict != "mismatch", -finding.hits
 
 
-def _conditions(sighting: Sighting) -> int:
+def _conditions(sighting: BugInRun) -> int:
     """The fewer, the better it was reduced."""
     matchers = sighting.entry.matchers[:1] if sighting.entry else ()
     return sum(len(matcher.ops) + len(matcher.when) for matcher in matchers)

@@ -93,7 +93,10 @@ def test_a_runner_is_started_once_and_converts_nothing(cli, toy, bare):
     ],
 )
 def test_a_failure_there_costs_one_case_and_has_the_log(fault, name, symptom, check, bare):
-    limits = {"timeout": 3, "memory": 1500 if symptom == "memory" else 4096}
+    limits = {
+        "timeout": 3 if symptom == "timeout" else 60,
+        "memory": 1500 if symptom == "memory" else 4096,
+    }
     verdict = check(RELU, runner := faulty(bare, fault), bare, **limits)
     assert (verdict.name, verdict.stage, verdict.symptom) == (name, "run", symptom), verdict
     assert "the kernel gave up" in verdict.explanation

@@ -33,7 +33,7 @@ def convert(job):
     how = job.options["how"]
     if how == "decline":
         raise quantfuzz.Unsupported("not today")
-    if "tanh" not in job.model.forward.__code__.co_names and "Tanh" not in str(job.model):
+    if "tanh" not in f"{job.model.forward.__code__.co_names} {job.model}".lower():  # or tanh_
         return float_sums(job)
     with job.stage("lower"):
         if how == "raise":
