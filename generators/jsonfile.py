@@ -1,7 +1,9 @@
 """Strict, versioned JSON files: atomic to write, and forgiving of how editors save them."""
 
+import gzip
 import json
 import os
+import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -54,10 +56,14 @@ def first_problem(error: ValidationError) -> str:
 
 def _parse(path: Path) -> object:
     try:
-        if path.stat().st_size > MAX_BYTES:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
             raise ValueError(f"larger than the limit of {MAX_BYTES >> 20} MiB")
         # Given bytes, json detects UTF-8, UTF-16 and their byte order marks.
-        return json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        return json.loads(content, object_pairs_hook=_without_repeats)
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise FileError(path, f"damaged, or cut short: {error}") from None
     except OSError as error:
         raise FileError(path, f"cannot be read ({error.strerror})") from None
     except json.JSONDecodeError as error:
@@ -81,7 +87,8 @@ def write(path: Path, data: dict[str, Any], version: int, compact: bool = False)
 
 
 def write_text(path: Path, text: str) -> None:
-    write_bytes(path, text.encode(errors="backslashreplace"))
+    content = text.encode(errors="backslashreplace")
+    write_bytes(path, gzip.compress(content, 6, mtime=0) if path.suffix == ".gz" else content)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

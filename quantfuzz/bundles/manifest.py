@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from numpy.typing import NDArray
 from pydantic import Field, StrictBool, StrictInt, StrictStr
 
-from quantfuzz.bundles.run import CASES, FORMAT, MANIFEST
+from quantfuzz.bundles.run import CASE, CASES, FORMAT, MANIFEST
 from quantfuzz.core import migrations
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.verdict import Name
@@ -31,7 +31,8 @@ class BundledCase(Frozen):
         return bundle / CASES / self.name
 
     def case(self, bundle: Path) -> Case:
-        return Case.load(self.folder(bundle) / CASE_FILE)
+        plain = self.folder(bundle) / CASE_FILE  # Format 1 did not compress it.
+        return Case.load(plain if plain.exists() else plain.with_name(CASE))
 
 
 class Manifest(Frozen):

@@ -2,9 +2,12 @@
 
 import platform
 import shutil
+import zipfile
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from quantfuzz.bundles import run
 from quantfuzz.bundles.manifest import BundledCase, Manifest, fingerprint
@@ -18,9 +21,10 @@ from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import Stage, Stages
 from quantfuzz.core.targets import HOST, attributes_of
 from quantfuzz.core.verdict import Verdict
-from quantfuzz.findings.folder import CASE_FILE
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.evaluate import InvalidGraphError
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.values import CALIBRATION_SAMPLES, SAMPLES
 from quantfuzz.runners import isolation
 from quantfuzz.runners.places import Packer
 from quantfuzz.triage import isolated
@@ -28,6 +32,8 @@ from quantfuzz.workers import worker
 from quantfuzz.workers.sandbox import Death
 
 _START_SECONDS = 600  # It may have to download a wheel.
+# A case keeps so many inputs if each has at most so many elements. Then 300 cases fit in 60 MiB.
+_INPUTS_BY_SIZE = (SAMPLES, 512), (16, 1024), (8, 16384)
 
 
 def start(settings: Settings) -> tuple[Manifest, str | None]:
@@ -68,7 +74,7 @@ def pack(plan: Plan, indices: range) -> list[tuple[BundledCase, Verdict]]:
     packed, forms, settings = [], frozenset[str](), plan.settings
     for index in indices:
         (folder := settings.paths[0] / run.CASES / f"{index:05}").mkdir(parents=True)
-        (case := next(tasks.drawn(plan, forms, index))).save(folder / CASE_FILE)
+        (case := thinned(next(tasks.drawn(plan, forms, index)))).save(folder / run.CASE)
         try:
             verdict, reference = isolated.call(partial(_build, case, settings, folder), settings)
         except Death as death:
@@ -91,6 +97,17 @@ def pack(plan: Plan, indices: range) -> list[tuple[BundledCase, Verdict]]:
     return packed
 
 
+def thinned(case: Case) -> Case:
+    """Give a large case fewer inputs, which are spread over their kinds."""
+    count = case.graph.sample_count
+    elements = sum(item.samples.values[0].size for item in case.graph.inputs)
+    kept = next((x for x, most in _INPUTS_BY_SIZE if elements <= most), 2)
+    if kept >= count:
+        return case
+    first = min(kept, CALIBRATION_SAMPLES) if FLOWS[case.flow].calibrates else 0
+    return case.on_samples([*range(first), *np.linspace(first, count - 1, kept - first, dtype=int)])
+
+
 def _build(
     case: Case, settings: Settings, folder: Path, stages: Stages
 ) -> tuple[Verdict, str | None]:
@@ -102,11 +119,9 @@ def _build(
     verdict = check.of_case(case)
     if not ((shipment := packer.shipment) and shipment.samples):
         return verdict, None
-    isolation.write_files({f"converted/{name}": x for name, x in shipment.files.items()}, folder)
-    how = {
-        "main": f"converted/{shipment.main}",
-        "options": dict(shipment.options),
-        "stage": shipment.stage,
-    }
+    with zipfile.ZipFile(folder / run.CONVERTED, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in shipment.files.items():
+            archive.writestr(name, content)
+    how = {"main": shipment.main, "options": dict(shipment.options), "stage": shipment.stage}
     run.save(folder / run.INPUTS, shipment.samples, **how)
     return verdict, fingerprint(check.oracle.expected)

@@ -11,6 +11,8 @@ import importlib
 import json
 import os
 import sys
+import tempfile
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -19,14 +21,15 @@ import numpy as np
 
 FORMAT = 2
 MANIFEST, CASES, OUTPUTS = "bundle.json", "cases", "outputs"
-INPUTS = "inputs.npz"
+CASE, CONVERTED, INPUTS = "case.json.gz", "converted.zip", "inputs.npz"
+CARRIED = "packages.zip"  # Python packages that the run half needs, if the bundle has them.
 
 Samples = Sequence[Sequence[Any]]
 
 
 def digest(folder: Path) -> str:
-    files = sorted(x for x in folder.rglob("[!.]*") if x.is_file() and x != folder / "case.json")
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    files = folder / CONVERTED, folder / INPUTS
+    return hashlib.sha256(b"".join(x.read_bytes() for x in files if x.exists())).hexdigest()
 
 
 def output_file(bundle: Path, name: str) -> Path:
@@ -51,7 +54,13 @@ def load(path: Path) -> tuple[list[list[Any]], dict[str, Any]]:
         return [[file[f"{i}.{j}"] for j in range(n)] for i, n in enumerate(counts)], facts
 
 
-def main() -> int:
+def unpacked(archive: Path, folder: Path) -> Path:
+    with zipfile.ZipFile(archive) as files:
+        files.extractall(folder)
+    return folder
+
+
+def main(scratch: Path) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", type=int, help="the index of the GPU to use (default: 0)")
     if (index := parser.parse_args().device) is not None:
@@ -61,6 +70,8 @@ def main() -> int:
         )
     bundle, isolation = Path(__file__).resolve().parent, importlib.import_module("isolation")
     manifest = json.loads((bundle / MANIFEST).read_text())
+    if (bundle / CARRIED).exists():
+        sys.path.insert(0, str(unpacked(bundle / CARRIED, scratch / "packages")))
     process = isolation.Isolated(
         str(bundle / "runtime.py"), manifest["needs"], manifest["packages"]
     )
@@ -81,7 +92,8 @@ def main() -> int:
             print(f"{case['name']}: not run: the files in {folder} are damaged; copy them again")
             continue
         samples, how = load(folder / INPUTS)
-        reply, stage = call("load", str(folder / how["main"]), how["options"]), how["stage"]
+        file = unpacked(folder / CONVERTED, scratch / case["name"]) / how["main"]
+        reply, stage = call("load", str(file), how["options"]), how["stage"]
         facts = {
             "digest": case["digest"],
             "device": device,
@@ -108,7 +120,10 @@ def _is_done(bundle: Path, case: dict[str, Any]) -> bool:
 
 if __name__ == "__main__":
     try:
-        sys.exit(main())
+        with tempfile.TemporaryDirectory(prefix="quantfuzz-") as temporary:
+            sys.exit(main(Path(temporary)))
+    except zipfile.BadZipFile:
+        print(f"run.py: {CARRIED} is damaged; copy it again", file=sys.stderr)
     except (ImportError, OSError, KeyboardInterrupt) as error:
         print(f"run.py: {str(error) or 'interrupted'}", file=sys.stderr)
     except (ValueError, KeyError, TypeError) as error:

@@ -3,16 +3,18 @@
 import json
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
+from builders import chain, node
 
 from quantfuzz.bundles import run
+from quantfuzz.bundles.packing import thinned
 from quantfuzz.cli import main
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "format-1" / "bundle"
-LIBRARY = "converted/converted.so"
 SMALL = "--seed 3 --jobs 1 --flows decomposed --roundtrips none --max-nodes 1 --no-config"
 
 
@@ -57,6 +59,28 @@ def test_a_bundle_runs_on_the_runtime_alone_and_passes(bundle, judge):
     assert summary["verdicts"]["pass"] >= 3
 
 
+@pytest.mark.parametrize(
+    ("size", "flow", "kept"),
+    [
+        (512, "native", [*range(32)]),
+        (2048, "native", [0, 4, 8, 13, 17, 22, 26, 31]),
+        (2048, "fx", [0, 1, 2, 3, 4, 5, 6, 31]),  # The first six calibrate it.
+        (10**5, "fx", [0, 1]),
+    ],
+)
+def test_only_a_large_case_loses_inputs(size, flow, kept):
+    samples = np.arange(32.0)[:, None] * np.ones(size)
+    [item] = thinned(chain(node("relu"), samples=samples, flow=flow)).graph.inputs
+    assert item.samples.values[:, 0].tolist() == kept
+
+
+def test_a_damaged_case_is_named(bundle, capsys):
+    file = bundle / run.CASES / "00001" / run.CASE
+    file.write_bytes(file.read_bytes()[:-30])
+    assert main(["judge", str(bundle), "--jobs=1", f"--out={bundle}/out", "--no-config"]) == 2
+    assert "00001/case.json.gz: damaged, or cut short" in capsys.readouterr().err
+
+
 def test_wrong_outputs_are_one_finding(bundle, judge, tmp_path):
     for path in sorted((bundle / run.OUTPUTS).iterdir())[:2]:
         outputs, facts = run.load(path)
@@ -94,12 +118,14 @@ def test_a_crash_a_hang_and_a_damaged_file_cost_one_case_each(bundle, judge, run
     for case, code in zip(cases, ["*(volatile int *)0 = 1;", "for (;;) pause();"], strict=False):
         folder = bundle / run.CASES / case["name"]
         source = f"#include <unistd.h>\n__attribute__((constructor)) void fail() {{ {code} }}"
-        command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", folder / LIBRARY]
+        command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", bundle / "converted.so"]
         subprocess.run(command, input=source, text=True, check=True)
+        with zipfile.ZipFile(folder / run.CONVERTED, "w") as archive:
+            archive.write(bundle / "converted.so", "converted.so")
         case["digest"] = run.digest(folder)
     edit_manifest(bundle, cases=cases, timeout=3)
     shutil.rmtree(bundle / run.OUTPUTS)
-    (bundle / run.CASES / "00002" / LIBRARY).write_bytes(b"cut short")
+    (bundle / run.CASES / "00002" / run.CONVERTED).write_bytes(b"cut short")
     result = run_py(bundle)
     said = [line.split(": ")[1] for line in result.stdout.splitlines()[1:5]]
     assert (result.returncode, said) == (2, ["SIGSEGV", "timeout", "not run", "ran"])

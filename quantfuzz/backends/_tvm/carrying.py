@@ -29,16 +29,18 @@ def carry(target: str, bundle: Path) -> str | None:
         shutil.copy(Path(toolchain.__file__).with_name("bundled.py"), bundle / "runtime.py")
     elif machine_of(locate(target)[0]) != platform.machine():
         return None
-    for package in (tvm, tvm_ffi):
-        home = Path(package.__file__).parent
-        shutil.copytree(home, bundle / home.name, ignore=shutil.ignore_patterns(*_FOR_COMPILING))
-    shutil.copy(typing_extensions.__file__, bundle)
-    own = sysconfig.get_python_version()
-    pythons = [x for x in sorted({own, *_PYTHONS}) if x == own or _fetch_module(x, bundle)]
+    own, ignore = sysconfig.get_python_version(), shutil.ignore_patterns(*_FOR_COMPILING)
+    with tempfile.TemporaryDirectory() as folder:
+        for package in (tvm, tvm_ffi):
+            home = Path(package.__file__).parent
+            shutil.copytree(home, Path(folder, home.name), ignore=ignore)
+        shutil.copy(typing_extensions.__file__, folder)
+        pythons = [x for x in sorted({own, *_PYTHONS}) if x == own or _fetch_module(x, folder)]
+        shutil.make_archive(str(bundle / "packages"), "zip", folder)
     return f"only numpy, and Python {' or '.join(pythons)}"
 
 
-def _fetch_module(python: str, bundle: Path) -> bool:
+def _fetch_module(python: str, packages: str) -> bool:
     """tvm_ffi has one module that is compiled for a release of Python. They can lie together."""
     wanted = f"apache-tvm-ffi=={environment.version('apache-tvm-ffi')}"
     with tempfile.TemporaryDirectory() as folder:
@@ -47,5 +49,5 @@ def _fetch_module(python: str, bundle: Path) -> bool:
         if subprocess.run(command, capture_output=True).returncode:
             return False
         [core] = Path(folder, "tvm_ffi").glob("core.*.so")
-        shutil.copy(core, bundle / "tvm_ffi")
+        shutil.copy(core, Path(packages, "tvm_ffi"))
     return True

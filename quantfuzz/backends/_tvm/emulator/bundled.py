@@ -8,7 +8,9 @@ from typing import Any
 
 half = importlib.import_module("tvm_runtime")
 tvm, home = half.import_runtime(), Path(__file__).parent
-card = importlib.import_module("driver").Driver(home / "emulator", home / "tvm", half.load_runtime)
+card = importlib.import_module("driver").Driver(
+    home / "emulator", Path(tvm.__file__).parent, half.load_runtime
+)
 has_run_enough, seconds = (
     card.has_run_enough,
     json.loads((home / "bundle.json").read_text())["timeout"],
