@@ -27,7 +27,7 @@ class JobHost:
     exported: Any = None  # the ExportedProgram, once there is one
     read: set[str] = field(default_factory=set)
     onnx_file: Path | None = None  # the one that the converter was last given
-    _has_exported: bool = False
+    _exports: dict[int | None, Path] = field(default_factory=dict)  # ONNX files, by their opsets
     # These are of the latest conversion.
     runner: Runner | None = None
     notes: Notes = field(default_factory=Notes)
@@ -93,16 +93,17 @@ class JobHost:
         return path
 
     def _onnx(self, job: Job) -> Path:
-        """Export it once for each opset that a runner needs, unless the user has given a file."""
-        if (path := job.workdir / FILES["onnx"]).exists() and not self._has_exported:
+        """Export it, unless the user has given a file or this runner loads an earlier export."""
+        if (path := job.workdir / FILES["onnx"]).exists() and not self._exports:
             return path
-        self._has_exported = True
         has_limit = self.runner and "onnx_opset" in self.runner.facts
         newest = runner.facts["onnx_opset"] if has_limit and (runner := job.runner) else None
         program = None if self.is_native else self.program(job)
         opset = onnx_export.opset_for(program, newest)
-        if opset != onnx_export.opset_for(program, None):
-            path = path.with_stem(f"opset{opset}")
+        opset = next((x for x in self._exports if x and opset and x < opset), opset)
+        path = self._exports.setdefault(
+            opset, path.with_stem(f"opset{opset}") if self._exports else path
+        )
         self.transcribe(replace(self.transcript, onnx_opset=opset))
         if not path.exists():
             source, args = _for_a_tracer(job) if self.is_native else (program, ())

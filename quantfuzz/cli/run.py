@@ -77,7 +77,7 @@ def _workers(settings: Settings, stop: Callable[[], bool]) -> AbstractContextMan
     modules, load = isolated.modules_for(settings.converter), partial(isolated.profile, settings)
     if settings.scheduler:
         return Cluster(settings.scheduler, settings.converter, modules, load, stop)
-    return Pool(settings.jobs, modules, deferred=isolated.SLOW_MODULES)
+    return Pool(settings.jobs, modules, deferred=() if settings.runners else isolated.SLOW_MODULES)
 
 
 def _awaited(future: Future[T], stop: Callable[[], bool]) -> T:

@@ -42,12 +42,14 @@ PRELOAD = "QUANTFUZZ_PRELOAD"  # tells the fork server what to import
 # TorchScript and torch.export keep about a megabyte of every model, and a worker's own heap grows
 # too. A new worker and its sandbox take the time of about five cases to warm up.
 _CASES_PER_WORKER = 120
+# A runner can take ten seconds to start, so a worker that has one first replaces only its sandbox.
+_SANDBOXES_PER_RUNNER = 10
 
 sandbox: Sandbox
 # For checks of PyTorch alone. Its faulty kernels may write past their buffers.
 spare: Sandbox
 _sandboxes: list[Sandbox] = []
-_cases = 0
+_cases = _replaced_sandboxes = 0
 _deferred: list[str] = []  # modules that this process has put off
 _start_up_seconds = _reported_cpu_seconds = 0.0
 
@@ -67,12 +69,24 @@ def serve(
     try:
         while not is_last:
             result, error = _outcome(pool.recv_bytes())
-            is_last = retires and _cases >= (1 if _deferred else _CASES_PER_WORKER)
+            is_last = retires and _is_worn_out()
             pool.send_bytes(pickle.dumps((result, error, is_last)))
     except (EOFError, OSError):
         _leave(folder)
     _clean_up(folder)
     os._exit(0)
+
+
+def _is_worn_out() -> bool:
+    global _cases, _replaced_sandboxes
+    if _cases < (1 if _deferred else _CASES_PER_WORKER):
+        return False
+    _cases, _replaced_sandboxes = 0, _replaced_sandboxes + 1
+    if not connection.pids() or _replaced_sandboxes == _SANDBOXES_PER_RUNNER:
+        return True
+    sandbox.close()
+    spare.close()
+    return False
 
 
 def _outcome(task: bytes) -> tuple[Any, Exception | None]:
