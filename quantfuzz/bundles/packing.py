@@ -21,9 +21,11 @@ from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import Stage, Stages
 from quantfuzz.core.targets import HOST, attributes_of
 from quantfuzz.core.verdict import Verdict
+from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.graph import Input
 from quantfuzz.generators.values import CALIBRATION_SAMPLES, SAMPLES
 from quantfuzz.runners import isolation
 from quantfuzz.runners.places import Packer
@@ -34,6 +36,9 @@ from quantfuzz.workers.sandbox import Death
 _START_SECONDS = 600  # It may have to download a wheel.
 # A case keeps so many inputs if each has at most so many elements. Then 300 cases fit in 60 MiB.
 _INPUTS_BY_SIZE = (SAMPLES, 512), (16, 1024), (8, 16384)
+# The values of a longer input repeat after this many. It is a prime, so that no stride is a
+# multiple of it, and as text that many fit in the window of deflate.
+_PERIOD = 2039
 
 
 def start(settings: Settings) -> tuple[Manifest, str | None]:
@@ -98,14 +103,25 @@ def pack(plan: Plan, indices: range) -> list[tuple[BundledCase, Verdict]]:
 
 
 def thinned(case: Case) -> Case:
-    """Give a large case fewer inputs, which are spread over their kinds."""
+    """Give a large case fewer inputs, which are spread over their kinds, and which compress."""
     count = case.graph.sample_count
     elements = sum(item.samples.values[0].size for item in case.graph.inputs)
     kept = next((x for x, most in _INPUTS_BY_SIZE if elements <= most), 2)
     if kept >= count:
         return case
     first = min(kept, CALIBRATION_SAMPLES) if FLOWS[case.flow].calibrates else 0
-    return case.on_samples([*range(first), *np.linspace(first, count - 1, kept - first, dtype=int)])
+    case = case.on_samples([*range(first), *np.linspace(first, count - 1, kept - first, dtype=int)])
+    inputs = tuple(item if item.integer else _periodic(item) for item in case.graph.inputs)
+    return case.replace(graph=case.graph.replace(inputs=inputs))
+
+
+def _periodic(item: Input) -> Input:
+    def repeated(array: Array) -> Array:
+        rows = array.values.reshape(len(array.values), -1)
+        return Array(rows[:, np.arange(rows.shape[1]) % _PERIOD].reshape(array.shape))
+
+    calibration = item.calibration and repeated(item.calibration)
+    return item.replace(samples=repeated(item.samples), calibration=calibration)
 
 
 def _build(

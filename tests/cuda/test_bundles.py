@@ -74,6 +74,12 @@ def test_only_a_large_case_loses_inputs(size, flow, kept):
     assert item.samples.values[:, 0].tolist() == kept
 
 
+def test_a_long_input_compresses(tmp_path):
+    samples = np.random.default_rng(0).normal(size=(32, 100_000))
+    thinned(chain(node("relu"), samples=samples)).save(file := tmp_path / run.CASE)
+    assert file.stat().st_size < 100_000
+
+
 def test_a_damaged_case_is_named(bundle, capsys):
     file = bundle / run.CASES / "00001" / run.CASE
     file.write_bytes(file.read_bytes()[:-30])
