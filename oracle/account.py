@@ -1,19 +1,25 @@
 """The judge's results: an Account of each output, and the Judgement that sums them."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from quantfuzz.oracle import naming
 from quantfuzz.oracle.evidence import MIN_LIVE_SHARE, Evidence
 from quantfuzz.oracle.violation import Violation
 
-_MOST_NAMES = 4
+_MOST_NAMES = 3
 
 Namer = Callable[[int, str], str]  # says what an output is called, or where an op behind it is
 
 
 def numbered(output: int, op: str) -> str:
     return f"output {output}"
+
+
+def first_few(names: Sequence[str], most: int = _MOST_NAMES) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + f" and {more} more" * (more > 0)
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,7 @@ class Account:
     vouched: bool = False  # its ops were run alone too, on inputs where a fault would have shown
     # Differences that are known to arise here, and are not just carried in by the operands.
     allowances: Counter[str] = field(default_factory=Counter)
+    broken_tie_rules: frozenset[str] = frozenset()  # Those that the converter does not follow.
 
     def __add__(self, later: "Account") -> "Account":
         return Account(
@@ -48,6 +55,7 @@ class Account:
             self.unruled | later.unruled,
             self.vouched or later.vouched,
             self.allowances + later.allowances,
+            self.broken_tie_rules | later.broken_tie_rules,
         )
 
     @property
@@ -89,16 +97,18 @@ class Judgement:
         """Why finding no mismatch proves nothing."""
 
         def having(holds: Callable[[Account], object]) -> str:
-            names = [name(at, "") for at, x in self.accounts.items() if holds(x) and not x.unruled]
-            return ", ".join([*["..."] * (len(names) > _MOST_NAMES), *names[-_MOST_NAMES:]])
+            return first_few([name(at, "") for at, x in accounts if holds(x) and not x.unruled])
 
         accounts, share = self.accounts.items(), f"under {MIN_LIVE_SHARE:.0%} of the elements of"
-        doubts = [
-            f"{op} in {name(at, op)} has no rule" for at, x in accounts for op in sorted(x.unruled)
-        ]
+        places: dict[str, list[str]] = {}
+        for at, account in accounts:
+            for op in sorted(account.unruled):
+                places.setdefault(op, []).append(name(at, op))
+        doubts = [f"{op} in {first_few(names, 1)} has no rule" for op, names in places.items()]
         doubts += self.gaps
         if names := having(lambda x: x.unexplained):
-            doubts.append(f"PyTorch is wrong in {names}, and the converter differs from it there")
+            wrong = f"{naming.REFERENCE.get()} is wrong in {names}"
+            doubts.append(f"{wrong}, and the converter differs from it there")
         # Later outputs start from such a tensor's returned value, whatever it is.
         if names := having(lambda x: not (x.is_final or x.vouched) and x.evidence.is_loose):
             doubts.append(f"{share} {names} are pinned")

@@ -18,6 +18,7 @@ from torch import Tensor
 from quantfuzz.oracle.envelope import Envelope
 from quantfuzz.oracle.evidence import step_sizes
 from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.naming import size
 from quantfuzz.oracle.reference import Reference
 from quantfuzz.oracle.tolerance import Tolerance
 from quantfuzz.oracle.trace import Ref
@@ -27,6 +28,7 @@ _CHANCES_OF_THE_HIGHEST = (0.0, 1.0, 0.5, 0.5, 0.5, 0.5)  # one for each simulat
 # distances of legal conversions scatter more.
 _MARGIN, _MARGIN_FOR_FEW, _FEW_ELEMENTS = 2, 4, 256
 _GROSS = 0.5  # of an output's own spread; an error of that size leaves an SQNR of 6 dB
+MASKED = 1e30  # A value this large stands for infinity, and would outweigh all others in a sum.
 
 Values = NDArray[np.float64]  # axis 0 counts the inputs
 
@@ -68,11 +70,12 @@ class Drift:
         margin = _MARGIN if runs[0].size > _FEW_ELEMENTS else _MARGIN_FOR_FEW
         return Drift(runs[-1], step, Errors(*(margin * np.max(distances, 0) + _LEAST)))
 
-    def excess(self, got: Values, other: Values | None = None) -> str | None:
+    def excess(self, got: Values, other: Values | None = None, parts: int = 0) -> str | None:
         """Say how a result lies too far from another one, or else from a legal one."""
         errors = Errors.of(_steps(got, self.legal if other is None else other, self.step))
         beyond = [
-            f"{error:.3g} steps off {words}, where rounding explains at most {bound:.3g}"
+            f"{size(error, parts)} off {words},"
+            f" where rounding explains at most {size(bound, parts)}"
             for error, bound, words in zip(errors, self.bounds, _WORDS, strict=True)
             if error > bound
         ]
@@ -88,6 +91,16 @@ def _steps(one: Values, other: Values, step: Values) -> Values:
     with np.errstate(invalid="ignore"):
         is_same = (one == other) | (np.isnan(one) & np.isnan(other))
         return np.where(is_same, 0, (one - other) / step)
+
+
+def powers(right: NDArray[Any], got: NDArray[Any]) -> tuple[float, float]:
+    """Sum the squares of the right values, and of the errors. Integers and infinities have none."""
+    if right.dtype.kind in "biu":
+        return 0, 0
+    right, got = right.astype(np.float64), got.astype(np.float64)
+    is_plain = abs(right) < MASKED
+    with np.errstate(all="ignore"):
+        return np.square(right[is_plain]).sum(), np.square((got - right)[is_plain]).sum()
 
 
 def drifts(references: Sequence[Reference], tolerance: Tolerance) -> dict[int, Drift]:

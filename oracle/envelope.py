@@ -11,15 +11,16 @@ from quantfuzz.oracle import _compat, precision
 from quantfuzz.oracle.evidence import step_sizes
 from quantfuzz.oracle.grid import dequantize, quantize
 from quantfuzz.oracle.interval import HUGE, Interval
-from quantfuzz.oracle.precision import FLOAT32, computing_in
-from quantfuzz.oracle.rules import RULES
+from quantfuzz.oracle.origins import Origins
+from quantfuzz.oracle.precision import FLOAT32, Precision, computing_in
+from quantfuzz.oracle.rules import RULES, weight_only
 from quantfuzz.oracle.rules.quantization import (
     DECOMPOSED_DEQUANTIZE,
     DECOMPOSED_QUANTIZE,
     NATIVE_DEQUANTIZE,
 )
 from quantfuzz.oracle.rules.table import Context, NoRule
-from quantfuzz.oracle.tolerance import Tolerance
+from quantfuzz.oracle.tolerance import TO_INT8, UNROUNDED, Tolerance
 from quantfuzz.oracle.trace import CONSTANT, INPUT, VIEW, Ref, Step, Trace, substitute
 
 # Most steps are these. With one scale, their rules take all samples at once, which beats vmap.
@@ -63,6 +64,7 @@ class Envelope:
         self._intervals: dict[int, Interval] = {}
         self._stored_constants: set[int] = set()  # those that have been on no grid yet
         self._inputs = {step.results[0].index for step in trace.steps if step.op == INPUT}
+        self._origins = Origins()
         self._walk = self._each_tensor()
         self._latest = -1, Interval.of(0)
 
@@ -76,6 +78,7 @@ class Envelope:
     def _each_tensor(self) -> Iterator[tuple[int, Interval]]:
         last_use = {ref.index: step for step in self._trace.steps for ref in step.operands}
         for step in self._trace.steps:
+            self._origins.note(step)
             for ref, interval in zip(step.results, self._results(step), strict=True):
                 value = self._pin(ref, interval)
                 if self._reads_stored(step) and not (ref.grid or "dequantize" in step.op):
@@ -126,27 +129,60 @@ class Envelope:
 
     def _results(self, step: Step) -> list[Interval]:
         # Results that a rule leaves out are indices and statistics.
-        ruled = [] if step.op in (INPUT, CONSTANT) else self._apply(step)
+        ruled = [] if step.op in (INPUT, CONSTANT) else self._ruled(step)
         return [*ruled, *(self._given(step, ref) for ref in step.results[len(ruled) :])]
 
     def _given(self, step: Step, ref: Ref) -> Interval:
         value = self._trace.values[ref.index]
-        if step.op == INPUT or ref.constant:
+        if step.op == INPUT or ref.constant or self._is_on_pytorchs_integers(step):
             return replace(Interval.of(value.double()), constant=ref.constant)
         if "empty" not in step.op:
             self.unruled[ref.index] = step.name
         return Interval.anything(tuple(value.shape))
 
-    def _apply(self, step: Step) -> list[Interval]:
-        if (rule := RULES.get(step.op)) is None:
+    def _is_on_pytorchs_integers(self, step: Step) -> bool:
+        """An op from integers to integers has one right result, and so needs no rule."""
+        refs, values = (*step.operands, *step.results), self._trace.values
+        if any(ref.dtype.is_floating_point or ref.grid for ref in refs) or "empty" in step.op:
+            return False
+        pairs = ((self._intervals[ref.index], values[ref.index]) for ref in step.operands)
+        is_known = all(bool(((x.lo == theirs) & (x.hi == theirs)).all()) for x, theirs in pairs)
+        return is_known and step.op.startswith("aten::")
+
+    def _ruled(self, step: Step) -> list[Interval]:
+        """Apply the step's rule, under each way in which a kernel may round its input."""
+        if step.op not in RULES:
             return []
+        operands = [self._intervals[ref.index] for ref in step.operands]
+        kinds, group = self._tolerance.activations, self._origins.weight_group(step)
+        if kinds == (UNROUNDED,) or group is None:
+            return self._apply(step, operands)
+        *bias, x, w = operands
+        results: list[Interval] = []
+        for kind in kinds:
+            if kind == UNROUNDED:
+                results += self._apply(step, operands)
+            elif kind in TO_INT8:
+                results += self._apply(step, [*bias, weight_only.to_int8(x, kind, group), w])
+            else:
+                with computing_in(half := precision.of(getattr(torch, kind))):
+                    rounded = [*bias, x.rounded(1), replace(w.rounded(2), constant=True)]
+                results += self._apply(step, rounded, half)
+        return [Interval.hull(*(end for y in results for end in (y.lo, y.hi)))]
+
+    def _apply(
+        self, step: Step, operands: Sequence[Interval], narrower: Precision = FLOAT32
+    ) -> list[Interval]:
+        rule = RULES[step.op]
         refs, result = step.operands, step.results[0]
         tolerance = self._tolerance
         if (tolerance.steps or tolerance.slack) and self._reads_stored(step):
             tolerance = replace(tolerance, steps=0, slack=0)  # no hardware quantizes a weight
         if tolerance.slack and refs and refs[0].index in self._inputs and "::quantize_" in step.op:
             tolerance = replace(tolerance, slack=0)  # no integer arithmetic comes before it
-        context = Context(tolerance, self._trace.engine, result, refs)
+        varying = [ref for ref in refs if not ref.constant]
+        on_integers = bool(varying) and all(map(self._origins.is_whole, varying))
+        context = Context(tolerance, self._trace.engine, result, refs, on_integers)
         pointwise = step.op in _POINTWISE and all(ref.constant for ref in refs[1:])
         pointwise &= not (pointwise and refs[0].grid and refs[0].grid.axis is not None)
 
@@ -168,10 +204,9 @@ class Envelope:
         # A comparison gives truth values, and runs in the type of its operands.
         own = precision.of((refs[0] if rule.jumps else result).dtype)
         try:
-            operands = [self._intervals[ref.index] for ref in refs]
             size = max(math.prod(x.shape) for x in (result, *refs) if x is result or not x.constant)
             batch = max(_ELEMENTS_AT_ONCE // (size or 1), 1)
-            with computing_in(own if own.is_half and self._tolerance.half_arithmetic else FLOAT32):
+            with computing_in(own if own.is_half and self._tolerance.half_arithmetic else narrower):
                 intervals = (
                     per_sample(operands)
                     if pointwise

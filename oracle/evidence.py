@@ -51,7 +51,9 @@ def step_sizes(reference: Tensor) -> Tensor:
     return spans.reshape(-1, *[1] * (reference.dim() - 1)) / precision.of(reference.dtype).parts
 
 
-def weigh(reading: Reading, allowed: Interval, reference: Tensor, steps: int) -> Evidence:
+def weigh(
+    reading: Reading, allowed: Interval, reference: Tensor, steps: int, must_vary: bool = True
+) -> Evidence:
     lo, hi = allowed.lo, allowed.hi
     pinned, width = lo == hi, hi - lo
     if grid := reading.grid:
@@ -68,5 +70,6 @@ def weigh(reading: Reading, allowed: Interval, reference: Tensor, steps: int) ->
     telling &= (lo > zero) | (hi < zero)
     # Two inputs differ where their intervals do not meet.
     varies = lo.where(sharp, -torch.inf).amax(0) > hi.where(sharp, torch.inf).amin(0)
-    counts = (int(mask.count_nonzero()) for mask in (pinned, sharp, sharp & telling & varies))
+    live = sharp & telling & (varies | (not must_vary))
+    counts = (int(mask.count_nonzero()) for mask in (pinned, sharp, live))
     return Evidence(lo.numel(), *counts)

@@ -1,5 +1,6 @@
 """The judge: gives an account of each output of a converter, for a model of any size."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from quantfuzz.oracle import attribution, precision, specials
+from quantfuzz.oracle import attribution, naming, precision, specials, ties
 from quantfuzz.oracle.account import Account, Judgement
 from quantfuzz.oracle.arrays import as_array
 from quantfuzz.oracle.envelope import Envelope, Fault, WrongShape
@@ -22,14 +23,21 @@ from quantfuzz.oracle.interval import Interval
 from quantfuzz.oracle.recorder import Recording, merge
 from quantfuzz.oracle.reference import Reference
 from quantfuzz.oracle.rules.quantization import DECOMPOSED_QUANTIZE
-from quantfuzz.oracle.tolerance import DEFAULT, STRICT, Tolerance
+from quantfuzz.oracle.tolerance import (
+    DEFAULT,
+    ONLY_TIES,
+    ROUNDED_ACTIVATIONS,
+    STRICT,
+    UNROUNDED,
+    Tolerance,
+)
 from quantfuzz.oracle.trace import CONSTANT, INPUT, Ref
 from quantfuzz.oracle.violation import Violation, wrong_form, wrong_values
 
 Outputs = Sequence[Sequence[NDArray[Any]]]  # by input, then by output
 
 # Telling the allowances apart takes further walks. Drift starts in the first layers that differ,
-# so it is done only until their tensors have had this many elements.
+# so it is done only until their tensors and weights have had this many elements.
 _MOST_EXPLAINED = 1 << 21
 _MOST_CACHED = 1 << 16  # elements of an output; float64 copies of all larger ones would not fit
 _FLOAT_PRODUCTS = {
@@ -42,12 +50,17 @@ class Oracle:
     """Knows what a model allows on some inputs, from a recording of each."""
 
     def __init__(
-        self, recordings: Sequence[Recording], first_sample: int = 0, trusts: bool = False
+        self,
+        recordings: Sequence[Recording],
+        first_sample: int = 0,
+        trusts: bool = False,
+        is_all: bool = False,
     ) -> None:
         """Explanations number the inputs from `first_sample`.
 
         If it `trusts` PyTorch, it checks that only once an output casts doubt on it or the
-        converter. A bug of PyTorch's that leaves every output legal then goes unreported.
+        converter. A bug of PyTorch's that leaves every output legal then goes unreported. If this
+        one input `is_all` that the verdict is about, an element need not vary to be live.
         """
         self.expected = [[*map(as_array, recording.results)] for recording in recordings]
         self.is_native, self.is_quantized = recordings[0].is_native, recordings[0].is_quantized
@@ -56,6 +69,7 @@ class Oracle:
             for trace in merge(recordings)
         ]
         self._first, self._is_cleared = first_sample, False
+        self._must_vary = not (is_all and len(recordings) == 1)
         for reference in () if trusts else self.references:
             reference.check()
 
@@ -64,7 +78,7 @@ class Oracle:
         pairs = enumerate(zip(outputs, self.expected, strict=True), self._first)
         for sample, (got, expected) in pairs:
             if len(got) != len(expected):
-                text = f"got {len(got)} outputs, PyTorch gives {len(expected)}"
+                text = f"got {len(got)} outputs, {naming.REFERENCE.get()} gives {len(expected)}"
                 return Judgement(miscount=Violation("count", text, sample=sample))
         parts = [self._judged(x, outputs, tolerance) for x in self.references]
         self._is_cleared = not any(x.is_checked for x in self.references)
@@ -91,7 +105,7 @@ class Oracle:
     def compare(self, reference: Reference, outputs: Outputs, tolerance: Tolerance) -> "Comparison":
         rows = [at - self._first for at in reference.trace.samples]
         got, expected = ([each[row] for row in rows] for each in (outputs, self.expected))
-        return Comparison(reference, got, expected, tolerance, reference.faults)
+        return Comparison(reference, got, expected, tolerance, reference.faults, self._must_vary)
 
     @property
     def reference_bug(self) -> Violation | None:
@@ -119,13 +133,13 @@ class Comparison:
         expected: Outputs,
         tolerance: Tolerance,
         faults: Mapping[int, Fault],
+        must_vary: bool = True,
     ) -> None:
         self.reference, self._outputs, self._expected = reference, outputs, expected
-        self._tolerance, self._faults = tolerance, faults
+        self._tolerance, self._faults, self._must_vary = tolerance, faults, must_vary
         self._envelopes: dict[tuple[Tolerance, bool], Envelope] = {}
-        self._tightest = (
-            replace(tolerance, half_arithmetic=False) if reference.has_half else tolerance
-        )
+        is_half = tolerance.half_arithmetic and not reference.has_half
+        self._tightest = replace(tolerance, half_arithmetic=is_half, activations=(UNROUNDED,))
         self._cached: dict[int, tuple[Tensor, Tensor]] = {}
         self._as_pytorch: dict[int, Tensor] = {}  # a returned tensor, to where it is PyTorch's
         self._explained = 0  # elements
@@ -181,19 +195,25 @@ class Comparison:
         shape = (len(self._outputs), *ref.shape)
         return self._envelope(tolerance, excused).of(ref).map(lambda end: end.expand(shape))
 
-    def _narrowest(self, at: int, seen: Tensor) -> Interval:
-        """On each input, the envelope without half arithmetic if the converter keeps to that.
+    def _narrowest(self, at: int, seen: Tensor) -> tuple[Interval, str | None]:
+        """On each input, give the envelope of the finest arithmetic that the converter keeps to.
 
         A long sum in half precision allows almost anything, and would make every result of a
-        better converter prove nothing too.
+        better converter prove nothing too. If it has rounded a product's input, that is named.
         """
-        tight = self._allowed(at, self._tightest)
+        allowed, rounding = self._allowed(at, self._tightest), None
         if self._tightest == self._tolerance:
-            return tight
-        if (keeps_to_it := ~_rows_with(~tight.contains(seen))).all():
-            return tight
-        rows, wide = _by_row(keeps_to_it, seen), self._allowed(at, self._tolerance)
-        return Interval(tight.lo.where(rows, wide.lo), tight.hi.where(rows, wide.hi))
+            return allowed, None
+        for kind in self._tolerance.activations[1:]:
+            if not (left := _rows_with(~allowed.contains(seen))).any():
+                break
+            tolerance = replace(self._tightest, activations=(kind,))
+            other = self.reference.alone(at, torch.ones_like(left), tolerance, self.value)
+            if (fits := left & ~_rows_with(~other.contains(seen))).any():
+                allowed, rounding = _by_rows(fits, other, allowed), kind
+        if (left := _rows_with(~allowed.contains(seen))).any():
+            allowed = _by_rows(left, self._allowed(at, self._tolerance), allowed)
+        return allowed, rounding
 
     def _lost_specials(self, at: int, seen: Tensor, theirs: Tensor) -> Tensor:
         made, producers = self.reference.segments[at].made, self.reference.dataflow.producers
@@ -215,7 +235,7 @@ class Comparison:
     def _account(self, at: int) -> Account:
         reference, (seen, off_grid) = self.reference, self._seen(at)
         reading, made = reference.readings[at], reference.segments[at].made
-        theirs, allowed = reference.value(reading.ref), self._narrowest(at, seen)
+        theirs, (allowed, rounding) = reference.value(reading.ref), self._narrowest(at, seen)
         if is_same := torch.equal(seen, theirs.double()):  # as most are, which saves much below
             differs = torch.zeros_like(off_grid)
         else:
@@ -238,7 +258,9 @@ class Comparison:
             excuse = self._allowed(at, self._tolerance, excused=True)
             wrong = (outside & ~excuse.contains(seen)) | off_grid
             unexplained = int((outside & ~wrong).sum())
-        mismatch = None
+        mismatch, broken = None, frozenset[str]()
+        if not is_same and (halves := ties.exact_ties(reference, reading, self.value)):
+            broken = ties.broken_rules(reading, *halves, seen)
         if wrong_count := int(wrong.count_nonzero()):
             steps = (reference.dataflow.producers[ref.index] for ref in made)
             names = [str(step) for step in steps if step.op not in (INPUT, CONSTANT)]
@@ -247,6 +269,8 @@ class Comparison:
             mismatch = wrong_values(reading, wrong, seen, allowed, theirs, samples, at, names)
             if where := attribution.account(reference, at, self.value, seen, wrong, allowed):
                 mismatch = replace(mismatch, text=f"{mismatch.text}\n{where}")
+            if broken and halves and halves[1][wrong].all():
+                mismatch = replace(mismatch, text=f"{mismatch.text}\n{ONLY_TIES}")
             if grid := reference.dataflow.other_grid(reading, seen, theirs):
                 text = f"{mismatch.text}\nAll of its values lie on another tensor's grid ({grid})"
                 mismatch = replace(mismatch, text=text)
@@ -258,10 +282,12 @@ class Comparison:
         unruled = self._envelope(self._tightest).unruled
         ops = frozenset(unruled[ref.index] for ref in made if ref.index in unruled)
         allowances = Counter[str]()
-        if not (is_same or ops):
+        if rounding:
+            allowances[ROUNDED_ACTIVATIONS + rounding.split()[0]] = int(differs.count_nonzero())
+        elif not (is_same or ops):
             allowances = self._allowances(at, seen, differs & inside & (allowed.lo != allowed.hi))
         return Account(
-            weigh(reading, allowed, theirs, self._tolerance.steps),
+            weigh(reading, allowed, theirs, self._tolerance.steps, self._must_vary),
             at in reference.finals,
             0 if is_same else int(differs.count_nonzero()),
             float(distance.max()),
@@ -273,6 +299,7 @@ class Comparison:
             ops,
             False,
             allowances,
+            broken,
         )
 
     def _is_legal(self, at: int, theirs: Tensor, allowed: Interval) -> bool:
@@ -292,8 +319,9 @@ class Comparison:
         used: Counter[str] = Counter()
         if not left.any() or self._explained > _MOST_EXPLAINED:
             return used
-        self._explained += seen.numel()
         segment, producers = self.reference.segments[at], self.reference.dataflow.producers
+        constants = (x for ref in segment.made for x in producers[ref.index].operands if x.constant)
+        self._explained += seen.numel() + sum(math.prod(x.shape) for x in constants)
         allowances = {"float32 error": STRICT}
         if any(producers[ref.index].op in DECOMPOSED_QUANTIZE for ref in segment.made):
             allowances["tie"] = replace(STRICT, any_tie=True)
@@ -324,3 +352,8 @@ def _rows_with(mask: Tensor) -> Tensor:
 
 def _by_row(rows: Tensor, like: Tensor) -> Tensor:
     return rows.view(-1, *[1] * (like.dim() - 1))
+
+
+def _by_rows(rows: Tensor, chosen: Interval, other: Interval) -> Interval:
+    rows = _by_row(rows, chosen.lo)
+    return Interval(chosen.lo.where(rows, other.lo), chosen.hi.where(rows, other.hi))

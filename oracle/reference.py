@@ -106,6 +106,12 @@ class Reference:
         self, output: int, rows: Tensor, tolerance: Tolerance, value_of: Callable[[Ref], Tensor]
     ) -> Interval:
         """The envelope of one output on some inputs, from these values of the outputs before it."""
+        part, target = self.part(output, rows, value_of), self.segments[output].made[-1]
+        allowed = Envelope(part, tolerance, lambda *_: None).of(target)
+        return allowed.map(lambda end: end.expand(len(part.samples), *target.shape))
+
+    def part(self, output: int, rows: Tensor, value_of: Callable[[Ref], Tensor]) -> Trace:
+        """Give the steps behind one output as a trace, whose inputs are the outputs before it."""
         segment, producers = self.segments[output], self.dataflow.producers
         target = segment.made[-1]
         given = {ref.index for ref in segment.sources}
@@ -124,9 +130,7 @@ class Reference:
             for ref in step.results
             for value in [value_of(ref) if ref.index in given else self.trace.values[ref.index]]
         }
-        part = replace(self.trace, samples=rows.nonzero().tolist(), steps=steps, values=values)
-        allowed = Envelope(part, tolerance, lambda *_: None).of(target)
-        return allowed.map(lambda end: end.expand(len(part.samples), *target.shape))
+        return replace(self.trace, samples=rows.nonzero().tolist(), steps=steps, values=values)
 
     @torch.inference_mode()
     def check(self) -> None:

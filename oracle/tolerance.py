@@ -1,7 +1,13 @@
 """What a converter may do differently from exact arithmetic, beyond float32 error."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+# A kernel for quantized weights may round its float input: to "float16", to "bfloat16", or thus.
+UNROUNDED, INT8_BY_BLOCK, INT8_BY_TOKEN = "unrounded", "int8 by block", "int8 by token"
+TO_INT8 = (INT8_BY_BLOCK, INT8_BY_TOKEN)
+ROUNDED_ACTIVATIONS = "activations rounded to "  # The name of that allowance starts with this.
+ONLY_TIES = "Each wrong value was exactly half-way between two steps before it was rounded."
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,10 @@ class Tolerance:
     coarse_rescale: bool = False  # codes may move to another grid by a multiple of 2**-8
     no_least_scale: bool = False  # a dynamic scale may go below PyTorch's least one, of 2**-23
     fast_math: bool = False  # CUDA's approximate tanh, from --use_fast_math
+    activations: tuple[str, ...] = (UNROUNDED,)  # what a product with a quantized weight may read
+
+    def allowing(self, activations: tuple[str, ...]) -> "Tolerance":
+        return replace(self, activations=tuple(dict.fromkeys(self.activations + activations)))
 
     def without_liberties(self) -> "Tolerance":
         return Tolerance(self.any_tie, self.bias_on_grid, self.half_arithmetic)

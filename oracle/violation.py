@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.naming import REFERENCE
 from quantfuzz.oracle.readings import Reading
 
 EXAMPLES = 3
@@ -32,7 +33,7 @@ def wrong_form(
 ) -> Iterator[Violation]:
     for symptom in ("shape", "dtype"):
         if (ours := getattr(got, symptom)) != (theirs := getattr(expected, symptom)):
-            text = f"got the {symptom} {ours}, PyTorch gives {theirs}"
+            text = f"got the {symptom} {ours}, {REFERENCE.get()} gives {theirs}"
             yield Violation(symptom, text, output, sample)
 
 
@@ -50,28 +51,35 @@ def wrong_values(
     excess = allowed.distance(got)
     if reading.grid:
         excess = excess / reading.grid.spacing(got.abs().fmin(allowed.magnitude))
-    unit = "steps" if reading.grid else "in value"
+    most, span = float(excess[wrong].max()), _span(allowed.mid)
+    unit = f"steps ({reading.grid})" if reading.grid else "in value"
+    if not reading.grid and math.isfinite(most) and span:
+        unit += f" ({100 * most / span:.2g}% of the tensor's range)"
     lines = [
         f"{int(wrong.sum())} of {wrong.numel()} elements are outside the envelope, on "
         f"{int(wrong.reshape(len(samples), -1).any(1).sum())} of {len(samples)} inputs, "
-        f"by up to {float(excess[wrong].max()):.6g} {unit}"
-        + (f" ({reading.grid})" if reading.grid else "")
+        f"by up to {most:.6g} {unit}"
     ]
     # Ordinary inputs come first, and make the better examples.
     places = wrong.nonzero()[:EXAMPLES].tolist()
     for sample, *index in places:
         at = (sample, *index)
         low, high = float(allowed.lo[at]), float(allowed.hi[at])
-        span = f"{low:.9g}" if low == high else f"{low:.9g} to {high:.9g}"
+        ends = f"{low:.9g}" if low == high else f"{low:.9g} to {high:.9g}"
         line = f"  input {samples[sample]}, element {index}: got {float(got[at]):.9g}"
         is_between = (
             reading.grid and got[at].isfinite() and reading.grid.nearest(got[at]) != got[at]
         )
         line += " (between codes)" if is_between else ""
-        line += f", allowed {span}"
-        lines.append(line if reference is None else f"{line}, PyTorch {float(reference[at]):.9g}")
+        line += f", allowed {ends}"
+        line += "" if reference is None else f", {REFERENCE.get()} {float(reference[at]):.9g}"
+        lines.append(line)
     first, bounds = places[0][0], reading.as_output(allowed)
-    ends = (np.array(bounds.lo[first].numpy()), np.array(bounds.hi[first].numpy()))
-    distance = float(excess[wrong].max()) if reading.grid else math.inf
-    text = "\n".join(lines)
-    return Violation("values", text, output, samples[first], tuple(steps), ends, distance)
+    arrays = (np.array(bounds.lo[first].numpy()), np.array(bounds.hi[first].numpy()))
+    text, distance = "\n".join(lines), most if reading.grid else math.inf
+    return Violation("values", text, output, samples[first], tuple(steps), arrays, distance)
+
+
+def _span(values: Tensor) -> float:
+    finite = values.nan_to_num(0, 0, 0)
+    return float(finite.max().clamp(min=0) - finite.min().clamp(max=0))

@@ -44,6 +44,23 @@ def quantized_like(codes: Any, like: Any) -> Any:
     return torch._make_per_tensor_quantized_tensor(codes, like.q_scale(), like.q_zero_point())
 
 
+def version_of(tensor: Any) -> int:
+    """Count the changes that were made to it in place."""
+    return int(tensor._version)
+
+
+def any_size_may_be_one(is_so: bool) -> Any:
+    """In this `with`, an export does not take a dynamic size for fixed because it is 0 or 1."""
+    from torch.fx.experimental import _config
+
+    return _config.patch(backed_size_oblivious=is_so)  # type: ignore[attr-defined]
+
+
+def unguarded(program: Any) -> Any:
+    """Give its module without the checks that a dynamic size is not 1, which no converter makes."""
+    return program.module(check_guards=False)
+
+
 def graph_module(original: Any, graph: Any, outputs: int) -> Any:
     """A module like `original` for an edited copy of its graph, which returns a flat tuple."""
     import torch

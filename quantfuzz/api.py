@@ -17,10 +17,9 @@ from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import why_not_buildable
 from quantfuzz.models.examination import examine
+from quantfuzz.models.running import Bench
 from quantfuzz.models.samples import example_of
 from quantfuzz.models.subject import Subject
-from quantfuzz.models.survey import survey
-from quantfuzz.models.trial import Bench
 from quantfuzz.oracle.tolerance import Tolerance
 
 
@@ -71,7 +70,8 @@ def check(
     with warnings.catch_warnings(), _compat.without_cpp_warnings():
         warnings.simplefilter("ignore")  # PyTorch has deprecated most of what runs here
         example = example_of(case_or_model, example_inputs, example_kwargs or {})
-        return _check_model(Bench(Subject.of(case_or_model, [example]), backend, settings))
+        subject = Subject.of(case_or_model, [example]).exported_for_its_state()
+        return _check_model(Bench(subject, backend, settings))
 
 
 def assert_conforms(
@@ -106,7 +106,7 @@ def assert_conforms(
 
 
 def _check_model(bench: Bench) -> Verdict:
-    result = examine(bench.subject, lambda x: survey(x.subject), lambda title, work: work(bench))
+    result = examine(bench.subject, lambda title, work: work(bench))
     verdict = result.verdict
     if not verdict.is_finding:  # as for a case
         verdict = next((suspect.verdict for suspect in result.suspects), verdict)

@@ -26,7 +26,16 @@ def add(x: Operand, y: Operand, alpha: float = 1, *, context: Context) -> Interv
         return add_bias(x, y, context.tolerance)
     y = y if alpha == 1 else y * Interval.of(alpha)
     # Each operand is widened alone, since the two may cancel.
-    return x.rounded(_roundings()) + y.rounded(_roundings())
+    total = x.rounded(_roundings()) + y.rounded(_roundings())
+    if not context.on_integers:
+        return total
+    # `1 - mask` is exact however it is rearranged. Models multiply it by the largest float.
+    is_exact, exact = _is_a_unit(x) & _is_a_unit(y), x + y
+    return Interval(exact.lo.where(is_exact, total.lo), exact.hi.where(is_exact, total.hi))
+
+
+def _is_a_unit(x: Interval) -> torch.Tensor:
+    return (x.lo == x.hi) & (x.lo == x.lo.sign())
 
 
 @rule("aten::sub")

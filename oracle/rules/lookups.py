@@ -1,4 +1,4 @@
-"""Ops that pick elements by a tensor of indices."""
+"""Ops that pick or replace elements by a tensor of indices."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -56,6 +56,46 @@ def _may_be_a_mask(item: Interval, shape: tuple[int, ...]) -> bool:
     """Intervals have no dtype."""
     fits = item.shape == shape[: len(item.shape)]
     return fits and (not item.constant or bool((item.lo >= 0).all() & (item.hi.amax() == 1)))
+
+
+def _replaced(
+    x: Interval, new: Interval, put: Callable[[Tensor, Tensor], Tensor], *indices: Interval
+) -> Interval:
+    doubts = torch.stack([(index.lo != index.hi).any() for index in indices])
+    return Interval(put(x.lo, new.lo), put(x.hi, new.hi)).unless(doubts.any())
+
+
+@rule("aten::index_put")
+def index_put(
+    x: Interval,
+    indices: Sequence[Interval | None],
+    new: Interval,
+    accumulate: bool = False,
+    *,
+    context: Context,
+) -> Interval:
+    if accumulate or any(ref.dtype in (torch.bool, torch.uint8) for ref in context.operands[1:-1]):
+        raise NoRule
+    at = [item and _positions(item, size) for item, size in zip(indices, x.shape, strict=False)]
+    given = filter(None, indices)
+    return _replaced(x, new, lambda old, ends: torch.ops.aten.index_put(old, at, ends), *given)
+
+
+@rule("aten::index_copy")
+def index_copy(x: Interval, dim: int, index: Interval, new: Interval) -> Interval:
+    if not x.shape:
+        raise NoRule
+    at = [*[None] * (dim % len(x.shape)), _positions(index, x.shape[dim]).flatten()]
+    return _replaced(x, new, lambda old, ends: torch.ops.aten.index_put(old, at, ends), index)
+
+
+@rule("aten::scatter")
+def scatter(x: Interval, dim: int, index: Interval, new: Any, *, reduce: Any = None) -> Interval:
+    if reduce or not x.shape:
+        raise NoRule
+    at = _positions(index, x.shape[dim])
+    new = new if isinstance(new, Interval) else Interval.of(torch.full(index.shape, new))
+    return _replaced(x, new, lambda old, ends: old.scatter(dim, at, ends), index)
 
 
 @rule("aten::embedding")

@@ -55,6 +55,11 @@ def unequal(x: Operand, y: Operand) -> Interval:
     return Interval.of(1) - equal(x, y)
 
 
+@rule("aten::isnan", jumps=True)
+def is_nan(x: Interval) -> Interval:
+    return _truth(torch.zeros_like(x.lo, dtype=torch.bool), ~x.lo.isnan())
+
+
 def _require_truth(context: Context) -> None:
     if context.result.dtype != torch.bool:  # the bits of integers
         raise NoRule

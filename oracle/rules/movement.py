@@ -97,6 +97,12 @@ def joined(
     return replace(result, step=join(steps, dim)) if len(steps) == len(xs) else result
 
 
+@rule("aten::slice_scatter", put=torch.ops.aten.slice_scatter)
+@rule("aten::select_scatter", put=torch.ops.aten.select_scatter)
+def with_part(x: Interval, part: Interval, *place: Any, put: Callable[..., Tensor]) -> Interval:
+    return Interval(put(x.lo, part.lo, *place), put(x.hi, part.hi, *place))
+
+
 @rule("aten::constant_pad_nd")
 def constant_pad(x: Interval, pad: Sequence[int], value: float = 0) -> Interval:
     single = float(torch.tensor(value, dtype=torch.float32))

@@ -28,6 +28,7 @@ class Context:
     engine: str
     result: Ref  # the first
     operands: Sequence[Ref] = ()
+    on_integers: bool = False  # Every operand that varies is a cast of integers, as a mask is.
 
     @property
     def precision_of_result(self) -> Precision:

@@ -7,6 +7,7 @@ imports its packages only inside its functions, so finding them all is quick.
 import importlib
 import pkgutil
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from quantfuzz.backends._tvm.targets import UsersTargets
@@ -21,6 +22,13 @@ def built_in() -> dict[str, Backend]:
     names = [item.name for item in pkgutil.iter_modules(__path__) if item.name[0] != "_"]
     found = [importlib.import_module(f"{__name__}.{name}").BACKEND for name in names]
     return {x.name: x for x in sorted(found, key=lambda x: x.name != DEFAULT)}
+
+
+def for_file(path: Path) -> Backend | None:
+    """Give the backend that runs a converted file of that kind."""
+    suffix = path.suffix.lower()
+    fits = (x for x in built_in().values() if suffix == (x.file.suffix if x.file else ".onnx"))
+    return next((x for x in fits if x.file or x.only_runs_onnx), None)
 
 
 def declared(name: str, convert: Convert) -> Backend:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from quantfuzz import _compat
+from quantfuzz.backends._files.executorch import FORMAT
 from quantfuzz.backends._programs import FLOWS, quantizing_ops, weight_of, with_few_bins
 from quantfuzz.backends._runtimes import runtime
 from quantfuzz.core.backend import Backend
@@ -147,6 +148,7 @@ BACKEND = Backend(
     name="executorch",
     convert=convert,
     runtime=_RUNTIME,
+    file=FORMAT,
     summary="ExecuTorch, on XNNPACK or its portable kernels",
     packages=Packages(
         own="executorch",

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from quantfuzz.backends import _tflite
+from quantfuzz.backends._files.litert import FORMAT
 from quantfuzz.backends._programs import with_few_bins
 from quantfuzz.backends._runtimes import runtime
 from quantfuzz.backends._unfolding import unfold
@@ -99,6 +100,7 @@ BACKEND = Backend(
     name="litert",
     convert=convert,
     runtime=_RUNTIME,
+    file=FORMAT,
     summary="litert-torch, then LiteRT's reference kernels, its optimized ones or XNNPACK",
     packages=Packages(
         own="litert-torch",

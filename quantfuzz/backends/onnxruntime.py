@@ -1,13 +1,18 @@
 """The backend `onnxruntime`: PyTorch's ONNX exporter, and then onnxruntime on the CPU."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from quantfuzz.backends import _onnx
 from quantfuzz.backends._runtimes import runtime
 from quantfuzz.core.backend import Backend
+from quantfuzz.core.builds import Build
 from quantfuzz.core.environment import Packages
 from quantfuzz.core.errors import NoSuchForm
 from quantfuzz.core.halves import ConversionScript, Converted
 from quantfuzz.core.job import Job, Runner
 from quantfuzz.generators.schemes import SCHEMES
+from quantfuzz.oracle.tolerance import TO_INT8, UNROUNDED
 
 _RUNTIME = runtime("onnxruntime")
 
@@ -38,6 +43,11 @@ def _fit(script: ConversionScript, runner: Runner) -> None:
         )
 
 
+def _allowances(options: Build) -> Mapping[str, Any]:
+    # Its optimizer fuses DequantizeLinear and MatMul into MatMulNBits, at the accuracy level 4.
+    return {"activations": (UNROUNDED, *TO_INT8)} if options.get("optimize") != "false" else {}
+
+
 def _declines(error: BaseException, stage: str) -> bool:
     return stage == "import" and type(error).__name__ == "NotImplemented"
 
@@ -60,5 +70,8 @@ BACKEND = Backend(
     onnx_options={},
     options={"optimize": ("false", "true", "true")},
     defaults={"optimize": "true"},
+    allowances=_allowances,
+    on_activations="onnxruntime does that to a MatMul with quantized weights, unless its session"
+    " option session.qdq_matmulnbits_accuracy_level is 1.",
     declines=_declines,
 )

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from quantfuzz.backends import _onnx
+from quantfuzz.backends._files.openvino import FORMAT
 from quantfuzz.backends._programs import FLOWS, quantizing_ops, reorder_inputs
 from quantfuzz.backends._runtimes import runtime
 from quantfuzz.backends._unfolding import unfold
@@ -84,6 +85,7 @@ BACKEND = Backend(
     name="openvino",
     convert=convert,
     runtime=_RUNTIME,
+    file=FORMAT,
     summary="OpenVINO on the CPU in float32, from the exported program or from ONNX",
     packages=Packages(
         own="openvino",

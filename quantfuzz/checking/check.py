@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import torch
 
 from quantfuzz.checking import drawing, explain, onnx_export
 from quantfuzz.checking.conversion import Conversion, EarlyVerdict, Inputs, arrays_of
+from quantfuzz.checking.exporting import Shapes
 from quantfuzz.checking.host import JobHost
 from quantfuzz.checking.judging import refereed, verdict_of, violated
 from quantfuzz.core import environment, text
@@ -231,18 +233,20 @@ class Check:
         is_native: bool,
         program: Any,
         batch: tuple[int, int, int] | None = None,
+        ranges: Sequence[Shapes | None] = (),
     ) -> Job:
         backend, case = self.backend, self._case
-        specs = tuple(_spec(x, batch) for x in flat_tensors(example))
+        pairs = zip_longest(flat_tensors(example), ranges)
+        specs = tuple(replace(_spec(x, batch), shape_range=ends) for x, ends in pairs)
         options = drawing.options_of(backend, case, self.settings)
-        host = JobHost(self.stages, is_native, program)
+        host = JobHost(self.stages, is_native, program, is_case=case is not None)
         (workdir := workdir / "job").mkdir()
         args, kwargs = split(copied(example))
         job = Job(
             model, args, specs, drawing.target_of(self.settings), options, workdir, host, kwargs
         )
         self.places = self.places or places.of(backend, self.settings, self.stages)
-        self._conversion = Conversion(backend, self.settings, job, host, is_case=case is not None)
+        self._conversion = Conversion(backend, self.settings, job, host)
         return job
 
     def _judge_everywhere(self, job: Job, inputs: Inputs) -> Verdict:

@@ -38,7 +38,6 @@ class Conversion:
     settings: Settings
     job: Job
     host: JobHost
-    is_case: bool  # A drawn case may be cut short on a slow device, and a user's model may not.
     place: Place | None = None  # The one that was last given the result.
     sample: int = 0  # The input that it was last given.
     _made: Any = None
@@ -69,6 +68,15 @@ class Conversion:
         if self.settings.compile_only:
             raise OnlyCompiled("not run, as --compile-only asks")
 
+    def start_again(self) -> None:
+        """Load it anew, so that it has its first state. Only converting gives a new function."""
+        assert self.place is not None
+        if isinstance(self._made, Converted):
+            vars(self._made).pop("function", None)
+        else:
+            self._made = None
+        self.load(self.place)
+
     def run(self, inputs: Inputs) -> list[list[Any]]:
         assert self.place is not None
         arrays, results = [arrays_of(flat_tensors(args)) for args in inputs], []
@@ -79,8 +87,8 @@ class Conversion:
                     raise EarlyVerdict(Verdict("mismatch", problem, "run", "type"))
                 results.append([np.array(item) for item in result])  # It may reuse its buffers.
                 self.sample = min(len(results), len(inputs) - 1)
-                if self.is_case and self.backend.targets.has_run_enough(self.settings.target):
-                    break
+                if self.host.is_case and self.backend.targets.has_run_enough(self.settings.target):
+                    break  # A user's model is not cut short on a slow device.
         self._require_delegated()
         for number, args in enumerate(inputs):
             _require_untouched(vars(self.job)["model"], args, arrays[number], number)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.graph import Node, Quantization
+from quantfuzz.oracle import naming
 
 if TYPE_CHECKING:
     from quantfuzz.oracle.violation import Violation
@@ -54,11 +55,12 @@ def _grid(grid: Quantization) -> str:
     return f"{grid.dtype}({grid.scale:g}, {grid.zero_point}{limits})"
 
 
-def differences(allowances: Any, drift: float) -> str:
+def differences(allowances: Any, drift: float, parts: int = 0) -> str:
+    reference, size = naming.REFERENCE.get(), naming.size(drift, parts)
     if not allowances:
-        return "no element differs from PyTorch"
+        return f"drift up to {size}" if drift else f"no element differs from {reference}"
     used = ", ".join(f"{name} {count}" for name, count in allowances.items())
-    return f"elements that differ from PyTorch, by allowance: {used}; drift up to {drift:.3g} steps"
+    return f"elements that differ from {reference}, by allowance: {used}; drift up to {size}"
 
 
 def change(before: Sequence[NDArray[Any]], after: Sequence[NDArray[Any]]) -> str | None:

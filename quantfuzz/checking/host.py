@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from quantfuzz import _compat
-from quantfuzz.checking import onnx_export
+from quantfuzz.checking import exporting, onnx_export
 from quantfuzz.core.errors import NoSuchForm
 from quantfuzz.core.job import Job, Notes, Runner
 from quantfuzz.core.stages import Stages
@@ -25,6 +25,8 @@ class JobHost:
     stages: Stages
     is_native: bool  # the model has natively quantized tensors
     exported: Any = None  # the ExportedProgram, once there is one
+    is_case: bool = True  # Otherwise it is a user's model.
+    has_state: bool = False
     read: set[str] = field(default_factory=set)
     onnx_file: Path | None = None  # the one that the converter was last given
     _exports: dict[int | None, Path] = field(default_factory=dict)  # ONNX files, by their opsets
@@ -55,19 +57,24 @@ class JobHost:
 
     def program(self, job: Job) -> Any:
         if self.exported is None:
-            model, inputs = _model(job), job.example_inputs
+            model = _model(job)
             if self.is_native or isinstance(model, torch.jit.ScriptModule):
                 raise NoSuchForm("torch.export takes neither quantized tensors nor TorchScript")
-            batch = {0: torch.export.Dim.AUTO}
-            dynamic = any(spec.batch_range for spec in job.input_specs)
-            shapes = _compat.tree_map(lambda _: batch, inputs) if dynamic else None
             with self.stages.enter("roundtrip", "export"):
-                kwargs = job.example_kwargs or None
-                self.exported = torch.export.export(model, inputs, kwargs, dynamic_shapes=shapes)
+                self.exported = self._export(model, job)
         if any(map(wraps_tensors, map(type, self.exported.state_dict.values()))):
             with self.stages.enter("roundtrip", "export"):  # this unwraps torchao's weights
                 self.exported = self.exported.run_decompositions({})
         return self.exported
+
+    def _export(self, model: Any, job: Job) -> Any:
+        inputs, specs = job.example_inputs, job.input_specs
+        if not self.is_case:
+            example, ranges = joined(inputs, job.example_kwargs), [x.shape_range for x in specs]
+            return exporting.exported(model, example, ranges, self.has_state)
+        batch, dynamic = {0: torch.export.Dim.AUTO}, any(spec.batch_range for spec in specs)
+        shapes = _compat.tree_map(lambda _: batch, inputs) if dynamic else None
+        return torch.export.export(model, inputs, dynamic_shapes=shapes)
 
     def path(self, job: Job, format: str) -> Path:
         if format not in FILES:

@@ -6,7 +6,9 @@ from typing import Any
 
 from quantfuzz.checking import explain
 from quantfuzz.core.verdict import ONE_STEP, Name, Verdict
+from quantfuzz.oracle import ties
 from quantfuzz.oracle.account import Judgement, Namer, numbered
+from quantfuzz.oracle.tolerance import ONLY_TIES
 from quantfuzz.oracle.violation import Violation
 
 
@@ -14,16 +16,21 @@ def verdict_of(
     judgement: Judgement,
     describe: Callable[[Violation], str],
     name: Namer = numbered,
+    parts: int = 0,
 ) -> Verdict:
-    """On the converter. `describe` words a violation, and `name` says what an output is called."""
+    """On the converter. `describe` words a violation, and `name` says what an output is called.
+
+    `parts` is for `naming.size`, if the outputs are floats.
+    """
     total, drift = judgement.total, judgement.finals.largest_difference
     checked, pinned = total.evidence.checked, total.evidence.pinned
     if mismatch := judgement.mismatch:
-        verdict = violated("mismatch", mismatch, describe(mismatch))
+        rule = ties.sentence(total.broken_tie_rules) if ONLY_TIES in mismatch.text else None
+        verdict = violated("mismatch", mismatch, describe(mismatch) + f"\n{rule}" * bool(rule))
     elif doubts := judgement.doubts(name):
         verdict = Verdict("inconclusive", "; ".join(doubts))
     else:
-        differences = explain.differences(total.allowances, drift)
+        differences = explain.differences(total.allowances, drift, parts)
         verdict = Verdict(
             "pass", f"{pinned / checked:.1%} of {checked} elements pinned; {differences}"
         )

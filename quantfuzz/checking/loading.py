@@ -40,7 +40,10 @@ def resolve(converter: str | Convert) -> Backend:
 
 def checked(settings: Settings) -> Settings:
     """After the checks that need no import, so that bad usage is told at once."""
-    check_reference(settings.converter)
+    if backend := built_in().get(settings.converter):
+        backend.require_packages(settings)
+    else:
+        check_reference(settings.converter)
     return with_known_names(settings)
 
 
@@ -48,8 +51,7 @@ def check_reference(reference: str) -> None:
     """The checks that need no import."""
     place, _, attribute = reference.rpartition(":")
     if backend := built_in().get(reference):
-        if reason := backend.packages.why_unavailable():
-            raise SetupError(f"the converter {reference} is unavailable: {reason}")
+        backend.require_packages(Settings(reference))
     elif not (place and attribute):
         choices = f"{', '.join(built_in())}, module:function or file.py:function"
         raise SetupError(f"unknown converter {reference!r}; choose from {choices}")
@@ -59,9 +61,9 @@ def check_reference(reference: str) -> None:
 
 @cache
 def _load(reference: str) -> Backend:
-    check_reference(reference)
     if backend := built_in().get(reference):
         return replace(backend, version=environment.version(backend.packages.own))
+    check_reference(reference)
     return _declared(function_at(reference, f"the converter {reference}"), name_of(reference))
 
 

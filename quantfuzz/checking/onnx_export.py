@@ -145,12 +145,11 @@ def _reference_evaluator(model: Any) -> Any:
 
 
 def plain_session(model: Any) -> Any:
-    """It runs each node of an ONNX model as it is written."""
+    """It runs each node of an ONNX model, or of the file at that path, as it is written."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(
-        model.SerializeToString(), options, ["CPUExecutionProvider"]
-    )
+    source = model if isinstance(model, Path) else model.SerializeToString()
+    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])

@@ -1,6 +1,7 @@
 """The command `quantfuzz check`, which checks the conversion of a user's model."""
 
 import re
+import shlex
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -22,15 +23,16 @@ from quantfuzz.core.settings import Settings
 from quantfuzz.core.verdict import OF_THE_CONVERTER
 from quantfuzz.findings import folder
 from quantfuzz.models import display, findings, request, tasks
-from quantfuzz.models.outcome import Examined
+from quantfuzz.models.outcome import Examined, Quality
+from quantfuzz.models.shipped.manifest import Manifest
 from quantfuzz.runners.sighting import summary_of
 from quantfuzz.triage import known
 from quantfuzz.triage.ledger import Ledger
 from quantfuzz.workers import worker
 from quantfuzz.workers.pool import Pool
 
-_REPEATED = {"input", "onnx", "engine", "converter", "options", "target", "tolerance"}
-_REPEATED |= {"timeout", "memory", "compile_only", "runners"}
+_REPEATED = {"inputs", "converted", "outputs", "float_model", "engine", "converter", "options"}
+_REPEATED |= {"target", "tolerance", "timeout", "memory", "compile_only", "runners"}
 _MOST_FURTHER = 6  # wrong layers that are reduced although the exit status is decided
 _REMEDIES = {
     "unsupported": "the converter declined the model; try another --converter",
@@ -40,7 +42,13 @@ _REMEDIES = {
 
 def main(settings: Settings) -> Status:
     request.check_files(settings)
+    if settings.outputs and settings.outputs[0].is_dir() and "converter" not in settings.typed:
+        manifest = Manifest.load(settings.outputs[0])  # Its converter's allowances apply.
+        if manifest.converter in built_in():
+            settings = replace(settings, converter=manifest.converter, options=manifest.options)
     each = [loading.checked(x) for x in _by_converter(settings)]
+    if settings.for_device:
+        return _write_for_device(each)
     if len(each) == 1:
         return _status(*_check(each[0]), each[0])
     outcomes, statuses = {}, []
@@ -76,37 +84,33 @@ def _by_converter(settings: Settings) -> list[Settings]:
 
 def _check(settings: Settings) -> tuple[Examined, Ledger]:
     out = settings.out
-    if settings.onnx or request.is_onnx(settings.model):
-        _require_onnx(settings.converter)
+    _require_onnx(settings)
     name = loading.name_of(settings.converter)
     entries = known.open_entries(settings, name)
 
     with folder.claimed(out), Pool(1, forks=False) as pool:
         started, clock = datetime.now().astimezone(), time.monotonic()
-        terminal.say(f"checking {settings.model} with {name} on {settings.target}")
-        progress = display.Progress(pool.folder_of(0) / "progress")
-        try:
-            progress.result(pool.submit(tasks.load, settings, progress.file))
-        except BrokenProcessPool:
-            remedy = "check that PyTorch alone can load it and run it on these inputs"
-            raise SetupError(
-                f"the process died while it loaded {settings.model}; {remedy}"
-            ) from None
+        terminal.say(_heading(settings, name))
+        progress = _loaded(pool, settings)
         runners, outcomes, ledger = pool.submit(tasks.runners).result(), dict[str, Examined](), None
         summary: dict[str, Any] = {"started": started.isoformat(timespec="seconds")}
-        arguments = [*flags.words_of(settings, _REPEATED), flags.NO_CONFIG, "--", settings.model]
+        repeated = _REPEATED | ({"min_sqnr"} & (settings.typed | settings.configured))
+        arguments = [*flags.words_of(settings, repeated), flags.NO_CONFIG, "--", settings.model]
         try:
             for runner in list[Runner | None](runners) or [None]:
                 if runner:
                     terminal.say(f"on {runner.command} ({runner})", "bold")
                 command = runner and runner.command
                 outcomes[command or ""] = own = progress.result(pool.submit(tasks.examine, command))
-                display.show(own)
+                display.show(own, settings.min_sqnr)
                 ledger = ledger or Ledger(settings, own.backend, entries)
                 for number in _worth_settling(own, ledger, settings):
                     task = pool.submit(tasks.settle, number, ledger.known(ledger.hits), arguments)
                     for settled, hit in progress.result(task):
                         ledger.add(settled, hit)
+                for settled, hit in findings.of_the_quantization(own, settings, arguments):
+                    if settled.finding and settled.finding.id not in ledger.hits:
+                        ledger.add(settled, hit, is_shown=False)
             summary["cpu_seconds"] = round(pool.submit(worker.cpu_seconds).result(), 2)
             summary |= {"finished": True, "interrupted": False}
         finally:
@@ -129,6 +133,39 @@ def _check(settings: Settings) -> tuple[Examined, Ledger]:
     return outcome, ledger
 
 
+def _heading(settings: Settings, converter: str) -> str:
+    if settings.outputs:
+        return f"checking {settings.outputs[0]} against {settings.model}"
+    what = (
+        f"{settings.converted} against {settings.model}" if settings.converted else settings.model
+    )
+    return f"checking {what} with {converter} on {settings.target}"
+
+
+def _loaded(pool: Pool, settings: Settings) -> display.Progress:
+    progress = display.Progress(pool.folder_of(0) / "progress")
+    try:
+        progress.result(pool.submit(tasks.load, settings, progress.file))
+    except BrokenProcessPool:
+        remedy = "check that it loads and runs on these inputs without quantfuzz"
+        raise SetupError(f"the process died while it loaded {settings.model}; {remedy}") from None
+    return progress
+
+
+def _write_for_device(each: list[Settings]) -> Status:
+    if len(each) > 1 or (settings := each[0]).runners:
+        raise SetupError("--for-device writes one file; give one --converter, and no --runner")
+    _require_onnx(settings)
+    with Pool(1, forks=False) as pool:
+        manifest = _loaded(pool, settings).result(pool.submit(tasks.write_for_device))
+    home, last = shlex.quote(str(settings.for_device)), manifest.samples - 1
+    terminal.say(f"wrote {home}/{manifest.file}, which has {len(manifest.outputs)} outputs")
+    terminal.say(f"on the device, for N from 0 to {last}: run it on the files in inputs/N,")
+    terminal.say("      and write its outputs to outputs/N as bare bytes")
+    terminal.say(f"then repeat this command with --outputs {home} in place of --for-device")
+    return Status.OK
+
+
 def _urgency(outcome: Examined, settings: Settings) -> tuple[bool, ...]:
     """Order the runners' outcomes. The first stands for the check, and so must hide no doubt."""
     name = outcome.verdict.name
@@ -145,9 +182,12 @@ def _worth_settling(outcome: Examined, ledger: Ledger, settings: Settings) -> It
             yield number
 
 
-def _require_onnx(converter: str) -> None:
+def _require_onnx(settings: Settings) -> None:
+    if not request.is_onnx(str(settings.converted or settings.model)):
+        return
+    converter = settings.converter
     readers = [name for name, backend in built_in().items() if backend.onnx_options is not None]
-    if converter in built_in() and converter not in readers:
+    if converter in built_in() and converter not in readers and not settings.outputs:
         choices = " or ".join(readers)
         raise SetupError(
             f"{converter} reads no ONNX file; give it a PyTorch model alone, or choose {choices}"
@@ -176,9 +216,22 @@ def _summary(outcome: Examined, settings: Settings) -> dict[str, Any]:
         "notes": list(outcome.notes),
         "allowances": dict(verdict.allowances),
         "drift": round(verdict.drift, 2),
+        "sqnr": outcome.sqnr,
+        "float": outcome.quality and _of_quality(outcome.quality, outcome, settings),
         "layers": [asdict(row) for row in outcome.rows],
         "fell_back": dict.fromkeys(verdict.fell_back, 1),
         "partial_passes": int(verdict.name == "pass" and bool(verdict.fell_back)),
+    }
+
+
+def _of_quality(quality: Quality, outcome: Examined, settings: Settings) -> dict[str, Any]:
+    return {
+        "sqnr": quality.sqnr,
+        "converted_sqnr": quality.converted_sqnr,
+        "min_sqnr": settings.min_sqnr,
+        "wrong": [outcome.rows[at].name for at, _ in quality.faults],
+        "costliest": [outcome.rows[at].name for at, *_ in quality.costly],
+        "lines": display.on_quality(outcome, settings.min_sqnr),
     }
 
 

@@ -12,6 +12,7 @@ from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Settings
 
 NO_CONFIG = "--no-config"
+_KEYS = {"options": "option", "runners": "runner", "inputs": "input", "float_model": "float"}
 BUDGET = {"time", "cases"}  # only one of them can hold
 
 Values = dict[str, Any]  # by field of Settings
@@ -72,8 +73,25 @@ FLAGS = {
     "coverage": Flag(Path, "FILE", "what earlier runs covered; this run's counts are added"),
     "resume": Flag(None, "", "carry on with the run in --out"),
     "scheduler": Flag(str, "ADDRESS", "run on this Dask cluster"),
-    "input": Flag(Path, "FILE", "samples in a .npy, .npz or .pt file, in place of the example"),
-    "onnx": Flag(Path, "FILE", "your own export of MODEL, for ONNX converters"),
+    "inputs": Flag(
+        _paths,
+        "FILE",
+        "samples in a .npy, .npz or .pt file; repeat it for other shapes or consecutive calls",
+        operator.add,
+    ),
+    "converted": Flag(Path, "FILE", "judge this .onnx, .pte, .tflite, .xml or .so file of MODEL"),
+    "onnx": Flag(Path, "FILE", "as --converted, but the default converter is TVM's for ONNX"),
+    "outputs": Flag(
+        _paths,
+        "FILE",
+        "judge what a device gave: a .npy or .npz for each --input, or a folder of --for-device",
+        operator.add,
+    ),
+    "for_device": Flag(Path, "DIR", "write MODEL with all layers returned, and raw inputs for it"),
+    "float_model": Flag(str, "MODEL", "also compare with the model as it was before quantizing"),
+    "min_sqnr": Flag(
+        values.decibels, "DB", "with --float, fail if an output's SQNR is lower (default: {:g})"
+    ),
     "weights": Flag(None, "", "let a finding hold the model's real weights and inputs"),
     "same_as": Flag(str, "ENTRY", "add its matcher to this entry of the corpus"),
     "html": Flag(Path, "FILE", "default: report.html in the first DIR"),
@@ -93,6 +111,7 @@ class Command(NamedTuple):
 _CHECKING = "converter options target runners compile_only tolerance timeout memory"
 _DRAWING = "cases jobs seed ops flows schemes roundtrips engine max_nodes"
 _FINDINGS = "out corpus no_bundled_corpus fail_on_pytorch reduce"
+_OF_A_MODEL = "inputs float_model min_sqnr converted onnx outputs for_device"
 _MODEL = (
     "a TorchScript, .pt2 or .onnx file, or file.py:factory or module:factory that returns"
     " (model, args), (model, kwargs) or (model, args, kwargs). Loading it can run its code"
@@ -105,7 +124,7 @@ COMMANDS = {
     ),
     "check": Command(
         "check the conversion of your own model, layer by layer",
-        f"input onnx {_CHECKING} engine weights {_FINDINGS}",
+        f"{_OF_A_MODEL} {_CHECKING} engine weights {_FINDINGS}",
         ("MODEL", None, _MODEL),
         # Unscheduled kernels take a minute for each input of a large model. SSD needs 4 GiB.
         {"timeout": 1800.0, "memory": 16384},
@@ -155,7 +174,7 @@ class Parser(ArgumentParser):
 
 def key_of(field: str) -> str:
     """Its flag without the dashes, and its key in the file."""
-    return field[:-1] if field in ("options", "runners") else field.replace("_", "-")
+    return _KEYS.get(field, field.replace("_", "-"))
 
 
 def opposite(key: str) -> str:
@@ -203,7 +222,7 @@ def words_of(settings: Settings, fields: Iterable[str]) -> list[str]:
     words = []
     for field in (field for field in FLAGS if field in fields):
         flag, value = f"--{key_of(field)}", getattr(settings, field)
-        if isinstance(value, bool) or value is None:
+        if isinstance(value, bool) or value in (None, ""):
             words += [flag] * bool(value)
         elif isinstance(value, Mapping):
             words += [f"{flag}={key}={item}" for key, item in value.items()]

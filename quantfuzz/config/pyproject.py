@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from quantfuzz.backends import DEFAULT, DEFAULT_FOR_ONNX
+from quantfuzz.backends import DEFAULT, DEFAULT_FOR_ONNX, for_file
 from quantfuzz.config.flags import BUDGET, COMMANDS, FLAGS, Values, joined, key_of, opposite
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import DEFAULT_CORPUS, Settings
@@ -32,10 +32,15 @@ def settings_of(command: str, typed: Values, start: Path | None) -> Settings:
         shared = (_FOR_REPLAY if command == "replay" else _FOR_ALL) & {*_keys(command).values()}
         top = {field: value for field, value in top.items() if field in shared}
     values = _over(_over(top, own), typed)
-    reads_onnx = "onnx" in values or is_onnx(str(values.get("model")))
+    converter = _default_converter(values)
+    if "onnx" in values and values.setdefault("converted", values["onnx"]) != values.pop("onnx"):
+        raise SetupError("--onnx is another spelling of --converted; give one of them")
+    is_vendors = "converted" in values and not is_onnx(str(values["converted"]))
+    if is_vendors and "converter" not in typed and values.pop("converter", converter) != converter:
+        values["options"] = typed.get("options", {})  # The configured ones are for another.
     return Settings(
         **{
-            "converter": DEFAULT_FOR_ONNX if reads_onnx else DEFAULT,
+            "converter": converter,
             **COMMANDS.get(command, COMMANDS["run"]).defaults,
             **values,
         },
@@ -43,6 +48,13 @@ def settings_of(command: str, typed: Values, start: Path | None) -> Settings:
         configured=frozenset(values.keys() - typed.keys()),
         config_file=path if tables else None,
     )
+
+
+def _default_converter(values: Values) -> str:
+    if backend := "converted" in values and for_file(values["converted"]):
+        return backend.name
+    is_converted = "outputs" not in values and is_onnx(str(values.get("model")))
+    return DEFAULT_FOR_ONNX if "onnx" in values or is_converted else DEFAULT
 
 
 def with_source(message: str, settings: Settings) -> str:
@@ -154,7 +166,8 @@ def _value(field: str, value: Any, folder: Path) -> Any:
         return {} if field == "options" else ()
     if not (texts and all(texts)):
         raise ValueError("it is empty; give a value, or drop the key")
-    is_file = field == "converter" and texts[0].rpartition(":")[0].endswith(".py")
+    is_file = field in ("converter", "float_model") and texts[0].rpartition(":")[0].endswith(".py")
+    is_file |= field == "float_model" and ":" not in texts[0]
     if is_file or flag.metavar in ("DIR", "FILE"):
         texts = [str(folder / os.path.expanduser(x)) for x in texts]  # noqa: PTH111  (Path's raises)
     try:

@@ -27,6 +27,12 @@ def duration(text: str) -> float:
     return seconds
 
 
+def decibels(text: str) -> float:
+    if not (match := re.fullmatch(rf"([-+]?){_NUMBER}(?:db)?", text.strip().lower())):
+        raise ArgumentTypeError(f"{text!r} is no ratio in decibels; give a number, such as 20")
+    return float(match[1] + match[2])
+
+
 def memory(text: str) -> int:
     """In MiB."""
     match = re.fullmatch(rf"{_NUMBER}(?:([mgt])i?b?)?", text.strip().lower())

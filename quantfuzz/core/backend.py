@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar, overload
 from quantfuzz.core.builds import Build, Builds, Options
 from quantfuzz.core.environment import Packages
 from quantfuzz.core.errors import SetupError
+from quantfuzz.core.formats import FileFormat
 from quantfuzz.core.job import Job
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.targets import EMULATED, Targets, kind_of
@@ -49,10 +50,12 @@ class Backend:
     roundtrips: tuple[str, ...] = ()  # It makes these itself, when an option of that name is set.
     usual_roundtrips: tuple[str, ...] | None = None  # The default of --roundtrips, if not all.
     onnx_options: Mapping[str, str] | None = None  # Under these, it reads PyTorch's ONNX file.
+    file: FileFormat | None = None  # That of the files which it can be given ready-made.
     returns_codes: bool = False  # A layer compiles faster if it is returned as integers.
 
     # Each of these follows what the vendor's documentation or source says.
     allowances: Callable[[Build], Mapping[str, Any]] | None = None  # Fields of Tolerance.
+    on_activations: str = ""  # It says when it rounds the input of a product, and how to stop that.
     declines: Callable[[BaseException, str], bool] | None = None  # Is this exception a refusal?
     logged_limits: tuple[str, ...] = ()  # These lines of its log are refusals too.
     blame: Callable[[Verdict, Sequence[str]], str] | None = None  # See `component`.
@@ -106,8 +109,21 @@ class Backend:
         """
         return self.blame(verdict, needs) if self.blame else self.name
 
+    def require_packages(self, settings: Settings) -> None:
+        """A file that is converted already needs only the runtime, and a dump needs nothing."""
+        packages = self.packages
+        if (
+            self.file
+            and settings.converted
+            and settings.converted.suffix.lower() == self.file.suffix
+        ):
+            packages = Packages(needs={self.file.module: packages.runtime})
+        if not settings.outputs and (reason := packages.why_unavailable()):
+            raise SetupError(f"the converter {self.name} is unavailable: {reason}")
+
     def check(self, settings: Settings) -> None:
         """Raise SetupError for options, a target or a runner that it cannot use."""
+        self.require_packages(settings)
         known = self.known_options
         for key, value in settings.options.items() if self.defaults else ():
             if key not in known:

@@ -35,6 +35,8 @@ class InputSpec:
     scale: float | None = None  # of a natively quantized tensor, which arrives as its codes
     zero_point: int | None = None
     batch_range: tuple[int, int, int] | None = None  # min, opt and max of a dynamic axis 0
+    # The smallest and the largest shape, if one conversion keeps state over calls that differ.
+    shape_range: tuple[tuple[int, ...], tuple[int, ...]] | None = None
 
 
 @dataclass

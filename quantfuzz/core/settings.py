@@ -53,8 +53,12 @@ class Settings:
     # Of single commands.
     paths: tuple[Path, ...] = ()
     model: str = ""
-    input: Path | None = None
-    onnx: Path | None = None
+    inputs: tuple[Path, ...] = ()
+    converted: Path | None = None
+    outputs: tuple[Path, ...] = ()
+    for_device: Path | None = None
+    float_model: str = ""
+    min_sqnr: float = 6.0  # In dB. The noise is then half as large as the signal.
     weights: bool = False
     same_as: str | None = None
     html: Path | None = None

@@ -53,6 +53,7 @@ class Entry(Frozen):
     versions: Mapping[StrictStr, StrictStr] = {}
     seen_on: Mapping[StrictStr, tuple[StrictStr, ...]] = {}
     fixed_in: StrictStr | None = None
+    workaround: StrictStr | None = None
     machine: StrictStr | None = None
     runners: tuple[StrictStr, ...] = ()
     vnni: StrictBool | None = None

@@ -1,6 +1,7 @@
 """A Finding: a failure with its entry, its reproducer and its report, and whose bug it is."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -109,14 +110,14 @@ class Finding:
 
     @staticmethod
     def without_case(
-        place: str, verdict: Verdict, notes: Sequence[str], script: str, backend: Backend
+        entry: Entry, verdict: Verdict, script: str, words: Sequence[str]
     ) -> "Finding":
-        """Make the finding for a place in a user's model. The script repeats the whole check."""
-        title, component = f"{place}: {verdict.name}", component_of(verdict, backend)
-        entry = Entry(title=title, component=component, notes=tuple(notes))
-        name = _id(["model"], verdict, f"{title} {verdict.symptom}")
-        stored = StoredVerdict(explanation=verdict.explanation)
-        return Finding(name, entry, verdict, None, script, stored)
+        """Make a finding for a user's model. Its name starts with these words."""
+        words = [re.sub(r"\W", "", word.lower(), flags=re.ASCII) for word in words]
+        name = _id(words, verdict, f"{entry.title} {verdict.symptom}")
+        return Finding(
+            name, entry, verdict, None, script, StoredVerdict(explanation=verdict.explanation)
+        )
 
     def write(self, folder: Path) -> None:
         """Each file is whole or absent, and a folder that has its finding.json has the rest."""
@@ -151,10 +152,13 @@ def component_of(verdict: Verdict, backend: Backend, needs: Sequence[str] = ()) 
     return EXPORTER if verdict.blames_exporter else backend.component(verdict, needs)
 
 
-def _title(failure: Failure, matcher: Matcher | None) -> str:
-    verdict = failure.verdict
+def effect_of(verdict: Verdict) -> str:
     kind = verdict.symptom.partition(" in ")[0]
-    effect = _EFFECTS.get(verdict.symptom, f"{kind} in stage {verdict.stage}")
+    return _EFFECTS.get(verdict.symptom, f"{kind} in stage {verdict.stage}")
+
+
+def _title(failure: Failure, matcher: Matcher | None) -> str:
+    effect = effect_of(failure.verdict)
     if matcher is None:
         ops = list(dict.fromkeys(node.op for node in failure.suspects))
         return f"{text.first_few(ops, MAX_MATCHED_NODES) or 'an input'} (unreduced): {effect}"

@@ -13,7 +13,7 @@ from quantfuzz.core.job import Runner
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import RELEASE, TIMEOUT
 from quantfuzz.core.targets import is_cpu
-from quantfuzz.core.verdict import ONE_STEP, OVERWRITTEN, VALUES
+from quantfuzz.core.verdict import ONE_STEP, OVERWRITTEN, VALUES, Verdict
 from quantfuzz.findings import repro_check, repro_conversion, repro_model, repro_runtime
 from quantfuzz.findings.corpus import Entry
 from quantfuzz.findings.failure import Failure
@@ -46,7 +46,7 @@ def write(
     has_quantizer = bool(backend.quantizer) and FLOWS[failure.case.flow].exports
     set_up, conversion = list[str](), list[str]()
     if failure.needs_converter and failure.verdict.stage != "quantize":
-        set_up, conversion = repro_conversion.conversion(failure, settings, backend, runner)
+        set_up, conversion = repro_conversion.of_case(failure, settings, backend, runner)
     if has_quantizer:
         set_up = [*repro_conversion.quantizer(failure.case, settings, backend), *set_up]
     body = "\n".join(_body(failure, conversion, has_quantizer, on_one_input=bool(runner)))
@@ -54,7 +54,11 @@ def write(
     how = "To use another Python there, give its command as the arguments." * bool(runner)
     telemetry = [_NO_TELEMETRY] * (failure.needs_converter or has_quantizer)
     return _script(
-        _claim(entry, "torch", how), [*telemetry, *imports, *set_up], body, failure, settings
+        _claim(entry, "torch", how),
+        [*telemetry, *imports, *set_up],
+        body,
+        failure.verdict,
+        settings,
     )
 
 
@@ -74,12 +78,27 @@ def write_for_runtime(
         set_up.insert(0, f"assert platform.machine() == {entry.machine!r}, 'It needs that CPU.'")
     how = f"Run it there: {runner.command} - < repro.py" if runner else ""
     body = "\n".join([*parts[0], _UNDER_TEST, *parts[1]])
-    return _script(_claim(entry, "", how), set_up, body, failure, settings)
+    return _script(_claim(entry, "", how), set_up, body, failure.verdict, settings)
 
 
-def _script(claim: str, set_up: list[str], body: str, failure: Failure, settings: Settings) -> str:
-    if supervisor := list(_supervisor(failure, settings)):
-        released = ["del run", "gc.collect()"] * (failure.verdict.stage == RELEASE)
+def write_for_piece(
+    entry: Entry,
+    verdict: Verdict,
+    settings: Settings,
+    set_up: list[str],
+    model: list[str],
+    test: list[str],
+) -> str:
+    """Write the script for a piece of a user's model, from the lines that make and that test it."""
+    body = "\n".join([*model, _UNDER_TEST, *test])
+    arrays = [_compat.IMPORT_TREE_LEAVES, _ARRAYS] * ("arrays(" in body)
+    imports = [_NO_TELEMETRY, "import numpy as np", *["import torch"] * ("torch." in body), *arrays]
+    return _script(_claim(entry, "", ""), [*imports, *set_up], body, verdict, settings)
+
+
+def _script(claim: str, set_up: list[str], body: str, verdict: Verdict, settings: Settings) -> str:
+    if supervisor := list(_supervisor(verdict, settings)):
+        released = ["del run", "gc.collect()"] * (verdict.stage == RELEASE)
         body = "\n".join([body, *released, f"sys.exit({_FIXED})"])
     hook = f"(sys.__excepthook__(*error), os._exit({_BROKEN if supervisor else 2}))"
     lines = [*supervisor, f"sys.excepthook = lambda *error: {hook}", *dict.fromkeys(set_up), body]
@@ -178,9 +197,9 @@ def _of_pytorch(failure: Failure, is_unwrapped: bool) -> list[str]:
     return [f"got = {_output(failure, 'result')}", *repro_check.comparison(verdict, *right)]
 
 
-def _supervisor(failure: Failure, settings: Settings) -> Iterator[str]:
+def _supervisor(verdict: Verdict, settings: Settings) -> Iterator[str]:
     """A process that dies or hangs cannot choose its exit status, so its parent does."""
-    verdict, symptom = failure.verdict, failure.verdict.symptom
+    symptom = verdict.symptom
     # After a kernel's error, a runtime may abort as it frees the GPU's memory.
     on_gpu = verdict.stage == "run" and not is_cpu(settings.target)
     if on_gpu or re.match(rf"SIG|exit |SystemExit|memory$|{TIMEOUT}$", symptom):

@@ -1,6 +1,8 @@
 """The lines of repro.py that export and convert `model`, given its arguments in `example`."""
 
 import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from quantfuzz import _compat
@@ -10,7 +12,7 @@ from quantfuzz.core.backend import Backend
 from quantfuzz.core.halves import printed, source_of
 from quantfuzz.core.job import Runner
 from quantfuzz.core.settings import Settings
-from quantfuzz.core.verdict import ONNX_EXPORT
+from quantfuzz.core.verdict import ONNX_EXPORT, Verdict
 from quantfuzz.findings.failure import Failure
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
@@ -27,28 +29,57 @@ _WITHOUT_US = """if not importlib.util.find_spec('quantfuzz'):  # a converter ne
     sys.modules['quantfuzz'] = types.SimpleNamespace(**names)"""
 
 
+@dataclass(frozen=True)
+class Forms:
+    """The source of the forms in which a converter can ask for the model."""
+
+    options: Mapping[str, str]
+    program: str
+    onnx_export: str  # A line that writes the file, which has FILE for its path.
+    batch: tuple[int, int, int] | None = None
+
+    @staticmethod
+    def of_program(
+        options: Mapping[str, str], program: str, inputs: int, verdict: Verdict
+    ) -> "Forms":
+        keywords = _onnx_keywords(inputs, verdict)
+        return Forms(options, program, f"torch.onnx.export({program}, (), FILE, {keywords})")
+
+    def onnx(self, file: str) -> str:
+        return self.onnx_export.replace("FILE", file)
+
+
+def of_case(failure: Failure, settings: Settings, backend: Backend, runner: Runner | None) -> Lines:
+    case, verdict, inputs = failure.case, failure.verdict, len(failure.case.graph.inputs)
+    forms = Forms.of_program(options_of(backend, case, settings), _program(case), inputs, verdict)
+    if FLOWS[case.flow].is_native:
+        axes = ", dynamic_axes={'input0': {0: 'batch'}}" * bool(case.graph.batch)
+        keywords = f"{_onnx_keywords(inputs, verdict)}{axes}, dynamo=False"
+        forms = replace(forms, onnx_export=f"torch.onnx.export(model, inputs[0], FILE, {keywords})")
+    if verdict.blames_exporter:  # no converter is needed to show that
+        return _of_the_exporter(verdict, forms, inputs)
+    return conversion(verdict, replace(forms, batch=case.graph.batch), settings, backend, runner)
+
+
 def conversion(
-    failure: Failure, settings: Settings, backend: Backend, runner: Runner | None
+    verdict: Verdict, forms: Forms, settings: Settings, backend: Backend, runner: Runner | None
 ) -> Lines:
     """If the last line binds `run`, that is the converted model."""
-    case, verdict, transcript = failure.case, failure.verdict, failure.verdict.transcript
-    if verdict.blames_exporter:  # no converter is needed to show that
-        return _of_the_exporter(failure)
-    options, is_ours = options_of(backend, case, settings), backend.name in built_in()
+    transcript, options, is_ours = verdict.transcript, forms.options, backend.name in built_in()
     runs = not (runner or (is_ours and verdict.stage in backend.targets.build_stages))
     set_up = backend.targets.set_up(settings.target, options, runs)
     if is_ours:
-        forms = {
+        makers = {
             "example": "example = inputs[0]",
-            "program": f"program = {_program(case)}",
-            "onnx_file": _onnx_export(failure, f"onnx_file := {_TEMPORARY}"),
+            "program": f"program = {forms.program}",
+            "onnx_file": forms.onnx(f"onnx_file := {_TEMPORARY}"),
             "folder": "folder = tempfile.mkdtemp()",
         }
-        given = (forms.get(name, "") for name in dict.fromkeys(transcript.given))
+        given = (makers.get(name, "") for name in dict.fromkeys(transcript.given))
         set_up, lines = [*set_up, *transcript.set_up], [*filter(None, given), *transcript.lines]
     else:
         set_up += loading(settings.converter)
-        lines = _users_own(failure, settings, backend, runner)
+        lines = _users_own(verdict, forms, settings, backend, runner)
     if transcript.load_options is None or not (is_ours or backend.runtime):
         return set_up, lines
     assert backend.runtime is not None
@@ -119,17 +150,16 @@ def loading(reference: str) -> list[str]:
     return [*lines, "sys.path += map(str, folders)", load]
 
 
-def _of_the_exporter(failure: Failure) -> Lines:
-    verdict = failure.verdict
+def _of_the_exporter(verdict: Verdict, forms: Forms, inputs: int) -> Lines:
     if verdict.stage == ONNX_EXPORT:
-        return [], [_onnx_export(failure, _TEMPORARY)]
-    export = _onnx_export(failure, f"path := {_TEMPORARY}")
+        return [], [forms.onnx(_TEMPORARY)]
+    export = forms.onnx(f"path := {_TEMPORARY}")
     if "onnx.checker" in verdict.explanation:
         return ["import onnx"], [export, "onnx.checker.check_model(path, full_check=True)"]
     runtime, module = "ReferenceEvaluator", "onnx.reference"
     if verdict.name == "crash":
         runtime, module = "InferenceSession", "onnxruntime"
-    feed = ", ".join(f"'input{at}': xs[{at}]" for at in range(len(failure.case.graph.inputs)))
+    feed = ", ".join(f"'input{at}': xs[{at}]" for at in range(inputs))
     run = f"run = lambda *xs: {runtime}(path).run(None, {{{feed}}})"
     return [f"from {module} import {runtime}"], [export, run]
 
@@ -139,27 +169,21 @@ def _program(case: Case) -> str:
     return program + ".run_decompositions({})" * FLOWS[case.flow].quantizes_layers
 
 
-def _onnx_export(failure: Failure, file: str) -> str:
-    case, opset = failure.case, failure.verdict.transcript.onnx_opset
-    keywords = f"input_names={[f'input{index}' for index in range(len(case.graph.inputs))]}"
-    keywords += f", opset_version={opset}" * bool(opset)
-    if not FLOWS[case.flow].is_native:
-        return f"torch.onnx.export({_program(case)}, (), {file}, {keywords})"
-    axes = ", dynamic_axes={'input0': {0: 'batch'}}" * bool(case.graph.batch)
-    return f"torch.onnx.export(model, inputs[0], {file}, {keywords}{axes}, dynamo=False)"
+def _onnx_keywords(inputs: int, verdict: Verdict) -> str:
+    names, opset = [f"input{index}" for index in range(inputs)], verdict.transcript.onnx_opset
+    return f"input_names={names}" + f", opset_version={opset}" * bool(opset)
 
 
 def _users_own(
-    failure: Failure, settings: Settings, backend: Backend, runner: Runner | None
+    verdict: Verdict, forms: Forms, settings: Settings, backend: Backend, runner: Runner | None
 ) -> list[str]:
-    case, read = failure.case, failure.verdict.read
     script = f"model if isinstance(model, torch.jit.ScriptModule) else {trace_call()}"
     writers = {
         "torchscript": f"{_compat.jit_name('save')}({script}, str(file))",
         "pt2": "torch.export.save(job.exported_program(), file)",
-        "onnx": _onnx_export(failure, "str(file)"),
+        "onnx": forms.onnx("str(file)"),
     }
-    writers = {key: line for key, line in writers.items() if key in read or failure.verdict.died}
+    writers = {key: line for key, line in writers.items() if key in verdict.read or verdict.died}
     path = [
         "def path(format):",
         "    file = job.workdir / f'model.{format}'.replace('torchscript', 'pt')",
@@ -169,15 +193,15 @@ def _users_own(
     return [
         *(path if writers else []),
         "specs = tuple(types.SimpleNamespace(shape=a.shape, dtype=a.dtype.name,"
-        f" batch_range={case.graph.batch},",
+        f" batch_range={forms.batch}, shape_range=None,",
         "    scale=x.q_scale() if x.is_quantized else None,"
         " zero_point=x.q_zero_point() if x.is_quantized else None)",
         "    for x, a in zip(tree_leaves(inputs[0]), arrays(inputs[0])))",
         "job = types.SimpleNamespace(model=model, example_inputs=inputs[0], input_specs=specs,",
-        f"    target={target_of(settings)!r}, options={options_of(backend, case, settings)!r},",
+        f"    target={target_of(settings)!r}, options={dict(forms.options)!r},",
         "    workdir=pathlib.Path(tempfile.mkdtemp()), stage=contextlib.nullcontext,",
         f"    runner={runner and f'types.SimpleNamespace(**{vars(runner)!r})'},",
         "    example_kwargs={}, fell_back=print,"
-        f" exported_program=lambda: {_program(case)}{', path=path' * bool(writers)})",
+        f" exported_program=lambda: {forms.program}{', path=path' * bool(writers)})",
         f"{'converted' if backend.runtime else 'run'} = convert(job)",
     ]

@@ -28,7 +28,7 @@ def lines(
         return None
     has_onnx = not runner or "onnx" in runner.versions
     is_onnx = shipment.main.endswith(".onnx") and len(shipment.files) == 1
-    built = list(_built(shipment.files[shipment.main])) if is_onnx and has_onnx else []
+    built = list(onnx_lines(shipment.files[shipment.main])) if is_onnx and has_onnx else []
     samples = (f"[{', '.join(literal(x, 'np') for x in sample)}]" for sample in shipment.samples)
     set_up = [*(built or _embedded(shipment)), f"inputs = [{', '.join(samples)}]"]
     test = [
@@ -54,7 +54,7 @@ def _embedded(shipment: Shipment) -> Iterator[str]:
     yield f"converted = str(folder / {shipment.main!r})"
 
 
-def _built(content: bytes) -> Iterator[str]:
+def onnx_lines(content: bytes) -> Iterator[str]:
     """Write an ONNX file as calls of onnx.helper. It yields nothing for one with sub-graphs."""
     import onnx
 

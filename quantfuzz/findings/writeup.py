@@ -10,6 +10,7 @@ from quantfuzz.findings.corpus import Entry
 
 _LONGEST_SCRIPT = 20_000  # characters; trackers limit the size of a report
 
+_OF_QUANTIZING = "The quantized model is the float model up to rounding, with little noise."
 _EXPECTED = {
     "mismatch": "The converted model gives what the PyTorch model allows, up to rounding.",
     "crash": "The model converts and runs, or is declined.",
@@ -29,7 +30,7 @@ def write(entry: Entry, verdict: Verdict, script: str, runners: Sequence[str] = 
         f"# {inline(entry.title)}",
         " ".join(map(inline, [f"A {verdict.name} in {entry.component}.", *entry.notes])),
         "## Expected",
-        _EXPECTED[verdict.name],
+        _OF_QUANTIZING if entry.component.startswith("quantiz") else _EXPECTED[verdict.name],
         "## Actual",
         block(verdict.explanation),
         "## Reproducer",

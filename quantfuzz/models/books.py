@@ -1,6 +1,6 @@
 """Adds up the oracle's accounts of a model's layers over all inputs, and names wrong layers."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from quantfuzz.checking import explain
@@ -8,13 +8,14 @@ from quantfuzz.checking.judging import verdict_of, violated
 from quantfuzz.core.verdict import Name, Verdict
 from quantfuzz.generators.case import Case
 from quantfuzz.models.survey import Survey
-from quantfuzz.oracle.account import Account, Judgement
+from quantfuzz.oracle import naming
+from quantfuzz.oracle.account import Account, Judgement, first_few
 from quantfuzz.oracle.violation import Violation
-
-_MOST_NAMES = 4
 
 Kept = tuple[int, ...]  # the layers that are returned after the model's own outputs
 Cut = Case | str  # a layer as a case, or why it cannot be one
+
+_OF_THE_STATE = "It is right in call 1, so look at the state that the calls before it leave."
 
 
 @dataclass(frozen=True)
@@ -27,27 +28,39 @@ class Suspect:
 
 
 class Books:
-    def __init__(self, survey: Survey, kept: Kept, places: Mapping[int, int]) -> None:
-        """`places` says which output each returned layer is."""
+    """The oracle's places count the outputs of all calls, one call after another."""
+
+    def __init__(self, survey: Survey, kept: Kept) -> None:
         self._survey, self._kept = survey, kept
-        self._layer_at = {place: layer for layer, place in places.items()}
+        self._layer_at = {place: layer for layer, place in survey.places(kept).items()}
         self.judgement = Judgement()
+
+    def _located(self, place: int) -> tuple[int, int]:
+        """Give its call and its layer."""
+        call, place = divmod(place, len(self._layer_at))
+        return call, self._layer_at[place]
 
     @property
     def accounts(self) -> dict[int, Account]:
         """By layer."""
-        return {self._layer_at[place]: x for place, x in self.judgement.accounts.items()}
+        found: dict[int, Account] = {}
+        for place, account in self.judgement.accounts.items():
+            layer = self._located(place)[1]
+            found[layer] = found.get(layer, Account()) + account
+        return found
 
     @property
     def suspects(self) -> tuple[Suspect, ...]:
-        """List every wrong layer: the converter's, and then PyTorch's own."""
-        found: list[tuple[Name, int, Violation | None]] = []
-        found += [("mismatch", at, x.mismatch) for at, x in sorted(self.accounts.items())]
-        found += [("reference-bug", at, x.reference_bug) for at, x in sorted(self.accounts.items())]
+        """List every wrong layer, call by call: the converter's, and then PyTorch's own."""
+        accounts = self.accounts.items()
+        found: list[tuple[Name, Violation]] = [
+            ("mismatch", x.mismatch) for _, x in accounts if x.mismatch
+        ]
+        found += [("reference-bug", x.reference_bug) for _, x in accounts if x.reference_bug]
+        found.sort(key=lambda x: (x[0], self._located(x[1].output or 0)))
         return tuple(
-            Suspect(at, violated(name, violation, self._describe(violation, name)))
-            for name, at, violation in found
-            if violation
+            Suspect(self._located(x.output or 0)[1], violated(name, x, self._describe(x, name)))
+            for name, x in found
         )
 
     def add(self, judgement: Judgement) -> None:
@@ -57,28 +70,35 @@ class Books:
                 x and replace(x, bounds=None, output=place)
                 for x in (account.mismatch, account.reference_bug)
             )
-            accounts[place] = replace(account, mismatch=ours, reference_bug=theirs)
+            # Most of a cache is zeros, or is copied. It need not be live to be judged.
+            is_final = (
+                account.is_final and place % len(self._layer_at) not in self._survey.state_outputs
+            )
+            accounts[place] = replace(
+                account, mismatch=ours, reference_bug=theirs, is_final=is_final
+            )
         self.judgement += replace(judgement, accounts=accounts)
 
     def doubt(self, reason: str) -> None:
         self.judgement += Judgement(gaps=(reason,))
 
     def verdict(self) -> Verdict:
-        return verdict_of(self.judgement, self._describe, self._name)
+        return verdict_of(self.judgement, self._describe, self._name, self._survey.parts)
 
     def _name(self, place: int, op: str) -> str:
-        return self._survey.where(self._layer_at[place], op)
+        call, layer = self._located(place)
+        return self._survey.where(layer, op) + self._survey.in_call(call) * (not op)
 
     def _describe(self, violation: Violation, name: Name = "mismatch") -> str:
         if violation.output is None:
             return violation.text
-        at, is_ours = self._layer_at[violation.output], name == "mismatch"
+        (call, at), is_ours = self._located(violation.output), name == "mismatch"
         layer = self._survey.layers[at]
-        head = f"layer {layer.name} ({layer.op}) is wrong{' in PyTorch itself' * (not is_ours)}"
+        head = f"layer {layer.name} ({layer.op}) is wrong{self._survey.in_call(call)}"
+        head += f" in {naming.REFERENCE.get()} itself" * (not is_ours)
         if is_ours and (hidden := self._survey.hidden_behind(at, self._kept)):
-            head += f", or one before it that is not returned: {last_few(hidden)}"
-        return f"{head}\n{explain.violation(replace(violation, output=layer.output), None)}"
-
-
-def last_few(names: Sequence[str]) -> str:
-    return ", ".join([*["..."] * (len(names) > _MOST_NAMES), *names[-_MOST_NAMES:]])
+            head += f", or one before it that is not returned: {first_few(hidden)}"
+        lines = [head, explain.violation(replace(violation, output=layer.output), None)]
+        return "\n".join(
+            [*lines, *[_OF_THE_STATE] * bool(call and is_ours and self._survey.has_state)]
+        )

@@ -12,14 +12,17 @@ from typing import Any
 from quantfuzz.checking.judging import verdict_of
 from quantfuzz.core.verdict import OF_THE_CONVERTER, VALUES, Verdict
 from quantfuzz.models import sizes
-from quantfuzz.models.books import Suspect, last_few
+from quantfuzz.models.books import Suspect
 from quantfuzz.models.outputs import OutputTest
 from quantfuzz.models.result import Result
+from quantfuzz.models.running import Bench
+from quantfuzz.models.shipped import finding_layers
 from quantfuzz.models.subject import Subject
-from quantfuzz.models.survey import Survey
-from quantfuzz.models.trial import Bench, Trial
+from quantfuzz.models.survey import Survey, survey
+from quantfuzz.models.trial import Trial
 from quantfuzz.models.trials import BrokenStep, Runner, Trials
-from quantfuzz.oracle.account import Judgement
+from quantfuzz.oracle.account import Judgement, first_few
+from quantfuzz.oracle.naming import REFERENCE, size
 
 _STRIDES = (2, 3)  # with every fourth tensor returned, too little is pinned
 _ONLY_AS_GIVEN = (
@@ -29,19 +32,40 @@ _ONLY_AS_GIVEN = (
 _NEVER_RAN = "the model did not run with only its own outputs, as it would be deployed"
 
 
-def examine(subject: Subject, survey: Callable[[Bench], Survey], run: Runner) -> Result:
+def examine(subject: Subject, run: Runner) -> Result:
     """Examine the model, and again at other sizes if its shapes are dynamic."""
 
     def examined(run: Runner) -> Result:
-        found = run("finding the model's layers", survey)
-        return Result((), found) if isinstance(found, Verdict) else Examination(found, run).result()
+        found = surveyed(run)
+        return (
+            Result(None, found) if isinstance(found, Verdict) else Examination(found, run).result()
+        )
 
     result = examined(run)
-    for shapes in sizes.others(subject) if result.accounts else ():
+    is_converted = result.survey and result.accounts and not result.survey.shipped
+    for shapes in sizes.others(subject) if is_converted else ():
         label = f"with inputs of shape {', '.join(map(str, shapes))}"
         other = examined(partial(_run_resized, run, shapes, label))
         result = result.joined(other, label)
     return result
+
+
+def surveyed(run: Runner) -> Survey | Verdict:
+    """Find the model's layers, and then those that the user's file or dump has."""
+    found: Survey | Verdict = run("finding the model's layers", _survey)
+    if isinstance(found, Verdict) or not found.shipped or found.shipped.taps:
+        return found
+    title = f"finding the layers in {found.shipped.source.path}"
+    if isinstance(tapped := run(title, partial(finding_layers.with_taps, found)), Survey):
+        return replace(tapped, remark=finding_layers.remark(tapped) or tapped.remark)
+    if tapped.name == "harness-error":
+        return tapped  # type: ignore[no-any-return]
+    cause = str(tapped).partition("\n")[0]
+    return replace(found, remark=f"Its inner tensors cannot be returned ({cause}).")
+
+
+def _survey(bench: Bench) -> Survey:
+    return finding_layers.opened(survey(bench.subject), bench)
 
 
 def _run_resized(run: Runner, shapes: sizes.Shapes, label: str, title: str, work: Any) -> Any:
@@ -61,9 +85,12 @@ class Examination:
         try:
             result = self._examine()
         except BrokenStep as broken:
-            result = Result(self._survey.layers, broken.args[0])
+            result = Result(self._survey, broken.args[0])
         conversions = len(self._trials.done) + self._trials.probes
-        return replace(result, notes=self._notes, conversions=conversions)
+        ran = (
+            x for _, x in sorted(self._trials.done.items(), key=lambda x: len(x[0])) if x.accounts
+        )
+        return replace(result, notes=self._notes, conversions=conversions, deployed=next(ran, None))
 
     def _examine(self) -> Result:
         layered = self._trials.of(self._survey.inner)
@@ -85,7 +112,9 @@ class Examination:
             )
         is_same = given.has_the_outputs_of(layered)
         if is_same and not self._is_loose(layered):
-            if layered.kept:
+            if layered.kept and not (
+                self._survey.shipped and self._survey.shipped.source.is_recorded
+            ):
                 self._notes.append("Without its layers returned, it gives the very same outputs.")
             return self._result(layered)
         return self._with_outputs_judged(layered, given)
@@ -100,7 +129,7 @@ class Examination:
         ):
             doubts.append("the layers from the first misshapen one on could not be judged")
         doubt = "; ".join(doubts) if verdict.name == "mismatch" else ""
-        return Result(self._survey.layers, verdict, trial.accounts, suspects, doubt)
+        return Result(self._survey, verdict, trial.accounts, suspects, doubt)
 
     def _with_sparse_inputs(self, layered: Trial) -> Trial:
         """With what sparse inputs show of the linear layers on which dense ones show too little."""
@@ -150,7 +179,9 @@ class Examination:
 
     def _is_loose(self, layered: Trial) -> bool:
         """Whether it proves nothing only because too few of the model's layers are returned."""
-        has_fewer = layered.kept != self._survey.inner or self._survey.remark
+        has_fewer = (
+            len(self._survey.places(layered.kept)) < len(self._survey.layers) or self._survey.remark
+        )
         is_loose = any(account.evidence.is_loose for account in layered.accounts.values())
         return bool(has_fewer and is_loose and layered.verdict.name == "inconclusive")
 
@@ -163,15 +194,19 @@ class Examination:
         accounts = layered.accounts.values()
         if layered.gaps or any(x.unruled or x.unexplained for x in accounts):
             return self._result(layered)  # nothing can be simulated, and it is no pass anyway
-        test = OutputTest(self._trials.drifts(False), layered if layered.kept else None)
+        vouches = bool(layered.kept) and not self._is_loose(layered)
+        test = OutputTest(self._survey, self._trials.drifts(False), layered if vouches else None)
         if test.excess(given) and any(layer.is_half for layer in self._survey.layers):
             test = replace(test, drifts=self._trials.drifts(half_arithmetic=True))
         if excess := test.excess(given):
             far = replace(given, verdict=Verdict("mismatch", excess, "run", VALUES), suspects=())
+            if not vouches and test.excess(layered):
+                return self._with_loose_layers(layered, far.verdict)
             failing = self._narrowed(layered, far, lambda x: bool(x.accounts and test.excess(x)))
             return self._with_failure(layered, failing)
-        within = f"The model's own outputs are up to {given.verdict.drift:.3g} steps from PyTorch's"
-        text = f"{within}, which rounding in fused layers explains. In them, {test.power}."
+        far_off = f"{size(given.verdict.drift, self._survey.parts)} from {REFERENCE.get()}"
+        text = f"The model's own outputs are up to {far_off}, which rounding in fused layers"
+        text += f" explains. In them, {test.power}."
         verdict = replace(layered.verdict, drift=given.verdict.drift)
         if test.is_blind and given.verdict.name != "pass":
             text = f"rounding alone can move the model's own outputs so far that {test.power}"
@@ -185,6 +220,18 @@ class Examination:
             verdict = replace(verdict, name="pass", explanation="judged by its outputs alone")
         self._notes.append(text)
         return self._result(replace(layered, verdict=verdict))
+
+    def _with_loose_layers(self, layered: Trial, far: Verdict) -> Result:
+        """The outputs are wrong, and too few layers are returned to say in which."""
+        loose = [at for at, x in layered.accounts.items() if x.evidence.is_loose]
+        hidden = [name for at in loose for name in self._survey.hidden_behind(at, layered.kept)]
+        where = f"\nThe fault is in a layer that is not returned: {first_few(hidden)}" * bool(
+            hidden
+        )
+        verdict = replace(layered.verdict, name=far.name, explanation=far.explanation + where)
+        verdict = replace(verdict, stage=far.stage, symptom=far.symptom)
+        suspects = (Suspect(None, verdict), *layered.suspects)
+        return Result(self._survey, verdict, layered.accounts, suspects)
 
     def _wrong_when_fused(self, layered: Trial, given: Trial, wrong: set[int]) -> Trial | None:
         """Find a conversion with fewer layers returned in which a further layer is wrong."""
@@ -228,7 +275,7 @@ class Examination:
         at = next((at for at in later if last in layers[at].sources), next(iter(later), None))
         suspect = Suspect(at, failing.verdict)
         if at is not None:
-            names = last_few(self._survey.hidden_behind(at, failing.kept))
+            names = first_few(self._survey.hidden_behind(at, failing.kept))
             text = f"layer {layers[at].name} ({layers[at].op}) fails, or one before it that is not"
             text += f" returned: {names}\n{failing.verdict.explanation}"
             suspect = Suspect(at, replace(failing.verdict, explanation=text))

@@ -2,17 +2,20 @@
 
 import os
 import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from quantfuzz.core.verdict import OF_THE_CONVERTER
-from quantfuzz.findings.finding import Finding
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.verdict import OF_THE_CONVERTER, VALUES, Verdict
+from quantfuzz.findings.corpus import Entry
+from quantfuzz.findings.finding import Finding, component_of
 from quantfuzz.findings.folder import FINDINGS_FOLDER
 from quantfuzz.generators.evaluate import InvalidGraphError
-from quantfuzz.models import reducing
-from quantfuzz.models.outcome import Row
+from quantfuzz.models import display, reducing
+from quantfuzz.models.outcome import Examined, Row
 from quantfuzz.triage import isolated, settling
 from quantfuzz.triage.experiments import Attempt, Experiments
 from quantfuzz.triage.known import KnownBugs
@@ -21,6 +24,7 @@ from quantfuzz.triage.settling import Settled
 
 if TYPE_CHECKING:
     from quantfuzz.models.books import Suspect
+    from quantfuzz.models.pieces.delivering import Outcome
 
 _RERUN = '''"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken.
 
@@ -37,71 +41,121 @@ sys.exit(min(abs(status), 2))
 '''
 
 
-def settle(
-    suspect: "Suspect",
-    rows: list[Row],
-    known: KnownBugs,
-    arguments: list[str],
-    attempt: Attempt = isolated.check,
-    runners: tuple[str, ...] = (),
-) -> list[tuple[Settled, Hits]]:
-    """Reduce a failure of the model to a known bug or a new finding.
+@dataclass(frozen=True)
+class Settling:
+    rows: Sequence[Row]
+    known: KnownBugs
+    arguments: Sequence[str]  # The flags that repeat the check, for a finding that has no case.
+    attempt: Attempt = isolated.check
+    # It cuts a layer out in the model's own form, where no case fails as the model did.
+    own_form: "Callable[[Suspect], Outcome] | None" = None
 
-    `arguments` are the flags that repeat the check, for a finding that has no case. A known
-    crash of the whole model hides every other layer, so those are then checked alone. `runners` has
-    the one on which the model failed.
-    """
-    known = known.on(runners[0]) if runners else known
-    results, seen = [_settled(suspect, rows, known, arguments, attempt)], set[int]()
-    for at, cut in suspect.cuts() if suspect.layer is None and results[0][0].bug else ():
-        if at in seen or not results[-1][0].bug:  # the cuts that follow have several layers
-            break
-        seen.add(at)
-        if isinstance(cut, str) or rows[at].name == results[0][1].layer:
-            continue
-        with suppress(InvalidGraphError):
-            if (verdict := attempt(cut, known.settings, True)).name in OF_THE_CONVERTER:
-                alone = replace(suspect, layer=at, verdict=verdict, cuts=[(at, cut)].copy)
-                results.append(_settled(alone, rows, known, arguments, attempt))
-    return results
+    def settle(self, suspect: "Suspect") -> list[tuple[Settled, Hits]]:
+        """Reduce a failure of the model to a known bug or a new finding.
+
+        A known crash of the whole model hides every other layer, so those are then checked alone.
+        """
+        results, seen = [self._settled(suspect)], set[int]()
+        for at, cut in suspect.cuts() if suspect.layer is None and results[0][0].bug else ():
+            if at in seen or not results[-1][0].bug:  # the cuts that follow have several layers
+                break
+            seen.add(at)
+            if isinstance(cut, str) or self.rows[at].name == results[0][1].layer:
+                continue
+            with suppress(InvalidGraphError):
+                if (
+                    verdict := self.attempt(cut, self.known.settings, True)
+                ).name in OF_THE_CONVERTER:
+                    alone = replace(suspect, layer=at, verdict=verdict, cuts=[(at, cut)].copy)
+                    results.append(self._settled(alone))
+        return results
+
+    def _settled(self, suspect: "Suspect") -> tuple[Settled, Hits]:
+        known, verdict, layer = self.known, suspect.verdict, suspect.layer
+        settings, is_converters = known.settings, verdict.name in OF_THE_CONVERTER
+        hit = Hits(verdict=verdict.name, stage=verdict.stage, runners=list(settings.runners))
+        if settings.outputs and is_converters:
+            return self._unreduced(suspect, hit, "the outputs come from a device")
+        experiments = Experiments(settings, known.backend, is_converters, self.attempt)
+        reason, others = "", list[Verdict]()
+        for at, cut in suspect.cuts():
+            if isinstance(cut, str):
+                reason = reason or cut
+            elif found := reducing.reproduced(verdict, cut, experiments, layer is not None, others):
+                hit.layer, needs = self.rows[at].name, found.needs
+                failure = replace(found.failure, notes=(reducing.note_on(needs),))
+                settled = settling.settle(failure, known, self.attempt)
+                case = settled.finding and settled.finding.case
+                if settled.bug:
+                    return replace(settled, finding=None) if needs else settled, hit
+                if case and (settings.weights or not needs):
+                    hit.weights = reducing.weight_count(case) * found.has_weights
+                    return settled, hit
+                reason = f"the fault needs {needs}; give --weights to have them written"
+                return self._unreduced(replace(suspect, layer=at), hit, reason)
+        reason = reducing.why_it_did_not_fail(others) if others or not reason else reason
+        if self.own_form and verdict.name in ("mismatch", "crash"):
+            piece = self.own_form(suspect)
+            suspect = replace(suspect, layer=piece.layer)
+            if piece.finding and piece.layer is not None:
+                hit.layer, hit.weights, hit.own_form = (
+                    self.rows[piece.layer].name,
+                    piece.weights,
+                    True,
+                )
+                is_known = any(bug.id == piece.finding.id for bug in known.bugs)
+                return Settled(piece.finding.id) if is_known else Settled(None, piece.finding), hit
+            reason = piece.reason if piece.has_run or not others else reason
+        reason = "no single layer is known to fail" if suspect.layer is None else reason
+        return self._unreduced(suspect, hit, reason)
+
+    def _unreduced(self, suspect: "Suspect", hit: Hits, reason: str) -> tuple[Settled, Hits]:
+        settings, verdict = self.known.settings, suspect.verdict
+        notes = [f"There is no reduced case, as {reason}."]
+        if settings.converted and reason == reducing.RIGHT_ALONE:
+            notes.append(f"So {settings.converted} itself may differ from the model there.")
+        row = None if suspect.layer is None else self.rows[suspect.layer]
+        place, hit.layer = (f"{row.name} ({row.op})", row.name) if row else ("the model", None)
+        component = "device" if settings.outputs and verdict.name in OF_THE_CONVERTER else None
+        component = component or component_of(verdict, self.known.backend)
+        entry = Entry(title=f"{place}: {verdict.name}", component=component, notes=tuple(notes))
+        finding = repeating_the_check(entry, verdict, settings, self.arguments)
+        return Settled(finding=finding, tried=self.known.tried), hit
 
 
-def _settled(
-    suspect: "Suspect", rows: list[Row], known: KnownBugs, arguments: list[str], attempt: Attempt
-) -> tuple[Settled, Hits]:
-    settings, verdict, layer = known.settings, suspect.verdict, suspect.layer
-    experiments = Experiments(settings, known.backend, verdict.name in OF_THE_CONVERTER, attempt)
-    hit = Hits(verdict=verdict.name, stage=verdict.stage, runners=list(settings.runners))
-    reason = "no single layer is known to fail" if layer is None else ""
-    for at, cut in suspect.cuts():
-        if isinstance(cut, str):
-            reason = reason or cut
-        elif found := reducing.reproduced(verdict, cut, experiments, layer is not None):
-            layer, hit.layer, needs = at, rows[at].name, found.needs
-            warning = f"The case holds {needs}, as --weights allows. Take care where you share it."
-            note = warning if needs else "The case holds none of the model's weights or inputs."
-            settled = settling.settle(replace(found.failure, notes=(note,)), known, attempt)
-            case = settled.finding and settled.finding.case
-            if settled.bug:
-                return replace(settled, finding=None) if needs else settled, hit
-            if case and (settings.weights or not needs):
-                hit.weights = reducing.weight_count(case) * found.has_weights
-                return settled, hit
-            reason = f"the fault needs {needs}; give --weights to have them written"
-            break
-    notes = [
-        f"There is no reduced case, as {reason or 'the layer does not fail when it is cut out'}."
-    ]
-    if settings.onnx and experiments.converts:
-        notes.append(f"A case is exported afresh, so the fault may be in {settings.onnx} itself.")
-    row = None if layer is None else rows[layer]
+def of_the_quantization(
+    outcome: Examined, settings: Settings, arguments: Sequence[str]
+) -> Iterator[tuple[Settled, Hits]]:
+    """Yield a finding if the quantizer is wrong, or else if the outputs are too noisy."""
+    if not (quality := outcome.quality):
+        return
+    at: int | None
+    if quality.faults:
+        at, text = quality.faults[0]
+        title, component = (
+            f"{outcome.rows[at].name}: it is not its float layer, rounded",
+            "quantizer",
+        )
+    elif quality.is_below(settings.min_sqnr):
+        at = quality.costly[0][0] if quality.costly else None
+        title, component = f"the outputs' SQNR is under {settings.min_sqnr:g} dB", "quantization"
+        text = "\n".join(display.on_quality(outcome, settings.min_sqnr))
+    else:
+        return
+    verdict = Verdict("mismatch", text, "quantize", VALUES)
+    finding = repeating_the_check(
+        Entry(title=title, component=component), verdict, settings, arguments
+    )
+    yield Settled(finding=finding), Hits(layer=None if at is None else outcome.rows[at].name)
+
+
+def repeating_the_check(
+    entry: Entry, verdict: Verdict, settings: Settings, arguments: Sequence[str]
+) -> Finding:
     home = os.path.relpath(Path.cwd(), settings.out / FINDINGS_FOLDER / "id")
-    script = _RERUN.format(arguments=arguments, folder=home)
+    script = _RERUN.format(arguments=list(arguments), folder=home)
     verdict = replace(verdict, explanation=shareable(verdict.explanation, settings.weights))
-    place = f"{row.name} ({row.op})" if row else "the model"
-    finding = Finding.without_case(place, verdict, notes, script, known.backend)
-    hit.layer = row.name if row else None
-    return Settled(finding=finding, tried=known.tried), hit
+    return Finding.without_case(entry, verdict, script, ["model"])
 
 
 def shareable(explanation: str, with_values: bool) -> str:

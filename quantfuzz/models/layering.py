@@ -31,6 +31,7 @@ class Layer:
     probe: Probe | None = None  # if it is one linear module with a quantized weight
     is_half: bool = False
     weights: int = 0  # how many quantized ones it has
+    parts: int = 0  # If its result is floats, its errors are counted in so many parts of its range.
 
 
 class Layering:
@@ -75,6 +76,9 @@ class Layering:
                 probe=self._probes.get(ref.index),
                 is_half=any(precision.of(x.dtype).is_half for x in refs),
                 weights=max(weights.weight_size(self._flow, step) for step in steps),
+                parts=0
+                if self._flow.grid(ref)
+                else precision.of(ref.dtype).parts * ref.dtype.is_floating_point,
             )
             layers.append(layer)
         # The trace ends where the model's steps start to depend on its data.

@@ -7,6 +7,8 @@ import re
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +20,13 @@ from quantfuzz.checking.loading import function_at
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Settings
 from quantfuzz.generators.domain import why_no_engine
-from quantfuzz.models import samples
+from quantfuzz.models import input_files, samples
+from quantfuzz.models.calls import Arguments, State, consecutive
+from quantfuzz.models.quality.float_model import FloatModel
 from quantfuzz.models.request import FORMS, is_factory, is_onnx
-from quantfuzz.models.samples import Arguments
 from quantfuzz.models.subject import Subject
-from quantfuzz.oracle.calling import joined
+from quantfuzz.oracle.calling import flat_tensors, joined
+from quantfuzz.oracle.recorder import Recording
 
 _STATE_DICT = (
     "is a state_dict, which has weights but no graph; write a function that loads it into the"
@@ -30,33 +34,110 @@ _STATE_DICT = (
 )
 
 
-def load(settings: Settings) -> Subject:
+@dataclass(frozen=True)
+class Opened:
+    settings: Settings  # A float model and its quantized ONNX file have changed places in them.
+    subject: Subject
+    floats: FloatModel | None = None
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    model: Any
+    calls: list[Arguments]  # Its example. An ONNX decoder has several, and a model may have none.
+    state: State
+    program: Any = None
+
+
+def load(settings: Settings) -> Opened:
     _compat.register_decomposed_ops()
     if settings.engine:
         if reason := why_no_engine(settings.engine):
             raise SetupError(reason)
         torch.backends.quantized.engine = settings.engine  # weights are packed as they load
-    for seed in (torch.manual_seed, np.random.seed, random.seed):
-        seed(0)  # so that random weights and inputs give a check that repeats
-    model, example = (
-        _made(settings.model) if is_factory(settings.model) else _read(Path(settings.model))
-    )
+    loaded, original = _loaded(settings.model), None
     if settings.engine not in (None, engine := torch.backends.quantized.engine):
         raise SetupError(f"{settings.model} chooses the engine {engine} itself; drop --engine")
-    if isinstance(model, torch.export.ExportedProgram) and example is None and model.example_inputs:
-        example = joined(*model.example_inputs)
-    is_program = isinstance(model, torch.export.ExportedProgram)
-    module = model.module() if is_program else model
-    if settings.input:
-        given = samples.read(settings.input, module, example)
-    elif example is None:
+    if settings.converted and _is_float(loaded):
+        if not is_onnx(str(settings.converted)):
+            remedy = "give the quantized PyTorch model as MODEL, and this one as --float"
+            only = "only an ONNX file can be judged without the model that it was made from"
+            raise SetupError(f"{settings.model} is not quantized, and {only}; {remedy}")
+        changes: Any = {"model": str(settings.converted), "float_model": settings.model}
+        settings, original = replace(settings, converted=None, **changes), loaded
+        loaded = _loaded(settings.model)
+    floats = None
+    if settings.float_model:
+        original = original or _loaded(settings.float_model)
+        if not _is_float(original) and original.calls:
+            remedy = "give the model as it was before quantizing"
+            raise SetupError(f"--float {settings.float_model} is quantized; {remedy}")
+        example = next(iter(original.calls), None)
+        floats = FloatModel(settings.float_model, original.model, example, original.state)
+        loaded = _with_inputs_of(floats, loaded)
+    subject = _subject(settings, loaded)
+    if floats:
+        floats.run(floats.arguments(subject, 0))  # If it cannot, that is told before converting.
+    return Opened(settings, subject, floats)
+
+
+def _subject(settings: Settings, loaded: _Loaded) -> Subject:
+    by_file = [loaded.calls]
+    if settings.inputs:
+        example = next(iter(loaded.calls), None)
+        by_file = input_files.read(settings.inputs, loaded.model, example, loaded.state)
+    elif not loaded.calls:
         raise SetupError(f"{settings.model} holds no example inputs; give some with --input FILE")
-    else:
-        given = [example]
-        if reason := samples.why_refused(module, example):
-            remedy = "mend them, or choose the --engine that it was quantized for"
-            raise SetupError(f"the model fails on its example inputs ({reason}); {remedy}")
-    return Subject.of(model, given)
+    elif reason := samples.why_refused(consecutive(loaded.model), tuple(loaded.calls)):
+        if is_onnx(settings.model):
+            remedy = "give inputs that it takes with --input"
+            raise SetupError(f"{settings.model} fails on made-up inputs ({reason}); {remedy}")
+        remedy = "mend them, or choose the --engine that it was quantized for"
+        raise SetupError(f"the model fails on its example inputs ({reason}); {remedy}")
+    is_dump = bool(settings.outputs) and not settings.outputs[0].is_dir()
+    subject = Subject.of(loaded.model, [*chain(*by_file)], loaded.state, varies=not is_dump)
+    subject = replace(subject, program=loaded.program, counts=[*map(len, by_file)])
+    return subject if settings.converted or settings.outputs else subject.exported_for_its_state()
+
+
+def _loaded(reference: str) -> _Loaded:
+    for seed in (torch.manual_seed, np.random.seed, random.seed):
+        seed(0)  # so that random weights and inputs give a check that repeats
+    if not is_factory(reference) and is_onnx(reference):
+        return _onnx(Path(reference))
+    model, example = _made(reference) if is_factory(reference) else _read(Path(reference))
+    program = model if isinstance(model, torch.export.ExportedProgram) else None
+    if program:
+        model = program.module()
+        example = example or (program.example_inputs and joined(*program.example_inputs))
+    return _Loaded(model, [example] if example is not None else [], State.of(model), program)
+
+
+def _is_float(loaded: _Loaded) -> bool:
+    """A model that has no example, or fails on it, is not known to be."""
+    with suppress(Exception):
+        try:
+            return not Recording(loaded.model, loaded.calls[0]).is_quantized
+        finally:
+            loaded.state.restore()
+    return False
+
+
+def _with_inputs_of(floats: FloatModel, loaded: _Loaded) -> _Loaded:
+    """A file that has no inputs of its own gets the float model's example, in place of noise."""
+    is_file = hasattr(loaded.model, "onnx_inputs") or not loaded.calls
+    if (
+        not (is_file and floats.example)
+        or hasattr(floats.model, "onnx_inputs")
+        or len(loaded.calls) > 1
+    ):
+        return loaded
+    tensors, names = flat_tensors(floats.example), samples.input_names(floats.model, floats.example)
+    if {*(own := samples.argument_names(loaded.model))} <= {*names}:
+        tensors = [tensors[names.index(name)] for name in own]
+    if samples.why_refused(loaded.model, tuple(tensors)):
+        return loaded
+    return replace(loaded, calls=[tuple(tensors)])
 
 
 def _made(reference: str) -> tuple[Any, Arguments | None]:
@@ -82,8 +163,6 @@ def _made(reference: str) -> tuple[Any, Arguments | None]:
 def _read(path: Path) -> tuple[Any, Arguments | None]:
     """The kind of file is told by what it holds. No pickled module is opened."""
     damaged = "it may be damaged, or from another version of torch: save it again"
-    if is_onnx(path.name):
-        return _onnx(path)
     with _refusing(f"{path} cannot be loaded", damaged):
         names = []
         if zipfile.is_zipfile(path):
@@ -108,16 +187,13 @@ def _read(path: Path) -> tuple[Any, Arguments | None]:
     raise SetupError(f"{path} holds a {type(saved).__name__}, which is no model; give {FORMS}")
 
 
-def _onnx(path: Path) -> tuple[Any, Arguments]:
-    import onnx
-
+def _onnx(path: Path) -> _Loaded:
+    from quantfuzz.models.onnx_file import examples, files
     from quantfuzz.models.onnx_file.model import OnnxModel
 
-    with _refusing(f"{path} is damaged, or no ONNX file", "write it again"):
-        model = OnnxModel(path, onnx.load(path, format="protobuf"))
-        if not model.proto.graph.node:
-            raise ValueError("it has no nodes")
-        return model, model.example()
+    proto = files.load(path)
+    with _refusing(f"{path} cannot be read", "check that onnxruntime can load and run it"):
+        return _Loaded(model := OnnxModel(path, proto), examples.calls(model), State())
 
 
 def _program(path: Path) -> Any:

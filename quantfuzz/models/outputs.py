@@ -6,34 +6,45 @@ from typing import Any
 
 import numpy as np
 
+from quantfuzz.models.survey import Survey
 from quantfuzz.models.trial import Trial
 from quantfuzz.oracle.drift import Drift
+from quantfuzz.oracle.naming import size
 
 
 @dataclass(frozen=True)
 class OutputTest:
-    drifts: Mapping[int, Drift]  # by output
-    layered: Trial | None  # the conversion with its layers returned, if there is one
+    survey: Survey
+    drifts: Mapping[int, Drift]  # By output, one call after another.
+    layered: Trial | None  # A conversion whose layers were all returned and judged, if any.
 
     def excess(self, trial: Trial) -> str | None:
         """Say how an output is too far from a legal result, and from that with layers returned."""
-        for at, drift in self.drifts.items():
+        own = len(self.survey.places(()))
+        for at, drift in sorted(self.drifts.items()):
+            name = self.survey.output_name(at % own, at // own)
             if (got := _stacked(trial, at, drift)) is None:
-                return f"output {at} is missing, or has the wrong shape"
+                return f"{name} is missing, or has the wrong shape"
             other = _stacked(self.layered, at, drift) if self.layered else None
-            if drift.excess(got) and (text := drift.excess(got, other)):
-                return f"output {at} is {text}"
+            if drift.excess(got) and (text := drift.excess(got, other, self.survey.parts)):
+                return f"{name} is {text}"
         return None
 
     @property
+    def _of_results(self) -> list[Drift]:
+        """A cache is tested too, but most of it is zeros, and so it has no spread to speak of."""
+        own = len(self.survey.places(()))
+        return [x for at, x in self.drifts.items() if at % own not in self.survey.state_outputs]
+
+    @property
     def is_blind(self) -> bool:
-        return any(drift.could_hide_a_gross_fault for drift in self.drifts.values())
+        return any(drift.could_hide_a_gross_fault for drift in self._of_results)
 
     @property
     def power(self) -> str:
-        largest, mean, *_ = np.max([drift.bounds for drift in self.drifts.values()], 0)
-        sizes = f"{largest:.3g} steps in one element, or {mean:.3g} on average"
-        return f"a fault could hide that is up to {sizes}"
+        bounds = np.max([drift.bounds for drift in self._of_results], 0)
+        largest, mean = (size(bound, self.survey.parts) for bound in bounds[:2])
+        return f"a fault could hide that is up to {largest} in one element, or {mean} on average"
 
 
 def _stacked(trial: Trial, at: int, drift: Drift) -> Any:

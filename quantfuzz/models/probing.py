@@ -10,12 +10,14 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from quantfuzz.core.verdict import Verdict
 from quantfuzz.models import trial
 from quantfuzz.models.books import Cut, Suspect
+from quantfuzz.models.running import Bench
 from quantfuzz.models.sites import Probe
 from quantfuzz.models.subject import Subject
 from quantfuzz.models.survey import Survey
-from quantfuzz.models.trial import Bench, Trial
+from quantfuzz.models.trial import Trial
 
 _MOST_SAMPLES = 32
 _SIZES = (32.0, 64.0)  # far above a bias, and times any code still far within float16
@@ -35,12 +37,16 @@ def attempt(survey: Survey, layers: Sequence[int], bench: Bench) -> Trial | None
 def cuts_of(survey: Survey, layer: int, bench: Bench, depth: int) -> dict[int, Cut]:
     """Make a case of the layer, with the sparse operands that it was given."""
     alone = None if depth else _alone(survey, [layer], bench)
-    return {layer: trial.cuts_of(alone[0], (), [0], 0, alone[1])[0]} if alone else {}
+    return (
+        {layer: trial.cuts_of(alone[0], (), [0], Verdict("mismatch"), alone[1])[0]} if alone else {}
+    )
 
 
 def _alone(
     survey: Survey, layers: Sequence[int], bench: Bench
 ) -> tuple[Survey, Bench, list[int]] | None:
+    if survey.shipped:  # No converter is given the model.
+        return None
     wanted = {probe.site: (at, probe) for at in layers if (probe := survey.layers[at].probe)}
     model, probes = bench.subject.sites.probing([probe for _, probe in wanted.values()])
     if not probes:

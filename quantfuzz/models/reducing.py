@@ -1,6 +1,6 @@
 """Makes a failing case of a wrong layer, with noise in place of the user's weights and inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -21,6 +21,8 @@ from quantfuzz.generators.weights import weight_codes, weight_values
 from quantfuzz.triage import edits
 from quantfuzz.triage.experiments import Experiments
 
+RIGHT_ALONE = "the layer does not fail when it is cut out"
+
 _SIDE = 12  # of an image that holds any usual window twice
 _SAMPLES = 8  # a reduced case needs several inputs before its right result is a pass
 _MOST_ELEMENTS = 1 << 20  # in the inputs of a case that is padded
@@ -35,22 +37,49 @@ class Reproduced:
 
     @property
     def needs(self) -> str:
-        held = {"the model's real weights": self.has_weights, "your inputs": self.has_inputs}
-        return " and ".join(name for name, holds in held.items() if holds)
+        return held(self.has_weights, self.has_inputs)
+
+
+def held(has_weights: bool, has_inputs: bool) -> str:
+    parts = {"the model's real weights": has_weights, "your inputs": has_inputs}
+    return " and ".join(name for name, holds in parts.items() if holds)
+
+
+def note_on(needs: str) -> str:
+    warning = f"The case holds {needs}, as --weights allows. Take care where you share it."
+    return warning if needs else "The case holds none of the model's weights or inputs."
+
+
+def is_the_same_failure(now: Verdict, before: Verdict) -> bool:
+    is_same = (now.name, now.stage) == (before.name, before.stage)
+    is_same &= now.symptom == before.symptom or now.name != "crash"
+    return is_same and not _MILDER * now.distance < before.distance < np.inf
+
+
+def why_it_did_not_fail(verdicts: Sequence[Verdict]) -> str:
+    """Say that the layer is right alone only if it ran, and was judged."""
+    if any(verdict.name == "pass" for verdict in verdicts):
+        return RIGHT_ALONE
+    if not verdicts:
+        return "the layer cannot be cut out"
+    first = str(verdicts[0]).partition("\n")[0]
+    return f"the layer could not be judged when it was cut out ({first})"
 
 
 def reproduced(
-    verdict: Verdict, cut: Case, experiments: Experiments, in_any_form: bool
+    verdict: Verdict, cut: Case, experiments: Experiments, in_any_form: bool, others: list[Verdict]
 ) -> Reproduced | None:
-    """Find a form of the layer that fails as the model did, with as little real data as it can."""
+    """Find a form of the layer that fails as the model did, with as little real data as it can.
+
+    The verdicts of the forms that do not are added to `others`.
+    """
 
     def failure(case: Case) -> Failure | None:
         with suppress(InvalidGraphError):
             now = experiments.attempt(case, experiments.settings, experiments.converts)
-            is_same = (now.name, now.stage) == (verdict.name, verdict.stage)
-            is_same &= now.symptom == verdict.symptom or now.name != "crash"
-            if is_same and not _MILDER * now.distance < verdict.distance < np.inf:
+            if is_the_same_failure(now, verdict):
                 return Failure(case, now)
+            others.append(now)
         return None
 
     for case in islice(_forms(cut), None if in_any_form else 1):
@@ -119,10 +148,10 @@ def _padded(case: Case) -> Case:
 def _with_noise(item: Input) -> Input:
     if item.integer:  # a mask, or the numbers of an embedding's rows from 0 up
         return edits.map_samples(item, lambda x: np.random.default_rng(0).permuted(x, axis=-1))
-    return edits.map_samples(item, _random_like)
+    return edits.map_samples(item, noise_like)
 
 
-def _random_like(values: Floats) -> Floats:
+def noise_like(values: Floats) -> Floats:
     """Nothing is kept but two digits of the mean, the spread and the range."""
     finite = np.nan_to_num(values, posinf=0, neginf=0).astype(np.float64)
     measures = finite.mean(), finite.std(), finite.min(), finite.max()
@@ -131,10 +160,10 @@ def _random_like(values: Floats) -> Floats:
 
 
 def _with_random_weights(node: Node) -> Node:
-    values = {key: _random_like(x.values.astype(np.float64)) for key, x in node.parameters.items()}
+    values = {key: noise_like(x.values.astype(np.float64)) for key, x in node.parameters.items()}
     if grid := node.weight_quantization:
-        codes = nearest_codes(_random_like(weight_codes(node)), grid.dtype)
-        scales = tuple(_random_like(np.array(grid.scales)).tolist())
+        codes = nearest_codes(noise_like(weight_codes(node)), grid.dtype)
+        scales = tuple(noise_like(np.array(grid.scales)).tolist())
         node = node.replace(weight_quantization=(grid := grid.replace(scales=scales)))
         values["weight"] = weight_values(codes, grid)
     return node.replace(parameters={key: Array(x) for key, x in values.items()})

@@ -7,18 +7,25 @@ from quantfuzz.core.verdict import Verdict
 from quantfuzz.models.books import Suspect
 from quantfuzz.models.layering import Layer
 from quantfuzz.models.outcome import UNCHECKED, Row
+from quantfuzz.models.survey import Survey
+from quantfuzz.models.trial import Trial
 from quantfuzz.oracle.account import Account
 
 
 @dataclass(frozen=True)
 class Result:
-    layers: Sequence[Layer]
+    survey: Survey | None
     verdict: Verdict  # on the converter
     accounts: Mapping[int, Account] = field(default_factory=dict)
     suspects: Sequence[Suspect] = ()
     doubt: str = ""  # why it would be no pass even if all the suspects were known bugs
     notes: Sequence[str] = ()
     conversions: int = 0
+    deployed: Trial | None = None  # The conversion that is nearest to the model as given, and ran.
+
+    @property
+    def layers(self) -> Sequence[Layer]:
+        return self.survey.layers if self.survey else ()
 
     def joined(self, other: "Result", label: str) -> "Result":
         """Add the result at another size. The table stays that of the first size that fails."""
@@ -37,6 +44,7 @@ class Result:
             doubt=self.doubt or other.doubt or str(labelled(other.verdict)) * (not is_judged),
             notes=list(dict.fromkeys(notes)),
             conversions=self.conversions + other.conversions,
+            deployed=self.deployed,
         )
 
     def rows(self) -> list[Row]:
@@ -64,6 +72,7 @@ class Result:
             account.outside,
             tuple(sorted(account.unruled)),
             tuple(account.allowances),
+            layer.parts,
         )
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from quantfuzz import _compat
 from quantfuzz.models import samples
-from quantfuzz.models.samples import Arguments
+from quantfuzz.models.calls import Arguments
 from quantfuzz.models.subject import Subject
 from quantfuzz.oracle.calling import flat_tensors
 
@@ -17,8 +17,8 @@ Shapes = list[tuple[int, ...]]  # of a sample's tensors
 
 def others(subject: Subject) -> list[Shapes]:
     """List a smaller and a larger size that the model takes, if it has dynamic axes."""
-    example = subject.samples[0]
-    found = [_shapes(subject.program, example, grows) for grows in (False, True) if subject.program]
+    example, is_dynamic = subject.samples[0], subject.program and not subject.later
+    found = [_shapes(subject.program, example, grows) for grows in (False, True) if is_dynamic]
     own = [tuple(x.shape) for x in flat_tensors(example)]
     return [
         x for x in found if x != own and not samples.why_refused(subject.model, _to(x, example))

@@ -1,41 +1,138 @@
 """The model under check, with its inputs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from quantfuzz import _compat
-from quantfuzz.models import fx_sites
+from quantfuzz.checking import exporting
+from quantfuzz.models import fx_sites, variations
+from quantfuzz.models.calls import Arguments, State, carried_by, consecutive
 from quantfuzz.models.eager_sites import EagerSites, with_forward
-from quantfuzz.models.samples import Arguments
 from quantfuzz.models.script_sites import ScriptSites
 from quantfuzz.models.sites import Sites
-from quantfuzz.models.variations import with_variations
-from quantfuzz.oracle.calling import call, copied, flat_tensors, plain_execution
+from quantfuzz.oracle.calling import call, copied, flat_tensors, plain_execution, run_plainly
+from quantfuzz.oracle.recorder import Recording, identical, snapshot
 
 # One input alone cannot show that an output depends on it. More cost little on a small model.
 _FEWEST, _MOST = 2, 8
 _ELEMENTS, _WEIGHTS = 1 << 16, 1 << 25  # that the inputs of one group hold, and meet
+_STATE_UNUSED = (
+    "the model keeps state, in {}, and no call reads what an earlier one has left there; give an"
+    " --input for each of several consecutive calls, such as a prefill and two decode steps"
+)
 
 
 @dataclass(frozen=True)
 class Subject:
+    """A sample is one call of the model, or else several that start from its initial state."""
+
     model: Any
-    samples: Sequence[Arguments]  # all of one shape; the first is the converter's example
+    samples: Sequence[Arguments]  # The first call of each. They all have one shape.
     group: int  # how many are judged together
     program: Any = None  # the ExportedProgram, if it came as one
     remark: str | None = None
     example: Arguments | None = None  # for converting the program, if the samples have another size
+    later: Sequence[Sequence[Arguments]] = ()  # The further calls of each sample.
+    state: State = field(default_factory=State)
+    given: int = 1  # So many samples are the user's own. The others are varied copies.
+    counts: Sequence[int] = (1,)  # How many calls each file of inputs has.
+    origins: Sequence[Sequence[int]] = ()  # Which of those each own sample makes, if several.
+    doubt: str | None = None  # Why right outputs on these samples would prove too little.
 
     @staticmethod
-    def of(model: Any, given: Sequence[Arguments]) -> "Subject":
+    def of(
+        model: Any, given: Sequence[Arguments], state: State | None = None, varies: bool = True
+    ) -> "Subject":
+        """For a model with state, the arguments that are given are consecutive calls.
+
+        `state` is the model's, if that has been called since it was loaded.
+        """
         program = model if isinstance(model, torch.export.ExportedProgram) else None
-        module, remark = _without_objects(model.module() if program else model, given[0])
+        module = model.module() if program else model
+        (state := state or State.of(module)).restore()
+        module, remark = _without_objects(module, given[0])
+        (state := state.changed()).restore()
         group = _group_size(module, given[0])
-        return Subject(module, with_variations(module, given, group), group, program, remark)
+        count, subject = group * varies, Subject(module, given, group, program, remark, state=state)
+        by_shape, numbers = _by_shape(given), list(range(len(given)))
+        if state or carried_by(given):
+            origins = [numbers * (2 if len(given) == 1 and varies else 1)]
+        elif len(by_shape) > 1:  # Each shape is a call, and the samples of the rarer ones repeat.
+            origins = [
+                [xs[at % len(xs)] for xs in by_shape] for at in range(max(map(len, by_shape)))
+            ]
+        else:
+            samples = variations.with_variations(module, given, count)
+            return replace(subject, samples=samples, given=len(given))
+        own = [[given[at] for at in calls] for calls in origins]
+        more = variations.of_calls(module, own[0], state, count - len(own))
+        firsts, later = [x[0] for x in (*own, *more)], [x[1:] for x in (*own, *more)]
+        subject = replace(subject, samples=firsts, later=later, given=len(own), origins=origins)
+        if state and not subject._reads_its_state():
+            return replace(subject, doubt=_STATE_UNUSED.format(state.slots[0].name))
+        return subject
+
+    def calls(self, sample: int) -> Sequence[Arguments]:
+        return [self.samples[sample], *(self.later[sample] if self.later else ())]
+
+    @property
+    def call_count(self) -> int:
+        return len(self.calls(0))
+
+    def run(self, model: Any, sample: int = 0) -> list[Tensor]:
+        """Give the outputs of all calls. `model` is this one, perhaps with its layers returned."""
+        try:
+            return run_plainly(*self._from_the_start(model, sample))
+        finally:
+            self.state.restore()
+
+    def record(self, model: Any, sample: int = 0, like: Recording | None = None) -> Recording:
+        try:
+            return Recording(*self._from_the_start(model, sample), like)
+        finally:
+            self.state.restore()
+
+    def _from_the_start(self, model: Any, sample: int) -> tuple[Any, Arguments]:
+        self.state.restore()
+        if self.call_count == 1:
+            return model, self.samples[sample]
+        return consecutive(model), tuple(self.calls(sample))
+
+    def _reads_its_state(self) -> bool:
+        """Whether a call's outputs change when the calls before it are left out."""
+        if carried_by(calls := self.calls(0)):
+            return True
+        alone = (replace(self, samples=[args], later=()).run(self.model) for args in calls)
+        return not are_same(self.run(self.model), [x for outputs in alone for x in outputs])
+
+    def exported_for_its_state(self) -> "Subject":
+        """A cache may need a strict export, which cannot follow how eager layers are returned."""
+        if not (self.state and isinstance(self.sites, EagerSites)) or carried_by(self.calls(0)):
+            return self
+        with suppress(Exception):  # The converter then gets the eager model.
+            program = exporting.exported(self.model, copied(self.samples[0]), self.ranges, True)
+            self.state.restore()
+            other = replace(self, model=(module := _compat.unguarded(program)), program=program)
+            state = State.of(module)
+            run_plainly(module, self.samples[0])
+            other = replace(other, state=state.changed())
+            if are_same(self.run(self.model), other.run(module)):
+                return other
+        return self
+
+    @property
+    def ranges(self) -> list[exporting.Shapes | None]:
+        """For each input, the smallest and the largest shape, if the calls differ in that."""
+        by_input = zip(*(flat_tensors(args) for args in self.calls(0)), strict=False)
+        axes = ([*zip(*(x.shape for x in tensors), strict=False)] for tensors in by_input)
+        ends = [(tuple(map(min, sizes)), tuple(map(max, sizes))) for sizes in axes]
+        return [None if low == high else (low, high) for low, high in ends]
 
     @cached_property
     def sites(self) -> Sites:
@@ -45,29 +142,44 @@ class Subject:
             return model  # type: ignore[no-any-return]
         if isinstance(model, torch.jit.ScriptModule):
             return ScriptSites(model)
+        self.state.restore()
         if fx_sites.shows_every_op(model):
             return fx_sites.FxSites(model, self.samples[0])
         module = model if isinstance(model, torch.nn.Module) else _Function(model)
         return EagerSites(module, self.samples[0])
 
 
+def are_same(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> bool:
+    pairs = zip(map(snapshot, ours), map(snapshot, theirs), strict=False)
+    return len(ours) == len(theirs) and all(identical(*pair) for pair in pairs)
+
+
+def shapes_of(args: Arguments) -> tuple[tuple[int, ...], ...]:
+    return tuple(tuple(tensor.shape) for tensor in flat_tensors(args))
+
+
+def _by_shape(given: Sequence[Arguments]) -> list[list[int]]:
+    found: dict[Any, list[int]] = {}
+    for at, args in enumerate(given):
+        found.setdefault(shapes_of(args), []).append(at)
+    return list(found.values())
+
+
 def _group_size(model: Any, example: Arguments) -> int:
     elements = sum(tensor.numel() for tensor in flat_tensors(example))
-    packed = _compat.tree_leaves(dict(model.state_dict())) if hasattr(model, "state_dict") else []
-    weights = sum(x.numel() for x in packed if isinstance(x, torch.Tensor))
+    held = getattr(model, "onnx_weights", None) or getattr(model, "state_dict", dict)()
+    weights = sum(x.numel() for x in _compat.tree_leaves(dict(held)) if isinstance(x, Tensor))
     return min(max(min(_ELEMENTS // max(elements, 1), _WEIGHTS // max(weights, 1)), _FEWEST), _MOST)
 
 
 def _without_objects(model: Any, example: Arguments) -> tuple[Any, str | None]:
     """No converter can return a cache or the like, so such a model gives only its tensors."""
-    if not isinstance(model, torch.nn.Module) or isinstance(model, torch.jit.ScriptModule):
-        return model, None
     with plain_execution():
         leaves = _compat.tree_leaves(call(model, copied(example)))
-    kinds = {
-        type(x).__name__ for x in leaves if not isinstance(x, torch.Tensor | None | float | int)
-    }
-    if not kinds:
+    kinds = {type(x).__name__ for x in leaves if not isinstance(x, Tensor | None | float | int)}
+    if not (kinds and isinstance(model, torch.nn.Module)) or isinstance(
+        model, torch.jit.ScriptModule
+    ):
         return model, None
     own = type(model).forward
     forward = wraps(own)(lambda *args, **kwargs: tuple(flat_tensors(own(*args, **kwargs))))

@@ -1,17 +1,16 @@
 """Divides a user's model into named layers, each ending in a tensor that can be returned."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
-
-import torch
 
 from quantfuzz.core.errors import SetupError
 from quantfuzz.models import samples
+from quantfuzz.models.calls import carried_by
 from quantfuzz.models.layering import Layer, Layering
-from quantfuzz.models.subject import Subject
-from quantfuzz.oracle.calling import run_plainly
-from quantfuzz.oracle.recorder import Recording, identical, merge, snapshot
+from quantfuzz.models.shipped.source import Shipped
+from quantfuzz.models.subject import Subject, are_same
+from quantfuzz.oracle.recorder import merge
 
 
 @dataclass(frozen=True)
@@ -19,13 +18,33 @@ class Survey:
     layers: tuple[Layer, ...]  # in the order of running
     is_native: bool  # it has natively quantized tensors
     remark: str | None = None  # on layers that cannot be returned
-    export: Any = None  # the user's own ONNX file, as an OwnOnnx
+    shipped: Shipped | None = None  # The user's own file or dump, which stands for a conversion.
+    activations: tuple[str, ...] = ()  # The roundings of a product's input that its file allows.
+    calls: int = 1
+    has_state: bool = False
+    state_outputs: frozenset[int] = frozenset()
 
     @property
     def inner(self) -> tuple[int, ...]:
         """The layers that can be returned, and that the model as given does not return."""
         inner = [at for at, layer in enumerate(self.layers) if layer.output is None]
-        return tuple(at for at in inner if not self.export or at in self.export.tensors)
+        return tuple(at for at in inner if not self.shipped or at in self.shipped.taps)
+
+    @property
+    def parts(self) -> int:
+        """As in Layer, for the model's own outputs."""
+        return min(layer.parts for layer in self.layers if layer.output is not None)
+
+    def places(self, kept: Sequence[int]) -> dict[int, int]:
+        """Say which output of a call each layer is, if these are returned."""
+        own = {at: x.output for at, x in enumerate(self.layers) if x.output is not None}
+        return dict(sorted((own | {at: place for place, at in enumerate(kept, len(own))}).items()))
+
+    def in_call(self, call: int) -> str:
+        return f" in call {call + 1} of {self.calls}" * (self.calls > 1)
+
+    def output_name(self, output: int, call: int) -> str:
+        return f"output {output}{self.in_call(call)}"
 
     def returning(self, kept: Sequence[int], subject: Subject, as_codes: bool = False) -> Any:
         forms = {self.layers[at].site: self.layers[at].form for at in kept}
@@ -48,33 +67,34 @@ class Survey:
 
 def survey(subject: Subject) -> Survey:
     """Raises SetupError for a model that there is no point in converting."""
-    model, args = subject.model, subject.samples[0]
-    own = run_plainly(model, args)
+    model, first = subject.model, replace(subject, later=())
+    own = [x.clone() for x in first.run(model)]
     if not own:
         raise SetupError("the model returns no tensor; return tensors, or tuples or dicts of them")
-    if not _same(own, run_plainly(model, args)):
+    if not are_same(own, first.run(model)):
         raise SetupError("the model gives other results on each run; call model.eval() first")
     scopes: Sequence[str] = ()
     lines: Sequence[str] = ()
     try:
         sites = subject.sites
-        recording = Recording(
-            sites.returning(dict.fromkeys(range(len(sites.scopes)), "clone")), args
-        )
+        recording = first.record(sites.returning(dict.fromkeys(range(len(sites.scopes)), "clone")))
         count = len(own) + len(sites.scopes)
-        if len(recording.results) != count or not _same(own, recording.results[: len(own)]):
+        if len(recording.results) != count or not are_same(own, recording.results[: len(own)]):
             raise ValueError("that changes PyTorch's own results")
         scopes, lines, remark = sites.scopes, sites.lines, None
     except Exception as error:  # the model as given can still be checked
-        recording = Recording(model, args)
+        recording = first.record(model)
         remark = f"This model's layers cannot be returned ({samples.cause(error)})."
     if not recording.is_quantized:
         raise SetupError("the model ran no quantized op; convert it after calibrating it")
     [trace] = merge([recording])
     layers = Layering(trace, scopes, lines).layers()
-    return Survey(layers, recording.is_native, remark or subject.remark)
-
-
-def _same(ours: Sequence[torch.Tensor], theirs: Sequence[torch.Tensor]) -> bool:
-    pairs = zip(map(snapshot, ours), map(snapshot, theirs), strict=False)
-    return len(ours) == len(theirs) and all(identical(*pair) for pair in pairs)
+    carried = carried_by(subject.calls(0)) | {*getattr(model, "caches", {}).values()}
+    return Survey(
+        layers,
+        recording.is_native,
+        remark or subject.remark,
+        calls=subject.call_count,
+        has_state=bool(subject.state or carried),
+        state_outputs=carried,
+    )

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core.backend import Backend
@@ -17,11 +17,13 @@ from quantfuzz.core.errors import SetupError
 from quantfuzz.core.job import Runner
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import TIMEOUT, Stage, Stages
-from quantfuzz.core.verdict import OF_THE_CONVERTER
+from quantfuzz.core.verdict import OF_THE_CONVERTER, Verdict
 from quantfuzz.generators import jsonfile
 from quantfuzz.models import findings
-from quantfuzz.models.outcome import Examined
+from quantfuzz.models.outcome import Examined, Quality
 from quantfuzz.models.request import is_onnx
+from quantfuzz.models.shipped.manifest import Manifest
+from quantfuzz.oracle import naming
 from quantfuzz.triage import isolated
 from quantfuzz.triage.known import KnownBugs
 from quantfuzz.triage.ledger import Hits
@@ -30,10 +32,11 @@ from quantfuzz.workers import worker
 from quantfuzz.workers.sandbox import Death
 
 if TYPE_CHECKING:
+    from quantfuzz.models.quality.float_model import FloatModel
     from quantfuzz.models.result import Result
+    from quantfuzz.models.running import Bench
     from quantfuzz.models.subject import Subject
     from quantfuzz.models.survey import Survey
-    from quantfuzz.models.trial import Bench
 
 _LIMITS = {"memory": "--memory", TIMEOUT: "--timeout"}
 
@@ -44,6 +47,7 @@ class _State:
     progress: Path  # holds one line on what is being done
     backend: Backend
     subject: "Subject"
+    floats: "FloatModel | None"
     result: "Result | None" = None
 
 
@@ -59,7 +63,9 @@ def load(settings: Settings, progress: Path) -> None:
     from quantfuzz.models import examination, opening  # noqa: F401  Sandboxes inherit them.
 
     jsonfile.write_text(progress, f"loading {settings.model}")
-    _state = _State(settings, progress, backend, opening.load(settings))
+    opened = opening.load(settings)
+    _state = _State(opened.settings, progress, backend, opened.subject, opened.floats)
+    naming.REFERENCE.set(naming.ONNX if is_onnx(opened.settings.model) else naming.PYTORCH)
     torch.set_num_threads(1)  # whatever a factory chose: thread pools do not survive a fork
 
 
@@ -70,38 +76,72 @@ def runners() -> list[Runner]:
 def examine(runner: str | None) -> Examined:
     import torch
 
-    from quantfuzz.models import examination
+    from quantfuzz.models import examination, remarks
 
     _state.settings = replace(_state.settings, runners=(runner,) if runner else ())
-    _state.result = result = examination.examine(_state.subject, _survey, _step)
-    rows, engine = result.rows(), torch.backends.quantized.engine
+    _state.result = result = examination.examine(_state.subject, _step)
+    rows, quality = result.rows(), _quality(result)
+    for at, own in quality.layers.items() if quality else ():
+        rows[at] = replace(rows[at], **own._asdict())
     suspects = [
         (x.verdict.name, "" if x.layer is None else rows[x.layer].op) for x in result.suspects
     ]
-    about = len(_state.subject.samples), result.conversions, result.doubt, suspects
-    return Examined(result.verdict, rows, result.notes, _state.backend, engine, *about)
+    return Examined(
+        verdict=result.verdict,
+        rows=rows,
+        notes=[*remarks.on_cost(result, _state.backend), *result.notes],
+        backend=_state.backend,
+        engine=torch.backends.quantized.engine,
+        samples=len(_state.subject.samples),
+        conversions=result.conversions,
+        doubt=result.doubt,
+        suspects=suspects,
+        reference=naming.REFERENCE.get(),
+        parts=result.survey.parts if result.survey else 0,
+        sqnr=result.deployed.sqnr if result.deployed else None,
+        quality=quality,
+    )
+
+
+def _quality(result: "Result") -> Quality | None:
+    if not (_state.floats and result.survey):
+        return None
+    outputs = result.deployed.outputs if result.deployed else ()
+    found = _step("comparing with the float model", partial(_compare, result.survey, outputs))
+    if isinstance(found, Verdict):
+        raise RuntimeError(f"comparing with the float model failed: {found}")
+    return cast(Quality, found)
+
+
+def _compare(survey: "Survey", outputs: Any, bench: "Bench") -> Quality:
+    from quantfuzz.models.quality.comparison import compare
+
+    assert _state.floats is not None
+    return compare(_state.floats, survey, outputs, bench)
+
+
+def write_for_device() -> Manifest:
+    from quantfuzz.models import examination
+    from quantfuzz.models.shipped import for_device
+
+    if not isinstance(found := examination.surveyed(_step), Verdict):
+        found = _step("writing the model for the device", partial(for_device.write, found))
+    if isinstance(found, Verdict):
+        raise SetupError(f"the model cannot be written for a device: {str(found).splitlines()[0]}")
+    return cast(Manifest, found)
 
 
 def settle(number: int, known: KnownBugs, arguments: list[str]) -> list[tuple[Settled, Hits]]:
-    assert _state.result is not None
+    from quantfuzz.models.pieces.delivering import cut_out
+
+    result, runners = _state.result, _state.settings.runners
+    assert result is not None
     jsonfile.write_text(_state.progress, "reducing a failure")
-    suspect, rows = _state.result.suspects[number], _state.result.rows()
-    return findings.settle(suspect, rows, known, arguments, runners=_state.settings.runners)
-
-
-def _survey(bench: "Bench") -> "Survey":
-    from quantfuzz.models.survey import survey
-
-    found = survey(bench.subject)
-    if path := _state.settings.onnx:
-        from quantfuzz.models import own_onnx
-
-        return own_onnx.matched(path, found, bench.subject)
-    if is_onnx(_state.settings.model):
-        from quantfuzz.models import own_onnx
-
-        return own_onnx.alone(found, bench.subject)
-    return found
+    known = known.on(runners[0]) if runners else known
+    about = _step, known.settings, known.backend
+    own_form = partial(cut_out, result.survey, *about) if result.survey else None
+    settling = findings.Settling(result.rows(), known, arguments, own_form=own_form)
+    return settling.settle(result.suspects[number])
 
 
 def _step(title: str, work: Callable[["Bench"], Any]) -> Any:
@@ -109,7 +149,7 @@ def _step(title: str, work: Callable[["Bench"], Any]) -> Any:
     jsonfile.write_text(_state.progress, title)
     worker.sandbox.close()
     try:
-        return isolated.call(partial(_in_sandbox, title, work), settings)
+        found = isolated.call(partial(_in_sandbox, title, work), settings)
     except Death as death:
         verdict = death.verdict
         if verdict.symptom in _LIMITS and verdict.name not in OF_THE_CONVERTER:
@@ -118,10 +158,15 @@ def _step(title: str, work: Callable[["Bench"], Any]) -> Any:
                 f"{title}: the check {cause}; raise {_LIMITS[verdict.symptom]}"
             ) from None
         return replace(verdict, target=settings.target)
+    verdict = getattr(found, "verdict", found)
+    if not (isinstance(verdict, Verdict) and verdict.name == "crash") or verdict.runner:
+        return found
+    logged = replace(verdict, explanation=worker.sandbox.with_output(verdict.explanation))
+    return logged if found is verdict else replace(found, verdict=logged)
 
 
 def _in_sandbox(title: str, work: Callable[["Bench"], Any], stages: Stages) -> Any:
-    from quantfuzz.models.trial import Bench
+    from quantfuzz.models.running import Bench
 
     def say(doing: str) -> None:
         jsonfile.write_text(_state.progress, f"{title}: {doing}")

@@ -1,52 +1,38 @@
 """Runs the converter on a model with chosen layers returned, and judges each of them."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, cycle, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from quantfuzz.checking.check import Check
-from quantfuzz.checking.drawing import options_of
-from quantfuzz.core.backend import Backend
-from quantfuzz.core.job import Job
-from quantfuzz.core.settings import Settings
-from quantfuzz.core.stages import Stages
 from quantfuzz.core.verdict import Verdict
-from quantfuzz.models import cutting, sizes, widening
+from quantfuzz.models import cutting, widening
 from quantfuzz.models.books import Books, Cut, Kept, Suspect
-from quantfuzz.models.subject import Subject
+from quantfuzz.models.running import Bench, Calls, Runs
 from quantfuzz.models.survey import Survey
-from quantfuzz.oracle import drift
+from quantfuzz.oracle import drift, naming
 from quantfuzz.oracle.account import Account
 from quantfuzz.oracle.judge import Oracle, Outputs
-from quantfuzz.oracle.recorder import Recording
-from quantfuzz.oracle.tolerance import Tolerance
 
 _IGNORES_INPUT = (
     "the model gives the same outputs on every input, so they prove nothing; load its weights, or"
     " run a few batches in training mode to warm up its batch norms, before you quantize it"
 )
 _UNBOUNDED = (
-    "output {} of the model is NaN or overflows to infinity on a finite input, in PyTorch itself;"
-    " look for a scale of zero, or a sum past the range of its type"
+    "{} of the model is NaN or overflows to infinity on a finite input, in {} itself; look for a"
+    " scale of zero, or a sum past the range of its type. --float names the layer"
 )
 _ONE_SIZE = "The converted model takes only one size, so each size was converted on its own."
-
-
-@dataclass(frozen=True)
-class Bench:
-    """All that a step of the check may use, in the process that does it."""
-
-    subject: Subject
-    backend: Backend
-    settings: Settings
-    stages: Stages = field(default_factory=Stages)
-    say: Callable[[str], None] = lambda progress: None
+_STATE_NEEDS_ONE_SIZE = (
+    "the converter was not told that the calls differ in shape, and fails on them ({}). Give calls"
+    " of one shape, such as one token at a time"
+)
 
 
 @dataclass(frozen=True)
@@ -54,10 +40,11 @@ class Trial:
     kept: Kept
     verdict: Verdict  # on the converter
     accounts: Mapping[int, Account] = field(default_factory=dict)  # by layer; none if it gave none
-    outputs: Outputs = ()  # the model's own, as the converter gave them
+    outputs: Outputs = ()  # The model's own in each call, as the converter gave them.
     suspects: tuple[Suspect, ...] = ()
     gaps: tuple[str, ...] = ()  # why the layers that have an account are not the whole proof
     remarks: tuple[str, ...] = ()  # on how the model was converted
+    sqnr: float | None = None  # Of its worst output, against the reference's.
 
     def has_the_outputs_of(self, other: "Trial") -> bool:
         return bool(self.outputs) and _digest(self.outputs) == _digest(other.outputs)
@@ -65,118 +52,150 @@ class Trial:
 
 def attempt(survey: Survey, kept: Kept, known: Trial | None, bench: Bench) -> Trial:
     """Outputs that equal those of the `known` trial are not judged again."""
-    found = (first := _Attempt(survey, kept, bench)).trial(known)
-    if bench.subject.example and not (kept or found.accounts or first.is_dynamic):
-        static = replace(bench, subject=replace(bench.subject, example=None, program=None))
+    found, subject = (first := _Attempt(survey, kept, bench)).trial(known), bench.subject
+    if found.accounts or first.is_dynamic or survey.shipped:
+        return found
+    if subject.state:
+        has_loaded = found.verdict.stage == "run" and any(subject.ranges)
+        cause = _STATE_NEEDS_ONE_SIZE.format(found.verdict.explanation.partition("\n")[0])
+        return Trial(kept, Verdict("unsupported", cause)) if has_loaded else found
+    if subject.program and (subject.example or subject.later) and not kept:
+        static = replace(bench, subject=replace(subject, example=None, program=None))
         found = _Attempt(survey, kept, static).trial(known)
         return replace(found, remarks=(*found.remarks, _ONE_SIZE))
     return found
 
 
 def cuts_of(
-    survey: Survey, kept: Kept, layers: Sequence[int], sample: int, bench: Bench, depth: int = 0
+    survey: Survey,
+    kept: Kept,
+    layers: Sequence[int],
+    failure: Verdict,
+    bench: Bench,
+    depth: int = 0,
 ) -> dict[int, Cut]:
-    """Make cases of these layers, with the operands that PyTorch gives them on that input."""
-    attempt = _Attempt(survey, kept, bench)
+    """Make cases of these layers, with the operands that PyTorch gives them where it failed."""
+    attempt, sample = _Attempt(survey, kept, bench), failure.sample
     oracle = attempt.oracle(next(x for x in attempt.groups if sample in x), trusts=True)
     reference = next(x for x in oracle.references if sample in x.trace.samples)
-    comparison = oracle.compare(reference, oracle.expected, _tolerance(bench))
-    return {layer: cutting.cut(comparison, attempt.places[layer], depth) for layer in layers}
+    comparison = oracle.compare(reference, oracle.expected, attempt.tolerance)
+    start = (failure.output or 0) // len(attempt.places) * len(attempt.places)
+    start *= start < len(reference.trace.outputs)
+    return {at: cutting.cut(comparison, start + attempt.places[at], depth) for at in layers}
 
 
 def drifts_of(survey: Survey, half_arithmetic: bool, bench: Bench) -> dict[int, drift.Drift]:
     """Find how far rounding can move each of the model's own outputs."""
-    attempt, tolerance = _Attempt(survey, (), bench), _tolerance(bench)
+    tolerance = (attempt := _Attempt(survey, (), bench)).tolerance
     references = [x for group in attempt.groups for x in attempt.oracle(group, True).references]
     half_arithmetic &= tolerance.half_arithmetic
     return drift.drifts(references, replace(tolerance, half_arithmetic=half_arithmetic))
 
 
-def _tolerance(bench: Bench) -> Tolerance:
-    options = options_of(bench.backend, None, bench.settings)
-    return bench.backend.tolerance(bench.settings, options)
-
-
 class _Attempt:
     def __init__(self, survey: Survey, kept: Kept, bench: Bench) -> None:
         self._survey, self._kept, self._bench = survey, kept, bench
-        self._tolerance = _tolerance(bench)
+        self.tolerance, subject = bench.tolerance(survey.activations), bench.subject
         self._check = Check(bench.backend, bench.settings, bench.stages)
-        self._inputs, backend = bench.subject.samples, bench.backend
-        self._model = survey.returning(kept, bench.subject, backend.returns_codes)
-        own = {at: x.output for at, x in enumerate(survey.layers) if x.output is not None}
-        places = own | {at: place for place, at in enumerate(kept, len(own))}
-        self.places, self._own = dict(sorted(places.items())), len(own)
-        count = len(self._inputs)
-        parts = np.array_split(range(count), count // bench.subject.group or 1)
+        as_codes = bench.backend.returns_codes or bool(survey.shipped)
+        self._model = survey.returning(kept, subject, as_codes)
+        program = None if kept else subject.program
+        self._runs = Runs(bench, self._check, self._model, survey.is_native, program)
+        self.places = survey.places(kept)
+        self._own, count = len(self.places) - len(kept), len(subject.samples)
+        parts = np.array_split(range(count), count // subject.group or 1)
         self.groups: list[list[int]] = [part.tolist() for part in parts]
-        self._books, self._outputs = Books(survey, kept, self.places), list[Any]()
+        self._books, self._outputs = Books(survey, kept), list[Any]()
         self._references: set[bytes] = set()  # a digest of PyTorch's outputs on each input
+        self._powers = np.zeros((2, self._own))  # Of each output's signal, and of its noise.
         self._remarks: list[str] = []
         self._accounts: Mapping[int, Account] = {}
+        self._sqnr: float | None = None
         self.is_dynamic = False  # whether the converter has been told that the sizes vary
 
     def trial(self, known: Trial | None) -> Trial:
         verdict = self._check.guarded(partial(self._convert_and_judge, known))
         rewrites = tuple(self._check.rewrites)
-        self.is_dynamic |= bool(verdict.read - {"model"}) and not rewrites
+        self.is_dynamic = self._runs.is_dynamic or (bool(verdict.read - {"model"}) and not rewrites)
         if verdict.name not in ("pass", "inconclusive", "mismatch"):
             return Trial(self._kept, verdict, remarks=rewrites)
         remarks = (*rewrites, *self._remarks)
-        about = self._books.suspects, self._books.judgement.gaps, remarks
+        about = self._books.suspects, self._books.judgement.gaps, remarks, self._sqnr
         return Trial(self._kept, verdict, self._accounts, self._outputs, *about)
 
     def oracle(self, group: Sequence[int], trusts: bool = False) -> Oracle:
+        subject = self._bench.subject
         with self._bench.stages.enter("pytorch", "reference"):
-            first = Recording(self._model, self._inputs[group[0]])
-            others = [Recording(self._model, self._inputs[at], first) for at in group[1:]]
-        return Oracle([first, *others], group[0], trusts)
+            first = subject.record(self._model, group[0])
+            others = [subject.record(self._model, at, first) for at in group[1:]]
+        # A dump may be of one input, and is not expected to show that an output follows that.
+        return Oracle([first, *others], group[0], trusts, is_all=self._is_recorded)
+
+    @property
+    def _is_recorded(self) -> bool:
+        return bool(self._survey.shipped and self._survey.shipped.source.is_recorded)
 
     def _convert_and_judge(self, known: Trial | None, workdir: Path) -> Verdict:
-        self._bench.say("converting")
-        results = self._results(self._check.converted(self._job(workdir)))
-        if not self._kept:
-            counts = {layer.name: layer.weights for layer in self._survey.layers if layer.weights}
-            self._remarks += filter(None, [widening.remark(counts, self._check.conversion.host)])
+        results = self._results(workdir)
         if known:
             results = iter(list(results))
-            if _digest(self._outputs) == _digest(known.outputs):
-                self._accounts = {at: known.accounts.get(at, Account()) for at in self.places}
-                return known.verdict
         for group in self.groups:
-            self._judge(group, list(islice(results, len(group))))
-        if len(self._references) == 1:
+            outputs = list(islice(results, len(group)))
+            if not (self._kept or group[0] or self._is_recorded):
+                weights = {x.name: x.weights for x in self._survey.layers if x.weights}
+                self._remarks += filter(
+                    None, [widening.remark(weights, self._check.conversion.host)]
+                )
+            if known and _digest(self._outputs) == _digest(known.outputs):
+                self._accounts = {at: known.accounts.get(at, Account()) for at in self.places}
+                self._sqnr = known.sqnr
+                return known.verdict
+            self._judge(group, outputs)
+        if len(self._references) == 1 and len(self._outputs) > 1:
             self._books.doubt(_IGNORES_INPUT)
+        if self._bench.subject.doubt:
+            self._books.doubt(self._bench.subject.doubt)
         self._accounts = self._books.accounts
+        ratios = (naming.decibels(*pair) for pair in self._powers.T if pair.any())
+        self._sqnr = min(ratios, default=None)
         return self._books.verdict()
 
-    def _job(self, workdir: Path) -> Job:
-        subject, backend = self._bench.subject, self._bench.backend
-        program = None if self._kept else subject.program
-        example = (program and subject.example) or self._inputs[0]
-        batch = sizes.batch_range(program, example) if program and backend.dynamic_batch else None
-        self.is_dynamic = batch is not None
-        job = self._check.job(self._model, example, workdir, self._survey.is_native, program, batch)
-        if self._survey.export:
-            job.options = {**job.options, **(backend.onnx_options or {})}
-            self._survey.export.save(self._kept, job.workdir / "model.onnx")
-        return job
+    def _results(self, workdir: Path) -> Iterator[Calls]:
+        if shipped := self._survey.shipped:
+            inner = [shipped.taps[at].place for at in self._kept]
+            samples = shipped.source.outputs(self._bench, self._check, inner, workdir)
+        else:
+            samples = self._runs.outputs(workdir)
+        for calls in samples:
+            own = self._own if self._kept else None
+            self._outputs.append([array for arrays in calls for array in arrays[:own]])
+            yield calls
 
-    def _results(self, run: Callable[[Any], Outputs]) -> Iterator[Sequence[Any]]:
-        for number, args in enumerate(self._inputs, 1):
-            self._bench.say(f"running input {number} of {len(self._inputs)}")
-            [outputs] = run([args])
-            self._outputs.append(outputs[: self._own] if self._kept else outputs)
-            yield outputs
-
-    def _judge(self, group: Sequence[int], outputs: Outputs) -> None:
-        self._bench.say(f"judging inputs {group[0] + 1} to {group[-1] + 1} of {len(self._inputs)}")
-        oracle = self.oracle(group)
-        self._references.update(_digest([sample[: self._own]]) for sample in oracle.expected)
-        self._books.add(oracle.judge(outputs, self._tolerance))
+    def _judge(self, group: Sequence[int], results: Sequence[Calls]) -> None:
+        count = len(self._bench.subject.samples)
+        self._bench.say(f"judging inputs {group[0] + 1} to {group[-1] + 1} of {count}")
+        oracle, width = self.oracle(group), len(self.places)
+        outputs = list(map(self._as_layers, results, oracle.expected))
+        own = [at for at in range(len(oracle.expected[0])) if at % width < self._own]
+        self._references.update(_digest([[sample[at] for at in own]]) for sample in oracle.expected)
+        self._books.add(oracle.judge(outputs, self.tolerance))
         for reference in oracle.references:
-            if (output := reference.unbounded_output(range(self._own))) is not None:
-                self._books.doubt(_UNBOUNDED.format(output))
+            if (at := reference.unbounded_output(own)) is not None:
+                name = self._survey.output_name(at % width, at // width)
+                self._books.doubt(_UNBOUNDED.format(name, naming.REFERENCE.get()))
+        for got, right in zip(outputs, oracle.expected, strict=True):
+            for at in (x for x in own if x % width not in self._survey.state_outputs):
+                if len(got) == len(right) and got[at].shape == right[at].shape:
+                    self._powers[:, at % width] += drift.powers(right[at], got[at])
+
+    def _as_layers(self, calls: Calls, expected: Sequence[Any]) -> list[Any]:
+        """The tensors of a user's file may have another layout or type than PyTorch's."""
+        arrays, shipped = list(chain(*calls)), self._survey.shipped
+        if not shipped or len(arrays) != len(expected):
+            return arrays
+        taps = cycle([*[None] * self._own, *(shipped.taps[at] for at in self._kept)])
+        triples = zip(taps, arrays, expected, strict=False)
+        return [tap.as_layer(array, like) if tap else array for tap, array, like in triples]
 
 
 def _digest(outputs: Outputs) -> bytes:

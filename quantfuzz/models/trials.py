@@ -10,8 +10,9 @@ from quantfuzz.core.verdict import Verdict
 from quantfuzz.generators.case import Case
 from quantfuzz.models import probing, trial
 from quantfuzz.models.books import Cut, Kept, Suspect
+from quantfuzz.models.running import Bench
 from quantfuzz.models.survey import Survey
-from quantfuzz.models.trial import Bench, Trial
+from quantfuzz.models.trial import Trial
 from quantfuzz.oracle.drift import Drift
 
 _SEARCH_SECONDS = 120  # for the layer on which a converter crashes
@@ -97,7 +98,7 @@ class Trials:
         else:
             is_crash = suspect.verdict.name == "crash"
             kept, layers = self._survey.inner, [*range(len(self._survey.layers) * is_crash)]
-        work = partial(trial.cuts_of, self._survey, kept, layers, suspect.verdict.sample)
+        work = partial(trial.cuts_of, self._survey, kept, layers, suspect.verdict)
         return replace(suspect, cuts=partial(self._cuts, work)) if layers else suspect
 
     def _cuts(self, work: Callable[..., Any]) -> Iterator[tuple[int, Cut]]:

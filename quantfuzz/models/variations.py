@@ -9,7 +9,7 @@ from torch import Tensor
 
 from quantfuzz import _compat
 from quantfuzz.models import samples
-from quantfuzz.models.samples import Arguments
+from quantfuzz.models.calls import Arguments, State, consecutive
 from quantfuzz.oracle import _compat as of_oracle
 from quantfuzz.oracle.arrays import codes
 from quantfuzz.oracle.calling import flat_tensors, run_plainly
@@ -42,11 +42,50 @@ def with_variations(model: Any, given: Sequence[Arguments], count: int) -> list[
     return [*given, *more]
 
 
+def of_calls(
+    model: Any, calls: Sequence[Arguments], state: State, count: int
+) -> list[list[Arguments]]:
+    """Vary consecutive calls. An input is shuffled across them, since a decode step has one id."""
+    keys = [_keys(model, args) for args in calls]
+    by_key = [
+        dict(zip(own, flat_tensors(args), strict=True))
+        for own, args in zip(keys, calls, strict=True)
+    ]
+    shared = [key for key in keys[0] if all(key in own for own in keys)]
+    whole = {key: torch.cat([x[key].flatten() for x in by_key]) for key in shared}
+    varying = [key for key in shared if _role(key[0], whole[key]) == "data"]
+    generator, found = torch.Generator().manual_seed(0), list[list[Arguments]]()
+    for gain in islice(cycle(_GAINS), _MOST_TRIES):
+        if len(found) >= count:
+            break
+        tensors = [dict(own) for own in by_key]
+        for key in varying:
+            parts = _varied(whole[key], gain, generator).split([x[key].numel() for x in by_key])
+            for own, part in zip(tensors, parts, strict=True):
+                own[key] = part.reshape(own[key].shape).clone()
+        varied = [
+            samples.arranged([*own.values()], args)
+            for own, args in zip(tensors, calls, strict=True)
+        ]
+        state.restore()
+        found += [varied] * (not samples.why_refused(consecutive(model), tuple(varied)))
+    state.restore()
+    return found
+
+
+def _keys(model: Any, args: Arguments) -> list[tuple[str, int]]:
+    """Tell the tensors of one argument apart by their order."""
+    names = samples.input_names(model, args)
+    return [(name, names[:at].count(name)) for at, name in enumerate(names)]
+
+
 def _role(name: str, tensor: Tensor) -> str:
     if "mask" in name.lower() or tensor.dtype == torch.bool:
         return "mask"
     if tensor.is_quantized or tensor.is_floating_point() or not tensor.numel():
         return "data"
+    if "position" in name.lower() or name.lower().endswith("pos"):
+        return "order"
     if tensor.min() >= 0 and tensor.max() <= 1:
         return "data" if "input_ids" in name else "mask"
     is_sorted = tensor.dim() and bool((tensor.long().diff() >= 0).all())

@@ -12,6 +12,7 @@ from quantfuzz.report.runs import LayerRow
 WIDTH, HEIGHT = 1000, 170  # of the plot, in pixels
 _TICKS_ACROSS, _TICKS_UP = 8, 4
 _WIDEST_BAR = 120
+_HIGHEST_SQNR = 80  # In dB. A layer above it is in float, and would flatten the others.
 _HUGE = 1e6  # steps; such a bar is cut at the top, and does not flatten the rest
 
 
@@ -119,3 +120,34 @@ def by_layer(layers: Sequence[LayerRow]) -> LayerChart:
         bars.append(Bar(x, layer, math.inf if math.isnan(difference) else difference))
     largest = max((bar.difference for bar in bars if bar.difference < _HUGE), default=0)
     return LayerChart(bars, pitch, Axis.up_to(largest, _TICKS_UP))
+
+
+class SqnrMark(NamedTuple):
+    x: float
+    layer: LayerRow
+    own: float | None  # These two are heights in the plot.
+    accumulated: float
+
+
+@dataclass(frozen=True)
+class SqnrChart:
+    marks: Sequence[SqnrMark]
+    pitch: float
+    up: Axis
+
+    @property
+    def path(self) -> str:
+        return "M" + "L".join(f"{x.x + self.pitch * 0.4:.1f} {x.accumulated}" for x in self.marks)
+
+
+def sqnr_by_layer(layers: Sequence[LayerRow]) -> SqnrChart:
+    """A ratio below 0 dB is drawn at 0, and an exact layer at the top."""
+    pitch = min(WIDTH / len(layers), _WIDEST_BAR)
+    ratios = [x for layer in layers for x in (layer.sqnr, layer.own_sqnr) if x is not None]
+    up = Axis.up_to(max((x for x in ratios if x < _HIGHEST_SQNR), default=_HIGHEST_SQNR), _TICKS_UP)
+    marks = []
+    for index, layer in enumerate(layers):
+        if layer.sqnr is not None:
+            own = None if layer.own_sqnr is None else up.y(max(layer.own_sqnr, 0))
+            marks.append(SqnrMark(round(index * pitch, 2), layer, own, up.y(max(layer.sqnr, 0))))
+    return SqnrChart(marks, pitch, up)

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from quantfuzz.core import environment, markup
 from quantfuzz.core.text import counted
+from quantfuzz.oracle import naming
 from quantfuzz.report import charts, graph, heatmap, words
 from quantfuzz.report.coverage import MergedCoverage
 from quantfuzz.report.details import Details
@@ -37,7 +38,7 @@ def write(merged: Merged) -> str:
     templates.filters.update(
         counted=counted, duration=words.duration, clipped=markup.clipped, columns=_columns
     )
-    templates.globals.update(words=words, charts=charts, LINE=graph.LINE)
+    templates.globals.update(words=words, charts=charts, naming=naming, LINE=graph.LINE)
     fuzzed = {setup: runs for setup, runs in merged.setups.items() if setup.model is None}
     page = templates.get_template("page.html").render(
         merged=merged,

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from quantfuzz.core.verdict import OF_PYTORCH, OF_THE_CONVERTER
 from quantfuzz.findings.folder import SUMMARY_FILE, SUMMARY_FORMAT
 from quantfuzz.generators import jsonfile
+from quantfuzz.oracle.naming import EXACT
 
 _LARGEST = 10**15  # sums and charts of such numbers stay finite
 _TELLING = ("pass", "compiled", *OF_THE_CONVERTER)  # verdicts that say something of a converter
@@ -18,6 +19,7 @@ _TELLING = ("pass", "compiled", *OF_THE_CONVERTER)  # verdicts that say somethin
 Count = Annotated[int, Field(ge=0, le=_LARGEST)]
 Seconds = Annotated[float, Field(ge=0, le=_LARGEST)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Decibels = Annotated[float, Field(ge=-EXACT, le=EXACT)]
 Time = Annotated[datetime, Field(gt=datetime(1971, 1, 1), lt=datetime(9999, 1, 1))]
 Counts = Mapping[str, Count]
 
@@ -56,10 +58,21 @@ class LayerRow(_Stored):
     largest_difference: float | None = None
     outside: Count = 0
     verdict: str = ""
+    parts: Count = 0
+    sqnr: Decibels | None = None
+    own_sqnr: Decibels | None = None
+    clipped: Share | None = None
 
     @property
     def is_wrong(self) -> bool:
         return self.outside > 0 or self.verdict in (*OF_THE_CONVERTER, *OF_PYTORCH)
+
+
+class AgainstFloat(_Stored):
+    min_sqnr: float = 0
+    wrong: tuple[str, ...] = ()
+    costliest: tuple[str, ...] = ()
+    lines: tuple[str, ...] = ()
 
 
 class Covered(_Stored):
@@ -109,6 +122,7 @@ class Summary(_Stored):
     declined: Counts = {}
     coverage: Covered | None = None
     layers: tuple[LayerRow, ...] = ()
+    against_float: AgainstFloat | None = Field(None, alias="float")
     explanation: str = ""  # of a check, as are its layers and notes
     notes: tuple[str, ...] = ()
     versions: Mapping[str, str] = {}

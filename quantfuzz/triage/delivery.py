@@ -35,9 +35,9 @@ def checked(
         arguments = finding.entry, shown, settings, backend, runner
         script = shipment and repro.write_for_runtime(*arguments, shipment)
         command = words_of(runner.command) if runner else [sys.executable]
-        if script and not _why_not_shown(script, command, shown.verdict, settings):
+        if script and not why_not_shown(script, command, shown.verdict, settings):
             return replace(finding, script=script)
-    if not (reason := _why_not_shown(finding.script, None, shown.verdict, settings)):
+    if not (reason := why_not_shown(finding.script, None, shown.verdict, settings)):
         return finding
     note = (
         f"{REPRO_FILE} does not show the bug: {reason}. `quantfuzz replay` checks the case itself."
@@ -59,7 +59,7 @@ def _is_the_runtimes(finding: Finding, needs: Sequence[str], backend: Backend) -
     return bool(entry.converter) and (backend.only_runs_onnx or needs_run_option or is_right_here)
 
 
-def _why_not_shown(
+def why_not_shown(
     script: str, command: list[str] | None, verdict: Verdict, settings: Settings
 ) -> str | None:
     """Without a command, it runs in a new sandbox, which spares it the time of the imports."""

@@ -12,6 +12,7 @@ from quantfuzz.generators.case import Case
 from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.pruning import tensor_values
+from quantfuzz.oracle.tolerance import ONLY_TIES
 from quantfuzz.triage import cuts, edits
 
 PREFIX = "The result is as if "  # of a finding's note
@@ -21,6 +22,8 @@ def diagnosis(failure: Failure) -> str | None:
     case, verdict = failure.case, failure.verdict
     if verdict.bounds is None or verdict.got is None or not failure.suspects:
         return None
+    if ONLY_TIES in verdict.explanation:
+        return f"{PREFIX}ties were not rounded to the even value."
     if verdict.symptom == ONE_STEP and (verdict.got < verdict.bounds[0])[verdict.wrong].all():
         return f"{PREFIX}it were rounded down."
     case = cuts.keep_samples(case, [verdict.sample])

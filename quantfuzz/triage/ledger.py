@@ -37,6 +37,7 @@ class Hits(BaseModel):
     runners: list[str] = []
     layer: str | None = None
     weights: int = 0
+    own_form: bool = False
     first_case: int = 0
     first_seconds: float = 0.0
     first_cpu_seconds: float = 0.0
@@ -84,7 +85,9 @@ class Ledger:
             _ = bug.case, bug.recorded  # a worker on another machine cannot read them
         return KnownBugs(self._settings, self._backend, bugs, dict(self.tried))
 
-    def add(self, settled: Settled, hit: Hits, name: str | None = None) -> Known:
+    def add(
+        self, settled: Settled, hit: Hits, name: str | None = None, is_shown: bool = True
+    ) -> Known:
         """Count a settled failure. A new finding gets this name, or else its own id."""
         self.tried |= settled.tried or {}
         finding = settled.finding
@@ -101,7 +104,7 @@ class Ledger:
             hit.reduction_cpu_seconds, hit.reduction_checks = settled.spent, settled.checks
         self.bugs[bug.id] = bug
         self._hit(bug, hit.model_copy(update={"likeness": ""} if bug.entry.matchers else {}))
-        if finding and not settled.bug:
+        if finding and is_shown and not settled.bug:
             where = f" at {hit.layer}" if hit.layer else ""
             heading = f"\n{hit.verdict} in {bug.entry.component}{where}: {bug.entry.title}"
             say(heading, "bold red" if self._fails(bug, hit) else "bold yellow")
@@ -182,7 +185,7 @@ class Ledger:
             "nodes": sum(node.op != "quantize" for node in graph.nodes) if graph else 0,
             "path": f"{FINDINGS_FOLDER}/{bug.id}",
             "notes": list(bug.entry.notes),
-            "reduced": bool(bug.entry.matchers),
+            "reduced": bool(bug.entry.matchers) or seen.own_form,
             "known": self._is_known(bug, seen),
             "fails": self._fails(bug, seen),
         }
@@ -205,9 +208,10 @@ class Ledger:
             say(f"known  {_title(bug, seen)}", "dim")
         new = sorted(((x, self.hits[x.id]) for x in self.new), key=lambda x: self._fails(*x))
         for bug, seen in new:
-            bundled = f", which is the bundled entry {bug.id}" * (not bug.is_new)
-            lines = f"NEW    {_title(bug, seen)}{bundled}\n       {self._home / bug.id}"
-            say(lines, "red" if self._fails(bug, seen) else "yellow")
+            about = [] if bug.is_new else _what_to_do(bug.entry)
+            lines = [f"{'NEW  ' if bug.is_new else 'KNOWN'}  {_title(bug, seen)}", *about]
+            lines.append(str(self._home / bug.id))
+            say("\n       ".join(lines), "red" if self._fails(bug, seen) else "yellow")
         for bug, _ in new[-1:]:
             path = shlex.quote(str(self._home / bug.id))
             say(
@@ -215,6 +219,13 @@ class Ledger:
             )
             if (self._home / bug.id / FINDING_FILE).exists():
                 say(f"      to go on without a fix: quantfuzz accept {path}")
+
+
+def _what_to_do(entry: Entry) -> list[str]:
+    """For a bundled bug that the user's own model has met."""
+    fixed = f"It is fixed in {entry.package} {entry.fixed_in}."
+    lines = [entry.workaround and f"Workaround: {entry.workaround}", entry.link]
+    return [*filter(None, lines), fixed if entry.fixed_in else "No release is known to fix it."]
 
 
 def _title(bug: Known, seen: Hits) -> str:

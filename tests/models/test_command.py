@@ -99,10 +99,24 @@ def test_compiling_is_success_only_on_request(cli):
         ("absent.pt", "is no file"),
         ("mine:model --input absent.npy", "--input absent.npy is no file"),
         ("mine:model --engine cuda", "unknown engine"),
-        (f"mine:model --onnx {__file__} --converter qrelax", "reads no ONNX file"),
+        ("mine:model --onnx a.onnx --converter qrelax", "reads no ONNX file"),
+        ("mine:model --converted a.txt", "give a .so, .pte, .tflite, .xml or .onnx file"),
+        ("mine:model --converted a.pte --converter qrelax", "an ExecuTorch program; drop"),
+        ("mine:model --converted a.pte --onnx a.onnx", "another spelling"),
+        ("a.xml", "is an OpenVINO model, which defines no right result"),
+        ("mine:model --outputs a.txt --outputs a.txt", "give one for each --input"),
+        ("mine:model --outputs a.txt --converted a.onnx", "drop --converted"),
+        ("mine:model --for-device .", "is not empty"),
+        ("mine:model --min-sqnr 20", "give that with --float"),
+        ("mine:model --float absent.pt", "absent.pt is no file"),
     ],
 )
-def test_bad_usage_is_refused_before_anything_starts(arguments, advice, capsys, tmp_path):
+def test_bad_usage_is_refused_before_anything_starts(
+    arguments, advice, capsys, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    for suffix in ("onnx", "txt", "pte", "xml"):
+        (tmp_path / f"a.{suffix}").touch()
     assert main(["check", *arguments.split(), "--out", str(tmp_path / "out")]) == 2
     assert advice in capsys.readouterr().err
     assert not (tmp_path / "out").exists()

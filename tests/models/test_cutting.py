@@ -13,6 +13,7 @@ import quantfuzz
 from quantfuzz.checking.check import Check
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core.settings import Settings
+from quantfuzz.core.verdict import Verdict
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.build import building
 from quantfuzz.generators.case import Case
@@ -39,7 +40,7 @@ def test_a_cut_layer_computes_what_the_layer_did(name, tmp_path):
     found, bench = survey(subject), trial.Bench(subject, resolve(planted.right), Settings("qrelax"))
     results = run_plainly(found.returning(found.inner, subject), inputs)
     further = iter(results[len(results) - len(found.inner) :])
-    cuts = trial.cuts_of(found, found.inner, range(len(found.layers)), 0, bench)
+    cuts = trial.cuts_of(found, found.inner, range(len(found.layers)), Verdict("mismatch"), bench)
     for layer, cut in zip(found.layers, cuts.values(), strict=True):
         result = next(further) if layer.output is None else results[layer.output]
         if isinstance(cut, Case):
@@ -64,7 +65,7 @@ def reduced(convert, weights=False, subject=None):
         return Check(converter, settings, converts=converts).of_case(case)
 
     known = KnownBugs(Settings("planted:floors_3x3", weights=weights), converter)
-    [(settled, hit)] = findings.settle(result.suspects[0], result.rows(), known, [], check)
+    [(settled, hit)] = findings.Settling(result.rows(), known, [], check).settle(result.suspects[0])
     return first_cut(result), settled.finding, hit
 
 
@@ -137,6 +138,6 @@ def test_a_layer_that_no_case_can_hold_says_why():
     subject = Subject.of(model, [inputs])
     found, bench = survey(subject), trial.Bench(subject, resolve(planted.right), Settings("qrelax"))
     [place] = (at for at, layer in enumerate(found.layers) if layer.op == "cumsum")
-    assert trial.cuts_of(found, found.inner, [place], 0, bench) == {
+    assert trial.cuts_of(found, found.inner, [place], Verdict("mismatch"), bench) == {
         place: "cases have no op cumsum"
     }

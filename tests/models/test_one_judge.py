@@ -15,6 +15,7 @@ from quantfuzz.core.stages import Stage
 from quantfuzz.generators.build import building
 from quantfuzz.models import trial
 from quantfuzz.models.examination import Examination
+from quantfuzz.models.running import Bench
 from quantfuzz.models.subject import Subject
 from quantfuzz.models.survey import survey
 
@@ -53,7 +54,7 @@ def test_both_give_the_same_account_of_the_same_outputs(nodes, convert, name, tm
     with building(case, tmp_path) as build, torch.no_grad():
         build.run(build.script.build)
         subject = Subject.of(build.model, build.inputs)
-        of_check = trial.attempt(survey(subject), (), None, trial.Bench(subject, backend, settings))
+        of_check = trial.attempt(survey(subject), (), None, Bench(subject, backend, settings))
     fields = "name symptom output sample checked_elements pinned_elements allowances drift proved"
     ours, theirs = ([getattr(x, key) for key in fields.split()] for x in (of_run, of_check.verdict))
     assert (of_run.name, ours) == (name, theirs)
@@ -77,7 +78,7 @@ def test_a_bug_of_pytorchs_after_a_tie_does_not_make_a_wrong_layer_pass(steps, n
 
     ties = torch.arange(48.0).reshape(1, 1, 16, 3) * 7 % 60 + 0.5
     subject = Subject.of(model, [(ties.roll(shift),) for shift in range(8)])
-    bench = trial.Bench(subject, resolve(convert), Settings("mine"))
+    bench = Bench(subject, resolve(convert), Settings("mine"))
     result = Examination(survey(subject), lambda title, work: work(bench)).result()
     assert result.verdict.name == name, result.verdict
 
@@ -87,7 +88,7 @@ def test_a_conversion_in_which_the_harness_raises_is_never_a_success(broken):
     model, inputs = built("deep")
     assert examine(model, inputs, planted.fuses_badly).conversions > broken
     subject, titles = Subject.of(model, [inputs]), []
-    bench = trial.Bench(subject, resolve(planted.fuses_badly), Settings("mine"))
+    bench = Bench(subject, resolve(planted.fuses_badly), Settings("mine"))
 
     def run(title, work):
         titles.append(title)

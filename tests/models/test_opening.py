@@ -37,9 +37,9 @@ def opened(tmp_path, monkeypatch):
             np.save(path, arrays[0])
         else:
             np.savez(path, *arrays, **named)
-        settings = Settings("qrelax", model=model, input=path if arrays or named else None)
+        settings = Settings("qrelax", model=model, inputs=(path,) * bool(arrays or named))
         check_files(settings)
-        return load(settings)
+        return load(settings).subject
 
     return opened
 
@@ -48,7 +48,7 @@ def opened(tmp_path, monkeypatch):
 def test_an_input_from_torch_save(opened, tmp_path, wrap):
     x = torch.randn_like(built("small_resnet")[1][0], requires_grad=True)
     torch.save(wrap(x), tmp_path / "t.pt")
-    subject = load(Settings("qrelax", model="mine.py:resnet", input=tmp_path / "t.pt"))
+    subject = load(Settings("qrelax", model="mine.py:resnet", inputs=(tmp_path / "t.pt",))).subject
     assert torch.equal(subject.samples[0][0], x)
 
 

@@ -10,21 +10,29 @@ from torch import nn
 
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core.settings import Settings
-from quantfuzz.models import examination
+from quantfuzz.models import examination, opening, remarks
+from quantfuzz.models.running import Bench
 from quantfuzz.models.subject import Subject
 from quantfuzz.models.survey import survey
-from quantfuzz.models.trial import Bench
 
 
-def examine(model, inputs, converter, onnx=None, **settings):
-    subject = Subject.of(model, [inputs])
-    found = survey(subject)
-    if onnx or hasattr(model, "onnx_inputs"):
-        from quantfuzz.models import own_onnx
+def examine(model, inputs, converter, converted=None, **settings):
+    return examine_subject(Subject.of(model, [inputs]), converter, converted=converted, **settings)
 
-        found = own_onnx.matched(onnx, found, subject) if onnx else own_onnx.alone(found, subject)
+
+def examine_subject(subject, converter, **settings):
     bench = Bench(subject, resolve(converter), Settings("qrelax", **settings))
-    return examination.Examination(found, lambda title, work: work(bench)).result()
+    return examination.examine(subject, lambda title, work: work(bench))
+
+
+def checked(model, converter="qrelax", **settings):
+    """As the command does, from a file or a factory."""
+    backend = resolve(converter)
+    opened = opening.load(Settings(backend.name, model=str(model), **settings))
+    bench = Bench(opened.subject, backend, opened.settings)
+    result = examination.examine(opened.subject, lambda title, work: work(bench))
+    vars(result).update(bench=bench, notes=[*remarks.on_cost(result, backend), *result.notes])
+    return result
 
 
 def layers_of(name):

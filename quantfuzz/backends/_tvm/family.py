@@ -6,6 +6,7 @@ from functools import partial
 from random import Random
 from typing import Any
 
+from quantfuzz.backends._files.tvm import FORMAT
 from quantfuzz.backends._runtimes import runtime
 from quantfuzz.backends._tvm import builds, narrowing
 from quantfuzz.backends._tvm.targets import TvmTargets
@@ -61,6 +62,7 @@ def backend(
     needs = {"tvm": "apache-tvm", **needs}
     shared: dict[str, Any] = {
         "runtime": runtime("tvm"),
+        "file": FORMAT,
         "packages": Packages(own, needs, "", command, imports, "apache-tvm", components),
         "targets": TvmTargets(),
         "builds": _TvmBuilds(),

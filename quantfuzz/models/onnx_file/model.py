@@ -1,8 +1,9 @@
 """An ONNX file as a PyTorch module, whose sites are the outputs of its nodes."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,60 +13,88 @@ import torch
 from torch import Tensor
 
 from quantfuzz.checking.onnx_export import plain_session
-from quantfuzz.models.onnx_file import quantized  # noqa: F401  It fills the table.
-from quantfuzz.models.onnx_file.table import OPERATORS, NotCovered, dtype_of, tensor_of
+from quantfuzz.models.onnx_file import attention, files, fused  # noqa: F401  They fill the table.
+from quantfuzz.models.onnx_file.table import OPERATORS, NotCovered, array_of, from_array
+from quantfuzz.models.samples import cause
 from quantfuzz.models.sites import Probe, Taps
 from quantfuzz.oracle.arrays import as_array, as_tensor
 
-_FREE_SIZE = 8  # of an axis that the file leaves open, after the batch
+_OWN_DOMAINS = ("", "ai.onnx")
 _LIBRARY = torch.library.Library("onnx_node", "FRAGMENT")
 _evaluating: list[Callable[[Sequence[Tensor]], list[Tensor]]] = []
 
+Values = dict[str, Any]  # The tensors of a run, by their names in the file.
+
 
 class OnnxModel(torch.nn.Module):
-    def __init__(self, path: Path, proto: Any, returned: Sequence[str] = ()) -> None:
+    def __init__(self, path: Path, proto: Any) -> None:
         super().__init__()
-        self.path, self.proto, self._returned = path, proto, returned
-        self._weights = {tensor.name: tensor_of(tensor) for tensor in proto.graph.initializer}
-        self.onnx_inputs = [item for item in proto.graph.input if item.name not in self._weights]
-        self._opset = next(
-            (x.version for x in proto.opset_import if x.domain in ("", "ai.onnx")), 1
-        )
-        self._attributes = [dict(map(_attribute, node.attribute)) for node in proto.graph.node]
-        self._site_names = [name for node in proto.graph.node for name in node.output if name]
+        self.path, self.proto, self._returned = path, proto, list[str]()
+        self.onnx_inputs, self._graph = files.inputs_of(proto), _Graph(proto.graph, path.parent)
+        self.onnx_weights = self._graph.weights
+        self._opset = next((x.version for x in proto.opset_import if x.domain in _OWN_DOMAINS), 1)
+        self.site_names = [name for node in proto.graph.node for name in node.output if name]
         nodes = [node for node in proto.graph.node for name in node.output if name]
         self.scopes = [_scope(node) for node in nodes]
         self.lines = [f"the node {node.name or node.output[0]}" for node in nodes]
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        values = self._weights | {x.name: y for x, y in zip(self.onnx_inputs, inputs, strict=True)}
-        for node, attributes in zip(self.proto.graph.node, self._attributes, strict=True):
-            results = self._run(node, [values[x] if x else None for x in node.input], attributes)
-            values.update(zip(node.output, results, strict=False))
+        values = self.values(inputs)
         own = (values[item.name] for item in self.proto.graph.output)
         return (*own, *(values[name].clone() for name in self._returned))
 
-    def _run(self, node: Any, operands: list[Any], attributes: dict[str, Any]) -> Sequence[Tensor]:
-        if function := OPERATORS.get(node.op_type):
-            facts = {"opset": self._opset, "outputs": len(node.output)}
-            try:
-                result = function(
-                    *operands, **attributes, **{x: facts[x] for x in _wants(function)}
-                )
-                results = [result] if isinstance(result, Tensor) else result
-                if len(results) >= len([*filter(None, node.output)]):
-                    return results
-            except (NotCovered, TypeError):  # the second, for an attribute that it does not know
-                pass
-        _evaluating.append(lambda tensors: self._evaluate(node, tensors))
+    def values(self, inputs: Sequence[Tensor]) -> Values:
+        given = {x.name: y for x, y in zip(self.onnx_inputs, inputs, strict=True)}
+        return self._run_graph(self._graph, given)
+
+    def _run_graph(self, graph: "_Graph", outer: Values) -> Values:
+        values = outer | graph.weights
+        for node, attributes in graph.nodes:
+            values.update(zip(node.output, self._run(node, attributes, values), strict=False))
+        return values
+
+    def _run(self, node: Any, attributes: Mapping[str, Any], values: Values) -> Sequence[Any]:
+        name = node.op_type if node.domain in _OWN_DOMAINS else f"{node.domain}.{node.op_type}"
+        if name == "If":
+            branch = attributes["then_branch" if values[node.input[0]] else "else_branch"]
+            inner = self._run_graph(branch, values)
+            return [inner[output] for output in branch.outputs]
         try:
-            return _without_a_rule(node.op_type)([x for x in operands if x is not None])  # type: ignore[no-any-return]
+            if name in OPERATORS:
+                return self._by_its_rule(OPERATORS[name], node, attributes, values)
+        except NotCovered as reason:
+            name += f" with {reason}"
+        inner_names = [x for g in files.graphs_of(node) for n in files.nodes_in(g) for x in n.input]
+        names = [x for x in dict.fromkeys([*node.input, *inner_names]) if x and x in values]
+        _evaluating.append(lambda tensors: self._evaluate(node, names, tensors))
+        try:
+            results = iter(_without_a_rule(name)([values[x] for x in names]))
+            return [output and next(results) for output in node.output]
         finally:
             _evaluating.pop()
 
-    def _evaluate(self, node: Any, tensors: Sequence[Tensor]) -> list[Tensor]:
-        """By onnxruntime, only so that the later nodes have operands."""
-        names = filter(None, node.input)
+    def _by_its_rule(
+        self, function: Any, node: Any, attributes: Mapping[str, Any], values: Values
+    ) -> Sequence[Any]:
+        operands = [values[name] if name else None for name in node.input]
+        while operands and operands[-1] is None:
+            operands.pop()
+        facts = {"version": self._opset, "outputs": len(node.output)}
+        try:
+            result = function(*operands, **attributes, **{x: facts[x] for x in _facts_of(function)})
+        except TypeError as error:
+            unknown = re.search(r"keyword argument '(\w+)'", str(error))
+            raise NotCovered(unknown[1] if unknown else "these inputs") from error
+        except (RuntimeError, IndexError) as error:  # PyTorch lacks a kernel, as for uint32.
+            raise NotCovered("these inputs") from error
+        results = [result] if isinstance(result, Tensor) else list(result)
+        results += [None] * (len(node.output) - len(results))
+        if any(name and x is None for name, x in zip(node.output, results, strict=False)):
+            raise NotCovered("further outputs")
+        return results
+
+    def _evaluate(self, node: Any, names: Sequence[str], tensors: Sequence[Tensor]) -> list[Tensor]:
+        """Run a node on onnxruntime, only so that the later nodes have operands."""
         feed = {x: as_array(y.contiguous()) for x, y in zip(names, tensors, strict=True)}
         helper, outputs = onnx.helper, [onnx.ValueInfoProto(name=x) for x in node.output if x]
         inputs = [
@@ -76,54 +105,69 @@ class OnnxModel(torch.nn.Module):
             helper.make_graph([node], "node", inputs, outputs),
             ir_version=self.proto.ir_version,
             opset_imports=self.proto.opset_import,
+            functions=self.proto.functions,
         )
-        return [as_tensor(np.array(x)) for x in plain_session(alone).run(None, feed)]
+        try:
+            results = plain_session(alone).run(None, feed)
+        except Exception as error:
+            what = (
+                f"{node.domain}.{node.op_type}".lstrip(".") + f" in {node.name or node.output[0]}"
+            )
+            raise UnrunnableNode(f"onnxruntime cannot run {what} ({cause(error)})") from None
+        return [as_tensor(np.array(x)) for x in results]
 
-    def name_of(self, site: int) -> str:
-        return str(self._site_names[site])
+    @cached_property
+    def caches(self) -> dict[str, int]:
+        """Each input that is named `past...`, with the place of its output `present...`."""
+        pasts = [item.name for item in self.onnx_inputs if item.name.startswith("past")]
+        presents = [
+            at for at, x in enumerate(self.proto.graph.output) if x.name.startswith("present")
+        ]
+        return dict(zip(pasts, presents, strict=True)) if len(pasts) == len(presents) else {}
+
+    @cached_property
+    def varying(self) -> set[str]:
+        """The names of the tensors that depend on an input."""
+        found = {item.name for item in self.onnx_inputs}
+        for node in self.proto.graph.node:
+            found.update(
+                node.output if found.intersection(node.input) or files.graphs_of(node) else ()
+            )
+        return found
 
     def returning(self, taps: Taps) -> "OnnxModel":
         other = torch.nn.Module.__new__(OnnxModel)
-        vars(other).update(vars(self), _returned=[*map(self.name_of, taps)])
+        vars(other).update(vars(self), _returned=[self.site_names[site] for site in taps])
         return other
 
     def probing(self, probes: Sequence[Probe]) -> tuple[Any, list[Probe]]:
         return self, []
 
-    def example(self) -> tuple[Tensor, ...]:
-        """Floats are noise, ids are rows of the table that they look up, and other integers 1."""
-        return tuple(map(self._example_for, self.onnx_inputs))
 
-    def _example_for(self, item: Any) -> Tensor:
-        kind = item.type.tensor_type
-        sizes = enumerate(kind.shape.dim)
-        shape = [x.dim_value or (_FREE_SIZE if at else 1) for at, x in sizes]
-        dtype = dtype_of(kind.elem_type)
-        if dtype.is_floating_point:
-            return torch.randn(shape).to(dtype)
-        rows = min(self._tables_read_by(item.name), default=None)
-        return torch.randint(rows, shape).to(dtype) if rows else torch.ones(shape, dtype=dtype)
-
-    def _tables_read_by(self, name: str) -> Iterator[int]:
-        tables = dict(self._weights)
-        for node in self.proto.graph.node:
-            if node.op_type == "DequantizeLinear" and node.input[0] in tables:
-                tables[node.output[0]] = tables[node.input[0]]
-            elif (
-                node.op_type.startswith("Gather")
-                and node.input[1] == name
-                and node.input[0] in tables
-            ):
-                yield len(tables[node.input[0]])
-            elif node.op_type in ("Reshape", "Cast", "Identity") and node.input[0] == name:
-                yield from self._tables_read_by(node.output[0])
+class UnrunnableNode(Exception):
+    """A node has no rule here, and onnxruntime cannot stand in for one."""
 
 
-def _attribute(attribute: Any) -> tuple[str, Any]:
+class _Graph:
+    """A file's graph, or one of its branches, with its constants read."""
+
+    def __init__(self, proto: Any, folder: Path) -> None:
+        self.weights = {
+            tensor.name: from_array(array_of(tensor, folder)) for tensor in proto.initializer
+        }
+        self.outputs = [item.name for item in proto.output]
+        self.nodes = [
+            (node, {x.name: _attribute(x, folder) for x in node.attribute}) for node in proto.node
+        ]
+
+
+def _attribute(attribute: Any, folder: Path) -> Any:
     value = onnx.helper.get_attribute_value(attribute)
     if isinstance(value, onnx.TensorProto):
-        return attribute.name, tensor_of(value)
-    return attribute.name, value.decode() if isinstance(value, bytes) else value
+        return from_array(array_of(value, folder))
+    if isinstance(value, onnx.GraphProto):
+        return _Graph(value, folder)
+    return value.decode() if isinstance(value, bytes) else value
 
 
 def _scope(node: Any) -> str:
@@ -133,15 +177,14 @@ def _scope(node: Any) -> str:
 
 
 @cache
-def _wants(function: Any) -> list[str]:
-    parameters = inspect.signature(function).parameters if inspect.isfunction(function) else ()
-    return [name for name in ("opset", "outputs") if name in parameters]
+def _facts_of(function: Any) -> list[str]:
+    return [x for x in ("version", "outputs") if x in inspect.signature(function).parameters]
 
 
 @cache
 def _without_a_rule(name: str) -> Any:
-    """An op of that name, which a trace then holds as one step."""
-    name = "".join(c if c.isascii() and c.isalnum() else "_" for c in f"ONNX_{name}")
+    """Define an op of that name, which a trace then holds as one step."""
+    name = re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
     if not hasattr(torch.ops.onnx_node, name):
         _LIBRARY.define(f"{name}(Tensor[] inputs) -> Tensor[]")
         _LIBRARY.impl(name, lambda tensors: _evaluating[-1](tensors), "CompositeExplicitAutograd")

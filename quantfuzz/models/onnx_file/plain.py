@@ -1,4 +1,4 @@
-"""The ONNX operators on floats, integers and shapes."""
+"""The ONNX operators that compute on single elements, or only move them."""
 
 import math
 from functools import partial, reduce
@@ -8,28 +8,38 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from quantfuzz.models.onnx_file.table import OPERATORS, NotCovered, dtype_of, numbers, operator
+from quantfuzz.models.onnx_file.table import OPERATORS, dtype_of, numbers, operator, refuse
 
 _AS_IN_TORCH = (
-    "Abs Add Ceil Cos Erf Exp Floor Log MatMul Mul Neg Pow Reciprocal Relu Round Sigmoid Sign Sin"
-    " Sqrt Sub Tanh Where Greater Less"
+    "Abs Add Ceil Cos Erf Exp Floor IsNaN Log MatMul Mul Neg Reciprocal Relu Round Sigmoid Sign"
+    " Sin Sqrt Sub Tanh Where Greater Less"
 )
-OPERATORS |= {name: getattr(torch, name.lower()) for name in _AS_IN_TORCH.split()}
-OPERATORS |= {
+_RENAMED = {
     "Equal": torch.eq,
     "GreaterOrEqual": torch.ge,
     "LessOrEqual": torch.le,
     "And": torch.logical_and,
     "Or": torch.logical_or,
     "Not": torch.logical_not,
+    "HardSwish": F.hardswish,
+    "Mish": F.mish,
+}
+
+
+def _without_attributes(function: Any) -> Any:
+    return lambda *operands: function(*operands)
+
+
+OPERATORS |= {x: _without_attributes(getattr(torch, x.lower())) for x in _AS_IN_TORCH.split()}
+OPERATORS |= {name: _without_attributes(function) for name, function in _RENAMED.items()}
+OPERATORS |= {
     "Identity": lambda x: x,
-    "Dropout": lambda x, *_, **__: x,
     "Sum": lambda *xs: reduce(torch.add, xs),
     "Max": lambda *xs: reduce(torch.maximum, xs),
     "Min": lambda *xs: reduce(torch.minimum, xs),
     "Div": lambda x, y: torch.div(x, y, rounding_mode=None if x.is_floating_point() else "trunc"),
-    "Cast": lambda x, to, **_: x.to(dtype_of(to)),
-    "CastLike": lambda x, like, **_: x.to(like.dtype),
+    "Mod": lambda x, y, fmod=0: x.fmod(y) if fmod else x.remainder(y),
+    "Pow": lambda x, y: x.pow(y).to(x.dtype),
     "Clip": lambda x, min=None, max=None: (
         x if min is max is None else x.clamp(numbers(min), numbers(max))
     ),
@@ -38,26 +48,55 @@ OPERATORS |= {
     "Elu": lambda x, alpha=1.0: F.elu(x, alpha),
     "Gelu": lambda x, approximate="none": F.gelu(x, approximate=approximate),
     "HardSigmoid": lambda x, alpha=0.2, beta=0.5: (x * alpha + beta).clamp(0, 1),
-    "HardSwish": F.hardswish,
     "Shape": lambda x, start=0, end=None: torch.tensor(x.shape[start:end], dtype=torch.int64),
     "Size": lambda x: torch.tensor(x.numel()),
     "Range": lambda *ends: torch.arange(*map(numbers, ends), dtype=ends[0].dtype),
     "Concat": lambda *xs, axis: torch.cat(xs, axis),
-    "Flatten": lambda x, axis=1: x.reshape(math.prod(x.shape[:axis]), -1),
+    "Flatten": lambda x, axis=1: x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:])),
     "Transpose": lambda x, perm=None: x.permute(perm or [*range(x.dim())][::-1]),
     "Expand": lambda x, shape: x.expand(torch.broadcast_shapes(x.shape, numbers(shape))),
     "Tile": lambda x, repeats: x.repeat(numbers(repeats)),
     "Squeeze": lambda x, axes=None: x.squeeze() if axes is None else x.squeeze(numbers(axes)),
-    "GatherElements": lambda x, at, axis=0: x.gather(axis, at.long()),
+    "GatherElements": lambda x, at, axis=0: x.gather(axis, at.long() % x.shape[axis]),
     "Trilu": lambda x, k=0, upper=1: (x.triu if upper else x.tril)(numbers(k)),
-    "GlobalAveragePool": lambda x: x.mean([*range(2, x.dim())], keepdim=True),
-    "GlobalMaxPool": lambda x: x.amax([*range(2, x.dim())], keepdim=True),
 }
 
 
+@operator("Cast")
+def cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up") -> Tensor:
+    """The last two attributes apply only to float8."""
+    refuse(float8=dtype_of(to).is_floating_point and dtype_of(to).itemsize == 1)
+    return x.to(dtype_of(to), copy="limits" in vars(x))
+
+
+@operator("CastLike")
+def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
+    refuse(
+        float8=like.is_floating_point() and like.element_size() == 1, int4="limits" in vars(like)
+    )
+    return x.to(like.dtype, copy="limits" in vars(x))
+
+
+@operator("Dropout")
+def dropout(x: Tensor, ratio: Any = None, training_mode: Any = None, *, seed: int = 0) -> Tensor:
+    refuse(training_mode=numbers(training_mode))
+    return x
+
+
 @operator("Constant")
-def constant(**value: Any) -> Tensor:
-    return torch.as_tensor(*value.values())
+def constant(
+    *,
+    value: Any = None,
+    value_int: Any = None,
+    value_ints: Any = None,
+    value_float: Any = None,
+    value_floats: Any = None,
+) -> Tensor:
+    if value is not None:
+        return torch.as_tensor(value)
+    if value_int is value_ints is None:
+        return torch.tensor(value_floats if value_float is None else value_float)
+    return torch.tensor(value_ints if value_int is None else value_int, dtype=torch.int64)
 
 
 @operator("ConstantOfShape")
@@ -78,8 +117,41 @@ def unsqueeze(x: Tensor, axes: Any) -> Tensor:
 
 @operator("Gather")
 def gather(x: Tensor, indices: Tensor, axis: int = 0) -> Tensor:
-    before: list[Any] = [slice(None)] * (axis % x.dim())
-    return x[(*before, indices.long())]
+    axis %= x.dim()
+    picked = x.index_select(axis, indices.long().flatten() % x.shape[axis])
+    return picked.reshape((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+
+
+@operator("GatherND")
+def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
+    refuse(batch_dims=batch_dims)
+    return x[indices.unbind(-1)]
+
+
+@operator("ScatterND")
+def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
+    refuse(reduction=reduction != "none")
+    return x.index_put(indices.unbind(-1), updates)
+
+
+@operator("ScatterElements")
+def scatter_elements(
+    x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0, reduction: str = "none"
+) -> Tensor:
+    refuse(reduction=reduction != "none")
+    return x.scatter(axis, indices.long() % x.shape[axis], updates)
+
+
+@operator("TensorScatter")
+def scatter_into_cache(
+    cache: Tensor, update: Tensor, starts: Any = None, *, axis: int = -2, mode: str = "linear"
+) -> Tensor:
+    starts = [0] * len(cache) if starts is None else [int(start) for start in starts]
+    rows = []
+    for at, start in enumerate(starts):
+        places = (start + torch.arange(update.shape[axis])) % cache.shape[axis]
+        rows.append(cache[at : at + 1].index_copy(axis, places, update[at : at + 1]))
+    return torch.cat(rows)
 
 
 @operator("Slice")
@@ -93,7 +165,9 @@ def sliced(x: Tensor, starts: Any, ends: Any, axes: Any = None, steps: Any = Non
 
 
 @operator("Split")
-def split(x: Tensor, split: Any = None, axis: int = 0, *, outputs: int, **_: Any) -> Any:
+def split(
+    x: Tensor, split: Any = None, axis: int = 0, *, num_outputs: int = 0, outputs: int
+) -> Any:
     return x.chunk(outputs, axis) if split is None else x.split(numbers(split), axis)
 
 
@@ -101,14 +175,30 @@ def split(x: Tensor, split: Any = None, axis: int = 0, *, outputs: int, **_: Any
 def pad(
     x: Tensor, pads: Any, value: Any = None, axes: Any = None, mode: str = "constant"
 ) -> Tensor:
-    if mode != "constant" or axes is not None:
-        raise NotCovered
-    return F.pad(x, _by_last_axis(numbers(pads)), value=0 if value is None else float(value))
+    pads = numbers(pads)
+    axes = numbers(axes) or range(x.dim())
+    for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
+        if mode == "constant":
+            sides = [0, 0] * (x.dim() - 1 - axis % x.dim()) + [before, after]
+            x = F.pad(x, sides, value=0 if value is None else float(value))
+        elif before or after:
+            size = x.shape[axis]
+            refuse(pads=min(before, after) < 0 or max(before, after) >= size)
+            places = torch.arange(-before, size + after)
+            mirrored = size - 1 - (size - 1 - places.abs()).abs()
+            by_mode = {
+                "edge": places.clamp(0, size - 1),
+                "wrap": places % size,
+                "reflect": mirrored,
+            }
+            refuse(mode=mode not in by_mode)
+            x = x.index_select(axis, by_mode[mode])
+    return x
 
 
-def _by_last_axis(pads: list[int]) -> list[int]:
-    half = len(pads) // 2
-    return [pads[axis + side] for axis in reversed(range(half)) for side in (0, half)]
+@operator("CumSum")
+def running_sum(x: Tensor, axis: Tensor) -> Tensor:
+    return x.cumsum(int(axis), dtype=x.dtype)
 
 
 def _reduced(
@@ -116,85 +206,13 @@ def _reduced(
 ) -> Any:
     if not (axes := numbers(axes)) and noop_with_empty_axes:
         return x
-    return function(x, axes or [*range(x.dim())], bool(keepdims))
+    return function(x, axes or [*range(x.dim())], bool(keepdims)).to(x.dtype)
 
 
 _REDUCTIONS = {"Mean": torch.mean, "Sum": torch.sum, "Max": torch.amax, "Min": torch.amin}
 OPERATORS |= {
     f"Reduce{name}": partial(_reduced, function) for name, function in _REDUCTIONS.items()
 }
-
-
-@operator("Softmax")
-def softmax(x: Tensor, axis: int | None = None, *, opset: int) -> Tensor:
-    if opset >= 13:
-        return x.softmax(-1 if axis is None else axis)
-    return x.flatten(1 if axis is None else axis).softmax(-1).reshape(x.shape)
-
-
-@operator("LayerNormalization")
-def layer_norm(
-    x: Tensor, scale: Tensor, bias: Any = None, axis: int = -1, epsilon: float = 1e-5, **_: Any
-) -> Tensor:
-    return F.layer_norm(x, x.shape[axis:], scale, bias, epsilon)
-
-
-@operator("BatchNormalization")
-def batch_norm(x: Tensor, *given: Tensor, epsilon: float = 1e-5, momentum: float = 0) -> Tensor:
-    return F.batch_norm(x, given[2], given[3], given[0], given[1], eps=epsilon)
-
-
-@operator("Gemm")
-def gemm(
-    a: Tensor, b: Tensor, c: Any = None, alpha: float = 1, beta: float = 1, **flags: int
-) -> Tensor:
-    a, b = a.T if flags.get("transA") else a, b.T if flags.get("transB") else b
-    return a @ b * alpha if c is None else torch.addmm(c, a, b, alpha=alpha, beta=beta)
-
-
-def _window(
-    x: Tensor, kernel: Any, given: dict[str, Any]
-) -> tuple[list[int], list[int], list[int]]:
-    """Its strides, its dilations, and the pads before all axes and then after them."""
-    rank, mode = x.dim() - 2, given.get("auto_pad", "NOTSET")
-    strides, dilations = (given.get(key, [1] * rank) for key in ("strides", "dilations"))
-    if not mode.startswith("SAME"):
-        return strides, dilations, given.get("pads", [0] * 2 * rank)
-    axes = zip(x.shape[2:], kernel, strides, dilations, strict=True)
-    totals = [max((-(-n // s) - 1) * s + (k - 1) * d + 1 - n, 0) for n, k, s, d in axes]
-    less, more = [n // 2 for n in totals], [n - n // 2 for n in totals]
-    return strides, dilations, less + more if mode == "SAME_UPPER" else more + less
-
-
-@operator("Conv")
-def conv(x: Tensor, w: Tensor, bias: Any = None, group: int = 1, **given: Any) -> Tensor:
-    strides, dilations, pads = _window(x, w.shape[2:], given)
-    padding = pads[: len(strides)]
-    if pads != 2 * padding:
-        x, padding = F.pad(x, _by_last_axis(pads)), [0] * len(strides)
-    return torch.convolution(
-        x, w, bias, strides, padding, dilations, False, [0] * len(strides), group
-    )
-
-
-def _pool(kind: str, x: Tensor, kernel_shape: list[int], ceil_mode: int = 0, **given: Any) -> Any:
-    (strides, dilations, pads), rank = _window(x, kernel_shape, given), len(kernel_shape)
-    pool, padding = getattr(F, f"{kind}_pool{rank}d"), pads[:rank]
-    is_plain = pads == 2 * padding and all(
-        2 * p <= k for p, k in zip(padding, kernel_shape, strict=True)
-    )
-    if kind == "max" and not is_plain and not ceil_mode and x.is_floating_point():
-        return pool(
-            F.pad(x, _by_last_axis(pads), value=-math.inf), kernel_shape, strides, 0, dilations
-        )
-    if not is_plain or (kind == "avg" and max(dilations) > 1):
-        raise NotCovered
-    if kind == "avg":
-        return pool(
-            x, kernel_shape, strides, padding, bool(ceil_mode), bool(given.get("count_include_pad"))
-        )
-    # On codes, PyTorch's kernel takes only small images.
-    return pool(x.float(), kernel_shape, strides, padding, dilations, bool(ceil_mode)).to(x.dtype)
-
-
-OPERATORS |= {"MaxPool": partial(_pool, "max"), "AveragePool": partial(_pool, "avg")}
+OPERATORS["ReduceL2"] = lambda x, *args, **kwargs: _reduced(
+    torch.sum, x * x, *args, **kwargs
+).sqrt()

@@ -1,6 +1,10 @@
-"""The table of ONNX operators. Each takes a node's inputs, and its attributes by name."""
+"""The table of ONNX operators. Each takes a node's inputs, and its attributes by name.
+
+A function names every input and attribute that it understands. A node with any other has no rule.
+"""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import ml_dtypes
@@ -9,17 +13,22 @@ import onnx
 import torch
 from torch import Tensor
 
-from quantfuzz.oracle.arrays import as_tensor
+from quantfuzz.oracle.arrays import as_array, as_tensor
 
+MICROSOFT = (
+    "com.microsoft."  # The name of an operator in another domain than ONNX's starts with it.
+)
 OPERATORS: dict[str, Callable[..., Any]] = {}
+
+_NARROW_INTEGERS = ("int4", "uint4", "int2", "uint2")
 
 
 class NotCovered(Exception):
-    """The operator's function does not have these attributes. The node then has no rule."""
+    """The node has no rule. The argument names the attribute or input that is the reason."""
 
 
 def operator(*names: str) -> Callable[[Any], Any]:
-    """A function that names `opset` gets it."""
+    """Register a function. It also gets the file's `version` or a count of `outputs`, if named."""
 
     def register(function: Any) -> Any:
         OPERATORS.update(dict.fromkeys(names, function))
@@ -28,21 +37,48 @@ def operator(*names: str) -> Callable[[Any], Any]:
     return register
 
 
-def tensor_of(proto: Any) -> Tensor:
-    """A 4-bit one is held in bytes, and knows its `limits`."""
-    array = np.array(onnx.numpy_helper.to_array(proto))
-    if array.dtype.name not in ("int4", "uint4"):
+def refuse(**features: Any) -> None:
+    """Raise NotCovered if the node has one of these inputs, or one of these attributes is set."""
+    for name, value in features.items():
+        if isinstance(value, Tensor) or value:
+            raise NotCovered(name)
+
+
+def array_of(proto: Any, folder: Path) -> Any:
+    """Read a constant, whose data may be in a file in that folder. The proto stays as it is."""
+    if onnx.external_data_helper.uses_external_data(proto):
+        proto = onnx.TensorProto.FromString(proto.SerializeToString())
+    return np.array(onnx.numpy_helper.to_array(proto, str(folder)))
+
+
+def to_array(tensor: Tensor) -> Any:
+    if "limits" not in vars(tensor):
+        return as_array(tensor)
+    low, high = vars(tensor)["limits"]
+    name = f"{'u' * (low == 0)}int{(high - low).bit_length()}"
+    return as_array(tensor).astype(getattr(ml_dtypes, name))
+
+
+def from_array(array: Any) -> Tensor:
+    """Integers of under 8 bits are held in bytes, and know their `limits`."""
+    if array.dtype.name not in _NARROW_INTEGERS:
         return as_tensor(array)
     tensor, info = torch.from_numpy(array.astype(np.int8)), ml_dtypes.iinfo(array.dtype)
-    tensor.limits = int(info.min), int(info.max)  # type: ignore[attr-defined]
+    vars(tensor)["limits"] = int(info.min), int(info.max)
     return tensor
 
 
+def zeros(shape: Any, code: int) -> Tensor:
+    return from_array(np.zeros(shape, onnx.helper.tensor_dtype_to_np_dtype(code)))
+
+
 def dtype_of(code: int) -> torch.dtype:
-    dtype: torch.dtype = getattr(torch, onnx.helper.tensor_dtype_to_np_dtype(code).name)
+    name = onnx.helper.tensor_dtype_to_np_dtype(code).name
+    if name in _NARROW_INTEGERS or not isinstance(dtype := getattr(torch, name, None), torch.dtype):
+        raise NotCovered(name)
     return dtype
 
 
 def numbers(value: Any) -> Any:
-    """Of what older opsets have as an attribute, and later ones as an input."""
+    """Give as a list what older opsets have as an attribute, and later ones as an input."""
     return value.tolist() if isinstance(value, Tensor) else value

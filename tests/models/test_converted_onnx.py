@@ -57,7 +57,7 @@ def test_a_fault_in_the_file_is_put_on_its_layer(export, tmp_path, spoil):
 
 
 def test_a_file_of_another_model_is_refused(export, tmp_path):
-    with pytest.raises(SetupError, match=r"takes the shape \('batch', 3, 8, 8\)"):
+    with pytest.raises(SetupError, match=r"takes the shape \(any, 3, 8, 8\)"):
         examine(*built("small_resnet"), "onnxruntime", export)
     (tmp_path / "cut.onnx").write_bytes(export.read_bytes()[:999])
     with pytest.raises(SetupError, match="is damaged"):

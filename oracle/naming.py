@@ -1,0 +1,22 @@
+"""What messages call the source of right values, and how they state the size of an error."""
+
+import math
+from contextvars import ContextVar
+
+PYTORCH, ONNX = "PyTorch", "ONNX's definition"
+REFERENCE = ContextVar("reference", default=PYTORCH)
+EXACT = 150.0  # In dB. float32 itself has less, so this stands for no error at all.
+
+
+def size(steps: float, parts: int = 0) -> str:
+    """A float tensor has no steps. For one, a step stands for one of so many parts of its range."""
+    return f"{100 * steps / parts:.2g}% of the range" if parts else f"{steps:.3g} steps"
+
+
+def decibels(signal: float, noise: float) -> float:
+    """Give the SQNR from two sums of squares. It is finite, so that JSON can hold it."""
+    if noise == 0:
+        return EXACT
+    if not (math.isfinite(noise) and signal > 0):
+        return -EXACT
+    return round(min(max(10 * math.log10(signal / noise), -EXACT), EXACT), 2)

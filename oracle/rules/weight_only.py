@@ -1,0 +1,31 @@
+"""The ways in which a kernel for quantized weights may round the float input of its product."""
+
+import torch.nn.functional as F
+
+from quantfuzz.oracle.grid import nearest_integers
+from quantfuzz.oracle.interval import TINY, Interval
+from quantfuzz.oracle.tolerance import INT8_BY_BLOCK
+
+
+def to_int8(x: Interval, kind: str, block: int) -> Interval:
+    """Give the values that `x` has once it is quantized along its last axis, and dequantized."""
+    if kind != INT8_BY_BLOCK:
+        return _by_token(x)
+    length = x.shape[-1]
+    blocks = x.map(lambda values: F.pad(values, (0, -length % block)).unflatten(-1, (-1, block)))
+    sizes = blocks.through(abs, 0).map(lambda values: values.amax(-1, keepdim=True))
+    scale = sizes.map(lambda size: size.clamp(min=TINY) / 127).rounded(2)
+    scale = scale.map(lambda value: value.clamp(min=TINY / 127))
+    steps = nearest_integers(blocks * scale.reciprocal()).map(lambda code: code.clamp(-127, 127))
+    return (steps * scale).map(lambda values: values.flatten(-2)[..., :length])
+
+
+def _by_token(x: Interval) -> Interval:
+    """Arm's KleidiAI kernels give each token a scale and a zero point."""
+    below, above = (y.map(lambda v: v.amax(-1, keepdim=True).clamp(min=0)) for y in (-x, x))
+    scale = (below + above).map(lambda span: span / 255).rounded(2)
+    scale = scale.map(lambda value: value.clamp(min=TINY))
+    zero_point = nearest_integers(below * scale.reciprocal(), 128)
+    steps = nearest_integers(x * scale.reciprocal())
+    lo = steps.lo.clamp(-zero_point.hi, 255 - zero_point.hi)
+    return Interval(lo, steps.hi.clamp(-zero_point.lo, 255 - zero_point.lo)) * scale

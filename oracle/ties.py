@@ -1,0 +1,60 @@
+"""Finds the rule by which a converter rounds a value that lies half-way between two steps."""
+
+from collections.abc import Callable
+
+from torch import Tensor
+
+from quantfuzz.oracle.readings import Reading
+from quantfuzz.oracle.reference import Reference
+from quantfuzz.oracle.rules.quantization import DECOMPOSED_QUANTIZE
+from quantfuzz.oracle.trace import INPUT, Ref
+
+TO_EVEN = "to the even value"  # PyTorch and ONNX define this one.
+# Each takes the value in steps and the zero point, and gives the rounded value in steps.
+RULES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    TO_EVEN: lambda x, zero: x.round(),
+    "to the even value after adding the zero point": lambda x, zero: (x + zero).round() - zero,
+    "away from zero": lambda x, zero: x + x.sign() / 2,
+    "away from zero after adding the zero point": lambda x, zero: x + (x + zero).sign() / 2,
+    "up": lambda x, zero: x + 0.5,
+    "down": lambda x, zero: x - 0.5,
+    "toward zero": lambda x, zero: x.trunc(),
+}
+
+
+def exact_ties(
+    reference: Reference, reading: Reading, value_of: Callable[[Ref], Tensor]
+) -> tuple[Tensor, Tensor] | None:
+    """If the tensor quantizes known values, give those in steps, and which of them are ties."""
+    producers, grid = reference.dataflow.producers, reading.grid
+    step = producers[reading.ref.index]
+    if (
+        not grid
+        or grid.float8
+        or step.op not in (*DECOMPOSED_QUANTIZE, "aten::quantize_per_tensor")
+    ):
+        return None
+    source = step.operands[0]
+    if source.index not in reference.shown_by and producers[source.index].op != INPUT:
+        return None
+    scale, zero_point = grid.parameters(len(source.shape))
+    steps = value_of(source).double() / scale
+    is_in_range = (grid.low < steps + zero_point) & (steps + zero_point < grid.high)
+    return steps, (steps - steps.floor() == 0.5) & is_in_range
+
+
+def broken_rules(reading: Reading, steps: Tensor, ties: Tensor, seen: Tensor) -> frozenset[str]:
+    """Name the rules that do not give the converter's values on these ties."""
+    assert reading.grid is not None
+    zero = reading.grid.parameters(len(reading.ref.shape))[1]
+    return frozenset(
+        name for name, rule in RULES.items() if ((rule(steps, zero) + zero != seen) & ties).any()
+    )
+
+
+def sentence(broken: frozenset[str]) -> str | None:
+    """Say how the converter rounds ties, unless that may be as PyTorch and ONNX define it."""
+    if TO_EVEN not in broken:
+        return None
+    rules = " or ".join(name for name in RULES if name not in broken) or "by no one rule"
+    return f"The converter rounds a value that is half-way between two steps {rules}."

@@ -1,0 +1,1 @@
+"""Opens the files that users have converted. Each module declares one format, as `FORMAT`."""

@@ -1,0 +1,63 @@
+"""Exports a user's model as its author would: without gradients, and strictly if it needs that."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from quantfuzz import _compat
+from quantfuzz.core import text
+from quantfuzz.core.errors import NoSuchForm
+from quantfuzz.oracle.calling import flat_tensors, split
+
+Shapes = tuple[tuple[int, ...], tuple[int, ...]]  # The smallest and the largest of one input.
+
+_QUANTIZERS = {
+    "nncf": "NNCF",
+    "compressed_tensors": "compressed-tensors",
+    "optimum.quanto": "optimum-quanto",
+    "bitsandbytes": "bitsandbytes",
+}
+
+
+def exported(
+    model: Any, example: tuple[Any, ...], ranges: Sequence[Shapes | None], has_state: bool
+) -> Any:
+    """Raise NoSuchForm if it cannot be done. That is a limit of the model, and no finding."""
+    args, kwargs = split(example)
+    shapes: Any = torch.export.ShapesCollection()
+    for tensor, ends in zip(flat_tensors(example), ranges, strict=True):
+        sizes = enumerate(zip(*ends, strict=True)) if ends else ()
+        if axes := {
+            at: torch.export.Dim.AUTO(max=high) for at, (low, high) in sizes if low != high
+        }:
+            shapes[tensor] = axes
+    errors = []
+    for strict in (False, True):
+        try:
+            with torch.no_grad(), _compat.any_size_may_be_one(bool(len(shapes))):
+                program = torch.export.export(
+                    model, args, kwargs or None, dynamic_shapes=shapes or None, strict=strict
+                )
+                return _functional(program) if has_state else program
+        except Exception as error:
+            errors.append(f"{type(error).__name__}: {error}".strip().splitlines()[0])
+    whose = f"this model of {library}" if (library := quantizer_of(model)) else "the model"
+    raise NoSuchForm(f"torch.export cannot export {whose} ({text.excerpt(errors[0])})")
+
+
+def _functional(program: Any) -> Any:
+    """An export that is not strict takes a cache for a constant, if an object holds it."""
+    program = program.run_decompositions({})
+    if not program.graph_signature.buffers_to_mutate:
+        raise ValueError("the export loses its state; keep that in buffers, and change it in place")
+    return program
+
+
+def quantizer_of(model: Any) -> str | None:
+    """Name the library that has quantized the model, if that is not PyTorch."""
+    modules = list(model.modules()) if isinstance(model, torch.nn.Module) else []
+    parts = [x for module in modules for x in (module, *vars(module).values())]
+    homes = {type(part).__module__ for part in parts}
+    found = (name for key, name in _QUANTIZERS.items() if any(x.startswith(key) for x in homes))
+    return next(found, None)

@@ -1,0 +1,104 @@
+"""Turns a model's failure into a finding whose script holds a piece of the model."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from quantfuzz.checking.drawing import options_of
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.verdict import Verdict
+from quantfuzz.findings import repro, repro_check, repro_conversion
+from quantfuzz.findings.corpus import Entry
+from quantfuzz.findings.finding import Finding, component_of, effect_of
+from quantfuzz.findings.repro_model import literal
+from quantfuzz.models.books import Suspect
+from quantfuzz.models.pieces import judging
+from quantfuzz.models.pieces.of_program import ProgramPiece, tensor_text
+from quantfuzz.models.pieces.piece import Piece
+from quantfuzz.models.pieces.shrinking import Shrinker
+from quantfuzz.models.reducing import held, note_on, why_it_did_not_fail
+from quantfuzz.models.survey import Survey
+from quantfuzz.models.trials import Runner
+from quantfuzz.triage import delivery, isolated
+
+
+@dataclass(frozen=True)
+class Outcome:
+    layer: int | None
+    finding: Finding | None = None
+    reason: str = ""  # Why there is none.
+    weights: int = 0
+    has_run: bool = True  # It is not, if the model has no such form.
+
+
+def cut_out(
+    survey: Survey, run: Runner, settings: Settings, backend: Backend, suspect: Suspect
+) -> Outcome:
+    failure, layer = suspect.verdict, suspect.layer
+    call = min((failure.output or 0) // len(survey.places(survey.inner)), survey.calls - 1)
+    whole = run("cutting out a layer", partial(judging.whole, survey, failure.sample, call))
+    if isinstance(whole, str | Verdict):
+        return Outcome(layer, reason=str(whole).partition("\n")[0], has_run=False)
+
+    def check(piece: Piece) -> Any:
+        return run("reducing a layer", partial(judging.check, piece, survey.activations))
+
+    shrinker = Shrinker(failure, check, settings.reduce)
+    if (last := shrinker.cut(whole[0], whole[1], survey.layers, layer)) is None:
+        return Outcome(layer, reason=why_it_did_not_fail(shrinker.others))
+    shrinker.shrink()
+    piece, verdict, needs = (
+        shrinker.piece,
+        shrinker.verdict,
+        held(shrinker.has_weights, shrinker.has_inputs),
+    )
+    assert piece is not None and verdict is not None  # noqa: PT018
+    if needs and not settings.weights:
+        return Outcome(last, reason=f"the fault needs {needs}; give --weights to have them written")
+    title = f"{' then '.join(piece.ops[-4:])}: {effect_of(verdict)}"
+    entry = Entry(title=title, component=component_of(verdict, backend), notes=(note_on(needs),))
+    script = _script(entry, piece, verdict, settings, backend)
+    if reason := delivery.why_not_shown(script, [sys.executable], verdict, settings):
+        return Outcome(last, reason=f"the script of the layer does not show it: {reason}")
+    weights = sum(x.size for x in piece.constants.values()) * shrinker.has_weights
+    return Outcome(
+        last, Finding.without_case(entry, verdict, script, piece.ops[-1:]), weights=weights
+    )
+
+
+def _script(
+    entry: Entry, piece: Piece, verdict: Verdict, settings: Settings, backend: Backend
+) -> str:
+    options, is_program = options_of(backend, None, settings), isinstance(piece, ProgramPiece)
+    uses_torch = is_program or backend.onnx_options is None
+    text: Callable[[Any], str] = tensor_text if uses_torch else partial(literal, library="np")
+    lines = [*piece.source(), f"inputs = [({', '.join(map(text, piece.samples[0]))},)]"]
+    if is_program:
+        program = "torch.export.export(model, inputs[0])"
+        forms = repro_conversion.Forms.of_program(options, program, len(piece.inputs), verdict)
+    else:
+        options = {**options, **(backend.onnx_options or {})}
+        forms = repro_conversion.Forms(
+            options, "None", "pathlib.Path(FILE).write_bytes(onnx_bytes)"
+        )
+        lines += ["model, onnx_bytes = None, converted"]
+    runner = next(iter(isolated.runners(settings)), None)
+    set_up, conversion = repro_conversion.conversion(verdict, forms, settings, backend, runner)
+    if conversion and conversion[-1].startswith("run = "):
+        conversion.append(f"results = run(*{'arrays(inputs[0])' if uses_torch else 'inputs[0]'})")
+        conversion += _comparison(verdict)
+    return repro.write_for_piece(entry, verdict, settings, set_up, lines, conversion)
+
+
+def _comparison(verdict: Verdict) -> list[str]:
+    if verdict.name != "mismatch" or verdict.output is None:
+        return []
+    got, right = f"got = np.asarray(results[{verdict.output}])", verdict.expected
+    if verdict.bounds is None:
+        return [got, f"assert (got.shape, got.dtype.name) == {right.shape, right.dtype.name}, got"]
+    plain = right.astype("float32") if right.dtype.kind == "V" else right
+    text = literal(plain, "np") if repro_check.pytorch_is_right(verdict) else None
+    return [f"{got}.astype(float)", *repro_check.comparison(verdict, text, right, "np")]

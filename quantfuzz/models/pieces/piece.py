@@ -1,0 +1,88 @@
+"""A Piece: some nodes of an ONNX file or of an exported program, with their operands."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Node:
+    op: str
+    reads: tuple[str, ...]
+    makes: tuple[str, ...]
+    code: Any  # As its kind of piece has it.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Piece:
+    nodes: Sequence[Node]
+    constants: Arrays
+    inputs: Arrays  # Axis 0 counts the samples.
+    outputs: Sequence[str]
+
+    def model(self, folder: Path) -> Any:
+        """Make it a model for the oracle and the converter. It may write to that folder."""
+        raise NotImplementedError
+
+    def values(self) -> Arrays:
+        """Give every tensor that varies, on all samples. It raises if the piece is not valid."""
+        raise NotImplementedError
+
+    def source(self) -> list[str]:
+        """Write the lines of a script that make it."""
+        raise NotImplementedError
+
+    def with_sizes(self, sizes: Mapping[int, int]) -> Self:
+        """Cut each axis of such a size down. A subclass also changes the nodes that name it."""
+
+        def cut(array: NDArray[Any], first: int) -> NDArray[Any]:
+            if is_shape(array) and not first:
+                return np.array(
+                    [sizes.get(n, n) for n in array.ravel().tolist()], array.dtype
+                ).reshape(array.shape)
+            kept = (
+                slice(sizes.get(n) if at >= first else None) for at, n in enumerate(array.shape)
+            )
+            return np.array(array[tuple(kept)])
+
+        constants = {name: cut(x, 0) for name, x in self.constants.items()}
+        return replace(
+            self, constants=constants, inputs={name: cut(x, 1) for name, x in self.inputs.items()}
+        )
+
+    def between(self, values: Arrays, starts: Collection[str], outputs: Sequence[str]) -> Self:
+        """Keep the nodes behind these outputs. The tensors in `starts` become inputs."""
+        needed, nodes = set(outputs), list[Node]()
+        for node in reversed(self.nodes):
+            if any(x in needed and (x in outputs or x not in starts) for x in node.makes):
+                needed.update(node.reads)
+                nodes.insert(0, node)
+        free = needed.difference(*(node.makes for node in nodes))
+        constants = {name: x for name, x in self.constants.items() if name in free}
+        inputs = {name: x for name, x in values.items() if name in free}
+        return replace(self, nodes=nodes, constants=constants, inputs=inputs, outputs=outputs)
+
+    def changed(self, part: str, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Self:
+        arrays: Any = {part: {name: change(x) for name, x in getattr(self, part).items()}}
+        return replace(self, **arrays)
+
+    @property
+    def samples(self) -> list[list[NDArray[Any]]]:
+        count = len(next(iter(self.inputs.values())))
+        return [[np.array(x[at]) for x in self.inputs.values()] for at in range(count)]
+
+    @property
+    def ops(self) -> list[str]:
+        """Without those that only quantize, unless there are no others."""
+        ops = list(dict.fromkeys(node.op for node in self.nodes))
+        return [op for op in ops if "quantize" not in op.lower()] or ops
+
+
+def is_shape(array: NDArray[Any]) -> bool:
+    return bool(array.dtype == np.int64 and array.ndim < 2 and array.size <= 8)

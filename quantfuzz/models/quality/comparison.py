@@ -1,0 +1,141 @@
+"""Says what quantizing costs at a model's outputs, which layers cost the most, and what helps."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from quantfuzz.models.outcome import LayerQuality, Quality
+from quantfuzz.models.quality.counterparts import FloatTrace
+from quantfuzz.models.quality.float_model import FloatModel
+from quantfuzz.models.quality.own_errors import Measured, OwnErrors
+from quantfuzz.models.running import Bench
+from quantfuzz.models.subject import Subject
+from quantfuzz.models.survey import Survey
+from quantfuzz.oracle import drift, naming
+from quantfuzz.oracle.account import first_few
+from quantfuzz.oracle.judge import Outputs
+from quantfuzz.oracle.recorder import merge
+from quantfuzz.oracle.reference import Reference
+
+_MOST_TRIED, _MOST_NAMED = 12, 3  # Of the layers with the lowest SQNR of their own.
+_TOO_WIDE = 4  # A range of this many times what the values need wastes two bits.
+
+
+def compare(floats: FloatModel, survey: Survey, converted: Outputs, bench: Bench) -> Quality:
+    """It uses the first call of the user's own samples. `converted` are the converter's outputs."""
+    subject, survey = replace(bench.subject, later=()), replace(survey, shipped=None)
+    arguments = [floats.arguments(subject, at) for at in range(subject.given)]
+    right = [_arrays(floats.run(args)) for args in arguments]
+    ours = [_arrays(subject.run(subject.model, at)) for at in range(subject.given)]
+    if [x.size for x in right[0]] != [x.size for x in ours[0]]:
+        shapes = (", ".join(str(x.shape) for x in xs[0]) for xs in (right, ours))
+        raise floats.refusal("gives the shapes {}, and the quantized one {}".format(*shapes))
+    results = [at for at in range(len(right[0])) if at not in survey.state_outputs]
+    samples, measured = _measured(
+        floats, survey, subject, bench.subject, arguments[: subject.group]
+    )
+    worst = sorted(measured, key=lambda at: measured[at].sqnr_of(measured[at].own))[:_MOST_TRIED]
+    costs = {}
+    for at in worst:
+        error = (measured[at].own - measured[at].right).where(
+            measured[at].right.abs() < drift.MASKED, 0
+        )
+        outputs = [
+            _arrays(floats.with_error(arguments[x], measured[at].ref, e))
+            for x, e in zip(samples, error, strict=True)
+        ]
+        costs[at] = _sqnr([right[x] for x in samples], outputs, results)
+    costly = [
+        at
+        for at in sorted(costs, key=lambda at: costs[at] or 0)
+        if costs[at] not in (None, naming.EXACT)
+    ]
+    layers = {
+        at: LayerQuality(
+            x.sqnr_of(x.actual),
+            x.sqnr_of(x.own) if x.own is not x.right else None,
+            round(x.clipped, 6),
+        )
+        for at, x in measured.items()
+    }
+    faults = [(at, _fault(survey, at, x, measured)) for at, x in measured.items() if x.fault]
+    return Quality(
+        _sqnr(right, ours, results),
+        _sqnr(right, [[np.asarray(x) for x in xs] for xs in converted], results)
+        if converted
+        else None,
+        layers,
+        faults,
+        [(at, costs[at] or 0, _advice(measured[at])) for at in costly[:_MOST_NAMED]],
+    )
+
+
+def _measured(
+    floats: FloatModel, survey: Survey, subject: Subject, whole: Subject, arguments: Sequence[Any]
+) -> tuple[list[int], dict[int, Measured]]:
+    """Measure the layers on those samples that take the same branches as the first."""
+    model = survey.returning(survey.inner, whole)
+    first = subject.record(model)
+    trace = merge([first, *(subject.record(model, at, first) for at in range(1, len(arguments)))])[
+        0
+    ]
+    first = floats.record(arguments[0])
+    theirs = merge([first, *(floats.record(arguments[at], first) for at in trace.samples[1:])])[0]
+    if len(theirs.samples) < len(trace.samples):
+        return _measured(floats, survey, subject, whole, arguments[:1])
+    errors = OwnErrors(
+        Reference(trace), survey.layers, survey.places(survey.inner), FloatTrace(theirs)
+    )
+    return trace.samples, errors.measure()
+
+
+def _arrays(tensors: Sequence[Tensor]) -> list[Any]:
+    reals = (x.dequantize() if x.is_quantized else x.detach() for x in tensors)
+    return [(x.double() if x.is_floating_point() else x).numpy() for x in reals]
+
+
+def _sqnr(right: Outputs, got: Outputs, results: Sequence[int]) -> float | None:
+    """Give that of the worst output, over all samples. Outputs of integers have none."""
+    ratios = []
+    for at in results:
+        pairs = [(xs[at], ys[at]) for xs, ys in zip(right, got, strict=False) if at < len(ys)]
+        pairs = [
+            (x, y.reshape(x.shape)) for x, y in pairs if x.size == y.size and y.dtype.kind in "fV"
+        ]
+        if (powers := np.sum([drift.powers(*pair) for pair in pairs], 0)).any():
+            ratios.append(naming.decibels(*powers))
+    return min(ratios, default=None)
+
+
+def _fault(survey: Survey, at: int, layer: Measured, measured: dict[int, Measured]) -> str:
+    hidden = survey.hidden_behind(at, [*measured])
+    where = f", or one before it that has no float tensor: {first_few(hidden)}" * bool(hidden)
+    return f"layer {survey.layers[at].name} ({survey.layers[at].op}) is wrong{where}\n{layer.fault}"
+
+
+def _advice(layer: Measured) -> str:
+    if layer.fault:
+        return "Leave it in float, or quantize it in another way."
+    is_plain = layer.right.abs() < drift.MASKED
+    noise, of_weights = (
+        (x - layer.right)[is_plain].square().sum() for x in (layer.own, layer.unrounded)
+    )
+    if layer.limits is not None:
+        (low, high), right = layer.limits, layer.right.where(is_plain, 0)
+        inside = layer.unrounded.clamp(low, high)
+        of_weights = (inside - right.clamp(low, high))[is_plain].square().sum()
+        if (right - right.clamp(low, high)).square().sum() > noise / 2:
+            needed = f"{float(right.min()):.3g} to {float(right.max()):.3g}"
+            return f"It clips values that go from {needed}. Calibrate it on inputs like these."
+        if (times := float(torch.min((high - low) / (right.max() - right.min())))) > _TOO_WIDE:
+            wide = f"Its range is {times:.3g} times what these inputs need."
+            return f"{wide} Calibrate it on inputs that are scaled and normalized like these."
+    if of_weights > noise / 2:
+        return (
+            "Give its weights more bits or a scale for each channel or group, or leave it in float."
+        )
+    return "Its largest values leave the others few steps. Give it 16 bits, or leave it in float."

@@ -1,0 +1,275 @@
+"""Pairs each quantized layer with a tensor of the float model, and measures its own error.
+
+A layer is given the float model's values of its operands, so it carries no earlier layer's error.
+It is compared before its result is rounded, so that a bad calibration does not hide which it is.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+import torch
+from torch import Tensor
+
+from quantfuzz.models.layering import Layer
+from quantfuzz.models.quality.counterparts import FloatTrace, distance
+from quantfuzz.oracle import naming
+from quantfuzz.oracle.drift import MASKED
+from quantfuzz.oracle.grid import Grid
+from quantfuzz.oracle.reference import Reference
+from quantfuzz.oracle.trace import Ref
+from quantfuzz.oracle.unrounded import Unclip, Unrounded
+
+_ALIKE = 0.5  # A layer is within this share of its float tensor, even with weights of 3 bits.
+_MOST_GUESSES, _MOST_HOPS = 8, 4
+# A quantizer is wrong if a layer's error has more than this many times the power that rounding
+# gave in any of these draws. The same holds for the square of its largest error.
+_MARGIN, _MARGIN_FOR_ONE, _DRAWS = 10, 50, 6
+# An error of this share of the values counts as explained. The second is for half precision.
+_LEAST, _LEAST_IN_HALF = 2**-8, 2**-6
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Axis 0 of each tensor counts the samples, and all are in real units."""
+
+    ref: Ref  # In the float model's trace.
+    right: Tensor
+    actual: Tensor  # As the quantized model gives it, with the errors of the layers before it.
+    unrounded: Tensor
+    own: Tensor
+    limits: tuple[Tensor, Tensor] | None  # Of its quantized range.
+    fault: str | None  # How its error is beyond what rounding and clipping explain.
+
+    @property
+    def clipped(self) -> float:
+        if self.limits is None:
+            return 0.0
+        is_plain, (low, high) = self.right.abs() < MASKED, self.limits
+        return float((((self.right < low) | (self.right > high)) & is_plain).double().mean())
+
+    def sqnr_of(self, values: Tensor) -> float:
+        is_plain = self.right.abs() < MASKED
+        right, error = self.right[is_plain], (values - self.right)[is_plain]
+        return naming.decibels(float(right.square().sum()), float(error.square().sum()))
+
+
+class OwnErrors:
+    """`reference` is of the quantized model with all its layers returned, at these `places`."""
+
+    def __init__(
+        self,
+        reference: Reference,
+        layers: Sequence[Layer],
+        places: Mapping[int, int],
+        floats: FloatTrace,
+    ) -> None:
+        self._reference, self._layers, self._floats = reference, layers, floats
+        self._places = {at: x for at, x in places.items() if x in reference.readings}
+        self._noise = torch.Generator().manual_seed(0)
+        self._grids = {at: self._grid(at) for at in self._places}
+        # The operands of later layers, by Ref.index. A layer that has no float tensor hands on its
+        # own result, and a noisy one.
+        self._plain: dict[int, Tensor] = {}
+        self._noisy: dict[int, Tensor] = {}
+        self.measured: dict[int, Measured] = {}
+
+    @torch.inference_mode()
+    def measure(self) -> dict[int, Measured]:
+        for at in self._places:
+            ref = self._ref(at)
+            if (
+                ref.constant
+                or 0 in ref.shape
+                or not (self._grids[at] or ref.dtype.is_floating_point)
+            ):
+                continue
+            unrounded = self._computed(at)
+            if found := self._measured(at, unrounded):
+                self.measured[at] = found
+                self._hand_on(at, found.right, found.right)
+            elif unrounded is not None:
+                noisy = self._computed(at, is_noisy=True)
+                assert noisy is not None
+                self._hand_on(at, self._clipped(at, unrounded), self._rounded(at, noisy))
+        return self.measured
+
+    def _measured(self, at: int, unrounded: Tensor | None) -> Measured | None:
+        """`unrounded` is None if the layer has an op with no rule."""
+        actual, output = (
+            self._real(at, self._reference.value(self._ref(at)).double()),
+            self._layers[at].output,
+        )
+        if output is not None:
+            ref = self._floats.output(output)
+        else:
+            ref, far = self._floats.nearest(actual if unrounded is None else unrounded)
+            if far > _ALIKE:
+                ref = None if unrounded is None else self._by_its_reader(at, unrounded)
+        if ref is None:
+            return None
+        top, grid, before = math.inf, self._grids[at], ref
+        if output is None and grid and max(grid.zero_points) == grid.low:  # It stands for a ReLU.
+            ref, top = self._floats.rectified(ref)
+        right, limits = self._floats.value(ref, actual), self._limits(at)
+        if unrounded is None:
+            return Measured(ref, right, actual.clamp(max=top), right, right, limits, None)
+        fault = self._fault(at, unrounded.clamp(max=top), right, before)
+        if fault and output is None and not self._is_read_as(at, right, unrounded):
+            return None
+        own = self._rounded(at, unrounded).clamp(max=top)
+        if self._only_moves_values(at):
+            own = right.clone()
+        return Measured(ref, right, actual.clamp(max=top), unrounded, own, limits, fault)
+
+    def _only_moves_values(self, at: int) -> bool:
+        """A pool or a ReLU on its operand's grid would only repeat that operand's error."""
+        layer, grid = self._layers[at], self._grids[at]
+        is_same = len(layer.sources) == 1 and grid and self._grids.get(layer.sources[0]) == grid
+        return bool(is_same) and not layer.weights
+
+    def _fault(self, at: int, unrounded: Tensor, right: Tensor, ref: Ref) -> str | None:
+        is_plain = right.abs() < MASKED
+        if lost := int((is_plain & ~unrounded.isfinite()).sum()):
+            return f"{lost} of its {right.numel()} values are NaN or infinite, and not in float"
+        size = float(right[is_plain].square().mean().sqrt())
+        step = float(torch.as_tensor(self._step(at, right)).mean())
+        least = (_LEAST_IN_HALF if self._layers[at].is_half else _LEAST) * size + step / 12**0.5
+
+        def measures(values: Tensor, other: Tensor) -> Tensor:
+            squares = (self._clipped(at, values) - self._clipped(at, other))[is_plain].square()
+            return torch.stack([squares.mean(), squares.max()]).nan_to_num(0)
+
+        margins = torch.tensor([_MARGIN, _MARGIN_FOR_ONE])
+        floor = least**2 * torch.stack([torch.ones(()), right[is_plain].square().max() / size**2])
+        if not ((error := measures(unrounded, right)) > margins * floor).any():
+            return None
+        unclip: Unclip | None = None
+        explained = floor
+        for draw in range(_DRAWS):
+            if draw == 1:  # Finding the float weights is slow, and most layers do not need them.
+                unclip = partial(self._floats.unclipped, ref)
+                unrounded = self._known(at, unclip=unclip)
+                error = error.minimum(measures(unrounded, right))
+            noise = measures(self._known(at, is_noisy=True, unclip=unclip), unrounded)
+            explained = explained.maximum(noise + floor)
+            if not (error > margins * explained).any():
+                return None
+        at_worst = int(error[0] <= _MARGIN * explained[0])
+        what = "largest error" if at_worst else "error"
+        times = float((error[at_worst] / explained[at_worst]).sqrt())
+        return f"its own {what} is {times:.3g} times what rounding and clipping explain"
+
+    def _is_read_as(self, at: int, right: Tensor, unrounded: Tensor) -> bool:
+        """A quantizer may move a factor from one layer into the next, as SmoothQuant does."""
+        if not unrounded.isfinite().all():
+            return True
+        by_float, by_own = (
+            self._reader_distance(at, x) for x in (right, self._clipped(at, unrounded))
+        )
+        return by_float is None or by_own is None or by_float < 0.9 * by_own or by_own > _ALIKE
+
+    def _by_its_reader(self, at: int, unrounded: Tensor) -> Ref | None:
+        """Find the float tensor of a layer that is nothing like it, by what the next one needs."""
+        if (by_own := self._reader_distance(at, self._clipped(at, unrounded))) is None:
+            return None
+        sources = (
+            self.measured[x].ref.index for x in self._layers[at].sources if x in self.measured
+        )
+        guesses = islice(self._floats.following(max(sources, default=-1), unrounded), _MOST_GUESSES)
+        found = [
+            (self._reader_distance(at, self._floats.value(x, unrounded)) or 0, x.index, x)
+            for x in guesses
+        ]
+        least, _, ref = min(found, default=(math.inf, 0, None))
+        return ref if least < min(by_own, 1) / 2 else None
+
+    def _reader_distance(self, at: int, values: Tensor) -> float | None:
+        """Say how near the next layer with weights is to a float tensor, given these values."""
+        result = None
+        for _ in range(_MOST_HOPS):
+            readers = [x for x in self._places if at in self._layers[x].sources and x > at]
+            self._hand_on(at, values, values)
+            reader = min(
+                readers, key=lambda x: (max(self._layers[x].sources) > at, x), default=None
+            )
+            if reader is None or (following := self._computed(reader)) is None:
+                break
+            at, result, values = reader, following, self._clipped(reader, following)
+            if self._layers[at].weights:
+                break
+        if result is None:
+            return None
+        output = self._layers[at].output
+        if output is not None and (ref := self._floats.output(output)):
+            return distance(values, self._floats.value(ref, result))
+        return self._floats.nearest(result)[1]
+
+    def _computed(
+        self, at: int, is_noisy: bool = False, unclip: Unclip | None = None
+    ) -> Tensor | None:
+        reference, known = self._reference, self._noisy if is_noisy else self._plain
+        rows = torch.ones(len(reference.trace.samples), dtype=torch.bool)
+        part = reference.part(
+            self._places[at], rows, lambda x: known.get(x.index, reference.value(x))
+        )
+        walk = Unrounded(part, self._noise if is_noisy else None, unclip)
+        steps = walk.of(ref := self._ref(at)).mid.expand(len(rows), *ref.shape)
+        made = reference.segments[self._places[at]].made
+        return None if any(x.index in walk.unruled for x in made) else self._real(at, steps)
+
+    def _known(self, at: int, is_noisy: bool = False, unclip: Unclip | None = None) -> Tensor:
+        values = self._computed(at, is_noisy, unclip)
+        assert values is not None
+        return values
+
+    def _hand_on(self, at: int, plain: Tensor, noisy: Tensor) -> None:
+        index = self._ref(at).index
+        self._plain[index], self._noisy[index] = (self._in_steps(at, x) for x in (plain, noisy))
+
+    def _ref(self, at: int) -> Ref:
+        return self._reference.readings[self._places[at]].ref
+
+    def _grid(self, at: int) -> Grid | None:
+        """A float8 tensor has its scale in the step that reads it."""
+        reading, flow = self._reference.readings[self._places[at]], self._reference.dataflow
+        if not (reading.grid and reading.grid.float8) or reading.dequantized:
+            return reading.grid
+        others = (flow.reading(step.results[0]) for step in self._reference.trace.steps)
+        return next(
+            (x.grid for x in others if x.ref == reading.ref and x.dequantized), reading.grid
+        )
+
+    def _parameters(self, at: int) -> tuple[Tensor | float, Tensor | float]:
+        grid = self._grids[at]
+        return grid.parameters(len(self._ref(at).shape)) if grid else (1.0, 0.0)
+
+    def _real(self, at: int, steps: Tensor) -> Tensor:
+        scale, zero_point = self._parameters(at)
+        return (steps - zero_point) * scale
+
+    def _in_steps(self, at: int, real: Tensor) -> Tensor:
+        scale, zero_point = self._parameters(at)
+        return real / scale + zero_point
+
+    def _step(self, at: int, real: Tensor) -> Tensor | float:
+        grid = self._grids[at]
+        return grid.spacing(self._in_steps(at, real)) * self._parameters(at)[0] if grid else 0.0
+
+    def _limits(self, at: int) -> tuple[Tensor, Tensor] | None:
+        """Beyond these, a value is clipped and not only rounded."""
+        if (grid := self._grids[at]) is None:
+            return None
+        low, high = (self._real(at, torch.tensor(x)) for x in (grid.low - 0.5, grid.high + 0.5))
+        return low, high
+
+    def _clipped(self, at: int, real: Tensor) -> Tensor:
+        grid = self._grids[at]
+        return self._real(at, self._in_steps(at, real).clamp(grid.low, grid.high)) if grid else real
+
+    def _rounded(self, at: int, real: Tensor) -> Tensor:
+        if (grid := self._grids[at]) is None:
+            return real.to(self._ref(at).dtype).double()
+        return self._real(at, grid.nearest(self._in_steps(at, real).clamp(grid.low, grid.high)))

@@ -1,0 +1,91 @@
+"""Has a converter convert a model, and makes each sample's calls on the result."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from quantfuzz.checking.check import Check
+from quantfuzz.checking.drawing import options_of
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.job import Job
+from quantfuzz.core.settings import Settings
+from quantfuzz.core.stages import Stages
+from quantfuzz.models import sizes
+from quantfuzz.models.calls import Arguments, filled
+from quantfuzz.models.subject import Subject, shapes_of
+from quantfuzz.oracle.arrays import as_tensor
+from quantfuzz.oracle.tolerance import STRICT, Tolerance
+
+Calls = list[list[NDArray[Any]]]  # The outputs of each call of one sample.
+
+
+@dataclass(frozen=True)
+class Bench:
+    """All that a step of the check may use, in the process that does it."""
+
+    subject: Subject
+    backend: Backend
+    settings: Settings
+    stages: Stages = field(default_factory=Stages)
+    say: Callable[[str], None] = lambda progress: None
+
+    def tolerance(self, activations: tuple[str, ...] = ()) -> Tolerance:
+        """`activations` are the roundings that the model's own file allows."""
+        options = options_of(self.backend, None, self.settings)
+        own = self.backend.tolerance(self.settings, options)
+        return own if own == STRICT else own.allowing(activations)
+
+
+@dataclass
+class Runs:
+    bench: Bench
+    check: Check
+    model: Any
+    is_native: bool
+    program: Any = None
+    takes_any_shape: bool = False  # Otherwise a model without state is converted for each shape.
+    is_dynamic: bool = False  # The converter has been told that the sizes vary.
+    _job: Job | None = None
+    _shapes: Any = None
+    _conversions: int = 0
+
+    def outputs(self, workdir: Path, count: int | None = None) -> Iterator[Calls]:
+        """Yield those of each sample, or of the first few."""
+        subject = self.bench.subject
+        samples: list[Calls] = [[] for _ in subject.samples[:count]]
+        order = [(at, call) for at in range(len(samples)) for call in range(subject.call_count)]
+        if is_by_shape := not (self.takes_any_shape or subject.state):
+            order.sort(key=lambda pair: pair[1])
+        for at, call in order:
+            earlier = [as_tensor(x) for x in samples[at][-1]] if call else []
+            args = filled(subject.calls(at)[call], earlier)
+            if self._job is None or (is_by_shape and shapes_of(args) != self._shapes):
+                self.bench.say("converting")
+                self.check.converted(self.job_for(args, workdir))
+            elif subject.state and not call:
+                subject.state.restore()
+                self.check.conversion.start_again()
+            self.bench.say(f"running input {at + 1} of {len(samples)}")
+            samples[at] += self.check.conversion.run([args])
+            if len(samples[at]) == subject.call_count:
+                yield samples[at]
+                samples[at] = []
+
+    def job_for(self, args: Arguments, workdir: Path) -> Job:
+        subject, program = self.bench.subject, self.program
+        example = (program and subject.example) or args
+        has_batch = program and self.bench.backend.dynamic_batch and not subject.later
+        batch = sizes.batch_range(program, example) if has_batch else None
+        self.is_dynamic, self._shapes = batch is not None, shapes_of(args)
+        self._conversions += 1
+        (folder := workdir / str(self._conversions)).mkdir()
+        subject.state.restore()
+        ranges = subject.ranges if subject.state else ()
+        self._job = self.check.job(
+            self.model, example, folder, self.is_native, program, batch, ranges
+        )
+        self.check.conversion.host.has_state = bool(subject.state)
+        return self._job

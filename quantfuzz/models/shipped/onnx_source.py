@@ -1,0 +1,157 @@
+"""The user's own ONNX file, which any converter that reads ONNX can be given."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from onnx import TensorProto, helper, numpy_helper
+
+from quantfuzz.checking.check import Check
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.formats import End, Ends, Inner
+from quantfuzz.core.job import Job
+from quantfuzz.models.calls import filled
+from quantfuzz.models.onnx_file import files
+from quantfuzz.models.onnx_file.model import OnnxModel
+from quantfuzz.models.running import Bench, Calls, Runs
+from quantfuzz.models.shipped.source import Source, input_places, refusal
+from quantfuzz.models.subject import Subject
+from quantfuzz.oracle.arrays import as_array
+from quantfuzz.oracle.calling import flat_tensors, plain_execution
+
+_NONE = torch.zeros(0)  # It stands for a dequantized weight, which is no layer and may be large.
+_IN_NUMPY = ("float32", "float16", "int8", "uint8", "int16", "uint16", "int32", "int64", "bool")
+
+
+@dataclass(frozen=True)
+class _Tensor:
+    name: str
+    dtype: str
+    is_narrow: bool  # It has a type of under 8 bits, or float8, which no runtime hands to numpy.
+
+
+@dataclass(frozen=True)
+class OnnxSource(Source):
+    path: Path
+    places: Sequence[int]  # For each input of the file, the model's.
+    tensors: Sequence[_Tensor]  # The output of each node, in the order of the file.
+    activations: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(path: Path, subject: Subject) -> "OnnxSource":
+        is_itself = getattr(subject.model, "path", None) == path
+        reader = subject.model if is_itself else OnnxModel(path, files.load(path))
+        ends = ends_of(reader.proto)
+        places = input_places(path, ends.inputs, subject)
+        inputs = flat_tensors(subject.samples[0])
+        for end, at in zip(ends.inputs, places, strict=True):
+            if not end.takes(shape := tuple(inputs[at].shape)):
+                raise refusal(path, f"takes the shape {end.shape}, and the input has {shape}")
+        count = len(replace(subject, later=()).run(subject.model))
+        if len(ends.outputs) != count:
+            raise refusal(path, f"has {len(ends.outputs)} outputs, and the model {count}")
+        source = OnnxSource(path, places, (), files.activation_roundings(reader.proto))
+        try:
+            values = source._values(reader, inputs)
+        except Exception:  # A converter may still take it, and is then judged by its outputs.
+            return source
+        tensors = (_described(name, values[name]) for name in reader.site_names)
+        return replace(source, tensors=tuple(tensors))
+
+    def outputs(
+        self, bench: Bench, check: Check, inner: Inner, workdir: Path, count: int | None = None
+    ) -> Iterator[Calls]:
+        if inner is None:
+            return self._by_definition(bench.subject, count)
+        backend = bench.backend
+        check.backend = replace(backend, convert=partial(self.converted, backend, inner))
+        runs = Runs(bench, check, bench.subject.model, False, None, backend.only_runs_onnx)
+        return runs.outputs(workdir, count)
+
+    def _by_definition(self, subject: Subject, count: int | None) -> Iterator[Calls]:
+        """Compute every tensor here. So a runtime's fault does not hide which layer one is."""
+        reader = OnnxModel(self.path, files.load(self.path))
+        names = [item.name for item in reader.proto.graph.output]
+        for sample in range(len(subject.samples[:count])):
+            calls, own = [], list[Any]()
+            for args in subject.calls(sample):
+                values = self._values(reader, flat_tensors(filled(args, own)))
+                own = [values[name] for name in names]
+                inner = (
+                    values[x.name] if x.name in reader.varying else _NONE for x in self.tensors
+                )
+                calls.append([*map(as_array, (*own, *inner))])
+            yield calls
+
+    def _values(self, reader: OnnxModel, inputs: Sequence[Any]) -> Mapping[str, Any]:
+        with plain_execution():
+            return reader.values([_plain(inputs[at]) for at in self.places])
+
+    def converted(self, backend: Backend, inner: Sequence[int], job: Job) -> Any:
+        job.options = {**job.options, **(backend.onnx_options or {})}
+        # A runtime gets the file with its axes open, as it is deployed. A compiler needs sizes.
+        shapes = None if backend.only_runs_onnx else [spec.shape for spec in job.input_specs]
+        self.save(inner, job.workdir / "model.onnx", shapes)
+        return backend.convert(job)
+
+    def save(
+        self, inner: Sequence[int], path: Path, shapes: Sequence[Sequence[int]] | None = None
+    ) -> None:
+        """Write it with those further outputs, and with the inputs that an export of ours has."""
+        graph = (model := files.load(self.path)).graph
+        inputs = files.inputs_of(model)
+        names = {item.name: f"input{at}" for item, at in zip(inputs, self.places, strict=True)}
+        for item, at in zip(inputs, self.places, strict=True):
+            for axis, size in zip(
+                item.type.tensor_type.shape.dim, shapes[at] if shapes else (), strict=False
+            ):
+                axis.dim_value = size
+        for item in (*inputs, *graph.output):
+            item.name = names.get(item.name, item.name)
+        for node in files.nodes_in(graph):
+            node.input[:] = [names.get(name, name) for name in node.input]
+        del graph.input[:]
+        graph.input.extend(inputs)
+        for number, tensor in enumerate(map(self.tensors.__getitem__, inner)):
+            _add_output(graph, tensor, f"quantfuzz_layer_{number}")
+        files.save(model, self.path, path)
+
+
+def ends_of(model: Any) -> Ends:
+    def end(item: Any) -> End:
+        if not item.type.HasField("tensor_type"):
+            raise SetupError(f"the file's {item.name} is no tensor; export it with tensors alone")
+        kind = item.type.tensor_type
+        sizes = (x.dim_value if x.HasField("dim_value") else None for x in kind.shape.dim)
+        dtype = helper.tensor_dtype_to_np_dtype(kind.elem_type).name
+        return End(item.name, tuple(sizes) if kind.HasField("shape") else None, dtype)
+
+    return Ends([*map(end, files.inputs_of(model))], [*map(end, model.graph.output)])
+
+
+def _plain(tensor: Any) -> Any:
+    return tensor.int_repr() if tensor.is_quantized else tensor
+
+
+def _described(name: str, tensor: Any) -> _Tensor:
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    return _Tensor(name, dtype, "limits" in vars(tensor) or dtype.startswith("float8"))
+
+
+def _add_output(graph: Any, tensor: _Tensor, name: str) -> None:
+    code = TensorProto.FLOAT
+    if tensor.is_narrow:
+        graph.initializer.append(numpy_helper.from_array(np.array(1, "float32"), f"{name}_scale"))
+        node = helper.make_node("DequantizeLinear", [tensor.name, f"{name}_scale"], [name])
+    elif tensor.dtype in _IN_NUMPY:
+        node = helper.make_node("Identity", [tensor.name], [name])
+        code = helper.np_dtype_to_tensor_dtype(np.dtype(tensor.dtype))
+    else:
+        node = helper.make_node("Cast", [tensor.name], [name], to=code)
+    graph.node.append(node)
+    graph.output.append(helper.make_tensor_value_info(name, code, None))

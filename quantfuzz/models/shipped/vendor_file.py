@@ -1,0 +1,92 @@
+"""A file in a vendor's own format, which that vendor's backend opens."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from quantfuzz.checking.check import Check
+from quantfuzz.core.errors import SetupError
+from quantfuzz.core.formats import End, Ends, FileFormat, Inner
+from quantfuzz.core.halves import Arrays, Converted
+from quantfuzz.core.job import Job
+from quantfuzz.models import samples
+from quantfuzz.models.running import Bench, Calls, Runs
+from quantfuzz.models.shipped.source import Source, channels_last, input_places, refusal
+from quantfuzz.models.subject import Subject, shapes_of
+
+Pairing = tuple[tuple[int, bool], ...]  # The place of each array, and whether its axes move.
+
+
+@dataclass(frozen=True)
+class VendorFile(Source):
+    path: Path
+    inputs: Pairing | None = None  # For each input of the file, the model's.
+    results: Pairing = ()  # For each output of the model, the file's.
+
+    @staticmethod
+    def of(path: Path, format: FileFormat, subject: Subject) -> "VendorFile":
+        if (ends := ends_of(path, format)) is None:
+            return VendorFile(path)
+        shapes, places = shapes_of(subject.samples[0]), input_places(path, ends.inputs, subject)
+        pairs = zip(ends.inputs, places, strict=True)
+        inputs = tuple((at, not end.takes(shapes[at])) for end, at in pairs)
+        outputs = shapes_of(tuple(replace(subject, later=()).run(subject.model)))
+        if len(ends.outputs) != len(outputs):
+            raise refusal(path, f"has {len(ends.outputs)} outputs, and the model {len(outputs)}")
+        is_moved = any(moves for _, moves in inputs)
+        return VendorFile(path, inputs, tuple(_paired(ends.outputs, outputs, is_moved)))
+
+    def outputs(
+        self, bench: Bench, check: Check, inner: Inner, workdir: Path, count: int | None = None
+    ) -> Iterator[Calls]:
+        format = bench.backend.file
+        assert format is not None
+        opening = partial(self.opened, format, inner)
+        check.backend = replace(bench.backend, convert=opening, runtime=format.runtime)
+        runs = Runs(bench, check, bench.subject.model, False, takes_any_shape=True)
+        return runs.outputs(workdir, count)
+
+    def opened(self, format: FileFormat, inner: Inner, job: Job) -> Converted:
+        return replace(format.open(job, self.path, inner), fed=self._fed, restored=self._restored)
+
+    def _fed(self, arrays: Arrays) -> Arrays:
+        if self.inputs is None:
+            return arrays
+        return [_moved(arrays[at], 1, -1) if moves else arrays[at] for at, moves in self.inputs]
+
+    def _restored(self, inputs: Arrays, arrays: Arrays) -> Arrays:
+        own = (_moved(arrays[at], -1, 1) if moves else arrays[at] for at, moves in self.results)
+        return [*own, *arrays[len(self.results) :]]
+
+
+def ends_of(path: Path, format: FileFormat) -> Ends | None:
+    try:
+        return format.ends(path)
+    except Exception as error:
+        why = f"{path} cannot be read as {format.title} ({samples.cause(error)})"
+        raise SetupError(f"{why}; write it again") from None
+
+
+def _paired(
+    ends: Sequence[End], shapes: Sequence[tuple[int, ...]], is_moved: bool
+) -> Iterator[tuple[int, bool]]:
+    """An output keeps its place, unless only another one has its shape."""
+    left = list(range(len(ends)))
+    for shape in shapes:
+        layouts = (True, False) if is_moved and len(shape) > 2 else (False, True)
+        fits = (
+            (at, moves)
+            for at in left
+            for moves in layouts
+            if ends[at].takes(channels_last(shape) if moves else shape)
+        )
+        yield (pair := next(fits, (left[0], False)))
+        left.remove(pair[0])
+
+
+def _moved(array: Any, source: int, destination: int) -> Any:
+    return np.ascontiguousarray(np.moveaxis(array, source, destination))
