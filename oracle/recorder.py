@@ -46,6 +46,7 @@ KEPT_WHOLE = (
     *(f"torchao::{name}_affine" for name in ("choose_qparams", "quantize", "dequantize")),
 )
 _ANYWHERE = ("aten::as_strided", "aten::set", "aten::resize")
+_LARGE = 1 << 16  # Elements. Copies of constants of this size would outweigh all else in a trace.
 _NARROW = (torch.int8, torch.uint8)
 
 
@@ -53,6 +54,37 @@ def snapshot(tensor: Tensor) -> Tensor:
     if precision.of(tensor.dtype).is_float8:  # few ops take it, and bfloat16 holds every value
         return tensor.detach().bfloat16()
     return tensor.int_repr() if tensor.is_quantized else tensor.detach().clone()
+
+
+class Weights:
+    """Holds each large constant once for all the recordings of a model, until it is written to."""
+
+    def __init__(self) -> None:
+        self._known: dict[Any, list[Tensor]] = {}
+        self._holders: dict[int, list[tuple[list[Tensor], int]]] = {}  # by the storage's address
+        self._written: set[int] = set()
+
+    def once(self, tensor: Tensor) -> Tensor:
+        """Give the first tensor seen that is the same as this one."""
+        few = tensor.flatten()[:: tensor.numel() // 16].double().nan_to_num().tolist()
+        alike = self._known.setdefault((tensor.shape, tensor.stride(), *few), [])
+        if (known := next((x for x in alike if identical(x, tensor)), None)) is None:
+            alike.append(known := tensor)
+        return known
+
+    def lend(self, tensor: Tensor, values: list[Tensor]) -> None:
+        """Append the tensor to the values of a recording, with no copy unless it is state."""
+        if _address(tensor) in self._written:
+            values.append(tensor.detach().clone())
+            return
+        self._holders.setdefault(_address(tensor), []).append((values, len(values)))
+        values.append(tensor.detach())
+
+    def recall(self, tensor: Tensor) -> None:
+        """Give copies to all who hold a tensor that is about to be written to."""
+        self._written.add(_address(tensor))
+        for values, index in self._holders.pop(_address(tensor), ()):
+            values[index] = values[index].clone()
 
 
 @dataclass
@@ -71,7 +103,7 @@ class Recording(_compat.DispatchMode):
     def __init__(self, model: Model, args: Arguments, like: "Recording | None" = None) -> None:
         """It shares the weights of an earlier one that it is `like`, which saves their memory."""
         super().__init__()
-        self._earlier = like.values if like else []
+        self._weights: Weights = like._weights if like else Weights()
         self.guards: Guards = ()
         self._exact: set[int] = set()  # tensors that no rounding of a converter's can change
         self.steps: list[Step] = []
@@ -123,6 +155,7 @@ class Recording(_compat.DispatchMode):
             return [self.__torch_dispatch__(one, types, (tensor,)) for tensor in args[0]]
         tensors = list(leaves(Tensor, (args, tuple(kwargs.values()))))
         if writes and tensors:
+            self._weights.recall(kwargs.get("out", tensors[0]))
             self._track(kwargs.get("out", tensors[0]))
         addresses = {_address(tensor) for tensor in tensors}
         # Operands are read first, since the op may overwrite them and change their scales.
@@ -131,6 +164,9 @@ class Recording(_compat.DispatchMode):
         constant = all(ref.constant for ref in leaves(Ref, (operands, *keywords.values())))
         before = _layout(tensors[0]) if tensors else None
         result = self._call(func, args, kwargs)
+        if constant and "::dequantize_" in op and result.numel() >= _LARGE:
+            known = self._weights.once(result)  # Each call and each sample computes it again.
+            result = result if _address(known) in self._storages else known
 
         results = list(leaves(Tensor, result))
         aliases = results and all(_address(tensor) in addresses for tensor in results)
@@ -223,14 +259,21 @@ class Recording(_compat.DispatchMode):
             Ref(index, tuple(tensor.shape), tensor.dtype, Grid.of(tensor), constant)
             for index, tensor in enumerate(results, len(self.values))
         )
-        for ref, value in zip(refs, map(snapshot, results), strict=True):
-            earlier = self._earlier[ref.index : ref.index + 1] if constant else []
-            self.values.append(next((x for x in earlier if identical(x, value)), value))
+        for ref, tensor in zip(refs, results, strict=True):
+            self._store(ref, tensor)
         self.steps.append(step := Step(op, args, kwargs, refs, names))
         rounds = refs[0].dtype.is_floating_point or refs[0].grid or "quantize" in op
         if op == INPUT or ((op == VIEW or not rounds) and self._are_exact(step.operands)):
             self._exact.update(ref.index for ref in refs)
         return refs
+
+    def _store(self, ref: Ref, tensor: Tensor) -> None:
+        if not ref.constant or tensor.numel() < _LARGE:
+            self.values.append(snapshot(tensor))
+        elif tensor.is_quantized or precision.of(tensor.dtype).is_float8:
+            self._weights.lend(self._weights.once(snapshot(tensor)), self.values)
+        else:
+            self._weights.lend(tensor, self.values)
 
     def _are_exact(self, refs: Iterable[Ref]) -> bool:
         return all(ref.constant or ref.index in self._exact for ref in refs)

@@ -1,8 +1,11 @@
 """Chooses the tensors at which a model's trace is divided into layers, and names each layer."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+
+import torch
 
 from quantfuzz.models.sites import Form, Probe
 from quantfuzz.oracle import precision, weights
@@ -118,6 +121,8 @@ class Layering:
                         forms[ref.index] = "clone"
                     else:
                         summed |= {ref.index} - own
+                elif _is_residual(step) and readers[ref.index] > 1 and self._is_float_site(ref):
+                    forms[ref.index] = "clone"  # Or each layer would reach back to the first.
         return {index: form for index, form in forms.items() if index in used - own}
 
     def _set_apart(self, steps: Sequence[Step]) -> Iterator[Ref]:
@@ -179,6 +184,7 @@ class Layering:
         ]
         for plain in (_COPIES, ("aten::_to_copy",)):
             working = [s for s in working if s.op not in plain] or working
+        working = [s for s in working if not _is_bookkeeping(s)] or working
         in_modules = [s for s in working[::-1] if self._module_of(s) not in self._parents]
         main = next(filter(_is_product, reversed(working)), next(iter(in_modules), working[0]))
         name = self._module_of(main)
@@ -192,9 +198,21 @@ class Layering:
         return "" if (site := self._site_of(step)) is None else self._scopes[site]
 
 
+def _is_bookkeeping(step: Step) -> bool:
+    """Whether it only computes an index, a mask or a scale."""
+    result = step.results[0]
+    is_index = result.dtype in (torch.int64, torch.bool)
+    return not _is_product(step) and (is_index or math.prod(result.shape) == 1)
+
+
 def _short(step: Step) -> str:
     name = step.name.rpartition("::")[2].removeprefix("_")
     return name.replace("scaled_dot_product_", "").replace("native_", "")
+
+
+def _is_residual(step: Step) -> bool:
+    shapes = [ref.shape for ref in step.operands if not ref.constant]
+    return step.op == "aten::add" and shapes == [step.results[0].shape] * 2
 
 
 def _is_product(step: Step) -> bool:

@@ -89,7 +89,10 @@ def survey(subject: Subject) -> Survey:
         raise SetupError("the model ran no quantized op; convert it after calibrating it")
     [trace] = merge([recording])
     layers = Layering(trace, scopes, lines).layers()
-    carried = carried_by(subject.calls(0)) | {*getattr(model, "caches", {}).values()}
+    if caches := getattr(model, "caches", {}):
+        names = {at: model.proto.graph.output[at].name for at in caches.values()}
+        layers = tuple(replace(x, name=names.get(x.output, x.name)) for x in layers)
+    carried = carried_by(subject.calls(0)) | {*caches.values()}
     return Survey(
         layers,
         recording.is_native,

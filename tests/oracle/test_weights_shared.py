@@ -1,0 +1,47 @@
+import torch
+
+from quantfuzz.oracle.recorder import Recording
+
+SIZE = (256, 256)
+
+
+class Weighted(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("codes", torch.randint(-9, 9, SIZE, dtype=torch.int8))
+        self.spoils = False
+
+    def forward(self, x):
+        weight = torch.ops.quantized_decomposed.dequantize_per_tensor(
+            self.codes, 0.5, 0, -128, 127, torch.int8
+        )
+        if self.spoils:
+            weight.zero_()
+            self.codes.zero_()
+        return x + weight
+
+
+def large_constants(recording):
+    refs = [step.results[0] for step in recording.steps]
+    return [recording.values[ref.index] for ref in refs if ref.constant and ref.shape == SIZE]
+
+
+def test_recordings_of_one_model_hold_a_large_weight_once():
+    model, args = Weighted(), (torch.ones(SIZE),)
+    first = Recording(model, args)
+    second = Recording(model, args, like=first)
+    addresses = [[x.data_ptr() for x in large_constants(r)] for r in (first, second)]
+    assert addresses[0] == addresses[1]
+    assert addresses[0][0] == model.codes.data_ptr()
+
+
+def test_a_weight_that_a_later_call_overwrites_keeps_its_recorded_value():
+    model, args = Weighted(), (torch.ones(SIZE),)
+    codes = model.codes.clone()
+    first = Recording(model, args)
+    model.spoils = True
+    second = Recording(model, args, like=first)
+    for recording in (first, second):
+        kept, dequantized = large_constants(recording)[:2]
+        assert torch.equal(kept, codes)
+        assert torch.equal(dequantized, codes * 0.5)
