@@ -41,9 +41,13 @@ def exported(
                 )
                 return _functional(program) if has_state else program
         except Exception as error:
-            errors.append(f"{type(error).__name__}: {error}".strip().splitlines()[0])
+            errors.append(first_line(error))
     whose = f"this model of {library}" if (library := quantizer_of(model)) else "the model"
-    raise NoSuchForm(f"torch.export cannot export {whose} ({text.excerpt(errors[0])})")
+    raise NoSuchForm(f"torch.export cannot export {whose} ({errors[0]})")
+
+
+def first_line(error: Exception) -> str:
+    return text.excerpt(f"{type(error).__name__}: {error}".strip().splitlines()[0])
 
 
 def _functional(program: Any) -> Any:
@@ -57,7 +61,7 @@ def _functional(program: Any) -> Any:
 def quantizer_of(model: Any) -> str | None:
     """Name the library that has quantized the model, if that is not PyTorch."""
     modules = list(model.modules()) if isinstance(model, torch.nn.Module) else []
-    parts = [x for module in modules for x in (module, *vars(module).values())]
+    parts = [x for m in modules for x in (m, *vars(m).values(), *m.parameters(recurse=False))]
     homes = {type(part).__module__ for part in parts}
     found = (name for key, name in _QUANTIZERS.items() if any(x.startswith(key) for x in homes))
     return next(found, None)

@@ -1,7 +1,8 @@
 """The harness's side of a Job: its stages, and the model in the forms that a converter asks for."""
 
 import copy
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -55,15 +56,29 @@ class JobHost:
     def stage(self, name: str) -> AbstractContextManager[None]:
         return self.stages.enter("converter", name)
 
+    @contextmanager
+    def _saving(self, job: Job, name: str) -> Iterator[None]:
+        """If PyTorch cannot save what another library has quantized, that is no bug of its own."""
+        try:
+            with self.stages.enter("roundtrip", name):
+                yield
+        except Exception as error:
+            if isinstance(error, NoSuchForm) or not (
+                library := exporting.quantizer_of(_model(job))
+            ):
+                raise
+            cause = exporting.first_line(error)
+            raise NoSuchForm(f"PyTorch cannot save this model of {library} ({cause})") from None
+
     def program(self, job: Job) -> Any:
         if self.exported is None:
             model = _model(job)
             if self.is_native or isinstance(model, torch.jit.ScriptModule):
                 raise NoSuchForm("torch.export takes neither quantized tensors nor TorchScript")
-            with self.stages.enter("roundtrip", "export"):
+            with self._saving(job, "export"):
                 self.exported = self._export(model, job)
         if any(map(wraps_tensors, map(type, self.exported.state_dict.values()))):
-            with self.stages.enter("roundtrip", "export"):  # this unwraps torchao's weights
+            with self._saving(job, "export"):  # this unwraps torchao's weights
                 self.exported = self.exported.run_decompositions({})
         return self.exported
 
@@ -90,12 +105,12 @@ class JobHost:
                 wraps_tensors(type(x)) for x in model.parameters()
             ):
                 raise NoSuchForm("TorchScript cannot save the weights of torchao")
-            with self.stages.enter("roundtrip", "jit_trace"):
+            with self._saving(job, "jit_trace"):
                 if not isinstance(model, torch.jit.ScriptModule):
                     model = _compat.jit("trace")(model, args, strict=False, check_trace=False)
                 _compat.jit("save")(model, str(path))
         else:
-            with self.stages.enter("roundtrip", "export"):
+            with self._saving(job, "export"):
                 torch.export.save(self.program(job), path)
         return path
 

@@ -16,6 +16,7 @@ import numpy as np
 import torch
 
 from quantfuzz import _compat
+from quantfuzz.checking.exporting import quantizer_of
 from quantfuzz.checking.loading import function_at
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Settings
@@ -115,6 +116,8 @@ def _loaded(reference: str) -> _Loaded:
 
 def _is_float(loaded: _Loaded) -> bool:
     """A model that has no example, or fails on it, is not known to be."""
+    if quantizer_of(loaded.model):
+        return False
     with suppress(Exception):
         try:
             return not Recording(loaded.model, loaded.calls[0]).is_quantized

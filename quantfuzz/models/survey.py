@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from quantfuzz.checking.exporting import quantizer_of
 from quantfuzz.core.errors import SetupError
 from quantfuzz.models import samples
 from quantfuzz.models.calls import carried_by
@@ -85,7 +86,8 @@ def survey(subject: Subject) -> Survey:
     except Exception as error:  # the model as given can still be checked
         recording = first.record(model)
         remark = f"This model's layers cannot be returned ({samples.cause(error)})."
-    if not recording.is_quantized:
+    library = quantizer_of(model)  # Some quantize with plain float ops.
+    if not (recording.is_quantized or library):
         raise SetupError("the model ran no quantized op; convert it after calibrating it")
     [trace] = merge([recording])
     layers = Layering(trace, scopes, lines).layers()
