@@ -52,7 +52,7 @@ def measure_large():
     from real_models import command
 
     started = time.monotonic()
-    summary, gigabytes = command("large_model", file=__file__)
+    summary, gigabytes = command(f"{__file__}:large_model")
     seconds = time.monotonic() - started
     print(f"{LARGE}: {summary['verdicts']}, in {seconds:.0f} s and {gigabytes:.1f} GB")
     return "pass" in summary["verdicts"] and seconds <= MOST_SECONDS and gigabytes <= MOST_GIGABYTES

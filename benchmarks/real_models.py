@@ -78,10 +78,10 @@ def measure_time():
     return verdict.name == "pass" and seconds <= MOST_TIMES * once
 
 
-def command(name, *flags, file=__file__):
+def command(model, *flags):
     """The summary, and the most memory that all its processes had, with shared pages once."""
     with tempfile.TemporaryDirectory() as out:
-        words = ["-m", "quantfuzz", "check", f"{file}:{name}", "--out", out, *flags]
+        words = ["-m", "quantfuzz", "check", model, "--out", out, *flags]
         process = psutil.Popen([sys.executable, *words], stdout=subprocess.DEVNULL)
         peak = resident = 0
         while process.poll() is None:
@@ -98,7 +98,7 @@ def command(name, *flags, file=__file__):
 def measure_memory():
     met = True
     for name, most in MOST_GIGABYTES.items():
-        summary, gigabytes = command(name)
+        summary, gigabytes = command(f"{__file__}:{name}")
         print(f"{name}: {summary['verdicts']}, in {gigabytes:.2f} GB (under {most})")
         print(f"  {summary['pinned']:.1%} pinned, {summary['cpu_seconds']:.0f} CPU-seconds")
         met &= "pass" in summary["verdicts"] and gigabytes < most
@@ -106,7 +106,8 @@ def measure_memory():
 
 
 def find_planted():
-    summary, _ = command("mobilenet_v2", "--converter", f"{__file__}:floors_one_convolution")
+    converter = f"{__file__}:floors_one_convolution"
+    summary, _ = command(f"{__file__}:mobilenet_v2", "--converter", converter)
     layers = summary["layers"]
     wrong = [layer["name"] for layer in layers if layer["outside"]]
     found = [(x["layer"], x["ops"]) for x in summary["findings"] if x["verdict"] == "mismatch"]

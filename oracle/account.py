@@ -36,7 +36,8 @@ class Account:
     mismatch: Violation | None = None
     reference_bug: Violation | None = None
     unruled: frozenset[str] = frozenset()
-    vouched: bool = False  # its ops were run alone too, on inputs where a fault would have shown
+    # A fault would have shown without live elements: it is a cache, or its ops also ran alone.
+    vouched: bool = False
     # Differences that are known to arise here, and are not just carried in by the operands.
     allowances: Counter[str] = field(default_factory=Counter)
     broken_tie_rules: frozenset[str] = frozenset()  # Those that the converter does not follow.

@@ -10,7 +10,9 @@ EXACT = 150.0  # In dB. float32 itself has less, so this stands for no error at 
 
 def size(steps: float, parts: int = 0) -> str:
     """A float tensor has no steps. For one, a step stands for one of so many parts of its range."""
-    return f"{100 * steps / parts:.2g}% of the range" if parts else f"{steps:.3g} steps"
+    if parts:
+        return f"{100 * steps / parts:.2g}% of the range"
+    return "1 step" if steps == 1 else f"{steps:.3g} steps"
 
 
 def decibels(signal: float, noise: float) -> float:

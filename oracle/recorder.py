@@ -110,6 +110,7 @@ class Recording(_compat.DispatchMode):
         self.values: list[Tensor] = []
         self.escape: tuple[int, str] | None = None  # the first step after data became a number
         self._storages: dict[int, _Storage] = {}
+        self._shared: set[int] = set()  # Each is several equal weights, so writing spoils the rest.
         args = copied(args)
         self.shapes = [tensor.shape for tensor in flat_tensors(args)]
         for tensor in flat_tensors(args):
@@ -157,6 +158,8 @@ class Recording(_compat.DispatchMode):
         if writes and tensors:
             self._weights.recall(kwargs.get("out", tensors[0]))
             self._track(kwargs.get("out", tensors[0]))
+            if _address(kwargs.get("out", tensors[0])) in self._shared:
+                self.escape = self.escape or (len(self.steps), name)
         addresses = {_address(tensor) for tensor in tensors}
         # Operands are read first, since the op may overwrite them and change their scales.
         operands, keywords = substitute(_OPERAND, self._operand, (args, kwargs))
@@ -165,8 +168,9 @@ class Recording(_compat.DispatchMode):
         before = _layout(tensors[0]) if tensors else None
         result = self._call(func, args, kwargs)
         if constant and "::dequantize_" in op and result.numel() >= _LARGE:
-            known = self._weights.once(result)  # Each call and each sample computes it again.
-            result = result if _address(known) in self._storages else known
+            result = self._weights.once(result)  # Each call and each sample computes it again.
+            if _address(result) in self._storages:
+                self._shared.add(_address(result))
 
         results = list(leaves(Tensor, result))
         aliases = results and all(_address(tensor) in addresses for tensor in results)

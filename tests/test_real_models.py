@@ -52,3 +52,35 @@ def test_real(factory, cli):
     assert [x for x in summary["findings"] if x["id"] != SATURATES] == []
     assert summary["pinned"] > LEAST_PINNED
     assert [row for row in summary["layers"] if row["no_rule"] or not row["elements"]] == []
+
+
+@pytest.fixture
+def shipped(name, cli):
+    """Export the model as its user would, and save an input and what onnxruntime makes of it."""
+    import onnxruntime
+    import shipping
+
+    model, inputs = getattr(zoo, f"{name}_pt2e")()
+    session = onnxruntime.InferenceSession(shipping.to_onnx(model, inputs, cli.folder))
+    np.save(cli.folder / "input.npy", example := inputs[0].numpy())
+    np.savez(cli.folder / "dump.npz", *session.run(None, {session.get_inputs()[0].name: example}))
+    return [f"{zoo.__file__}:{name}_pt2e", "--input", "input.npy", "--reduce", "0"]
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize("name", zoo.REAL)
+def test_a_right_file_passes_and_its_dump_raises_no_alarm(name, shipped, cli):
+    by_file = cli("check", *shipped, "--converted", "model.onnx")
+    assert by_file.returncode == 0, by_file.stdout + by_file.stderr
+    by_dump = cli("check", *shipped, "--outputs", "dump.npz")
+    summary = json.loads((cli.folder / "quantfuzz-out" / "summary.json").read_text())
+    print(name, by_dump.stdout[:600])
+    assert set(summary["verdicts"]) <= {"pass", "inconclusive"}, by_dump.stdout + by_dump.stderr
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize("name", ["resnet18"])
+def test_a_dump_with_its_logits_reversed_is_a_mismatch(name, shipped, cli):
+    np.save(cli.folder / "reversed.npy", np.load(cli.folder / "dump.npz")["arr_0"][:, ::-1])
+    result = cli("check", *shipped, "--outputs", "reversed.npy")
+    assert (result.returncode, "mismatch" in result.stdout) == (1, True), result.stdout

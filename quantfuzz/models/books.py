@@ -71,12 +71,9 @@ class Books:
                 for x in (account.mismatch, account.reference_bug)
             )
             # Most of a cache is zeros, or is copied. It need not be live to be judged.
-            is_final = (
-                account.is_final and place % len(self._layer_at) not in self._survey.state_outputs
-            )
-            accounts[place] = replace(
-                account, mismatch=ours, reference_bug=theirs, is_final=is_final
-            )
+            if place % len(self._layer_at) in self._survey.state_outputs:
+                account = replace(account, is_final=False, vouched=not account.evidence.is_loose)
+            accounts[place] = replace(account, mismatch=ours, reference_bug=theirs)
         self.judgement += replace(judgement, accounts=accounts)
 
     def doubt(self, reason: str) -> None:

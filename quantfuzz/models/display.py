@@ -12,6 +12,7 @@ from rich.live import Live
 from rich.text import Text
 
 from quantfuzz.core import terminal
+from quantfuzz.core.text import counted
 from quantfuzz.core.verdict import OF_PYTORCH, OF_THE_CONVERTER
 from quantfuzz.models.outcome import UNCHECKED, Examined, Row
 from quantfuzz.oracle import naming
@@ -153,7 +154,8 @@ def _on_drift(outcome: Examined) -> list[str]:
             f"{differ} That is rounding: it starts at {origin}, and later layers carry it."
         )
     if blind := sum(row.verdict == "inconclusive" for row in outcome.rows):
-        lines.append(f"{blind} layers have too few live elements to prove much; try other --input.")
+        layers = counted(blind, "layer")
+        lines.append(f"Too few elements of {layers} are live to prove much; try other --input.")
     return lines
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,6 +17,8 @@ from quantfuzz.models.calls import Arguments, State, carried_by, consecutive
 from quantfuzz.models.eager_sites import EagerSites, with_forward
 from quantfuzz.models.script_sites import ScriptSites
 from quantfuzz.models.sites import Sites
+from quantfuzz.oracle import drift, naming
+from quantfuzz.oracle.arrays import as_array
 from quantfuzz.oracle.calling import call, copied, flat_tensors, plain_execution, run_plainly
 from quantfuzz.oracle.recorder import Recording, identical, snapshot
 
@@ -25,6 +28,13 @@ _ELEMENTS, _WEIGHTS = 1 << 16, 1 << 25  # that the inputs of one group hold, and
 _STATE_UNUSED = (
     "the model keeps state, in {}, and no call reads what an earlier one has left there; give an"
     " --input for each of several consecutive calls, such as a prefill and two decode steps"
+)
+# An export may add in another order. It stands for the model if the loss of the state would
+# change the outputs by this many times more, in power.
+_STATE_OVER_EXPORT = 10
+_AS_EXPORTED = (
+    "The reference is the model as torch.export gives it, which has an SQNR of {:.1f} dB against"
+    " the eager model."
 )
 
 
@@ -106,10 +116,13 @@ class Subject:
 
     def _reads_its_state(self) -> bool:
         """Whether a call's outputs change when the calls before it are left out."""
-        if carried_by(calls := self.calls(0)):
+        if carried_by(self.calls(0)):
             return True
-        alone = (replace(self, samples=[args], later=()).run(self.model) for args in calls)
-        return not are_same(self.run(self.model), [x for outputs in alone for x in outputs])
+        return not are_same(self.run(self.model), self._outputs_without_state())
+
+    def _outputs_without_state(self) -> list[Tensor]:
+        alone = (replace(self, samples=[args], later=()) for args in self.calls(0))
+        return [x for subject in alone for x in subject.run(self.model)]
 
     def exported_for_its_state(self) -> "Subject":
         """A cache may need a strict export, which cannot follow how eager layers are returned."""
@@ -122,8 +135,12 @@ class Subject:
             state = State.of(module)
             run_plainly(module, self.samples[0])
             other = replace(other, state=state.changed())
-            if are_same(self.run(self.model), other.run(module)):
+            if are_same(eager := self.run(self.model), got := other.run(module)):
                 return other
+            signal, noise = _powers(eager, got)
+            if noise < _powers(eager, self._outputs_without_state())[1] / _STATE_OVER_EXPORT:
+                remark = _AS_EXPORTED.format(naming.decibels(signal, noise))
+                return replace(other, remark=" ".join(filter(None, [self.remark, remark])))
         return self
 
     @property
@@ -152,6 +169,12 @@ class Subject:
 def are_same(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> bool:
     pairs = zip(map(snapshot, ours), map(snapshot, theirs), strict=False)
     return len(ours) == len(theirs) and all(identical(*pair) for pair in pairs)
+
+
+def _powers(right: Sequence[Tensor], got: Sequence[Tensor]) -> tuple[float, float]:
+    pairs = zip(map(as_array, right), map(as_array, got), strict=True)
+    signal, noise = np.sum([drift.powers(*pair) for pair in pairs], 0)
+    return signal, noise
 
 
 def shapes_of(args: Arguments) -> tuple[tuple[int, ...], ...]:

@@ -107,7 +107,7 @@ class _Attempt:
         self.groups: list[list[int]] = [part.tolist() for part in parts]
         self._books, self._outputs = Books(survey, kept), list[Any]()
         self._references: set[bytes] = set()  # a digest of PyTorch's outputs on each input
-        self._powers = np.zeros((2, self._own))  # Of each output's signal, and of its noise.
+        self._powers = np.zeros((count, self._own, 2))  # Of each output's signal and its noise.
         self._remarks: list[str] = []
         self._accounts: Mapping[int, Account] = {}
         self._sqnr: float | None = None
@@ -156,8 +156,9 @@ class _Attempt:
         if self._bench.subject.doubt:
             self._books.doubt(self._bench.subject.doubt)
         self._accounts = self._books.accounts
-        ratios = (naming.decibels(*pair) for pair in self._powers.T if pair.any())
-        self._sqnr = min(ratios, default=None)
+        # The varied copies may lack what makes the user's own samples hard, such as an outlier.
+        pools = self._powers[: self._bench.subject.given].sum(0), self._powers.sum(0)
+        self._sqnr = min((naming.decibels(*x) for x in chain(*pools) if x.any()), default=None)
         return self._books.verdict()
 
     def _results(self, workdir: Path) -> Iterator[Calls]:
@@ -183,10 +184,10 @@ class _Attempt:
             if (at := reference.unbounded_output(own)) is not None:
                 name = self._survey.output_name(at % width, at // width)
                 self._books.doubt(_UNBOUNDED.format(name, naming.REFERENCE.get()))
-        for got, right in zip(outputs, oracle.expected, strict=True):
+        for sample, got, right in zip(group, outputs, oracle.expected, strict=True):
             for at in (x for x in own if x % width not in self._survey.state_outputs):
                 if len(got) == len(right) and got[at].shape == right[at].shape:
-                    self._powers[:, at % width] += drift.powers(right[at], got[at])
+                    self._powers[sample, at % width] += drift.powers(right[at], got[at])
 
     def _as_layers(self, calls: Calls, expected: Sequence[Any]) -> list[Any]:
         """The tensors of a user's file may have another layout or type than PyTorch's."""

@@ -220,6 +220,16 @@ def test_int8_activations_pass_and_their_cost_is_told(form, setting, outlier, tm
     assert checked(path, "onnxruntime", tolerance="strict").verdict.name == "mismatch"
 
 
+def test_the_cost_is_that_on_the_users_own_input(tmp_path):
+    """The outlier meets only weights of zero, so the rounding that it causes is all that shows."""
+    product, constants = int4_product("x", "y", 64, 16, level=4)
+    constants["w"][:, 0, 2] = 0x88
+    np.save(tmp_path / "x.npy", x := X + np.float32(400) * (np.arange(64) == 5))
+    path = onnx_files.written(tmp_path, [product], {"x": x}, constants)
+    result = checked(path, "onnxruntime", inputs=(tmp_path / "x.npy",))
+    assert (result.verdict.name, result.deployed.sqnr < 10) == ("pass", True)
+
+
 def test_int8_activations_excuse_no_wrong_weight(tmp_path):
     @quantfuzz.converter
     def one_weight_a_step_off(job):

@@ -45,3 +45,20 @@ def test_a_weight_that_a_later_call_overwrites_keeps_its_recorded_value():
         kept, dequantized = large_constants(recording)[:2]
         assert torch.equal(kept, codes)
         assert torch.equal(dequantized, codes * 0.5)
+
+
+def test_consecutive_calls_hold_a_large_weight_once():
+    model = Weighted()
+    recording = Recording(lambda x: model(model(x)), (torch.ones(SIZE),))
+    assert len({x.data_ptr() for x in large_constants(recording)}) == 2
+    assert recording.escape is None
+
+
+def test_the_trace_ends_where_one_of_two_equal_weights_is_overwritten():
+    model = Weighted()
+
+    def twice(x):
+        x, model.spoils = model(x), True
+        return model(x)
+
+    assert Recording(twice, (torch.ones(SIZE),)).escape[1] == "aten::zero_"
