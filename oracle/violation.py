@@ -52,7 +52,7 @@ def wrong_values(
     if reading.grid:
         excess = excess / reading.grid.spacing(got.abs().fmin(allowed.magnitude))
     most, span = float(excess[wrong].max()), _span(allowed.mid)
-    unit = f"steps ({reading.grid})" if reading.grid else "in value"
+    unit = f"step{'s' * (most != 1)} ({reading.grid})" if reading.grid else "in value"
     if not reading.grid and math.isfinite(most) and span:
         unit += f" ({100 * most / span:.2g}% of the tensor's range)"
     lines = [

@@ -20,6 +20,7 @@ CHOOSING = (
     "quantized_decomposed::choose_qparams_per_token",
     "quantized_decomposed::choose_qparams_per_token_asymmetric",
 )
+_MANY_WEIGHTS = 1 << 16
 _BITS = {f"{sign}int{bits}": bits for sign in ("", "u") for bits in (*range(1, 9), 16, 32)}
 
 
@@ -102,16 +103,28 @@ def to_reals(
     if context.tolerance.no_least_scale and not scale.constant and not codes.constant:
         # Each of the two grids is within half of the coarser step from the real value.
         error = error + (scale.lo <= torch.finfo(torch.float32).eps)
-    with computing_in(FLOAT32):
-        reals = (blocks - offset).widen(error) * scale
-    # The zero point of an infinite range is any integer, and the difference may wrap around.
-    is_known = scale.hi.isfinite()
-    reals = Interval(reals.lo.where(is_known, -torch.inf), reals.hi.where(is_known, torch.inf))
-    reals = reals.rounded(2).map(lambda values: values.reshape(codes.shape))
+    reals = _scaled(blocks - offset, error, scale).map(lambda values: values.reshape(codes.shape))
     # A weight whose blocks are its rows has a scale for each channel, and a bias may use that grid.
     if codes.constant and block[0] == 1 and tuple(block[1:]) == codes.shape[1:]:
         return replace(reals, step=scale.hi.reshape(-1, *[1] * len(block[1:])))
     return reals
+
+
+def _scaled(steps: Interval, error: Any, scale: Interval) -> Interval:
+    """Multiply steps, which may be off by `error`, with their scale, and round twice."""
+    if steps.lo is steps.hi and steps.lo.numel() >= _MANY_WEIGHTS:
+        # As a middle and a radius, this takes a third of the passes over memory.
+        most, unit = scale.magnitude, 2 * active().unit
+        least = (error + FLOAT32.tiny) * most * (1 + unit) + 2 * active().tiny
+        radius = torch.addcmul(least, steps.lo.abs(), scale.radius + unit * most)
+        middle = steps.lo * scale.mid
+        return Interval(middle - radius, radius + middle)
+    with computing_in(FLOAT32):
+        reals = steps.widen(error) * scale
+    # The zero point of an infinite range is any integer, and the difference may wrap around.
+    is_known = scale.hi.isfinite()
+    reals = Interval(reals.lo.where(is_known, -torch.inf), reals.hi.where(is_known, torch.inf))
+    return reals.rounded(2)
 
 
 @rule("torchao::quantize_affine")

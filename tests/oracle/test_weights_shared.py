@@ -1,6 +1,9 @@
+import pytest
 import torch
 
-from quantfuzz.oracle.recorder import Recording
+from quantfuzz.oracle.envelope import Envelope
+from quantfuzz.oracle.recorder import Recording, merge
+from quantfuzz.oracle.tolerance import Tolerance
 
 SIZE = (256, 256)
 
@@ -62,3 +65,21 @@ def test_the_trace_ends_where_one_of_two_equal_weights_is_overwritten():
         return model(x)
 
     assert Recording(twice, (torch.ones(SIZE),)).escape[1] == "aten::zero_"
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("tolerance", [Tolerance(), Tolerance(bfloat16_scales=True)])
+def test_a_large_weight_gets_the_bounds_of_its_rows_alone(dtype, tolerance):
+    torch.manual_seed(0)
+    codes = torch.randint(-8, 8, SIZE, dtype=torch.int8)
+    scales, zeros = torch.rand(256, 8).to(dtype), torch.randint(-3, 3, (256, 8))
+
+    def allowed(rows):
+        grid = codes[:rows], scales[:rows], zeros[:rows], -8, 7, torch.int8, 32, dtype
+        dequantize = torch.ops.quantized_decomposed.dequantize_per_channel_group
+        [trace] = merge([Recording(lambda x: dequantize(*grid), (torch.ones(1),))])
+        return Envelope(trace, tolerance, lambda *_: None).of(trace.outputs[0])
+
+    few, whole = allowed(16), allowed(256).map(lambda end: end[:16])
+    assert ((whole.radius / few.radius - 1).abs() < 0.01).all()
+    assert ((whole.mid - few.mid).abs() < 0.01 * few.radius).all()

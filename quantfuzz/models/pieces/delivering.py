@@ -58,7 +58,8 @@ def cut_out(
     assert piece is not None and verdict is not None  # noqa: PT018
     if needs and not settings.weights:
         return Outcome(last, reason=f"the fault needs {needs}; give --weights to have them written")
-    title = f"{' then '.join(piece.ops[-4:])}: {effect_of(verdict)}"
+    ops = [op for op in piece.ops if op != "getitem"][-4:]
+    title = f"{' then '.join(ops)}: {effect_of(verdict)}"
     entry = Entry(title=title, component=component_of(verdict, backend), notes=(note_on(needs),))
     script = _script(entry, piece, verdict, settings, backend)
     if reason := delivery.why_not_shown(script, [sys.executable], verdict, settings):
