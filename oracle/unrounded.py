@@ -42,7 +42,10 @@ class Unrounded(Envelope):
         own, op = precision.of(ref.dtype), self._flow.producers[ref.index].op
         is_dynamic = "::quantize_" in op and not self._flow.grid(ref)
         is_rounded = is_dynamic or (own.is_float8 and op != "view")
-        return self._noisy(interval.mid, own) if is_rounded and not ref.constant else None
+        if ref.constant or not (is_rounded or ref.dtype.is_floating_point):
+            return None
+        # Only the middle is handed on, since an interval grows without bound over many steps.
+        return self._noisy(interval.mid, own) if is_rounded else interval.mid
 
     def _weight(self, steps: Tensor, own: Precision) -> Tensor:
         return self._noisy(self._unclip(steps) if self._unclip else steps, own)

@@ -109,7 +109,9 @@ def on_quality(outcome: Examined, min_sqnr: float) -> list[str]:
             f"Against the float model, the quantized one has an SQNR of {quality.sqnr:.1f} dB"
             f"{after}. The limit is {min_sqnr:g} dB."
         )
-    lines += ["These layers cost the most:"] * bool(quality.costly)
+    lines += ["These layers cost the most. A wrong or badly calibrated one comes first:"] * bool(
+        quality.costly
+    )
     for at, sqnr, advice in quality.costly:
         lines.append(f"  {rows[at].name} alone leaves the outputs at {sqnr:.1f} dB. {advice}")
     if missing := sum(row.sqnr is None for row in rows):

@@ -97,7 +97,7 @@ class Layering:
         steps = [step for step in self._trace.steps if step.results[0].index in used]
         readers = Counter(x.index for s in steps if s.op not in _COPIES for x in set(s.operands))
         forms: dict[int, Form] = {x.index: "clone" for x in self._set_apart(steps)}
-        summed: set[int] = set()  # tensors with a sum of products since the last returned ones
+        summed: set[int] = set()  # tensors with a sum since the last returned ones
         for step in steps:
             for operand in step.operands if _is_product(step) else ():
                 copies = [x for x in self._originals(operand) if self._is_float_site(x)]
@@ -116,13 +116,11 @@ class Layering:
                     forms[ref.index] = None
                 elif ref.index in forms:
                     continue
-                elif _is_product(step) or any(x.index in summed for x in step.operands):
+                elif _is_sum(step) or any(x.index in summed for x in step.operands):
                     if readers[ref.index] > 1 and self._is_float_site(ref):  # a residual stream
                         forms[ref.index] = "clone"
                     else:
                         summed |= {ref.index} - own
-                elif _is_residual(step) and readers[ref.index] > 1 and self._is_float_site(ref):
-                    forms[ref.index] = "clone"  # Or each layer would reach back to the first.
         return {index: form for index, form in forms.items() if index in used - own}
 
     def _set_apart(self, steps: Sequence[Step]) -> Iterator[Ref]:
@@ -210,9 +208,10 @@ def _short(step: Step) -> str:
     return name.replace("scaled_dot_product_", "").replace("native_", "")
 
 
-def _is_residual(step: Step) -> bool:
+def _is_sum(step: Step) -> bool:
+    """A residual sum counts, or each layer would reach back along the stream to the first."""
     shapes = [ref.shape for ref in step.operands if not ref.constant]
-    return step.op == "aten::add" and shapes == [step.results[0].shape] * 2
+    return _is_product(step) or (step.op == "aten::add" and shapes == [step.results[0].shape] * 2)
 
 
 def _is_product(step: Step) -> bool:

@@ -11,33 +11,9 @@ import torch.ao.quantization as tq
 import torchao.quantization as ao
 import transformers_zoo
 import zoo
+from examined import compared
 from torch import nn
 from torch.ao.quantization.quantize_fx import convert_fx, prepare_fx
-
-from quantfuzz.checking.loading import resolve
-from quantfuzz.core.settings import Settings
-from quantfuzz.models.calls import State
-from quantfuzz.models.quality.comparison import compare
-from quantfuzz.models.quality.float_model import FloatModel
-from quantfuzz.models.running import Bench
-from quantfuzz.models.samples import example_of
-from quantfuzz.models.subject import Subject
-from quantfuzz.models.survey import survey
-
-
-def compared(original, model, inputs):
-    example = example_of(model, (), inputs) if isinstance(inputs, dict) else inputs
-    found = survey(subject := Subject.of(model, [example]))
-    floats = FloatModel("mine", original, example, State())
-    quality = compare(floats, found, (), Bench(subject, resolve("qrelax"), Settings("qrelax")))
-    names = [layer.name for layer in found.layers]
-    vars(quality).update(
-        wrong=[names[at] for at, _ in quality.faults],
-        costliest=[names[at] for at, *_ in quality.costly],
-        by_name={names[at]: x for at, x in quality.layers.items()},
-        unmatched=[name for at, name in enumerate(names) if at not in quality.layers],
-    )
-    return quality
 
 
 def pair(name, quantize=zoo.fx):
@@ -69,6 +45,14 @@ def test_no_config_of_torchao_is_blamed(config, dtype, monkeypatch):
     model = transformers_zoo.quantized(copy.deepcopy(original), config, getattr(torch, dtype))
     quality = compared(original, model, inputs)
     assert (quality.wrong, quality.unmatched) == ([], [])
+
+
+def test_a_float_residual_stream_is_cut_into_layers_and_not_blamed():
+    original, inputs = transformers_zoo.tiny("encoder", layers=6)
+    model = transformers_zoo.with_static_linears(copy.deepcopy(original), inputs)
+    quality = compared(original, model, inputs)
+    assert (quality.wrong, quality.unmatched) == ([], [])
+    assert quality.by_name["encoder.layer.4.output.LayerNorm"].own_sqnr > 100
 
 
 @pytest.mark.parametrize(

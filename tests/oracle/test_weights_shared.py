@@ -1,5 +1,6 @@
 import pytest
 import torch
+import torch.ao.quantization.fx._decomposed
 
 from quantfuzz.oracle.envelope import Envelope
 from quantfuzz.oracle.recorder import Recording, merge

@@ -11,7 +11,11 @@ from torch import nn
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core.settings import Settings
 from quantfuzz.models import examination, opening, remarks
+from quantfuzz.models.calls import State
+from quantfuzz.models.quality.comparison import compare
+from quantfuzz.models.quality.float_model import FloatModel
 from quantfuzz.models.running import Bench
+from quantfuzz.models.samples import example_of
 from quantfuzz.models.subject import Subject
 from quantfuzz.models.survey import survey
 
@@ -33,6 +37,21 @@ def checked(model, converter="qrelax", **settings):
     result = examination.examine(opened.subject, lambda title, work: work(bench))
     vars(result).update(bench=bench, notes=[*remarks.on_cost(result, backend), *result.notes])
     return result
+
+
+def compared(original, model, inputs):
+    example = example_of(model, (), inputs) if isinstance(inputs, dict) else inputs
+    found = survey(subject := Subject.of(model, [example]))
+    floats = FloatModel("mine", original, example, State())
+    quality = compare(floats, found, (), Bench(subject, resolve("qrelax"), Settings("qrelax")))
+    names = [layer.name for layer in found.layers]
+    vars(quality).update(
+        wrong=[names[at] for at, _ in quality.faults],
+        costliest=[names[at] for at, *_ in quality.costly],
+        by_name={names[at]: x for at, x in quality.layers.items()},
+        unmatched=[name for at, name in enumerate(names) if at not in quality.layers],
+    )
+    return quality
 
 
 def layers_of(name):

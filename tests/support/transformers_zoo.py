@@ -56,6 +56,18 @@ def quantized(model, config, dtype=torch.float32):
     return model
 
 
+def with_static_linears(model, tokens, in_float=()):
+    """Quantize each linear layer in eager mode, and leave the residual stream in float."""
+    tq = torch.ao.quantization
+    activation = tq.MinMaxObserver.with_args(reduce_range=True)
+    for name, layer in list(model.named_modules()):
+        if isinstance(layer, nn.Linear) and name not in in_float:
+            model.set_submodule(name, wrapper := tq.QuantWrapper(layer))
+            wrapper.qconfig = tq.QConfig(activation, tq.default_per_channel_weight_observer)
+    tq.prepare(model, inplace=True)(**tokens)
+    return tq.convert(model)
+
+
 def spoiled(path, spoil):
     """A converter that runs the model in PyTorch, after `spoil` has changed one of its layers."""
 

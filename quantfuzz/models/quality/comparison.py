@@ -23,6 +23,7 @@ from quantfuzz.oracle.reference import Reference
 
 _MOST_TRIED, _MOST_NAMED = 12, 3  # Of the layers with the lowest SQNR of their own.
 _TOO_WIDE = 4  # A range of this many times what the values need wastes two bits.
+_MINOR = 20  # In dB. A layer whose error is this far under the whole model's has 1% of its power.
 
 
 def compare(floats: FloatModel, survey: Survey, converted: Outputs, bench: Bench) -> Quality:
@@ -49,11 +50,15 @@ def compare(floats: FloatModel, survey: Survey, converted: Outputs, bench: Bench
             for x, e in zip(samples, error, strict=True)
         ]
         costs[at] = _sqnr([right[x] for x in samples], outputs, results)
-    costly = [
-        at
-        for at in sorted(costs, key=lambda at: costs[at] or 0)
-        if costs[at] not in (None, naming.EXACT)
-    ]
+    total = _sqnr(right, ours, results)
+
+    def rank(at: int) -> tuple[bool, float]:
+        cost = costs[at] or 0
+        is_minor = total is not None and cost > total + _MINOR
+        is_mistake = measured[at].fault or (_miscalibration(measured[at]) and not is_minor)
+        return not is_mistake, cost
+
+    costly = sorted((at for at in costs if costs[at] not in (None, naming.EXACT)), key=rank)
     layers = {
         at: LayerQuality(
             x.sqnr_of(x.actual),
@@ -64,7 +69,7 @@ def compare(floats: FloatModel, survey: Survey, converted: Outputs, bench: Bench
     }
     faults = [(at, _fault(survey, at, x, measured)) for at, x in measured.items() if x.fault]
     return Quality(
-        _sqnr(right, ours, results),
+        total,
         _sqnr(right, [[np.asarray(x) for x in xs] for xs in converted], results)
         if converted
         else None,
@@ -117,24 +122,31 @@ def _fault(survey: Survey, at: int, layer: Measured, measured: dict[int, Measure
     return f"layer {survey.layers[at].name} ({survey.layers[at].op}) is wrong{where}\n{layer.fault}"
 
 
+def _noise(layer: Measured, values: Tensor, right: Tensor) -> float:
+    return float((values - right)[layer.right.abs() < drift.MASKED].square().sum())
+
+
+def _miscalibration(layer: Measured) -> str | None:
+    """Say how the layer's range does not fit these inputs, and what to do."""
+    if layer.limits is None:
+        return None
+    (low, high), right = layer.limits, layer.right.where(layer.right.abs() < drift.MASKED, 0)
+    if _noise(layer, right.clamp(low, high), right) > _noise(layer, layer.own, right) / 2:
+        needed = f"{float(right.min()):.3g} to {float(right.max()):.3g}"
+        return f"It clips values that go from {needed}. Calibrate it on inputs like these."
+    if (times := float(torch.min((high - low) / (right.max() - right.min())))) > _TOO_WIDE:
+        wide = f"Its range is {times:.3g} times what these inputs need."
+        return f"{wide} Calibrate it on inputs that are scaled and normalized like these."
+    return None
+
+
 def _advice(layer: Measured) -> str:
     if layer.fault:
         return "Leave it in float, or quantize it in another way."
-    is_plain = layer.right.abs() < drift.MASKED
-    noise, of_weights = (
-        (x - layer.right)[is_plain].square().sum() for x in (layer.own, layer.unrounded)
-    )
-    if layer.limits is not None:
-        (low, high), right = layer.limits, layer.right.where(is_plain, 0)
-        inside = layer.unrounded.clamp(low, high)
-        of_weights = (inside - right.clamp(low, high))[is_plain].square().sum()
-        if (right - right.clamp(low, high)).square().sum() > noise / 2:
-            needed = f"{float(right.min()):.3g} to {float(right.max()):.3g}"
-            return f"It clips values that go from {needed}. Calibrate it on inputs like these."
-        if (times := float(torch.min((high - low) / (right.max() - right.min())))) > _TOO_WIDE:
-            wide = f"Its range is {times:.3g} times what these inputs need."
-            return f"{wide} Calibrate it on inputs that are scaled and normalized like these."
-    if of_weights > noise / 2:
+    if advice := _miscalibration(layer):
+        return advice
+    inside = (x.clamp(*layer.limits) if layer.limits else x for x in (layer.unrounded, layer.right))
+    if _noise(layer, *inside) > _noise(layer, layer.own, layer.right) / 2:
         return (
             "Give its weights more bits or a scale for each channel or group, or leave it in float."
         )
