@@ -8,10 +8,15 @@ REFERENCE = ContextVar("reference", default=PYTORCH)
 EXACT = 150.0  # In dB. float32 itself has less, so this stands for no error at all.
 
 
+def percent(share: float) -> str:
+    """Keep two digits, and write 120% where the format would write 1.2e+02%."""
+    return f"{float(f'{100 * share:.2g}'):g}%"
+
+
 def size(steps: float, parts: int = 0) -> str:
     """A float tensor has no steps. For one, a step stands for one of so many parts of its range."""
     if parts:
-        return f"{100 * steps / parts:.2g}% of the range"
+        return f"{percent(steps / parts)} of the range"
     return "1 step" if steps == 1 else f"{steps:.3g} steps"
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from quantfuzz.oracle.interval import Interval
-from quantfuzz.oracle.naming import REFERENCE
+from quantfuzz.oracle.naming import REFERENCE, percent
 from quantfuzz.oracle.readings import Reading
 
 EXAMPLES = 3
@@ -54,7 +54,7 @@ def wrong_values(
     most, span = float(excess[wrong].max()), _span(allowed.mid)
     unit = f"step{'s' * (most != 1)} ({reading.grid})" if reading.grid else "in value"
     if not reading.grid and math.isfinite(most) and span:
-        unit += f" ({100 * most / span:.2g}% of the tensor's range)"
+        unit += f" ({percent(most / span)} of the tensor's range)"
     lines = [
         f"{int(wrong.sum())} of {wrong.numel()} elements are outside the envelope, on "
         f"{int(wrong.reshape(len(samples), -1).any(1).sum())} of {len(samples)} inputs, "

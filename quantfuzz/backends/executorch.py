@@ -44,10 +44,27 @@ def convert(job: Job) -> Converted:
         )
         script.notes.fallbacks += _undelegated(script["edge"])
     file = "pathlib.Path(converted := folder + '/converted.pte')"
-    script.run("compile", f"{file}.write_bytes(edge.to_executorch().buffer)")
+    script.run("compile", f"{file}.write_bytes(edge.to_executorch({_config(script)}).buffer)")
     leaves = _compat.tree_leaves(script["program"].example_inputs)
     inputs = [x.dim_order() if hasattr(x, "shape") else x for x in leaves]
     return script.result(_RUNTIME, inputs=json.dumps(inputs))
+
+
+def _config(script: ConversionScript) -> str:
+    """By default, ExecuTorch does not store the first value of a buffer that the model changes."""
+    program = script["program"]
+    signature, held = program.graph_signature, program.state_dict | program.constants
+    changed = signature.buffers_to_mutate.values()
+    names = [
+        x for x, key in signature.inputs_to_buffers.items() if key in changed and held[key].any()
+    ]
+    if not names:
+        return ""
+    script.need("from executorch.exir import ExecutorchBackendConfig")
+    script.need("from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass")
+    advice = "A buffer of its state does not start at zero. To deploy what was checked, give"
+    script.notes.rewrites = lambda: [f"{advice} to_executorch the InitializedMutableBufferPass."]
+    return f"ExecutorchBackendConfig(passes=[InitializedMutableBufferPass({names!r})])"
 
 
 def _undelegated(edge: Any) -> list[str | None]:

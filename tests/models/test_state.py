@@ -107,7 +107,21 @@ def test_a_static_cache_of_transformers_passes_on_executorch(tmp_path):
     pytest.importorskip("executorch")
     inputs = saved(tmp_path, CALLS, "input_ids", "cache_position")
     result = checked(f"{decoders.__file__}:llama", "executorch", inputs=inputs)
+    assert {row.verdict for row in result.rows()} == {"pass"}, (result.verdict, result.notes)
+
+
+def test_state_that_does_not_start_at_zero_passes_on_executorch():
+    pytest.importorskip("executorch")
+    torch.manual_seed(0)
+    model = decoders.with_int4(
+        decoders.Decoder(), decoders.ao.Int8DynamicActivationIntxWeightConfig
+    )
+    model.keys.normal_(), model.values.normal_()
+    calls = [(decoders.TOKENS[:, at : at + 3], torch.arange(at, at + 3)) for at in (1, 4)]
+    subject = Subject.of(model, calls).exported_for_its_state()
+    result = examine_subject(subject, "executorch")
     assert result.verdict.name == "pass", result.verdict
+    assert "InitializedMutableBufferPass" in " ".join(result.notes)
 
 
 @pytest.fixture

@@ -70,10 +70,10 @@ def llama(model=None, capacity=CAPACITY):
     from transformers.integrations.executorch import TorchExportableModuleWithStaticCache
 
     torch.manual_seed(0)
-    sizes = {"hidden_size": WIDTH, "intermediate_size": 128, "num_hidden_layers": 2}
+    sizes = {"hidden_size": WIDTH, "intermediate_size": 128, "num_hidden_layers": 1}
     heads = {"num_attention_heads": 4, "num_key_value_heads": 2, "initializer_range": 0.1}
     model = model or transformers.LlamaForCausalLM(
-        transformers.LlamaConfig(WORDS, **sizes, **heads)
+        transformers.LlamaConfig(vocab_size=WORDS, **sizes, **heads)
     )
     sizes = {"batch_size": 1, "max_cache_len": capacity}
     model.generation_config = transformers.GenerationConfig(
