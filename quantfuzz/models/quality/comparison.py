@@ -53,12 +53,10 @@ def compare(floats: FloatModel, survey: Survey, converted: Outputs, bench: Bench
     total = _sqnr(right, ours, results)
 
     def rank(at: int) -> tuple[bool, float]:
-        cost = costs[at] or 0
-        is_minor = total is not None and cost > total + _MINOR
-        is_mistake = measured[at].fault or (_miscalibration(measured[at]) and not is_minor)
-        return not is_mistake, cost
+        return not (measured[at].fault or _miscalibration(measured[at])), costs[at] or 0
 
-    costly = sorted((at for at in costs if costs[at] not in (None, naming.EXACT)), key=rank)
+    most = naming.EXACT if total is None else min(total + _MINOR, naming.EXACT)
+    costly = sorted((at for at, x in costs.items() if x is not None and x < most), key=rank)
     layers = {
         at: LayerQuality(
             x.sqnr_of(x.actual),
