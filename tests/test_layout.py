@@ -83,6 +83,13 @@ def test_a_class_name_stands_for_one_thing():
     assert [name for name, count in names.items() if count > 1] == []
 
 
+def test_the_wheel_has_every_package():
+    listed = tomllib.loads((HOME.parent / "pyproject.toml").read_text())["tool"]["setuptools"]
+    inits = (x for x in (*FILES, *HOME.parent.glob("qrelax/**/*.py")) if x.name == "__init__.py")
+    packages = {".".join(x.parent.relative_to(HOME.parent).parts) for x in inits}
+    assert packages - {*listed["packages"]} == set()
+
+
 def test_the_lowest_environment_has_each_lower_bound():
     project = tomllib.loads((HOME.parent / "pyproject.toml").read_text())["project"]
     extras = (project["optional-dependencies"][x] for x in ("dask", "onnx", "pt2e", "test"))

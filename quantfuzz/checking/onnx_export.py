@@ -96,6 +96,8 @@ def blamed(path: Path, verdict: Verdict, arrays: Sequence[Any]) -> Verdict:
     """
     import onnx
 
+    from quantfuzz.onnx_file.files import plain_session
+
     def on_the_file(fault: str) -> Verdict:
         explanation = f"{verdict.explanation}\nThe ONNX exporter is at fault: {fault}"
         return replace(verdict, explanation=explanation, wrong_file=True)
@@ -142,14 +144,3 @@ def _reference_evaluator(model: Any) -> Any:
             return super()._run(x.clip(-limit, limit).astype(x.dtype), scale, *args, **keywords)
 
     return ReferenceEvaluator(model, new_ops=[QuantizeLinear])
-
-
-def plain_session(model: Any) -> Any:
-    """It runs each node of an ONNX model, or of the file at that path, as it is written."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    source = model if isinstance(model, Path) else model.SerializeToString()
-    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])

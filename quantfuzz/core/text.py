@@ -6,6 +6,9 @@ import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from quantfuzz.core import markup
+
+_LONGEST_CAUSE = 200
 _MOST_LINES, _MOST_COLUMNS, _LINE_END, _MOST_CAUSES = 8, 300, 100, 3
 _NOISE = re.compile(
     r"deprecated|^\[W\d{4} |torchvision is not installed\. Skipping"  # warnings
@@ -40,6 +43,14 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
         yield error
         seen.add(id(error))
         error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+
+
+def cause(error: BaseException) -> str:
+    """In one line. TorchScript puts the error after its own stack."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
+    line = lines[-1] if "TorchScript" in lines[0] else lines[0]
+    named = line if line.startswith(type(error).__name__) else f"{type(error).__name__}: {line}"
+    return markup.clipped(named, _LONGEST_CAUSE)
 
 
 def raiser(error: BaseException) -> str:

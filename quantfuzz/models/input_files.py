@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from quantfuzz import _compat
+from quantfuzz.core import text
 from quantfuzz.core.errors import SetupError
 from quantfuzz.models import samples
 from quantfuzz.models.calls import Arguments, Carried, State, carried_by, consecutive
@@ -41,7 +42,7 @@ def arrays_in(path: Path) -> Mapping[str, NDArray[Any]]:
             arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     except Exception as error:
         why = "it holds pickled objects, or is no numpy file" if "pickle" in str(error) else ""
-        cause = why or samples.cause(error)
+        cause = why or text.cause(error)
         raise SetupError(f"{path} cannot be read ({cause}); {remedy}") from None
     numeric = (isinstance(x, np.ndarray) and x.dtype.kind in "biuf" for x in arrays.values())
     if not (all(numeric) and any(x.size for x in arrays.values())):

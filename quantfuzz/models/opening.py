@@ -18,6 +18,7 @@ import torch
 from quantfuzz import _compat
 from quantfuzz.checking.exporting import quantizer_of
 from quantfuzz.checking.loading import function_at
+from quantfuzz.core import text
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Settings
 from quantfuzz.generators.domain import why_no_engine
@@ -191,12 +192,13 @@ def _read(path: Path) -> tuple[Any, Arguments | None]:
 
 
 def _onnx(path: Path) -> _Loaded:
-    from quantfuzz.models.onnx_file import examples, files
-    from quantfuzz.models.onnx_file.model import OnnxModel
+    from quantfuzz.models import onnx_examples
+    from quantfuzz.onnx_file import files
+    from quantfuzz.onnx_file.model import OnnxModel
 
     proto = files.load(path)
     with _refusing(f"{path} cannot be read", "check that onnxruntime can load and run it"):
-        return _Loaded(model := OnnxModel(path, proto), examples.calls(model), State())
+        return _Loaded(model := OnnxModel(path, proto), onnx_examples.calls(model), State())
 
 
 def _program(path: Path) -> Any:
@@ -218,4 +220,4 @@ def _refusing(what: str, remedy: str) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        raise SetupError(f"{what} ({samples.cause(error)}); {remedy}") from None
+        raise SetupError(f"{what} ({text.cause(error)}); {remedy}") from None

@@ -11,13 +11,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from quantfuzz import _compat
-from quantfuzz.core import markup
 from quantfuzz.core.errors import SetupError
+from quantfuzz.core.text import cause
 from quantfuzz.models.calls import Arguments
 from quantfuzz.oracle.arrays import as_tensor, codes
 from quantfuzz.oracle.calling import flat_tensors, joined, run_plainly
-
-_LONGEST_CAUSE = 200
 
 
 def argument_names(model: Any) -> list[str]:
@@ -62,14 +60,6 @@ def _takes_by_name(model: Any, kwargs: Mapping[str, Any]) -> bool:
 
 def _as_tensor(leaf: Any) -> Any:
     return converted(leaf, None) if isinstance(leaf, np.ndarray) else leaf
-
-
-def cause(error: BaseException) -> str:
-    """In one line. TorchScript puts the error after its own stack."""
-    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
-    line = lines[-1] if "TorchScript" in lines[0] else lines[0]
-    named = line if line.startswith(type(error).__name__) else f"{type(error).__name__}: {line}"
-    return markup.clipped(named, _LONGEST_CAUSE)
 
 
 def why_refused(model: Any, args: Arguments) -> str | None:

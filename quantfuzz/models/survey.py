@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from quantfuzz.checking.exporting import quantizer_of
+from quantfuzz.core import text
 from quantfuzz.core.errors import SetupError
-from quantfuzz.models import samples
 from quantfuzz.models.calls import carried_by
 from quantfuzz.models.layering import Layer, Layering
 from quantfuzz.models.shipped.source import Shipped
@@ -85,7 +85,7 @@ def survey(subject: Subject) -> Survey:
         scopes, lines, remark = sites.scopes, sites.lines, None
     except Exception as error:  # the model as given can still be checked
         recording = first.record(model)
-        remark = f"This model's layers cannot be returned ({samples.cause(error)})."
+        remark = f"This model's layers cannot be returned ({text.cause(error)})."
     library = quantizer_of(model)  # Some quantize with plain float ops.
     if not (recording.is_quantized or library):
         raise SetupError("the model ran no quantized op; convert it after calibrating it")

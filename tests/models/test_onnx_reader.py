@@ -12,9 +12,9 @@ pytest.importorskip("onnxruntime")
 import ml_dtypes  # noqa: E402
 from onnx_files import fused, int4_product, model_of, node, normal  # noqa: E402
 
-from quantfuzz.checking.onnx_export import plain_session  # noqa: E402
-from quantfuzz.models.onnx_file.model import OnnxModel  # noqa: E402
-from quantfuzz.models.onnx_file.table import OPERATORS, from_array, to_array  # noqa: E402
+from quantfuzz.onnx_file.files import plain_session  # noqa: E402
+from quantfuzz.onnx_file.model import OnnxModel  # noqa: E402
+from quantfuzz.onnx_file.table import OPERATORS, from_array, to_array  # noqa: E402
 
 TIED = ("test_dynamicquantizelinear", "test_dynamicquantizelinear_expanded")  # At 25.5 steps.
 

@@ -2,7 +2,7 @@
 
 import onnx
 
-from quantfuzz.checking.onnx_export import plain_session
+from quantfuzz.onnx_file.files import plain_session
 
 
 def convert(job):

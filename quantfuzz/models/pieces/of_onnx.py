@@ -10,10 +10,10 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 from quantfuzz.findings import repro_runtime
-from quantfuzz.models.onnx_file import files
-from quantfuzz.models.onnx_file.model import OnnxModel
-from quantfuzz.models.onnx_file.table import array_of, from_array, to_array
 from quantfuzz.models.pieces.piece import Arrays, Node, Piece
+from quantfuzz.onnx_file import files
+from quantfuzz.onnx_file.model import OnnxModel
+from quantfuzz.onnx_file.table import array_of, from_array, to_array
 from quantfuzz.oracle.calling import plain_execution
 
 

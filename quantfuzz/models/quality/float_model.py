@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
+from quantfuzz.core import text
 from quantfuzz.core.errors import SetupError
 from quantfuzz.models import samples
 from quantfuzz.models.calls import Arguments, State
@@ -46,7 +47,7 @@ class FloatModel:
         try:
             return [x.clone() for x in run_plainly(self.model, args)]
         except Exception as error:
-            raise self.refusal(f"fails on these inputs ({samples.cause(error)})") from None
+            raise self.refusal(f"fails on these inputs ({text.cause(error)})") from None
 
     def record(self, args: Arguments, like: Recording | None = None) -> Recording:
         self.state.restore()

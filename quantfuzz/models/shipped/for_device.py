@@ -81,8 +81,8 @@ def _convert_and_write(
 def _plain_file(file: Path, bench: Bench, check: Check) -> tuple[Path, Ends | None]:
     """Opening a file puts its outputs in the order in which a runner writes them."""
     if is_onnx(file.name):
-        from quantfuzz.models.onnx_file import files
         from quantfuzz.models.shipped.onnx_source import ends_of
+        from quantfuzz.onnx_file import files
 
         return file, ends_of(files.load(file))
     if not (format := bench.backend.file):

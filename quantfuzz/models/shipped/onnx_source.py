@@ -16,11 +16,11 @@ from quantfuzz.core.errors import SetupError
 from quantfuzz.core.formats import End, Ends, Inner
 from quantfuzz.core.job import Job
 from quantfuzz.models.calls import filled
-from quantfuzz.models.onnx_file import files
-from quantfuzz.models.onnx_file.model import OnnxModel
 from quantfuzz.models.running import Bench, Calls, Runs
 from quantfuzz.models.shipped.source import Source, input_places, refusal
 from quantfuzz.models.subject import Subject
+from quantfuzz.onnx_file import files
+from quantfuzz.onnx_file.model import OnnxModel
 from quantfuzz.oracle.arrays import as_array
 from quantfuzz.oracle.calling import flat_tensors, plain_execution
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from quantfuzz.checking.check import Check
+from quantfuzz.core import text
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.formats import End, Ends, FileFormat, Inner
 from quantfuzz.core.halves import Arrays, Converted
 from quantfuzz.core.job import Job
-from quantfuzz.models import samples
 from quantfuzz.models.running import Bench, Calls, Runs
 from quantfuzz.models.shipped.source import Source, channels_last, input_places, refusal
 from quantfuzz.models.subject import Subject, shapes_of
@@ -67,7 +67,7 @@ def ends_of(path: Path, format: FileFormat) -> Ends | None:
     try:
         return format.ends(path)
     except Exception as error:
-        why = f"{path} cannot be read as {format.title} ({samples.cause(error)})"
+        why = f"{path} cannot be read as {format.title} ({text.cause(error)})"
         raise SetupError(f"{why}; write it again") from None
 
 

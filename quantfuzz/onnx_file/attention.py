@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from quantfuzz.models.onnx_file.quantized import dequantize
-from quantfuzz.models.onnx_file.table import MICROSOFT, operator, refuse
+from quantfuzz.onnx_file.quantized import dequantize
+from quantfuzz.onnx_file.table import MICROSOFT, operator, refuse
 
 _MASK_FILTER = -10000.0  # onnxruntime adds this to a masked score, unless the node says otherwise.
 

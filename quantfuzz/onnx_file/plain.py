@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from quantfuzz.models.onnx_file.table import OPERATORS, dtype_of, numbers, operator, refuse
+from quantfuzz.onnx_file.table import OPERATORS, dtype_of, numbers, operator, refuse
 
 _AS_IN_TORCH = (
     "Abs Add Ceil Cos Erf Exp Floor IsNaN Log MatMul Mul Neg Reciprocal Relu Round Sigmoid Sign"

@@ -9,8 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from quantfuzz import _compat
-from quantfuzz.models.onnx_file import layers, plain
-from quantfuzz.models.onnx_file.table import MICROSOFT, OPERATORS, dtype_of, operator, refuse, zeros
+from quantfuzz.onnx_file import layers, plain
+from quantfuzz.onnx_file.table import MICROSOFT, OPERATORS, dtype_of, operator, refuse, zeros
 
 _compat.register_decomposed_ops()
 qd = torch.ops.quantized_decomposed

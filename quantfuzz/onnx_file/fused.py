@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from quantfuzz.models.onnx_file import layers
-from quantfuzz.models.onnx_file.table import MICROSOFT, OPERATORS, operator, refuse
+from quantfuzz.onnx_file import layers
+from quantfuzz.onnx_file.table import MICROSOFT, OPERATORS, operator, refuse
 
 _EPSILON = 1e-12  # The default of these norms, unlike that of ONNX's own.
 _ACTIVATIONS = ("Relu", "Tanh", "Sigmoid", "LeakyRelu", "HardSigmoid", "Clip")

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from quantfuzz.models.calls import Arguments, Carried
-from quantfuzz.models.onnx_file.model import OnnxModel
-from quantfuzz.models.onnx_file.table import dtype_of
+from quantfuzz.onnx_file.model import OnnxModel
+from quantfuzz.onnx_file.table import dtype_of
 
 _FREE_SIZE = 8  # of an axis that the file leaves open, after the batch
 _DECODE_STEPS = 2

@@ -12,11 +12,9 @@ import onnx
 import torch
 from torch import Tensor
 
-from quantfuzz.checking.onnx_export import plain_session
-from quantfuzz.models.onnx_file import attention, files, fused  # noqa: F401  They fill the table.
-from quantfuzz.models.onnx_file.table import OPERATORS, NotCovered, array_of, from_array
-from quantfuzz.models.samples import cause
-from quantfuzz.models.sites import Probe, Taps
+from quantfuzz.core.text import cause
+from quantfuzz.onnx_file import attention, files, fused  # noqa: F401  They fill the table.
+from quantfuzz.onnx_file.table import OPERATORS, NotCovered, array_of, from_array
 from quantfuzz.oracle.arrays import as_array, as_tensor
 
 _OWN_DOMAINS = ("", "ai.onnx")
@@ -108,7 +106,7 @@ class OnnxModel(torch.nn.Module):
             functions=self.proto.functions,
         )
         try:
-            results = plain_session(alone).run(None, feed)
+            results = files.plain_session(alone).run(None, feed)
         except Exception as error:
             what = (
                 f"{node.domain}.{node.op_type}".lstrip(".") + f" in {node.name or node.output[0]}"
@@ -135,12 +133,12 @@ class OnnxModel(torch.nn.Module):
             )
         return found
 
-    def returning(self, taps: Taps) -> "OnnxModel":
+    def returning(self, taps: Mapping[int, Any]) -> "OnnxModel":
         other = torch.nn.Module.__new__(OnnxModel)
         vars(other).update(vars(self), _returned=[self.site_names[site] for site in taps])
         return other
 
-    def probing(self, probes: Sequence[Probe]) -> tuple[Any, list[Probe]]:
+    def probing(self, probes: Sequence[Any]) -> tuple[Any, list[Any]]:
         return self, []
 
 

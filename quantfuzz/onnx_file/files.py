@@ -9,7 +9,7 @@ import onnx
 from onnx.external_data_helper import uses_external_data
 
 from quantfuzz.core.errors import SetupError
-from quantfuzz.models.samples import cause
+from quantfuzz.core.text import cause
 from quantfuzz.oracle import tolerance
 
 # What each accuracy level of MatMulNBits lets a runtime do with its activations.
@@ -44,6 +44,17 @@ def save(model: Any, source: Path, path: Path) -> None:
             shutil.copyfile(source.parent / entry.value, path.parent / copies[entry.value])
         entry.value = copies[entry.value]
     path.write_bytes(model.SerializeToString())
+
+
+def plain_session(model: Any) -> Any:
+    """It runs each node of an ONNX model, or of the file at that path, as it is written."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    source = model if isinstance(model, Path) else model.SerializeToString()
+    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
 
 
 def nodes_in(graph: Any) -> Iterator[Any]:

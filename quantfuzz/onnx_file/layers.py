@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from quantfuzz.models.onnx_file.table import OPERATORS, numbers, operator, refuse
+from quantfuzz.onnx_file.table import OPERATORS, numbers, operator, refuse
 
 OPERATORS |= {
     "GlobalAveragePool": lambda x: x.mean([*range(2, x.dim())], keepdim=True),
