@@ -34,6 +34,11 @@ def why_no_torchao() -> str | None:
     return None if find_spec("torchao") else "torchao is not installed; install the pt2e extra"
 
 
+def why_no_onnxruntime() -> str | None:
+    missing = [name for name in ("onnx", "onnxruntime") if not find_spec(name)]
+    return f"{missing[0]} is not installed; install the onnx extra" if missing else None
+
+
 def engines() -> list[str]:
     import torch
 

@@ -35,6 +35,10 @@ class Build:
     def model(self) -> Any:
         return self._scope["model"]
 
+    @model.setter
+    def model(self, model: Any) -> None:
+        self._scope["model"] = model
+
     @property
     def program(self) -> Any:
         """The ExportedProgram, after an export round-trip."""

@@ -12,6 +12,7 @@ from quantfuzz.generators.roundtrips import ROUNDTRIPS
 from quantfuzz.generators.schemes import BASE, SCHEMES
 
 NO_ROUNDTRIPS = "none"
+_BY_DEFAULT = [name for name, flow in FLOWS.items() if not flow.writes_onnx]
 
 
 class DomainError(ValueError):
@@ -118,7 +119,7 @@ def make_domain(
         trips = known("round-trip", roundtrips, [*ROUNDTRIPS, NO_ROUNDTRIPS])
     domain = Domain(
         ops=known("op", OPS if ops is None else ops, OPS),
-        flows=known("flow", FLOWS if flows is None else flows, FLOWS),
+        flows=known("flow", _BY_DEFAULT if flows is None else flows, FLOWS),
         schemes=known("scheme", SCHEMES if schemes is None else schemes, SCHEMES),
         roundtrips=tuple(name for name in trips if name != NO_ROUNDTRIPS),
         engines=(engine,) if engine else tuple(e for e in ENGINES if not why_no_engine(e)),

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-from quantfuzz.generators import _compat, recipes, torchao_configs
+from quantfuzz.generators import _compat, ort_recipes, recipes, torchao_configs
 from quantfuzz.generators.decomposed import Decomposed
 from quantfuzz.generators.graph import FLOAT8, HALVES, Input
 from quantfuzz.generators.ops import OPS
@@ -40,8 +41,11 @@ class Flow:
     anchors: tuple[str, ...] | None = None
     weight_spellings: tuple[str, ...] | None = None  # to draw from, where some hide a weight
     exports: bool = False  # its model is an exported graph, whose sizes a trace makes constants
+    # Its model is an ONNX file. Only a converter that names the flow gets it.
+    writes_onnx: bool = False
     scripts: bool = False  # it compiles the model's source with TorchScript
     scales_at_run_time: bool = False  # an infinite input then has no scale
+    needs_matmul: bool = False  # It skips a linear layer on a matrix, which is exported as Gemm.
     signed_on: tuple[str, ...] = ()  # the engines on which its observers choose int8
     always_symmetric: bool = False
     schemes: tuple[str, ...] = (BASE,)
@@ -83,6 +87,21 @@ class Flow:
         placed_by_the_flow = not self.style.explicit and op in ("quantize", "requantize")
         is_open = self.name in (OPS[op].only_in or [self.name])
         return is_open and not placed_by_the_flow and op not in self.left_out
+
+
+def _of_onnxruntime(name: str, summary: str, recipe: Any, **fields: Any) -> Flow:
+    return Flow(
+        name,
+        summary,
+        Style(),
+        (),
+        recipe,
+        native_kernels=False,
+        writes_onnx=True,
+        like="decomposed",
+        why_unavailable=_compat.why_no_onnxruntime,
+        **fields,
+    )
 
 
 FLOWS = {
@@ -238,6 +257,32 @@ FLOWS = {
             schemes=tuple(name for name in SCHEMES if name != "int16"),
             share=6,
             why_unavailable=_compat.why_no_torchao,
+        ),
+        _of_onnxruntime(
+            "ort_static",
+            "onnxruntime's quantize_static, to Q/DQ pairs or to operators",
+            ort_recipes.static,
+            anchors=("linear", "conv2d", "conv2d", "conv1d", "add", "mul", "matmul", "sigmoid"),
+            schemes=(BASE, "int16", "float16"),
+            share=26,
+        ),
+        _of_onnxruntime(
+            "ort_dynamic",
+            "onnxruntime's quantize_dynamic",
+            ort_recipes.dynamic,
+            anchors=("linear", "linear", "conv1d", "conv2d"),
+            schemes=("dynamic_int8",),
+            scales_at_run_time=True,
+            share=7,
+        ),
+        _of_onnxruntime(
+            "ort_nbits",
+            "onnxruntime's MatMulNBitsQuantizer, at 2, 4 and 8 bits",
+            ort_recipes.nbits,
+            anchors=("linear",),
+            schemes=WEIGHT_ONLY,
+            needs_matmul=True,
+            share=8,
         ),
     )
 }

@@ -210,6 +210,8 @@ class NodeDrawer:
         """Whether any flow that knows the op is sure to quantize this call of it."""
         if not self.flow.calibrates or self.flow.quantizes_layers:
             return True
+        if self.flow.writes_onnx:
+            return not self.flow.needs_matmul or len(operands[0].shape) > 2
         setting = Setting([operand.shape for operand in operands], "uint8", self._viewer.engine)
         known = node.spelling in ("function", "positional", "module", "operator")
         return known and has_kernel(self.flow, node, setting)

@@ -108,7 +108,8 @@ class Viewer:
 
     def _observed(self, node: Node, operands: int) -> tuple[Scheme, ...]:
         flow, observers, grid = self.flow, self.observers, node.weight_quantization
-        if not (node.quantization or node.dynamic) or (flow.exports and self.own_quantizer):
+        is_its_own = flow.writes_onnx or (flow.exports and self.own_quantizer)
+        if is_its_own or not (node.quantization or node.dynamic):
             return ()
         granularity: Any = "axis" if observers.per_channel else "tensor"
         weight = Scheme(

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import partial
 
-from quantfuzz.generators import _compat
+from quantfuzz.generators import _compat, ort_recipes
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
@@ -20,6 +20,13 @@ _IMPORTS = {
     "io": "import io",
     "itertools": "import itertools",
     "pickle": "import pickle",
+    "tempfile": "import tempfile",
+    "types": "import types",
+    "onnx": "import onnx",
+    "oq": "import onnxruntime.quantization as oq",
+    "MatMulNBitsQuantizer": (
+        "from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer"
+    ),
     "torch": "import torch",
     "nniq": "import torch.ao.nn.intrinsic.quantized as nniq",
     "nnq": "import torch.ao.nn.quantized as nnq",
@@ -75,6 +82,7 @@ def write_script(case: Case, tensor: TensorSource, own_quantizer: bool = False) 
         definitions += ["def quantize(model, calibration):", *indented(body), "", ""]
         calibrated = any(item.calibration for item in case.graph.inputs)
         data += _samples(case, "calibration", tensor) if calibrated else []
+        build += ort_recipes.export_lines(case) if flow.writes_onnx else []
         build.append(f"model = quantize(model, {'calibration' if calibrated else 'inputs'})")
         fresh = f"quantize({fresh}, [])"
     trips = tuple(

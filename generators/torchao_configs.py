@@ -14,7 +14,8 @@ def quantize_layers(given: Ingredients) -> list[str]:
         config = _config(node, source, len(given.shapes[node.inputs[0]]))
         path = given.paths[node.outputs[0]]
         lines.append(f"ao.quantize_(model, ao.{config}, lambda _, name: name == {path!r})")
-    return [*lines, "return model"]
+    has_nan = "any(x.dequantize().isnan().any() for x in model.parameters())"
+    return [*lines, f"assert not {has_nan}, 'a quantized weight is NaN'", "return model"]
 
 
 def is_plain(weight: WeightQuantization) -> bool:

@@ -13,6 +13,7 @@ from quantfuzz.generators.values import WEIGHT_PATTERNS, Floats
 
 MAX_GROUP = 512
 _GROUP_SIZES = (*(2**power for power in range(1, 10)), MAX_GROUP, 32, 3, 6, 24, 96)
+_PRUNED = 0.1  # The share of weights with a channel or a group of zeros, which has no scale.
 _MOST_GROUPED = 1024  # weights in a row
 
 
@@ -69,9 +70,11 @@ def draw_weights(d: Draw, x: Tensor, shape: Shape, channel_axis: int, channels: 
         }
     )
     codes = nearest_codes(codes, dtype).clip(-reach, reach - 1)
-    parameters = {"weight": Array(weight_values(codes, grid))}
-    if has_bias:
-        parameters["bias"] = Array(rng.normal(0, 0.25 * x.magnitude, channels))
+    weight, bias = weight_values(codes, grid), rng.normal(0, 0.25 * x.magnitude, channels)
+    if shape[channel_axis] > 1 and rng.random() < _PRUNED:
+        row = np.moveaxis(weight, channel_axis, 0)[rng.integers(shape[channel_axis])]
+        row[:group_size] = 0
+    parameters = {"weight": Array(weight), **({"bias": Array(bias)} if has_bias else {})}
     return Call(parameters=parameters, weight_quantization=grid)
 
 

@@ -1,11 +1,22 @@
 """What messages call the source of right values, and how they state the size of an error."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 PYTORCH, ONNX = "PyTorch", "ONNX's definition"
 REFERENCE = ContextVar("reference", default=PYTORCH)
 EXACT = 150.0  # In dB. float32 itself has less, so this stands for no error at all.
+
+
+@contextmanager
+def reference(name: str) -> Iterator[None]:
+    token = REFERENCE.set(name)
+    try:
+        yield
+    finally:
+        REFERENCE.reset(token)
 
 
 def percent(share: float) -> str:

@@ -107,6 +107,7 @@ class _Tape(Recording):
         result = super()._call(func, args, kwargs)
         operands = list(leaves(Tensor, (args, tuple(kwargs.values()))))
         self._writes |= _compat.is_mutable(func)
+        self._playable &= func.namespace != "onnx_node"  # It runs only within its model's call.
         if _compat.writes_elements(func) and id(kwargs.get("out", args[0])) not in self._varying:
             self._playable = False  # it writes to a constant, which playbacks would share
         # Uninitialized memory is no constant, and each playback needs its own.

@@ -14,7 +14,8 @@ from quantfuzz.generators.site import Site
 
 MAX_RANK = 5
 REQUIRED = ...
-IN_FLOAT_FLOWS = ("decomposed", "pt2e", "torchao")  # for an op with no quantized kernel
+# These flows can have an op that PyTorch has no quantized kernel for.
+IN_FLOAT_FLOWS = ("decomposed", "pt2e", "torchao", "ort_static", "ort_dynamic", "ort_nbits")
 
 Kernel = Literal["same", "special", "none"]
 Bool = StrictBool

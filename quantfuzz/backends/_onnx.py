@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import numpy as np
+
 from quantfuzz.backends._programs import FLOWS as EXPORTED_FLOWS
 from quantfuzz.backends._programs import quantizing_ops
 
@@ -14,6 +16,7 @@ FLOWS = (
     *("native", "eager", "eager_qat", "fx", "fx_qat"),
     *("quantize_jit_script", "quantize_jit_trace", "decomposed", "pt2e", "torchao"),
 )
+QUANTIZERS = {name: f"ort_{name}" for name in ("static", "dynamic", "nbits")}
 
 # Those whose symbolic function in the legacy exporter takes quantized tensors.
 _NATIVE_OPS = {
@@ -26,6 +29,8 @@ _NATIVE_OPS = {
 
 def is_exportable(node: Any) -> bool:
     """onnxscript has quantize and dequantize for tensors and channels. torchao's ops decompose."""
+    if node._flow in QUANTIZERS.values():
+        return has_legacy_form(node) and _is_valid_in_float(node)
     if node._flow not in EXPORTED_FLOWS:
         is_known = re.sub("[123]d$", "", node.op) in _NATIVE_OPS or not node.schemes
         return is_known and has_legacy_form(node)
@@ -33,10 +38,25 @@ def is_exportable(node: Any) -> bool:
     return is_known and node.op != "adaptive_avg_pool3d"
 
 
+def _is_valid_in_float(node: Any) -> bool:
+    """For these, the legacy exporter raises or writes an invalid file. The corpus has its bugs."""
+    args, rank = node.args, len(node.shapes[0])
+    if axes := re.search(r"pool(\d)d$", node.op):
+        return rank == int(axes[1]) + 2
+    if node.op.startswith("conv_transpose"):
+        return not np.any(np.greater_equal(args["output_padding"], args["stride"]))
+    if node.op.startswith("pixel_"):
+        return rank == 4
+    if node.op == "permute":
+        return min(args["dims"], default=0) >= 0
+    if args.get("padding") == "same":
+        return bool(np.max(args["dilation"]) == 1)
+    is_missing = args.get("enable_gqa") or args.get("mode") in ("circular", "nearest-exact")
+    return node.op not in ("rms_norm", "chunk") and not is_missing
+
+
 def has_legacy_form(node: Any) -> bool:
     """In float too, the legacy exporter has no channel shuffle and only even adaptive pools."""
-    import numpy as np
-
     if node.op.startswith("adaptive"):
         sizes = node.shapes[0][-int(node.op[-2]) :]
         pairs = zip(sizes, np.broadcast_to(node.args["output_size"], len(sizes)), strict=True)

@@ -60,10 +60,11 @@ BACKEND = Backend(
     packages=Packages(
         own="onnxruntime",
         needs={**_onnx.NEEDS, "onnxruntime": "onnxruntime"},
-        imports=(*_onnx.IMPORTS, "onnxruntime"),
+        imports=(*_onnx.IMPORTS, "onnxruntime.quantization.matmul_nbits_quantizer"),
         runtime="onnxruntime",
     ),
-    flows=_onnx.FLOWS,
+    flows=(*_onnx.FLOWS, *_onnx.QUANTIZERS.values()),
+    quantizer_flows=_onnx.QUANTIZERS,
     schemes=tuple(SCHEMES),
     accepts=_onnx.is_exportable,
     probes=True,
@@ -74,4 +75,5 @@ BACKEND = Backend(
     on_activations="onnxruntime does that to a MatMul with quantized weights, unless its session"
     " option session.qdq_matmulnbits_accuracy_level is 1.",
     declines=_declines,
+    blame=lambda verdict, _: "onnxruntime" + "-quantizer" * (verdict.stage == "quantize"),
 )

@@ -20,6 +20,7 @@ from quantfuzz.generators import strategies
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import Domain, DomainError
 from quantfuzz.generators.evaluate import InvalidGraphError
+from quantfuzz.generators.flows import FLOWS
 from quantfuzz.triage import isolated
 from quantfuzz.triage.known import KnownBugs
 from quantfuzz.workers import worker
@@ -126,6 +127,7 @@ def cases_of(
             is_hopeless |= tries == _MOST_AVOIDED
             reads_onnx = backend.reads_onnx_under(case.options)
             reads_onnx |= backend.onnx_options is None and "onnx" in forms
+            reads_onnx &= not FLOWS[case.flow].writes_onnx  # The exporter is not under test there.
             if (
                 is_unguarded
                 or is_hopeless

@@ -28,6 +28,7 @@ from quantfuzz.generators.build import Build, building
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.generators.flows import FLOWS
+from quantfuzz.oracle import naming
 from quantfuzz.oracle.arrays import as_array
 from quantfuzz.oracle.calling import copied, flat_tensors, run_plainly, split
 from quantfuzz.oracle.judge import Oracle, Outputs
@@ -49,6 +50,7 @@ class Check:
     _case: Case | None = None
     _oracle: Oracle | None = None
     _recordings: Sequence[Recording] = ()  # of a case's inputs
+    _activations: tuple[str, ...] = ()  # The roundings of a product's input that its file allows.
     _conversion: Conversion | None = None
     _judged: list[tuple[Outputs, Verdict]] = field(default_factory=list)  # for earlier runners
 
@@ -59,7 +61,8 @@ class Check:
             self.backend.builds.check(drawing.options_of(self.backend, case, self.settings))
         except SetupError as error:
             raise SetupError(f"in the case's options: {error}") from None
-        verdict = self.guarded(partial(self._build_and_judge, case))
+        with naming.reference(naming.ONNX if FLOWS[case.flow].writes_onnx else naming.PYTORCH):
+            verdict = self.guarded(partial(self._build_and_judge, case))
         if verdict.name == "pass" and not verdict.fell_back and self.backend.probes:
             learnt = ", ".join(drawing.refused_ops(self.backend, case))
             remark = learnt and f"It passed with a form of {learnt} that it does not declare."
@@ -162,11 +165,14 @@ class Check:
         flow, options = FLOWS[case.flow], drawing.options_of(self.backend, case, self.settings)
         quantizer = self.backend.quantizer_under(options)
         with building(case, workdir, quantizer if flow.exports else None) as build:
-            self._quantize(build, case, workdir, is_own=flow.exports and quantizer is not None)
+            if flow.writes_onnx:
+                self._quantize_file(build, workdir)
+            else:
+                self._quantize(build, case, workdir, flow.exports and quantizer is not None)
             self._recordings = self._record(build.model, build.inputs)
             self._oracle = Oracle(self._recordings, trusts=True)
             if flow.calibrates and not self._oracle.is_quantized:
-                if flow.exports and quantizer:
+                if flow.writes_onnx or (flow.exports and quantizer):
                     return Verdict("unsupported", "its quantizer quantizes nothing", "quantize")
                 raise InvalidGraphError(f"the flow {case.flow} quantizes nothing in this graph")
             for name, section in build.script.roundtrips:
@@ -194,6 +200,34 @@ class Check:
                 with building(case, workdir) as stock:
                     self._run_section(stock, stock.script.build, "pytorch", "quantize")
             raise
+
+    def _quantize_file(self, build: Build, workdir: Path) -> None:
+        from quantfuzz.checking.quantized_file import QuantizedFile, require_valid
+
+        exporting, _, quantizing = build.script.build.rpartition("\n")
+        try:
+            self._run_section(build, exporting, "pytorch", "quantize")
+            require_valid(build.model, build.inputs[0])
+        except Exception as error:
+            raise NoSuchForm(
+                f"the float model has no valid ONNX form ({text.cause(error)})"
+            ) from None
+        try:
+            self._run_section(build, quantizing, "converter", "quantize")
+        except Exception as error:
+            if not self.backend.quantizer_flows:
+                raise NoSuchForm(f"onnxruntime cannot quantize it ({text.cause(error)})") from None
+            raise
+        build.model = QuantizedFile(build.model, workdir / "quantized.onnx")
+        self._activations = build.model.activations
+        try:
+            run_plainly(build.model, build.inputs[0])  # It unpacks its weights on the first run.
+        except Exception as error:  # If the file is not valid, the converter crashes on it too.
+            self.converted(self.job(build.model, build.inputs[0], workdir, False, None))(
+                build.inputs
+            )
+            reason = f"its file has no reference ({text.cause(error)})"
+            raise EarlyVerdict(Verdict("inconclusive", reason)) from None
 
     def _run_section(self, build: Build, section: str, owner: Owner, name: str) -> None:
         try:
@@ -246,6 +280,8 @@ class Check:
             model, args, specs, drawing.target_of(self.settings), options, workdir, host, kwargs
         )
         self.places = self.places or places.of(backend, self.settings, self.stages)
+        if case and FLOWS[case.flow].writes_onnx:
+            host.given_file = model.path
         self._conversion = Conversion(backend, self.settings, job, host)
         return job
 
@@ -272,7 +308,8 @@ class Check:
                 return verdict
         if is_cut := len(outputs) < len(inputs):
             self._oracle = Oracle(self._recordings[: len(outputs)], trusts=True)
-        judgement = self.oracle.judge(outputs, self.backend.tolerance(self.settings, job.options))
+        tolerance = self.backend.tolerance(self.settings, job.options, self._activations)
+        judgement = self.oracle.judge(outputs, tolerance)
         verdict = verdict_of(judgement, partial(explain.violation, case=self._case))
         if is_cut and not verdict.is_failure:
             cut = f"{verdict.explanation}; on {len(outputs)} of {len(inputs)} inputs"
@@ -303,6 +340,8 @@ class Check:
     def _reference_bug(self) -> Verdict | None:
         if (bug := self.oracle.reference_bug) is None:
             return None
+        if self._case and FLOWS[self._case.flow].writes_onnx:
+            return Verdict("inconclusive", "PyTorch is wrong in an op that stands for a node")
         verdict = violated("reference-bug", bug, explain.violation(bug, self._case))
         return self._with_arrays(verdict, self.oracle.expected)
 

@@ -42,8 +42,16 @@ def with_known_names(settings: Settings) -> Settings:
 
 def domain_of(backend: Backend, settings: Settings) -> Domain:
     flows = _both("flows", settings.flows, backend.flows)
-    if settings.flows is None and flows is not None:  # only a flow asked for by name must be there
+    if own := backend.quantizer_flows.get(settings.options.get("quantizer", "")):
+        if own not in (flows or ()):
+            raise SetupError(f"that quantizer is the flow {own}; drop --flows, or the option")
+        flows = [own]
+    elif (
+        settings.flows is None and flows is not None
+    ):  # only a flow asked for by name must be there
         flows = [name for name in flows if not FLOWS[name].why_unavailable()] or flows
+    if backend.flows is None and (files := [x for x in flows or () if FLOWS[x].writes_onnx]):
+        raise SetupError(f"{files[0]} gives only an ONNX file, and the converter must declare it")
     for name in set(settings.roundtrips or ()) & ROUNDTRIPS.keys() - set(backend.roundtrips):
         if ROUNDTRIPS[name].place == "converter":
             raise SetupError(f"{backend.name} does not make the round-trip {name}; drop it")
@@ -97,7 +105,8 @@ def is_declared(backend: Backend, case: Case) -> bool:
     ops, flows, needed = backend.ops, backend.flows, set(case.graph.ops) - {"quantize"}
     if backend.schemes is not None and not case.schemes <= set(backend.schemes):
         return False
-    return (flows is None or case.flow in flows) and (ops is None or needed <= set(ops))
+    is_offered = not FLOWS[case.flow].writes_onnx if flows is None else case.flow in flows
+    return is_offered and (ops is None or needed <= set(ops))
 
 
 def is_accepted(backend: Backend, case: Case) -> bool:

@@ -30,6 +30,7 @@ class JobHost:
     has_state: bool = False
     read: set[str] = field(default_factory=set)
     onnx_file: Path | None = None  # the one that the converter was last given
+    given_file: Path | None = None  # A flow has made this ONNX file, and there is no other form.
     _exports: dict[int | None, Path] = field(default_factory=dict)  # ONNX files, by their opsets
     # These are of the latest conversion.
     runner: Runner | None = None
@@ -71,6 +72,7 @@ class JobHost:
             raise NoSuchForm(f"PyTorch cannot save this model of {library} ({cause})") from None
 
     def program(self, job: Job) -> Any:
+        self._require_a_model()
         if self.exported is None:
             model = _model(job)
             if self.is_native or isinstance(model, torch.jit.ScriptModule):
@@ -81,6 +83,10 @@ class JobHost:
             with self._saving(job, "export"):  # this unwraps torchao's weights
                 self.exported = self.exported.run_decompositions({})
         return self.exported
+
+    def _require_a_model(self) -> None:
+        if self.given_file:
+            raise NoSuchForm("this flow gives only an ONNX file")
 
     def _export(self, model: Any, job: Job) -> Any:
         inputs, specs = job.example_inputs, job.input_specs
@@ -94,9 +100,12 @@ class JobHost:
     def path(self, job: Job, format: str) -> Path:
         if format not in FILES:
             raise ValueError(f"unknown format {format!r}; choose from {', '.join(FILES)}")
+        if format == "onnx" and self.given_file:
+            return self.given_file
         if format == "onnx":
             self.onnx_file = self._onnx(job)
             return self.onnx_file
+        self._require_a_model()
         if (path := job.workdir / FILES[format]).exists():
             return path
         if format == "torchscript":

@@ -24,7 +24,7 @@ from quantfuzz.core.verdict import OF_THE_CONVERTER
 from quantfuzz.findings import folder
 from quantfuzz.models import display, findings, request, tasks
 from quantfuzz.models.outcome import Examined, Quality
-from quantfuzz.models.shipped.manifest import Manifest
+from quantfuzz.models.shipped.manifest import DeviceManifest
 from quantfuzz.runners.sighting import summary_of
 from quantfuzz.triage import known
 from quantfuzz.triage.ledger import Ledger
@@ -43,7 +43,7 @@ _REMEDIES = {
 def main(settings: Settings) -> Status:
     request.check_files(settings)
     if settings.outputs and settings.outputs[0].is_dir() and "converter" not in settings.typed:
-        manifest = Manifest.load(settings.outputs[0])  # Its converter's allowances apply.
+        manifest = DeviceManifest.load(settings.outputs[0])  # Its converter's allowances apply.
         if manifest.converter in built_in():
             settings = replace(settings, converter=manifest.converter, options=manifest.options)
     each = [loading.checked(x) for x in _by_converter(settings)]

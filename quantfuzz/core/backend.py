@@ -51,6 +51,8 @@ class Backend:
     usual_roundtrips: tuple[str, ...] | None = None  # The default of --roundtrips, if not all.
     onnx_options: Mapping[str, str] | None = None  # Under these, it reads PyTorch's ONNX file.
     file: FileFormat | None = None  # That of the files which it can be given ready-made.
+    # The flows that use the vendor's own tools, by the value of the option "quantizer" for each.
+    quantizer_flows: Mapping[str, str] = field(default_factory=dict)
     returns_codes: bool = False  # A layer compiles faster if it is returned as integers.
 
     # Each of these follows what the vendor's documentation or source says.
@@ -77,14 +79,18 @@ class Backend:
     @property
     def known_options(self) -> Options:
         """Those for CUDA are taken on any target, since a failure may move to the CPU."""
-        return {**self.drawn_options("cuda"), **self.builds.options}
+        own = {"quantizer": tuple(self.quantizer_flows)} if self.quantizer_flows else {}
+        return {**self.drawn_options("cuda"), **self.builds.options, **own}
 
-    def tolerance(self, settings: Settings, options: Build) -> Tolerance:
+    def tolerance(
+        self, settings: Settings, options: Build, activations: tuple[str, ...] = ()
+    ) -> Tolerance:
+        """`activations` are the roundings of a product's input that the model's file allows."""
         if (given := Tolerance.parse(settings.tolerance)) == STRICT:
             return given
         is_fast = kind_of(settings.target) == "cuda" and options.get("fast_math") == "true"
         own = self.allowances(options) if self.allowances else {}
-        return replace(given, fast_math=is_fast, **own)
+        return replace(given, fast_math=is_fast, **own).allowing(activations)
 
     def accepts_under(self, options: Build) -> Accepts | None:
         leading = {key: options.get(key, self.defaults[key]) for key in self.leading}

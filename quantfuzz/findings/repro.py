@@ -17,6 +17,7 @@ from quantfuzz.core.verdict import ONE_STEP, OVERWRITTEN, VALUES, Verdict
 from quantfuzz.findings import repro_check, repro_conversion, repro_model, repro_runtime
 from quantfuzz.findings.corpus import Entry
 from quantfuzz.findings.failure import Failure
+from quantfuzz.findings.repro_model import literal
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.script import imports_for
 from quantfuzz.runners.places import Shipment
@@ -52,7 +53,8 @@ def write(
     body = "\n".join(_body(failure, conversion, has_quantizer, on_one_input=bool(runner)))
     imports = [*imports_for(body), *[_compat.IMPORT_TREE_LEAVES, _ARRAYS] * ("arrays(" in body)]
     how = "To use another Python there, give its command as the arguments." * bool(runner)
-    telemetry = [_NO_TELEMETRY] * (failure.needs_converter or has_quantizer)
+    is_the_vendors = has_quantizer or FLOWS[failure.case.flow].writes_onnx
+    telemetry = [_NO_TELEMETRY] * (failure.needs_converter or is_the_vendors)
     return _script(
         _claim(entry, "torch", how),
         [*telemetry, *imports, *set_up],
@@ -164,6 +166,10 @@ def _body(
         return [*lines, outputs]
     if verdict.bounds is None:
         forms = "[(x.shape, x.dtype) for x in {}]".format
+        if flow.writes_onnx and verdict.expected is not None:  # No PyTorch model computes that.
+            right = f"{verdict.expected.shape}, {verdict.expected.dtype.name!r}"
+            lines.append(f"got = {outputs}[{verdict.output}]")
+            return [*lines, f"assert (got.shape, got.dtype.name) == ({right}), got"]
         lines += [
             f"got, right = {outputs}, arrays({call})",
             "assert isinstance(got, (list, tuple))",
@@ -171,7 +177,8 @@ def _body(
         lines.append(f"assert {forms('got')} == {forms('right')}, (got, right)")
         is_values = verdict.symptom in (VALUES, ONE_STEP)  # of a failure that did not repeat
         return [*lines, *["torch.testing.assert_close(list(got), right)"] * is_values]
-    right = _output(failure, call) if repro_check.pytorch_is_right(verdict) else None
+    right = literal(verdict.expected) if flow.writes_onnx else _output(failure, call)
+    right = right if repro_check.pytorch_is_right(verdict) else None
     got = f"got = torch.tensor({outputs}[{verdict.output}])"
     return [*lines, got, *repro_check.comparison(verdict, right, verdict.expected)]
 

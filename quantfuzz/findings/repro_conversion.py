@@ -56,6 +56,8 @@ def of_case(failure: Failure, settings: Settings, backend: Backend, runner: Runn
         axes = ", dynamic_axes={'input0': {0: 'batch'}}" * bool(case.graph.batch)
         keywords = f"{_onnx_keywords(inputs, verdict)}{axes}, dynamo=False"
         forms = replace(forms, onnx_export=f"torch.onnx.export(model, inputs[0], FILE, {keywords})")
+    if FLOWS[case.flow].writes_onnx:
+        forms = replace(forms, onnx_export="onnx.save(model, FILE)")
     if verdict.blames_exporter:  # no converter is needed to show that
         return _of_the_exporter(verdict, forms, inputs)
     return conversion(verdict, replace(forms, batch=case.graph.batch), settings, backend, runner)

@@ -51,6 +51,7 @@ _FLAGS = {
     *("tiny_weight_scale", "codes_input", "list_input", "channels_last", "dynamic_batch"),
     *("far_input", "infinite_input", "several_outputs", "list_output", "dict_output"),
     *("returns_codes", "branch", "symmetric", "reduce_range", "float16_weights"),
+    *("operators", "unsigned", "preprocessed", "two_bits"),
     *("dynamic=tensor", "dynamic=token", "observer=histogram", "observer=moving_average"),
 }
 
@@ -103,7 +104,7 @@ def require_known(trait: str) -> None:
     """Raise ValueError for a trait that no case can have, such as a misspelt one."""
     key, _, value = trait.partition("=")
     is_free = key == "target" or key.startswith("option ")
-    is_numeric = key in (*_arguments(), "rank", "group_size")
+    is_numeric = key in (*_arguments(), "rank", "group_size", "block_size", "accuracy_level")
     if (is_free and value) or (is_numeric and re.fullmatch(r"-?(\d[\d.e+-]*|inf)", value)):
         return
     if trait not in (names := _vocabulary()):
@@ -161,7 +162,14 @@ def case_traits(case: Case, verdict: Verdict | None, target: str = CPU) -> Itera
             symmetric=case.observers.symmetric,
             reduce_range=case.observers.reduce_range,
             float16_weights=case.observers.float16_weights,
+            operators=case.observers.operators,
+            unsigned=case.observers.unsigned,
+            preprocessed=case.observers.preprocessed,
+            two_bits=case.observers.two_bits,
         )
+        for key in ("block_size", "accuracy_level"):
+            if (value := getattr(case.observers, key)) != getattr(Observers(), key):
+                yield f"{key}={value}"
         if case.observers.kind != "minmax":
             yield f"observer={case.observers.kind}"
 

@@ -57,24 +57,24 @@ class _Slot:
 
 
 @dataclass(frozen=True)
-class State:
+class ModelState:
     """The buffers and tensor attributes of a model, as they were before its first call."""
 
     slots: Sequence[_Slot] = ()
 
     @staticmethod
-    def of(model: Any) -> "State":
+    def of(model: Any) -> "ModelState":
         slots = []
         for path, module in model.named_modules() if isinstance(model, torch.nn.Module) else ():
             for key, x in {**vars(module), **dict(module.named_buffers(recurse=False))}.items():
                 if type(x) is Tensor and not (x.is_quantized or x.is_inference()):
                     saved = x.detach().clone(), _compat.version_of(x)
                     slots.append(_Slot(f"{path}.{key}".lstrip("."), module, key, x, *saved))
-        return State(slots)
+        return ModelState(slots)
 
-    def changed(self) -> "State":
+    def changed(self) -> "ModelState":
         """Keep only those that have changed since."""
-        return State([slot for slot in self.slots if slot.has_changed])
+        return ModelState([slot for slot in self.slots if slot.has_changed])
 
     def restore(self) -> None:
         for slot in self.changed().slots:

@@ -24,7 +24,7 @@ from quantfuzz.triage.settling import Settled
 
 if TYPE_CHECKING:
     from quantfuzz.models.books import Suspect
-    from quantfuzz.models.pieces.delivering import Outcome
+    from quantfuzz.models.pieces.delivering import Cutout
 
 _RERUN = '''"""Exits 1 while the bug lives, 0 once it is fixed, and 2 if the set-up is broken.
 
@@ -48,7 +48,7 @@ class Settling:
     arguments: Sequence[str]  # The flags that repeat the check, for a finding that has no case.
     attempt: Attempt = isolated.check
     # It cuts a layer out in the model's own form, where no case fails as the model did.
-    own_form: "Callable[[Suspect], Outcome] | None" = None
+    own_form: "Callable[[Suspect], Cutout] | None" = None
 
     def settle(self, suspect: "Suspect") -> list[tuple[Settled, Hits]]:
         """Reduce a failure of the model to a known bug or a new finding.

@@ -13,7 +13,7 @@ from quantfuzz import _compat
 from quantfuzz.core import text
 from quantfuzz.core.errors import SetupError
 from quantfuzz.models import samples
-from quantfuzz.models.calls import Arguments, Carried, State, carried_by, consecutive
+from quantfuzz.models.calls import Arguments, Carried, ModelState, carried_by, consecutive
 from quantfuzz.models.request import MOST_CALLS, MOST_SAMPLES
 from quantfuzz.oracle.calling import flat_tensors, run_plainly
 
@@ -21,7 +21,7 @@ Arrays = Sequence[NDArray[Any]]
 
 
 def read(
-    paths: Sequence[Path], model: Any, example: Arguments | None, state: State
+    paths: Sequence[Path], model: Any, example: Arguments | None, state: ModelState
 ) -> list[list[Arguments]]:
     """Give the samples of each file. `state` is that of the model as it was loaded."""
     reader = _Reader(model, example, state, has_several=len(paths) > 1)
@@ -57,7 +57,7 @@ def _as_array(tensor: Tensor) -> NDArray[Any]:
 
 class _Reader:
     def __init__(
-        self, model: Any, example: Arguments | None, state: State, has_several: bool
+        self, model: Any, example: Arguments | None, state: ModelState, has_several: bool
     ) -> None:
         self._model, self._example, self._state = model, example, state
         self._has_several, self._earlier = has_several, list[Arguments]()

@@ -23,7 +23,7 @@ from quantfuzz.core.errors import SetupError
 from quantfuzz.core.settings import Settings
 from quantfuzz.generators.domain import why_no_engine
 from quantfuzz.models import input_files, samples
-from quantfuzz.models.calls import Arguments, State, consecutive
+from quantfuzz.models.calls import Arguments, ModelState, consecutive
 from quantfuzz.models.quality.float_model import FloatModel
 from quantfuzz.models.request import FORMS, is_factory, is_onnx
 from quantfuzz.models.subject import Subject
@@ -47,7 +47,7 @@ class Opened:
 class _Loaded:
     model: Any
     calls: list[Arguments]  # Its example. An ONNX decoder has several, and a model may have none.
-    state: State
+    state: ModelState
     program: Any = None
 
 
@@ -112,7 +112,7 @@ def _loaded(reference: str) -> _Loaded:
     if program:
         model = program.module()
         example = example or (program.example_inputs and joined(*program.example_inputs))
-    return _Loaded(model, [example] if example is not None else [], State.of(model), program)
+    return _Loaded(model, [example] if example is not None else [], ModelState.of(model), program)
 
 
 def _is_float(loaded: _Loaded) -> bool:
@@ -198,7 +198,7 @@ def _onnx(path: Path) -> _Loaded:
 
     proto = files.load(path)
     with _refusing(f"{path} cannot be read", "check that onnxruntime can load and run it"):
-        return _Loaded(model := OnnxModel(path, proto), onnx_examples.calls(model), State())
+        return _Loaded(model := OnnxModel(path, proto), onnx_examples.calls(model), ModelState())
 
 
 def _program(path: Path) -> Any:

@@ -17,7 +17,7 @@ from quantfuzz.models import sizes
 from quantfuzz.models.calls import Arguments, filled
 from quantfuzz.models.subject import Subject, shapes_of
 from quantfuzz.oracle.arrays import as_tensor
-from quantfuzz.oracle.tolerance import STRICT, Tolerance
+from quantfuzz.oracle.tolerance import Tolerance
 
 Calls = list[list[NDArray[Any]]]  # The outputs of each call of one sample.
 
@@ -33,10 +33,8 @@ class Bench:
     say: Callable[[str], None] = lambda progress: None
 
     def tolerance(self, activations: tuple[str, ...] = ()) -> Tolerance:
-        """`activations` are the roundings that the model's own file allows."""
         options = options_of(self.backend, None, self.settings)
-        own = self.backend.tolerance(self.settings, options)
-        return own if own == STRICT else own.allowing(activations)
+        return self.backend.tolerance(self.settings, options, activations)
 
 
 @dataclass

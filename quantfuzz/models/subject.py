@@ -13,7 +13,7 @@ from torch import Tensor
 from quantfuzz import _compat
 from quantfuzz.checking import exporting
 from quantfuzz.models import fx_sites, variations
-from quantfuzz.models.calls import Arguments, State, carried_by, consecutive
+from quantfuzz.models.calls import Arguments, ModelState, carried_by, consecutive
 from quantfuzz.models.eager_sites import EagerSites, with_forward
 from quantfuzz.models.script_sites import ScriptSites
 from quantfuzz.models.sites import Sites
@@ -49,7 +49,7 @@ class Subject:
     remark: str | None = None
     example: Arguments | None = None  # for converting the program, if the samples have another size
     later: Sequence[Sequence[Arguments]] = ()  # The further calls of each sample.
-    state: State = field(default_factory=State)
+    state: ModelState = field(default_factory=ModelState)
     given: int = 1  # So many samples are the user's own. The others are varied copies.
     counts: Sequence[int] = (1,)  # How many calls each file of inputs has.
     origins: Sequence[Sequence[int]] = ()  # Which of those each own sample makes, if several.
@@ -57,7 +57,7 @@ class Subject:
 
     @staticmethod
     def of(
-        model: Any, given: Sequence[Arguments], state: State | None = None, varies: bool = True
+        model: Any, given: Sequence[Arguments], state: ModelState | None = None, varies: bool = True
     ) -> "Subject":
         """For a model with state, the arguments that are given are consecutive calls.
 
@@ -65,7 +65,7 @@ class Subject:
         """
         program = model if isinstance(model, torch.export.ExportedProgram) else None
         module = model.module() if program else model
-        (state := state or State.of(module)).restore()
+        (state := state or ModelState.of(module)).restore()
         module, remark = _without_objects(module, given[0])
         (state := state.changed()).restore()
         group = _group_size(module, given[0])
@@ -132,7 +132,7 @@ class Subject:
             program = exporting.exported(self.model, copied(self.samples[0]), self.ranges, True)
             self.state.restore()
             other = replace(self, model=(module := _compat.unguarded(program)), program=program)
-            state = State.of(module)
+            state = ModelState.of(module)
             run_plainly(module, self.samples[0])
             other = replace(other, state=state.changed())
             if are_same(eager := self.run(self.model), got := other.run(module)):

@@ -22,7 +22,7 @@ from quantfuzz.generators import jsonfile
 from quantfuzz.models import findings
 from quantfuzz.models.outcome import Examined, Quality
 from quantfuzz.models.request import is_onnx
-from quantfuzz.models.shipped.manifest import Manifest
+from quantfuzz.models.shipped.manifest import DeviceManifest
 from quantfuzz.oracle import naming
 from quantfuzz.triage import isolated
 from quantfuzz.triage.known import KnownBugs
@@ -120,7 +120,7 @@ def _compare(survey: "Survey", outputs: Any, bench: "Bench") -> Quality:
     return compare(_state.floats, survey, outputs, bench)
 
 
-def write_for_device() -> Manifest:
+def write_for_device() -> DeviceManifest:
     from quantfuzz.models import examination
     from quantfuzz.models.shipped import for_device
 
@@ -128,7 +128,7 @@ def write_for_device() -> Manifest:
         found = _step("writing the model for the device", partial(for_device.write, found))
     if isinstance(found, Verdict):
         raise SetupError(f"the model cannot be written for a device: {str(found).splitlines()[0]}")
-    return cast(Manifest, found)
+    return cast(DeviceManifest, found)
 
 
 def settle(number: int, known: KnownBugs, arguments: list[str]) -> list[tuple[Settled, Hits]]:

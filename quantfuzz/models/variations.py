@@ -9,7 +9,7 @@ from torch import Tensor
 
 from quantfuzz import _compat
 from quantfuzz.models import samples
-from quantfuzz.models.calls import Arguments, State, consecutive
+from quantfuzz.models.calls import Arguments, ModelState, consecutive
 from quantfuzz.oracle import _compat as of_oracle
 from quantfuzz.oracle.arrays import codes
 from quantfuzz.oracle.calling import flat_tensors, run_plainly
@@ -43,7 +43,7 @@ def with_variations(model: Any, given: Sequence[Arguments], count: int) -> list[
 
 
 def of_calls(
-    model: Any, calls: Sequence[Arguments], state: State, count: int
+    model: Any, calls: Sequence[Arguments], state: ModelState, count: int
 ) -> list[list[Arguments]]:
     """Vary consecutive calls. An input is shuffled across them, since a decode step has one id."""
     keys = [_keys(model, args) for args in calls]

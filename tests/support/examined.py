@@ -11,7 +11,7 @@ from torch import nn
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core.settings import Settings
 from quantfuzz.models import examination, opening, remarks
-from quantfuzz.models.calls import State
+from quantfuzz.models.calls import ModelState
 from quantfuzz.models.quality.comparison import compare
 from quantfuzz.models.quality.float_model import FloatModel
 from quantfuzz.models.running import Bench
@@ -42,7 +42,7 @@ def checked(model, converter="qrelax", **settings):
 def compared(original, model, inputs):
     example = example_of(model, (), inputs) if isinstance(inputs, dict) else inputs
     found = survey(subject := Subject.of(model, [example]))
-    floats = FloatModel("mine", original, example, State())
+    floats = FloatModel("mine", original, example, ModelState())
     quality = compare(floats, found, (), Bench(subject, resolve("qrelax"), Settings("qrelax")))
     names = [layer.name for layer in found.layers]
     vars(quality).update(

@@ -26,7 +26,7 @@ from quantfuzz.triage import delivery, isolated
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Cutout:
     layer: int | None
     finding: Finding | None = None
     reason: str = ""  # Why there is none.
@@ -36,19 +36,19 @@ class Outcome:
 
 def cut_out(
     survey: Survey, run: Runner, settings: Settings, backend: Backend, suspect: Suspect
-) -> Outcome:
+) -> Cutout:
     failure, layer = suspect.verdict, suspect.layer
     call = min((failure.output or 0) // len(survey.places(survey.inner)), survey.calls - 1)
     whole = run("cutting out a layer", partial(judging.whole, survey, failure.sample, call))
     if isinstance(whole, str | Verdict):
-        return Outcome(layer, reason=str(whole).partition("\n")[0], has_run=False)
+        return Cutout(layer, reason=str(whole).partition("\n")[0], has_run=False)
 
     def check(piece: Piece) -> Any:
         return run("reducing a layer", partial(judging.check, piece, survey.activations))
 
     shrinker = Shrinker(failure, check, settings.reduce)
     if (last := shrinker.cut(whole[0], whole[1], survey.layers, layer)) is None:
-        return Outcome(layer, reason=why_it_did_not_fail(shrinker.others))
+        return Cutout(layer, reason=why_it_did_not_fail(shrinker.others))
     shrinker.shrink()
     piece, verdict, needs = (
         shrinker.piece,
@@ -57,15 +57,15 @@ def cut_out(
     )
     assert piece is not None and verdict is not None  # noqa: PT018
     if needs and not settings.weights:
-        return Outcome(last, reason=f"the fault needs {needs}; give --weights to have them written")
+        return Cutout(last, reason=f"the fault needs {needs}; give --weights to have them written")
     ops = [op for op in piece.ops if op != "getitem"][-4:]
     title = f"{' then '.join(ops)}: {effect_of(verdict)}"
     entry = Entry(title=title, component=component_of(verdict, backend), notes=(note_on(needs),))
     script = _script(entry, piece, verdict, settings, backend)
     if reason := delivery.why_not_shown(script, [sys.executable], verdict, settings):
-        return Outcome(last, reason=f"the script of the layer does not show it: {reason}")
+        return Cutout(last, reason=f"the script of the layer does not show it: {reason}")
     weights = sum(x.size for x in piece.constants.values()) * shrinker.has_weights
-    return Outcome(
+    return Cutout(
         last, Finding.without_case(entry, verdict, script, piece.ops[-1:]), weights=weights
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 from quantfuzz.findings import repro_runtime
-from quantfuzz.models.pieces.piece import Arrays, Node, Piece
+from quantfuzz.models.pieces.piece import Arrays, Piece, PieceNode
 from quantfuzz.onnx_file import files
 from quantfuzz.onnx_file.model import OnnxModel
 from quantfuzz.onnx_file.table import array_of, from_array, to_array
@@ -33,7 +33,7 @@ class OnnxPiece(Piece):
                 continue
             inner = (x for g in files.graphs_of(node) for n in files.nodes_in(g) for x in n.input)
             reads, makes = (tuple(filter(None, x)) for x in ((*node.input, *inner), node.output))
-            nodes.append(Node(node.op_type, reads, makes, copy.deepcopy(node)))
+            nodes.append(PieceNode(node.op_type, reads, makes, copy.deepcopy(node)))
         return OnnxPiece(
             nodes=nodes,
             constants=constants,

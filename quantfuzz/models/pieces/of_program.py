@@ -13,7 +13,7 @@ import torch
 
 from quantfuzz.findings.repro_model import literal
 from quantfuzz.generators._compat import DECOMPOSED_IMPORT
-from quantfuzz.models.pieces.piece import Arrays, Node, Piece
+from quantfuzz.models.pieces.piece import Arrays, Piece, PieceNode
 from quantfuzz.oracle.arrays import as_array, as_tensor
 from quantfuzz.oracle.calling import plain_execution
 
@@ -41,7 +41,7 @@ class ProgramPiece(Piece):
                 given.append(name)
             elif node.op == "call_function" and node.users:
                 reads = tuple(names[x] for x in node.all_input_nodes)
-                nodes.append(Node(_op(node.target), reads, (name,), _line(node, names)))
+                nodes.append(PieceNode(_op(node.target), reads, (name,), _line(node, names)))
         [output] = module.graph.find_nodes(op="output")
         results = [names[_uncopied(x)] for x in output.args[0] if isinstance(x, torch.fx.Node)]
         arrays = dict(zip(given, inputs, strict=True))

@@ -12,7 +12,7 @@ Arrays = Mapping[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
-class Node:
+class PieceNode:
     op: str
     reads: tuple[str, ...]
     makes: tuple[str, ...]
@@ -21,7 +21,7 @@ class Node:
 
 @dataclass(frozen=True, kw_only=True)
 class Piece:
-    nodes: Sequence[Node]
+    nodes: Sequence[PieceNode]
     constants: Arrays
     inputs: Arrays  # Axis 0 counts the samples.
     outputs: Sequence[str]
@@ -58,7 +58,7 @@ class Piece:
 
     def between(self, values: Arrays, starts: Collection[str], outputs: Sequence[str]) -> Self:
         """Keep the nodes behind these outputs. The tensors in `starts` become inputs."""
-        needed, nodes = set(outputs), list[Node]()
+        needed, nodes = set(outputs), list[PieceNode]()
         for node in reversed(self.nodes):
             if any(x in needed and (x in outputs or x not in starts) for x in node.makes):
                 needed.update(node.reads)

@@ -9,7 +9,7 @@ from torch import Tensor
 from quantfuzz.core import text
 from quantfuzz.core.errors import SetupError
 from quantfuzz.models import samples
-from quantfuzz.models.calls import Arguments, State
+from quantfuzz.models.calls import Arguments, ModelState
 from quantfuzz.models.subject import Subject
 from quantfuzz.oracle.calling import flat_tensors, run_plainly
 from quantfuzz.oracle.recorder import Recording
@@ -21,7 +21,7 @@ class FloatModel:
     name: str
     model: Any
     example: Arguments | None
-    state: State
+    state: ModelState
 
     def arguments(self, subject: Subject, sample: int) -> Arguments:
         """Give that sample in the structure and the types that the float model takes."""

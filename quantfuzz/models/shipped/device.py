@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from quantfuzz.checking.conversion import arrays_of
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.formats import End
-from quantfuzz.models.shipped.manifest import Manifest
+from quantfuzz.models.shipped.manifest import DeviceManifest
 from quantfuzz.models.subject import Subject
 from quantfuzz.oracle.calling import flat_tensors
 
@@ -29,7 +29,9 @@ def digest(subject: Subject) -> str:
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
-def write(folder: Path, file: Path, manifest: Manifest, samples: Sequence[Sequence[Any]]) -> None:
+def write(
+    folder: Path, file: Path, manifest: DeviceManifest, samples: Sequence[Sequence[Any]]
+) -> None:
     """`samples` have the arrays that the file's run half takes."""
     folder.mkdir(parents=True, exist_ok=True)
     for part in file.parent.glob(f"{file.stem}.*"):
@@ -53,7 +55,7 @@ def _raw(end: End, array: NDArray[Any]) -> NDArray[Any]:
 
 def returned(folder: Path, subject: Subject) -> list[dict[str, NDArray[Any]]]:
     """Read what the device has written for each sample."""
-    manifest = Manifest.load(folder)
+    manifest = DeviceManifest.load(folder)
     if manifest.digest != digest(subject):
         remedy = "give the same model and --input as with --for-device"
         raise SetupError(f"{folder} was written for other inputs; {remedy}")

@@ -9,8 +9,8 @@ from quantfuzz.core.verdict import Verdict
 from quantfuzz.models.request import is_onnx
 from quantfuzz.models.running import Bench, Calls
 from quantfuzz.models.shipped.dump import Dump
-from quantfuzz.models.shipped.manifest import Manifest
-from quantfuzz.models.shipped.matching import Matcher
+from quantfuzz.models.shipped.manifest import DeviceManifest
+from quantfuzz.models.shipped.matching import LayerFinder
 from quantfuzz.models.shipped.source import Shipped, Source, Tap
 from quantfuzz.models.shipped.vendor_file import VendorFile
 from quantfuzz.models.survey import Survey
@@ -60,8 +60,8 @@ def with_taps(survey: Survey, bench: Bench) -> Survey | Verdict:
     first = subject.record(model)
     trace = merge([first, *(subject.record(model, at, first) for at in range(1, len(tensors)))])[0]
     tensors, tolerance = [tensors[at] for at in trace.samples], bench.tolerance(survey.activations)
-    matcher = Matcher(Reference(trace), survey.layers, survey.places(inner), tensors, tolerance)
-    written = Manifest.load(source.path).layers if source.path.is_dir() else ()
+    matcher = LayerFinder(Reference(trace), survey.layers, survey.places(inner), tensors, tolerance)
+    written = DeviceManifest.load(source.path).layers if source.path.is_dir() else ()
     taps = matcher.taps({layer: place for place, layer in enumerate(written)})
     return replace(survey, shipped=Shipped(source, taps))
 

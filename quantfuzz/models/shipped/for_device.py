@@ -12,13 +12,13 @@ from quantfuzz.core.verdict import Verdict
 from quantfuzz.models.request import is_onnx
 from quantfuzz.models.running import Bench, Runs
 from quantfuzz.models.shipped import device
-from quantfuzz.models.shipped.manifest import Manifest
+from quantfuzz.models.shipped.manifest import DeviceManifest
 from quantfuzz.models.survey import Survey
 from quantfuzz.runners.isolation import write_files
 from quantfuzz.runners.places import Packer
 
 
-def write(survey: Survey, bench: Bench) -> Manifest:
+def write(survey: Survey, bench: Bench) -> DeviceManifest:
     if bench.subject.later:
         problem = "a vendor's runner makes one call on inputs of one shape"
         raise SetupError(f"--for-device takes no consecutive calls, since {problem}; use --runner")
@@ -30,7 +30,7 @@ def write(survey: Survey, bench: Bench) -> Manifest:
             f"no file with its layers returned can be written ({cause}); check it here"
         )
     assert bench.settings.for_device is not None
-    return Manifest.load(bench.settings.for_device)
+    return DeviceManifest.load(bench.settings.for_device)
 
 
 def _convert_and_write(
@@ -64,7 +64,7 @@ def _convert_and_write(
     if is_onnx(file.name):  # Its inputs are numbered, and it leaves out those that are not used.
         samples = [[xs[int(end.name[5:])] for end in ends.inputs] for xs in samples]
     assert settings.for_device is not None
-    manifest = Manifest(
+    manifest = DeviceManifest(
         file=file.name,
         converter=settings.converter,
         options=settings.options,

@@ -11,7 +11,7 @@ from quantfuzz.generators.graph import Frozen
 _FILE, _FORMAT = "device.json", 1
 
 
-class Manifest(Frozen):
+class DeviceManifest(Frozen):
     """docs/formats.md describes each field."""
 
     file: str
@@ -24,10 +24,10 @@ class Manifest(Frozen):
     outputs: tuple[End, ...]
 
     @staticmethod
-    def load(folder: Path) -> "Manifest":
+    def load(folder: Path) -> "DeviceManifest":
         if not (folder / _FILE).is_file():
             raise SetupError(f"{folder} has no {_FILE}; give a folder that --for-device wrote")
-        return jsonfile.read(folder / _FILE, Manifest, _FORMAT)
+        return jsonfile.read(folder / _FILE, DeviceManifest, _FORMAT)
 
     def save(self, folder: Path) -> None:
         jsonfile.write(folder / _FILE, self.model_dump(mode="json"), _FORMAT)

@@ -43,7 +43,7 @@ class _Candidate:
     is_legal: bool
 
 
-class Matcher:
+class LayerFinder:
     """`reference` is of the model with all its layers returned, at these `places` of a call."""
 
     def __init__(
