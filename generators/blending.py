@@ -3,15 +3,15 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from quantfuzz.generators.arrays import Array
+from quantfuzz.generators.arrays import Array, Shape
 from quantfuzz.generators.domain import Domain
 from quantfuzz.generators.drawing import Draw
 from quantfuzz.generators.flows import Flow
-from quantfuzz.generators.graph import FLOAT8, HALVES, Dynamic, Node
+from quantfuzz.generators.graph import FLOAT8, HALVES, Dynamic, Node, WeightQuantization
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.schemes import BASE, DYNAMIC, SHARES, WEIGHT_ONLY, Blend
 from quantfuzz.generators.torchao_configs import is_plain
-from quantfuzz.generators.weights import weight_codes, weight_values
+from quantfuzz.generators.weights import along_axis, weight_codes, weight_values
 
 
 def draw_schemes(
@@ -73,6 +73,14 @@ def _draw_blend(d: Draw, scheme: str, others: Collection[str]) -> Blend:
     return replace(blend, dynamic=DYNAMIC.get(dynamic or ""), precision=precision)
 
 
+def _stored_otherwise(d: Draw, grid: WeightQuantization, shape: Shape) -> WeightQuantization:
+    """Use the freedoms that the decomposed ops give, and that few quantizers take."""
+    grid = grid.replace(int32_zero_points=d.chance(0.25))
+    if grid.group_size or grid.axis is None or not d.chance(0.2):
+        return grid
+    return along_axis(grid, 1 - grid.axis, shape[1 - grid.axis]).replace(int32_bias=False)
+
+
 def within_flow(d: Draw, node: Node, flow: Flow) -> Node:
     """The node with the blend's dynamic scales, and a weight that the flow has a form for."""
     grid, blend = node.weight_quantization, d.blend
@@ -83,6 +91,8 @@ def within_flow(d: Draw, node: Node, flow: Flow) -> Node:
         changed = grid.replace(dtype="int8")
     if flow.quantizes_layers and (blend.activations or blend.dynamic == "tensor"):
         changed = grid.replace(zero_points=(0,) * len(grid.scales))
+    if flow.name == "decomposed" and grid.axis is not None and grid.dtype not in FLOAT8:
+        changed = _stored_otherwise(d, grid, node.parameters["weight"].shape)
     if changed != grid:
         weight = Array(weight_values(weight_codes(node), changed))
         node = node.replace(

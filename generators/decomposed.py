@@ -111,9 +111,11 @@ def _constant(site: Site, key: str, grid: WeightQuantization, dtype: str) -> str
             limits, shape = f"{limits}, {grid.group_size}", [len(array.values), -1]
             values = [f"{value}.view({shape[0]}, -1)" for value in values]
             shape[1] = len(scales) // shape[0]
+        width = "int32" if grid.int32_zero_points else "int64"
+        values[1] += ".int()" * grid.int32_zero_points
         buffers = [
             site.buffer(f"{key}_scales", values[0], tuple(shape)),
-            site.buffer(f"{key}_zero_points", values[1], tuple(shape), "int64"),
+            site.buffer(f"{key}_zero_points", values[1], tuple(shape), width),
         ]
         at_build, at_run = (", ".join(pair) + axis for pair in (values, buffers))
     codes = f"qd.quantize_{kind}({site.tensor(array)}, {at_build}, {limits})"

@@ -75,6 +75,7 @@ class WeightQuantization(Frozen):
     zero_points: tuple[Annotated[StrictInt, Field(ge=-128, le=127)], ...]
     axis: Annotated[StrictInt, Field(ge=0, le=1)] | None = None
     int32_bias: StrictBool = False  # the decomposed flow then dequantizes the bias too
+    int32_zero_points: StrictBool = False  # in place of int64 ones, where they are a tensor
     dtype: Literal["int8", "int4", "float8_e4m3fn", "float8_e5m2"] = "int8"
     group_size: Annotated[StrictInt, Field(ge=2)] | None = None  # the scales go row by row
 

@@ -12,6 +12,7 @@ from quantfuzz.generators.flows import FLOWS, Flow
 from quantfuzz.generators.graph import CODE_RANGES, Node, Observers, Quantization
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.torchao_configs import LAYERS
+from quantfuzz.generators.weights import is_along_inputs
 
 Role = Literal["input", "weight", "output"]
 
@@ -25,7 +26,7 @@ class Scheme:
     quant_min: int
     quant_max: int
     symmetric: bool  # zero is the middle code
-    granularity: Literal["tensor", "axis", "block", "token"] = "tensor"
+    granularity: Literal["tensor", "axis", "input_axis", "block", "token"] = "tensor"
     dynamic: bool = False  # its scale is computed from the tensor, on each run
     group_size: int | None = None  # of a block
 
@@ -98,8 +99,9 @@ class Viewer:
             limits = CODE_RANGES["int8"]
             schemes.append(Scheme("input", "int8", *limits, dynamic.symmetric, dynamic.per, True))
         if grid := node.weight_quantization:
+            along = "input_axis" if is_along_inputs(node) else "axis"
             granularity: Any = (
-                "block" if grid.group_size else "tensor" if grid.axis is None else "axis"
+                "block" if grid.group_size else "tensor" if grid.axis is None else along
             )
             form = (*CODE_RANGES[grid.dtype], not any(grid.zero_points))
             schemes.append(Scheme("weight", grid.dtype, *form, granularity, False, grid.group_size))

@@ -1,6 +1,7 @@
 """Draws quantized weights, and converts between their codes and their values."""
 
 import math
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,16 @@ def draw_weights(d: Draw, x: Tensor, shape: Shape, channel_axis: int, channels: 
     return Call(parameters=parameters, weight_quantization=grid)
 
 
+def output_axis(node: Node) -> int:
+    return int(node.op.startswith("conv_transpose"))
+
+
+def is_along_inputs(node: Node) -> bool:
+    """Whether the weight has a scale for each of its input channels, and not its output ones."""
+    grid = node.weight_quantization
+    return grid is not None and grid.axis == 1 - output_axis(node)
+
+
 def weight_codes(node: Node) -> Any:
     grid, weight = node.weight_quantization, node.parameters["weight"].values
     assert grid is not None
@@ -96,6 +107,12 @@ def _for_each_weight(grid: WeightQuantization, shape: Shape) -> list[Any]:
         return [np.repeat(each, grid.group_size).reshape(shape) for each in parameters]
     along = [-1 if axis == grid.axis else 1 for axis in range(len(shape))]
     return [np.reshape(each, along) for each in parameters]
+
+
+def along_axis(grid: WeightQuantization, axis: int, length: int) -> WeightQuantization:
+    """Repeat or cut its scales and zero points to lie along another axis of the weight."""
+    scales, zeros = (tuple(islice(cycle(x), length)) for x in (grid.scales, grid.zero_points))
+    return grid.replace(axis=axis, scales=scales, zero_points=zeros)
 
 
 def cropped_grid(grid: WeightQuantization, before: Shape, after: Shape) -> WeightQuantization:

@@ -34,7 +34,7 @@ def is_exportable(node: Any) -> bool:
     if node._flow not in EXPORTED_FLOWS:
         is_known = re.sub("[123]d$", "", node.op) in _NATIVE_OPS or not node.schemes
         return is_known and has_legacy_form(node)
-    is_known = quantizing_ops(node) <= {"tensor", "axis", "affine"}
+    is_known = quantizing_ops(node) <= {"tensor", "axis", "input_axis", "affine"}
     return is_known and node.op != "adaptive_avg_pool3d"
 
 

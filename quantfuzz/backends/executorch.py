@@ -113,8 +113,9 @@ def _is_xnnpacks_scheme(node: Any) -> bool:
         is_fit = is_grouped or weight.granularity == "axis"
         is_per_token = all(x.granularity == "token" and not x.symmetric for x in others)
         return is_fit and weight.symmetric and is_per_token
+    is_by_output = weight.granularity in ("tensor", "axis")
     is_static = {x.role for x in others} == {"input", "output"}
-    return is_static and weight.dtype == "int8" and weight.symmetric and not weight.group_size
+    return is_static and weight.dtype == "int8" and weight.symmetric and is_by_output
 
 
 def _has_its_layout(node: Any) -> bool:

@@ -1,6 +1,6 @@
 """The backend `onnxruntime`: PyTorch's ONNX exporter, and then onnxruntime on the CPU."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from quantfuzz.backends import _onnx
@@ -11,6 +11,7 @@ from quantfuzz.core.environment import Packages
 from quantfuzz.core.errors import NoSuchForm
 from quantfuzz.core.halves import ConversionScript, Converted
 from quantfuzz.core.job import Job, Runner
+from quantfuzz.core.verdict import Verdict
 from quantfuzz.generators.schemes import SCHEMES
 from quantfuzz.oracle.tolerance import TO_INT8, UNROUNDED
 
@@ -52,6 +53,10 @@ def _declines(error: BaseException, stage: str) -> bool:
     return stage == "import" and type(error).__name__ == "NotImplemented"
 
 
+def _blame(verdict: Verdict, needs: Sequence[str]) -> str:
+    return "onnxruntime-quantizer" if verdict.stage == "quantize" else "onnxruntime"
+
+
 BACKEND = Backend(
     name="onnxruntime",
     convert=convert,
@@ -75,5 +80,5 @@ BACKEND = Backend(
     on_activations="onnxruntime does that to a MatMul with quantized weights, unless its session"
     " option session.qdq_matmulnbits_accuracy_level is 1.",
     declines=_declines,
-    blame=lambda verdict, _: "onnxruntime" + "-quantizer" * (verdict.stage == "quantize"),
+    blame=_blame,
 )

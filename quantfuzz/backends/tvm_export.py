@@ -36,7 +36,7 @@ def convert(job: Job) -> Converted:
 
 
 def accepts(node: Any) -> bool:
-    return quantizing_ops(node) <= {"tensor", "axis"}
+    return quantizing_ops(node) <= {"tensor", "axis", "input_axis"}
 
 
 BACKEND = family.backend(

@@ -33,7 +33,7 @@ from quantfuzz.generators.graph import (
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import REQUIRED
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
-from quantfuzz.generators.weights import weight_codes
+from quantfuzz.generators.weights import is_along_inputs, output_axis, weight_codes
 
 FAR = 10  # an input that is this many times beyond its range
 TINY = 1e-5  # a scale that is this far below those around it
@@ -51,6 +51,7 @@ _FLAGS = {
     *("tiny_weight_scale", "codes_input", "list_input", "channels_last", "dynamic_batch"),
     *("far_input", "infinite_input", "several_outputs", "list_output", "dict_output"),
     *("returns_codes", "branch", "symmetric", "reduce_range", "float16_weights"),
+    *("input_axis", "int32_zero_points", "zero_weights"),
     *("operators", "unsigned", "preprocessed", "two_bits"),
     *("dynamic=tensor", "dynamic=token", "observer=histogram", "observer=moving_average"),
 }
@@ -205,6 +206,7 @@ def node_traits(case: Case, node: Node, shapes: Mapping[str, Shape]) -> Iterator
         broadcast=op.broadcasts and len({shapes[name] for name in node.inputs}) > 1,
         float_input=any(graph.quantization(x) is None for x in node.inputs if x not in integers),
         float_output=not node.quantization,
+        zero_weights=node.weight_quantization and has_zero_group(node),
         tiny_weight_scale=node.weight_quantization and has_tiny_scale(node.weight_quantization),
     )
     if not FLOWS[case.flow].calibrates:
@@ -219,6 +221,14 @@ def node_traits(case: Case, node: Node, shapes: Mapping[str, Shape]) -> Iterator
         yield from _true(
             per_channel=observers.per_channel, full_range=not observers.seven_bit_weights
         )
+
+
+def has_zero_group(node: Node) -> bool:
+    """Whether a whole channel or group of the weight is zero."""
+    weight, grid = node.parameters["weight"].values, node.weight_quantization
+    rows = weight.swapaxes(0, output_axis(node))
+    groups = rows.reshape(-1, (grid and grid.group_size) or rows[0].size)
+    return not groups.any(1).all()
 
 
 def has_tiny_scale(grid: WeightQuantization) -> bool:
@@ -323,6 +333,8 @@ def _scale_traits(graph: Graph, node: Node) -> Iterator[str]:
     if weight := node.weight_quantization:
         yield from _true(
             per_channel=weight.axis is not None and not weight.group_size,
+            input_axis=is_along_inputs(node),
+            int32_zero_points=weight.int32_zero_points and weight.axis is not None,
             weight_zero_point=any(weight.zero_points),
             int32_bias=weight.int32_bias and "bias" in node.parameters,
             full_range=weight.dtype == "int8" and abs(weight_codes(node)).max() > SEVEN_BITS,

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from quantfuzz.findings.traits import SEVEN_BITS, TINY, has_tiny_scale
+from quantfuzz.findings.traits import SEVEN_BITS, TINY, has_tiny_scale, has_zero_group
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.case import Case
@@ -22,7 +22,7 @@ from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.pruning import tensor_values
 from quantfuzz.generators.schemes import BASE
 from quantfuzz.generators.values import Floats
-from quantfuzz.generators.weights import weight_codes, weight_values
+from quantfuzz.generators.weights import along_axis, is_along_inputs, weight_codes, weight_values
 from quantfuzz.triage.edits import Edit, map_samples, on_graph, on_inputs, on_node, with_node
 
 Regrid = Callable[[Quantization], Quantization]
@@ -33,12 +33,16 @@ def of_scales(case: Case) -> Iterator[Edit]:
     yield from _of_schemes(case, weighted)
     yield _without_floats
     yield from (partial(_reweighted, _not_tiny, index) for index in weighted)
+    pruned = (index for index in weighted if has_zero_group(case.graph.nodes[index]))
+    yield from (partial(_reweighted, _without_zero_groups, index) for index in pruned)
     if FLOWS[case.flow].calibrates:
         return
     yield _everywhere(lambda grid: grid.replace(quant_min=None, quant_max=None))
     yield _everywhere(_unsigned)
     for index in weighted:
-        yield on_node(index, _with_float_bias)
+        yield on_node(index, partial(_stored_plainly, "int32_bias"))
+        yield on_node(index, partial(_stored_plainly, "int32_zero_points"))
+        yield on_node(index, _along_outputs)
         for change in (_per_tensor, _symmetric, _in_seven_bits):
             yield partial(_reweighted, change, index)
     yield _without_tiny_scales
@@ -232,9 +236,18 @@ def _from_zero(grid: Quantization) -> Quantization:
     return grid.replace(zero_point=0, quant_min=grid.quant_min if grid.code_range[0] <= 0 else None)
 
 
-def _with_float_bias(node: Node) -> Node:
+def _stored_plainly(field: str, node: Node) -> Node:
     assert node.weight_quantization is not None
-    return node.replace(weight_quantization=node.weight_quantization.replace(int32_bias=False))
+    return node.replace(weight_quantization=node.weight_quantization.replace(**{field: False}))
+
+
+def _along_outputs(node: Node) -> Node:
+    if not ((grid := node.weight_quantization) and is_along_inputs(node)):
+        return node
+    codes, axis = weight_codes(node), 1 - (grid.axis or 0)
+    grid = along_axis(grid, axis, codes.shape[axis])
+    parameters = {**node.parameters, "weight": Array(weight_values(codes, grid))}
+    return node.replace(parameters=parameters, weight_quantization=grid)
 
 
 Weights = tuple[Floats, WeightQuantization]  # codes, and their grid
@@ -270,6 +283,12 @@ def _in_seven_bits(codes: Floats, grid: WeightQuantization) -> Weights:
         "zero_points": tuple(z // 2 for z in grid.zero_points),
     }
     return codes // 2, grid.replace(**halved)
+
+
+def _without_zero_groups(codes: Floats, grid: WeightQuantization) -> Weights:
+    """Move each weight of zero by one step, within its range."""
+    is_zero = weight_values(codes, grid) == 0
+    return np.where(is_zero, codes + np.where(codes > 0, -1, 1), codes), grid
 
 
 def _not_tiny(codes: Floats, grid: WeightQuantization) -> Weights:
@@ -333,8 +352,8 @@ def _reweighted(
 ) -> Case:
     node = case.graph.nodes[index]
     assert node.weight_quantization is not None
-    codes, grid = change(weight_codes(node), node.weight_quantization)
-    if grid == node.weight_quantization:
+    codes, grid = change(before := weight_codes(node), node.weight_quantization)
+    if grid == node.weight_quantization and np.array_equal(codes, before):
         return case
     weight = weight_values(codes, grid)
     changed = node.replace(
