@@ -31,7 +31,8 @@ def drawn():
 def test_a_few_hundred_cases_reach_the_whole_domain(drawn):
     features = [Features.of(case) for case in drawn]
     assert len(set(OPS) - {op for f in features for op in f.ops}) <= 3
-    assert {case.flow for case in drawn} == {n for n, f in FLOWS.items() if not f.why_unavailable()}
+    of_pytorch = {n for n, f in FLOWS.items() if not (f.why_unavailable() or f.writes_onnx)}
+    assert {case.flow for case in drawn} == of_pytorch
     assert {name for case in drawn for name in case.roundtrips} == set(ROUNDTRIPS)
     traits = {trait for f in features for _, found in f.nodes for trait in found | f.traits}
     assert traits >= {
