@@ -39,6 +39,17 @@ def why_no_onnxruntime() -> str | None:
     return f"{missing[0]} is not installed; install the onnx extra" if missing else None
 
 
+def why_no_nncf() -> str | None:
+    is_missing = not find_spec("nncf")
+    return (
+        "nncf is not installed; install the openvino extra" if is_missing else why_no_onnxruntime()
+    )
+
+
+def why_no_ai_edge() -> str | None:
+    return None if find_spec("litert_torch") else "litert-torch is not installed; install it"
+
+
 def engines() -> list[str]:
     import torch
 

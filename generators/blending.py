@@ -37,7 +37,7 @@ def draw_schemes(
         if scheme == "dynamic_int8":
             return scheme, Blend(None, weights, dynamic="tensor")
         return scheme, Blend(scheme, weights)
-    if flow.writes_onnx and scheme in HALVES:  # Its scales are then in half precision too.
+    if flow.file and scheme in HALVES:  # Its scales are then in half precision too.
         return scheme, Blend(precision=scheme)
     blend = _draw_blend(d, scheme, names)
     if flow.quantizes_layers and scheme != BASE:

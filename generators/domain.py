@@ -12,7 +12,7 @@ from quantfuzz.generators.roundtrips import ROUNDTRIPS
 from quantfuzz.generators.schemes import BASE, SCHEMES
 
 NO_ROUNDTRIPS = "none"
-_BY_DEFAULT = [name for name, flow in FLOWS.items() if not flow.writes_onnx]
+_BY_DEFAULT = [name for name, flow in FLOWS.items() if not flow.file]
 
 
 class DomainError(ValueError):
@@ -31,6 +31,7 @@ class Domain:
     schemes: tuple[str, ...]
     options: Mapping[str, Sequence[str]] = field(default_factory=dict)  # values to draw from
     own_quantizer: bool = False  # the PT2E flow uses the converter's
+    usual_flows: tuple[str, ...] = ()  # Its vendor's own workflow, which most cases follow.
     # What the converter has been seen to read: "model", or a saved form. None is everything.
     forms: frozenset[str] | None = None
 

@@ -2,11 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
-from quantfuzz.generators import _compat, ort_recipes, recipes, torchao_configs
+from quantfuzz.generators import (
+    _compat,
+    ai_edge_recipes,
+    nncf_recipes,
+    ort_recipes,
+    recipes,
+    torchao_configs,
+)
 from quantfuzz.generators.decomposed import Decomposed
-from quantfuzz.generators.graph import FLOAT8, HALVES, Input
+from quantfuzz.generators.drawing import Draw
+from quantfuzz.generators.graph import FLOAT8, HALVES, CaseFields, Input, Observers
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Op
 from quantfuzz.generators.schemes import BASE, DYNAMIC, SCHEMES, WEIGHT_ONLY
@@ -41,8 +50,10 @@ class Flow:
     anchors: tuple[str, ...] | None = None
     weight_spellings: tuple[str, ...] | None = None  # to draw from, where some hide a weight
     exports: bool = False  # its model is an exported graph, whose sizes a trace makes constants
-    # Its model is an ONNX file. Only a converter that names the flow gets it.
-    writes_onnx: bool = False
+    # A vendor's tool quantizes a file of this format. Only a converter that names the flow gets it.
+    file: Literal["onnx", "tflite"] | None = None
+    export: Callable[[CaseFields], list[str]] | None = None  # It writes the float file.
+    settings: Callable[[Draw, str], Observers] | None = None  # It draws the tool's, for a scheme.
     scripts: bool = False  # it compiles the model's source with TorchScript
     scales_at_run_time: bool = False  # an infinite input then has no scale
     needs_matmul: bool = False  # It skips a linear layer on a matrix, which is exported as Gemm.
@@ -89,20 +100,26 @@ class Flow:
         return is_open and not placed_by_the_flow and op not in self.left_out
 
 
-def _of_onnxruntime(name: str, summary: str, recipe: Any, **fields: Any) -> Flow:
-    return Flow(
-        name,
-        summary,
-        Style(),
-        (),
-        recipe,
-        native_kernels=False,
-        writes_onnx=True,
-        like="decomposed",
-        why_unavailable=_compat.why_no_onnxruntime,
-        **fields,
-    )
+def _of_a_tool(name: str, summary: str, recipe: Any, settings: Any, **fields: Any) -> Flow:
+    fields |= {"settings": settings, "native_kernels": False, "like": "decomposed"}
+    return Flow(name, summary, Style(), (), recipe, **fields)
 
+
+_of_onnxruntime = partial(
+    _of_a_tool,
+    file="onnx",
+    export=ort_recipes.export_lines,
+    why_unavailable=_compat.why_no_onnxruntime,
+)
+_of_nncf = partial(_of_onnxruntime, why_unavailable=_compat.why_no_nncf)
+_of_ai_edge = partial(
+    _of_a_tool,
+    settings=ai_edge_recipes.settings,
+    file="tflite",
+    export=ai_edge_recipes.export_lines,
+    why_unavailable=_compat.why_no_ai_edge,
+)
+_STATIC_ANCHORS = ("linear", "conv2d", "conv2d", "conv1d", "add", "mul", "matmul", "sigmoid")
 
 FLOWS = {
     flow.name: flow
@@ -262,27 +279,62 @@ FLOWS = {
             "ort_static",
             "onnxruntime's quantize_static, to Q/DQ pairs or to operators",
             ort_recipes.static,
-            anchors=("linear", "conv2d", "conv2d", "conv1d", "add", "mul", "matmul", "sigmoid"),
+            ort_recipes.static_settings,
+            anchors=_STATIC_ANCHORS,
             schemes=(BASE, "int16", "float16"),
-            share=26,
+            share=6,
         ),
         _of_onnxruntime(
             "ort_dynamic",
             "onnxruntime's quantize_dynamic",
             ort_recipes.dynamic,
+            ort_recipes.dynamic_settings,
             anchors=("linear", "linear", "conv1d", "conv2d"),
             schemes=("dynamic_int8",),
             scales_at_run_time=True,
-            share=7,
+            share=2,
         ),
         _of_onnxruntime(
             "ort_nbits",
             "onnxruntime's MatMulNBitsQuantizer, at 2, 4 and 8 bits",
             ort_recipes.nbits,
+            ort_recipes.nbits_settings,
             anchors=("linear",),
             schemes=WEIGHT_ONLY,
             needs_matmul=True,
-            share=8,
+            share=2,
+        ),
+        _of_nncf(
+            "nncf_static",
+            "NNCF's quantize, on an ONNX file",
+            nncf_recipes.static,
+            nncf_recipes.static_settings,
+            anchors=_STATIC_ANCHORS[:-1],
+            share=2,
+        ),
+        _of_nncf(
+            "nncf_weights",
+            "NNCF's compress_weights, on an ONNX file",
+            nncf_recipes.weights,
+            nncf_recipes.weight_settings,
+            anchors=("linear",),
+            schemes=WEIGHT_ONLY,
+        ),
+        _of_ai_edge(
+            "ai_edge_static",
+            "ai-edge-quantizer's static recipes, with int8 or int16 activations",
+            ai_edge_recipes.static,
+            anchors=_STATIC_ANCHORS,
+            schemes=(BASE, "int16"),
+            share=5,
+        ),
+        _of_ai_edge(
+            "ai_edge_weights",
+            "ai-edge-quantizer's dynamic and weight-only recipes",
+            ai_edge_recipes.weights,
+            anchors=(*["linear"] * 5, "embedding"),
+            schemes=WEIGHT_ONLY,
+            share=4,
         ),
     )
 }

@@ -230,10 +230,11 @@ class Observers(Frozen):
     symmetric: StrictBool = False
     seven_bit_weights: StrictBool = False
     float16_weights: StrictBool = False  # in place of int8 ones, under quantize_dynamic
-    # These are for onnxruntime's quantizers.
+    # These are for the tools that quantize a file.
     operators: StrictBool = False  # The file has quantized operators, and no Q/DQ pairs.
     unsigned: StrictBool = False  # For static activations, and for weights under dynamic ones.
     preprocessed: StrictBool = False  # By quant_pre_process, which folds and fuses.
+    smoothed: StrictBool = False  # By SmoothQuant, which NNCF applies to a transformer.
     two_bits: StrictBool = False  # In place of four.
     block_size: Literal[16, 32, 64, 128, 256] = 32
     accuracy_level: Literal[0, 1, 2, 3, 4] = 0

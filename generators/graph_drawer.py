@@ -83,8 +83,8 @@ class GraphDrawer:
         is_own = flow.exports and self.domain.own_quantizer
         if not flow.calibrates or flow.quantizes_layers or is_own:
             return Observers()
-        if flow.writes_onnx:
-            return self._draw_for_onnxruntime()
+        if flow.settings:
+            return flow.settings(d, self.scheme)
         if self.scheme == "float16":
             return Observers(float16_weights=True)
         # PyTorch refuses a per-channel observer on a transposed convolution.
@@ -98,32 +98,6 @@ class GraphDrawer:
             reduce_range=not symmetric and d.chance(0.35),  # observers of uint8 refuse to do both
             symmetric=symmetric,
             seven_bit_weights=d.chance(0.5),
-        )
-
-    def _draw_for_onnxruntime(self) -> Observers:
-        """Each quantizer's own default is the likeliest."""
-        d = self.d
-        if self.flow.needs_matmul:
-            has_pairs = self.scheme == "int4_weights" and d.chance(0.3)  # They hold only int4.
-            return Observers(
-                symmetric=d.chance(0.4),
-                operators=not has_pairs,
-                two_bits=self.scheme == "int4_weights" and not has_pairs and d.chance(0.25),
-                block_size=d.choice([32, 128, 128, 16, 64, 256]),
-                accuracy_level=d.choice([0, 0, 1, 2, 3, 4, 4]),
-            )
-        observers = Observers(
-            per_channel=d.chance(0.45),
-            seven_bit_weights=d.chance(0.3),
-            unsigned=d.chance(0.4),
-            preprocessed=d.chance(0.5),
-        )
-        if self.flow.scales_at_run_time:
-            return observers
-        return observers.replace(
-            kind=d.choice([*["minmax"] * 4, "moving_average", "histogram"]),
-            symmetric=d.chance(0.2),
-            operators=self.scheme == BASE and d.chance(0.35),
         )
 
     def graph(self) -> Graph:

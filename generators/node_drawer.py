@@ -210,7 +210,7 @@ class NodeDrawer:
         """Whether any flow that knows the op is sure to quantize this call of it."""
         if not self.flow.calibrates or self.flow.quantizes_layers:
             return True
-        if self.flow.writes_onnx:
+        if self.flow.file:
             return not self.flow.needs_matmul or len(operands[0].shape) > 2
         setting = Setting([operand.shape for operand in operands], "uint8", self._viewer.engine)
         known = node.spelling in ("function", "positional", "module", "operator")

@@ -1,7 +1,7 @@
 """What a converter's `accepts` predicate is shown of a node. docs/converters.md describes it."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
@@ -43,6 +43,7 @@ class NodeView:
     # For built-in converters:
     _flow: str = ""  # since two flows spell one scheme with different ops
     _grids: tuple[Quantization | None, ...] = ()  # of operands and result, unless observers choose
+    _settings: Observers = field(default_factory=Observers)  # of the tool that quantizes it
 
 
 Accepts = Callable[[NodeView], object]
@@ -80,11 +81,13 @@ class Viewer:
         constant = tuple(operand.is_constant for operand in operands)
         grids = (*(x.quantization for x in operands), next(iter(node.quantization), None))
         rest = layout, self.precision, constant, self.flow.name, grids * (not self.flow.calibrates)
-        yield NodeView(node.op, args, (*shapes, *weight), schemes, *rest)
+        yield NodeView(node.op, args, (*shapes, *weight), schemes, *rest, self.observers)
         if node.relu:
             outputs = tuple(scheme for scheme in schemes if scheme.role == "output")
             rest = layout, self.precision, (all(constant),), self.flow.name, ()
-            yield NodeView("relu", MappingProxyType({}), tuple(shapes[:1]), outputs, *rest)
+            yield NodeView(
+                "relu", MappingProxyType({}), tuple(shapes[:1]), outputs, *rest, self.observers
+            )
 
     def _schemes(self, node: Node, operands: Sequence[Operand]) -> tuple[Scheme, ...]:
         flow = self.flow
@@ -110,7 +113,7 @@ class Viewer:
 
     def _observed(self, node: Node, operands: int) -> tuple[Scheme, ...]:
         flow, observers, grid = self.flow, self.observers, node.weight_quantization
-        is_its_own = flow.writes_onnx or (flow.exports and self.own_quantizer)
+        is_its_own = flow.file or (flow.exports and self.own_quantizer)
         if is_its_own or not (node.quantization or node.dynamic):
             return ()
         granularity: Any = "axis" if observers.per_channel else "tensor"

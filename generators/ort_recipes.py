@@ -3,10 +3,19 @@
 In them, `model` is a ModelProto before and after `quantize`.
 """
 
-from quantfuzz.generators.graph import CaseFields
+from collections.abc import Mapping
+
+from quantfuzz.generators.drawing import Draw
+from quantfuzz.generators.graph import CaseFields, Observers
 from quantfuzz.generators.recipes import Ingredients
+from quantfuzz.generators.schemes import BASE
 
 _CALIBRATORS = {"minmax": "", "moving_average": "", "histogram": "Percentile"}
+FINITE_SCALES = (
+    "scales = [x for x in model.graph.initializer if 'scale' in x.name]",
+    "largest = [abs(onnx.numpy_helper.to_array(x)).max() for x in scales]",
+    "assert all(x < torch.inf for x in largest), 'a scale is infinite or NaN'",
+)
 
 
 def export_lines(case: CaseFields) -> list[str]:
@@ -18,6 +27,33 @@ def export_lines(case: CaseFields) -> list[str]:
         f"torch.onnx.export(model, inputs[0], file := io.BytesIO(), {keywords})",
         "model = onnx.load_from_string(file.getvalue())",
     ]
+
+
+def feeds(given: Ingredients) -> str:
+    """Write the calibration data as the file takes it. The exporter drops unused inputs."""
+    arguments = "args[0]" if given.case.graph.list_input else "args"
+    feed = f"{{x.name: {arguments}[int(x.name[5:])].numpy() for x in model.graph.input}}"
+    return f"[{feed} for args in calibration]"
+
+
+def nodes_in_float(given: Ingredients) -> str:
+    """Write the names of the nodes that are not to be quantized, or nothing if there are none."""
+    prefixes = tuple(f"/{name}/" for name in given.islands)
+    return f"[x.name for x in model.graph.node if x.name.startswith({prefixes})]" * bool(prefixes)
+
+
+def written(keywords: Mapping[str, object]) -> str:
+    """Write keyword arguments. Those that are false are left at their defaults."""
+    return "".join(f", {key}={value}" for key, value in keywords.items() if value)
+
+
+def static_settings(d: Draw, scheme: str) -> Observers:
+    """Here and below, the quantizer's own default is the likeliest."""
+    return dynamic_settings(d, scheme).replace(
+        kind=d.choice([*["minmax"] * 4, "moving_average", "histogram"]),
+        symmetric=d.chance(0.2),
+        operators=scheme == BASE and d.chance(0.35),
+    )
 
 
 def static(given: Ingredients) -> list[str]:
@@ -35,18 +71,36 @@ def static(given: Ingredients) -> list[str]:
         "calibrate_method": method and f"oq.CalibrationMethod.{method}",
         "extra_options": extra,
     }
-    arguments = "args[0]" if case.graph.list_input else "args"
-    feed = f"{{x.name: {arguments}[int(x.name[5:])].numpy() for x in model.graph.input}}"
     return [
-        f"feeds = iter([{feed} for args in calibration])",
+        f"feeds = iter({feeds(given)})",
         "reader = types.SimpleNamespace(get_next=lambda: next(feeds, None))",
         *_through_files(given, "quantize_static", ", reader", keywords),
     ]
 
 
+def dynamic_settings(d: Draw, scheme: str) -> Observers:
+    return Observers(
+        per_channel=d.chance(0.45),
+        seven_bit_weights=d.chance(0.3),
+        unsigned=d.chance(0.4),
+        preprocessed=d.chance(0.5),
+    )
+
+
 def dynamic(given: Ingredients) -> list[str]:
     keywords = {"weight_type": given.case.observers.unsigned and "oq.QuantType.QUInt8"}
     return _through_files(given, "quantize_dynamic", "", keywords)
+
+
+def nbits_settings(d: Draw, scheme: str) -> Observers:
+    has_pairs = scheme == "int4_weights" and d.chance(0.3)  # Q/DQ pairs hold only int4.
+    return Observers(
+        symmetric=d.chance(0.4),
+        operators=not has_pairs,
+        two_bits=scheme == "int4_weights" and not has_pairs and d.chance(0.25),
+        block_size=d.choice([32, 128, 128, 16, 64, 256]),
+        accuracy_level=d.choice([0, 0, 1, 2, 3, 4, 4]),
+    )
 
 
 def nbits(given: Ingredients) -> list[str]:
@@ -60,7 +114,7 @@ def nbits(given: Ingredients) -> list[str]:
         "quant_format": not observers.operators and "oq.QuantFormat.QDQ",
     }
     return [
-        f"quantizer = MatMulNBitsQuantizer(model{_written(keywords)})",
+        f"quantizer = MatMulNBitsQuantizer(model{written(keywords)})",
         "quantizer.process()",
         "return quantizer.model.model",
     ]
@@ -69,27 +123,19 @@ def nbits(given: Ingredients) -> list[str]:
 def _through_files(
     given: Ingredients, function: str, arguments: str, keywords: dict[str, object]
 ) -> list[str]:
-    observers, prefixes = given.case.observers, tuple(f"/{name}/" for name in given.islands)
-    in_float = f"[x.name for x in model.graph.node if x.name.startswith({prefixes})]"
+    observers = given.case.observers
     keywords |= {
         "per_channel": observers.per_channel,
         "reduce_range": observers.seven_bit_weights,
-        "nodes_to_exclude": prefixes and in_float,
+        "nodes_to_exclude": nodes_in_float(given),
     }
     preprocess = "    oq.quant_pre_process(file, file := folder + '/prepared.onnx')"
     return [
         "with tempfile.TemporaryDirectory() as folder:",
         "    onnx.save(model, file := folder + '/float.onnx')",
         *[preprocess] * observers.preprocessed,
-        f"    oq.{function}(file, file := folder + '/small.onnx'{arguments}{_written(keywords)})",
+        f"    oq.{function}(file, file := folder + '/small.onnx'{arguments}{written(keywords)})",
         "    model = onnx.load(file)",
-        "scales = [x for x in model.graph.initializer if x.name.endswith('_scale')]",
-        "largest = [abs(onnx.numpy_helper.to_array(x)).max() for x in scales]",
-        "assert all(x < torch.inf for x in largest), 'a scale is infinite or NaN'",
+        *FINITE_SCALES,
         "return model",
     ]
-
-
-def _written(keywords: dict[str, object]) -> str:
-    """Those that are false are left at their defaults."""
-    return "".join(f", {key}={value}" for key, value in keywords.items() if value)

@@ -192,9 +192,11 @@ def trace_call() -> str:
 
 def pt2e(given: Ingredients) -> list[str]:
     own = [f"quantizer = {OWN_QUANTIZER}()"]
+    # ExecuTorch's passes refuse the guards that a module has by default.
+    module = f"{export_call(given.case)}.module({'check_guards=False' * given.own_quantizer})"
     return [
         *(own if given.own_quantizer else _stock_quantizer(given.case)),
-        f"model = quantize_pt2e.prepare_pt2e({export_call(given.case)}.module(), quantizer)",
+        f"model = quantize_pt2e.prepare_pt2e({module}, quantizer)",
         *_CALIBRATE,
         "return quantize_pt2e.convert_pt2e(model)",
     ]

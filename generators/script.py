@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import partial
 
-from quantfuzz.generators import _compat, ort_recipes
+from quantfuzz.generators import _compat
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
@@ -16,13 +16,19 @@ from quantfuzz.generators.site import TensorSource
 
 _PT2E = "torchao.quantization.pt2e"
 _IMPORTS = {
+    "aeq": "from ai_edge_quantizer import quantizer as aeq",
+    "aeq_recipes": "from ai_edge_quantizer import recipe as aeq_recipes",
+    "litert_torch": "import litert_torch",
+    "contextlib": "import contextlib",
     "copy": "import copy",
     "io": "import io",
     "itertools": "import itertools",
     "pickle": "import pickle",
     "tempfile": "import tempfile",
     "types": "import types",
+    "nncf": "import nncf",
     "onnx": "import onnx",
+    "onnxruntime": "import onnxruntime",
     "oq": "import onnxruntime.quantization as oq",
     "MatMulNBitsQuantizer": (
         "from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer"
@@ -82,7 +88,7 @@ def write_script(case: Case, tensor: TensorSource, own_quantizer: bool = False) 
         definitions += ["def quantize(model, calibration):", *indented(body), "", ""]
         calibrated = any(item.calibration for item in case.graph.inputs)
         data += _samples(case, "calibration", tensor) if calibrated else []
-        build += ort_recipes.export_lines(case) if flow.writes_onnx else []
+        build += flow.export(case) if flow.export else []
         build.append(f"model = quantize(model, {'calibration' if calibrated else 'inputs'})")
         fresh = f"quantize({fresh}, [])"
     trips = tuple(

@@ -20,6 +20,7 @@ from quantfuzz.generators.pruning import keep_nodes
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 
 _CHANCES = {"module": 0.15, "capture": 0.3, "freeze": 0.08, "converter": 0.08}  # of round-trips
+_USUAL_SHARE = 0.6  # of the cases, for the workflow that a converter's vendor documents
 _MOST_CASES_REFUSED = 4000  # a few seconds; enough for a predicate that allows one node in 300
 
 
@@ -97,9 +98,15 @@ def _prunable_cases_in(draw: st.DrawFn, domain: Domain) -> Case:
     return case
 
 
+def _draw_flow(d: Draw, domain: Domain) -> Flow:
+    usual = [name for name in domain.flows if name in domain.usual_flows]
+    others = [name for name in domain.flows if name not in usual]
+    names = usual if usual and not (others and d.chance(1 - _USUAL_SHARE)) else others
+    return FLOWS[d.choice([name for name in names for _ in range(FLOWS[name].share)])]
+
+
 def _draw_case(d: Draw, domain: Domain, accepts: Accepts | None) -> Case:
-    by_share = [name for name in domain.flows for _ in range(FLOWS[name].share)]
-    flow = FLOWS[d.choice(by_share)]
+    flow = _draw_flow(d, domain)
     engine = d.choice([name for name in domain.engines if domain.schemes_of(flow, name)])
     roundtrips = _draw_roundtrips(d, domain, flow)
     d.scripted = flow.scripts or "jit_script" in roundtrips

@@ -11,7 +11,7 @@ from quantfuzz.oracle import _compat, precision
 from quantfuzz.oracle.evidence import step_sizes
 from quantfuzz.oracle.grid import dequantize, quantize
 from quantfuzz.oracle.interval import HUGE, Interval
-from quantfuzz.oracle.origins import Origins
+from quantfuzz.oracle.origins import CONVOLUTIONS, Origins
 from quantfuzz.oracle.precision import FLOAT32, Precision, computing_in
 from quantfuzz.oracle.rules import RULES, weight_only
 from quantfuzz.oracle.rules.quantization import (
@@ -20,7 +20,7 @@ from quantfuzz.oracle.rules.quantization import (
     NATIVE_DEQUANTIZE,
 )
 from quantfuzz.oracle.rules.table import Context, NoRule
-from quantfuzz.oracle.tolerance import TO_INT8, UNROUNDED, Tolerance
+from quantfuzz.oracle.tolerance import FINER_SCALES, HALF_TYPES, INT8_BY_TOKEN, UNROUNDED, Tolerance
 from quantfuzz.oracle.trace import CONSTANT, INPUT, VIEW, Ref, Step, Trace, substitute
 
 # Most steps are these. With one scale, their rules take all samples at once, which beats vmap.
@@ -30,6 +30,7 @@ _POINTWISE = {
 }
 # A rule holds dozens of float64 copies of its tensors, so larger batches are taken in parts.
 _ELEMENTS_AT_ONCE = 1 << 21
+_TABLE_SPACING = 128  # In steps. TOSA and LiteRT have tables of 513 entries for 16 bits.
 
 
 class WrongShape(Exception):
@@ -65,6 +66,7 @@ class Envelope:
         self._stored_constants: set[int] = set()  # those that have been on no grid yet
         self._inputs = {step.results[0].index for step in trace.steps if step.op == INPUT}
         self._origins = Origins()
+        self._unquantized: dict[int, Interval] = {}  # What each dynamic quantize was given.
         self._walk = self._each_tensor()
         self._latest = -1, Interval.of(0)
 
@@ -154,21 +156,40 @@ class Envelope:
         if step.op not in RULES:
             return []
         operands = [self._intervals[ref.index] for ref in step.operands]
-        kinds, group = self._tolerance.activations, self._origins.weight_group(step)
-        if kinds == (UNROUNDED,) or group is None:
+        if self._tolerance.int16_tables and (scale := self._origins.table_scale(step)):
+            operands[0] = _between_entries(operands[0], scale)
+        kinds = self._tolerance.activations
+        if FINER_SCALES in kinds and _is_dynamic(step):
+            return self._with_finer_scales(step, operands)
+        kinds = tuple(dict.fromkeys(UNROUNDED if x == FINER_SCALES else x for x in kinds))
+        product = self._origins.product(step, self._tolerance.rounds_images)
+        if kinds == (UNROUNDED,) or product is None:
             return self._apply(step, operands)
-        *bias, x, w = operands
+        at, group, axes = product
+        before, (x, w), after = operands[:at], operands[at : at + 2], operands[at + 2 :]
         results: list[Interval] = []
         for kind in kinds:
-            if kind == UNROUNDED:
-                results += self._apply(step, operands)
-            elif kind in TO_INT8:
-                results += self._apply(step, [*bias, weight_only.to_int8(x, kind, group), w])
-            else:
+            half, pair = FLOAT32, [x, w]
+            if kind in HALF_TYPES:
                 with computing_in(half := precision.of(getattr(torch, kind))):
-                    rounded = [*bias, x.rounded(1), replace(w.rounded(2), constant=True)]
-                results += self._apply(step, rounded, half)
-        return [Interval.hull(*(end for y in results for end in (y.lo, y.hi)))]
+                    pair = [x.rounded(1), replace(w.rounded(2), constant=True)]
+            elif kind != UNROUNDED:
+                pair = [weight_only.to_int8(x, kind, group, axes), w]
+            results += self._apply(step, [*before, *pair, *after], half)
+        return [_hull(results)]
+
+    def _with_finer_scales(self, step: Step, operands: Sequence[Interval]) -> list[Interval]:
+        """Apply a dynamic quantize or dequantize, where a kernel may choose its own scales."""
+        as_written, result = self._apply(step, operands), step.results[0]
+        if step.op == DECOMPOSED_QUANTIZE[0]:
+            self._unquantized[result.index] = operands[0]
+            return as_written
+        if (x := self._unquantized.get(step.operands[0].index)) is None or not result.shape:
+            return as_written
+        readers = (x for x in self._trace.steps if result in x.operands[:1])
+        axes = next((len(x.args[3]) + 1 for x in readers if x.op in CONVOLUTIONS), 1)
+        finer = weight_only.to_int8(x, INT8_BY_TOKEN, 0, axes)
+        return [_hull([finer, *as_written]) if UNROUNDED in self._tolerance.activations else finer]
 
     def _apply(
         self, step: Step, operands: Sequence[Interval], narrower: Precision = FLOAT32
@@ -176,10 +197,13 @@ class Envelope:
         rule = RULES[step.op]
         refs, result = step.operands, step.results[0]
         tolerance = self._tolerance
-        if (tolerance.steps or tolerance.slack) and self._reads_stored(step):
-            tolerance = replace(tolerance, steps=0, slack=0)  # no hardware quantizes a weight
-        if tolerance.slack and refs and refs[0].index in self._inputs and "::quantize_" in step.op:
-            tolerance = replace(tolerance, slack=0)  # no integer arithmetic comes before it
+        has_slack = tolerance.slack or tolerance.int16_slack
+        if (tolerance.steps or has_slack) and self._reads_stored(step):
+            # No hardware quantizes a weight.
+            tolerance = replace(tolerance, steps=0, slack=0, int16_slack=0)
+        if has_slack and refs and refs[0].index in self._inputs and "::quantize_" in step.op:
+            # No integer arithmetic comes before an input is quantized.
+            tolerance = replace(tolerance, slack=0, int16_slack=0)
         varying = [ref for ref in refs if not ref.constant]
         on_integers = bool(varying) and all(map(self._origins.is_whole, varying))
         context = Context(tolerance, self._trace.engine, result, refs, on_integers)
@@ -246,6 +270,23 @@ class Envelope:
             # It may dequantize the codes again. Each of the two errs by up to 8u of 2**8 steps.
             return returned.widen(interval.code_step * 2**-12)
         return None
+
+
+def _is_dynamic(step: Step) -> bool:
+    """Whether it quantizes or dequantizes a whole tensor, by a scale that the model computes."""
+    is_whole = step.op in (DECOMPOSED_QUANTIZE[0], DECOMPOSED_DEQUANTIZE[0])
+    return is_whole and not all(ref.constant for ref in step.operands[1:])
+
+
+def _between_entries(x: Interval, scale: float) -> Interval:
+    """Widen values to the two entries of a table between which they are looked up."""
+    first, last = ((end / scale).round() // _TABLE_SPACING for end in (x.lo, x.hi))
+    lo, hi = (entry * _TABLE_SPACING * scale for entry in (first, last + 1))
+    return Interval(lo.minimum(x.lo), hi.maximum(x.hi))
+
+
+def _hull(intervals: Sequence[Interval]) -> Interval:
+    return Interval.hull(*(end for x in intervals for end in (x.lo, x.hi)))
 
 
 def _over_samples(

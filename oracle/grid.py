@@ -112,8 +112,8 @@ def quantize(x: Interval, grid: Grid, tolerance: Tolerance, ties_to_even: bool =
     """The allowed codes. `ties_to_even` says that the op is defined to round that way."""
     scale, zero_point = grid.parameters(len(x.shape))
     steps = x.map(lambda real: real / scale)
-    if tolerance.slack:
-        steps = steps.widen(tolerance.slack)
+    if slack := max(tolerance.slack, tolerance.int16_slack * (grid.high - grid.low > 255)):
+        steps = steps.widen(slack)
     if tolerance.fake_quantize and grid.fits_float32:
         steps = steps.widen(grid.code_error)
     if tolerance.coarse_rescale and x.code_step is not None:

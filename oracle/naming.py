@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-PYTORCH, ONNX = "PyTorch", "ONNX's definition"
+PYTORCH, ONNX, TFLITE = "PyTorch", "ONNX's definition", "LiteRT's definition"
 REFERENCE = ContextVar("reference", default=PYTORCH)
 EXACT = 150.0  # In dB. float32 itself has less, so this stands for no error at all.
 

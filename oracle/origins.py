@@ -1,23 +1,42 @@
-"""Follows two facts through a trace that an interval does not show."""
+"""Follows the facts through a trace that an interval does not show."""
+
+from typing import NamedTuple
+
+import torch
 
 from quantfuzz.oracle.trace import VIEW, Ref, Step
 
 _COPIES = (VIEW, "aten::clone", "aten::_to_copy")
 _PRODUCTS = ("aten::mm", "aten::addmm", "aten::bmm")
+CONVOLUTIONS = ("aten::convolution", "aten::_convolution")
+_DEQUANTIZE = "quantized_decomposed::dequantize_per_tensor"
+_CURVES = (
+    *("sigmoid", "tanh", "gelu", "silu", "elu", "hardswish", "hardsigmoid", "erf"),
+    *("exp", "expm1", "log", "sqrt", "rsqrt", "reciprocal", "pow"),
+)
 _UNGROUPED = 32  # onnxruntime gives a weight that has no groups blocks of this size.
 
 
+class Product(NamedTuple):
+    at: int  # The place of the input among the operands. The weight follows it.
+    group: int  # The size of the weight's groups.
+    axes: int  # So many of the input's last axes make up one token or image.
+
+
 class Origins:
-    """Knows which constants are dequantized weights, and which floats are cast from integers."""
+    """Knows which floats are dequantized weights or 16-bit values, or are cast from integers."""
 
     def __init__(self) -> None:
         self._groups: dict[int, int] = {}  # The size of a weight's groups, by Ref.index.
         self._whole: set[int] = set()
+        self._int16_scales: dict[int, float] = {}
 
     def note(self, step: Step) -> None:
         result, source = step.results[0], next(iter(step.operands), None)
         if source is None:
             return
+        if step.op == _DEQUANTIZE and source.dtype == torch.int16 and len(step.operands) == 1:
+            self._int16_scales[result.index] = step.args[1]
         if result.constant and "::dequantize_" in step.op:
             self._groups[result.index] = _group_size(step)
         elif step.op in _COPIES and source.index in self._groups:
@@ -28,10 +47,21 @@ class Origins:
     def is_whole(self, ref: Ref) -> bool:
         return ref.index in self._whole or not (ref.dtype.is_floating_point or ref.grid)
 
-    def weight_group(self, step: Step) -> int | None:
-        """If the step multiplies by a quantized matrix, give the size of that one's groups."""
-        is_product = step.op in _PRODUCTS and not step.operands[-2].constant
-        return self._groups.get(step.operands[-1].index) if is_product else None
+    def table_scale(self, step: Step) -> float | None:
+        """If the step is a curve on 16-bit values, give their scale."""
+        is_curve = step.op.removeprefix("aten::") in _CURVES and len(step.operands) == 1
+        return self._int16_scales.get(step.operands[0].index) if is_curve else None
+
+    def product(self, step: Step, with_images: bool) -> Product | None:
+        """Describe the step, if it multiplies an input by a quantized weight."""
+        if step.op in _PRODUCTS:
+            at, axes = len(step.operands) - 2, 1
+        elif with_images and step.op in CONVOLUTIONS:
+            at, axes = 0, len(step.operands[0].shape) - 1
+        else:
+            return None
+        group = self._groups.get(step.operands[at + 1].index)
+        return Product(at, group, axes) if group and not step.operands[at].constant else None
 
 
 def _group_size(step: Step) -> int:

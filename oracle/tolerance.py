@@ -3,9 +3,15 @@
 import re
 from dataclasses import dataclass, replace
 
-# A kernel for quantized weights may round its float input: to "float16", to "bfloat16", or thus.
-UNROUNDED, INT8_BY_BLOCK, INT8_BY_TOKEN = "unrounded", "int8 by block", "int8 by token"
+# These are the ways in which a kernel for quantized weights may round its float input.
+UNROUNDED, HALF_TYPES = "unrounded", ("float16", "bfloat16")
+INT8_BY_BLOCK = "int8 by block"  # Symmetric, with a scale for each of the weight's groups.
+INT8_BY_32 = "int8 by 32"  # The same, but a scale serves at most 32 values.
+INT8_BY_ROW = "int8 by row"  # Symmetric, with a scale for each token.
+INT8_BY_TOKEN = "int8 by token"  # With a scale and a zero point for each token.
 TO_INT8 = (INT8_BY_BLOCK, INT8_BY_TOKEN)
+# Where the model computes one scale for a whole tensor, each token or image may get its own.
+FINER_SCALES = "int8 with finer scales"
 ROUNDED_ACTIVATIONS = "activations rounded to "  # The name of that allowance starts with this.
 ONLY_TIES = "Each wrong value was exactly half-way between two steps before it was rounded."
 
@@ -23,12 +29,15 @@ class Tolerance:
     steps: int = 0
     # Liberties that a built-in converter may declare, with its reasons.
     slack: float = 0  # the error of a result before it is rounded to its grid, in steps
+    int16_slack: float = 0  # likewise, for a result of 16 bits
+    int16_tables: bool = False  # a curve may be interpolated between every 128th 16-bit value
     bfloat16_scales: bool = False  # those of a weight's groups may be rounded to that type
     fake_quantize: bool = False  # codes and their values come from the two ends of their range
     coarse_rescale: bool = False  # codes may move to another grid by a multiple of 2**-8
     no_least_scale: bool = False  # a dynamic scale may go below PyTorch's least one, of 2**-23
     fast_math: bool = False  # CUDA's approximate tanh, from --use_fast_math
     activations: tuple[str, ...] = (UNROUNDED,)  # what a product with a quantized weight may read
+    rounds_images: bool = False  # a convolution may do that too, with an image for a token
 
     def allowing(self, activations: tuple[str, ...]) -> "Tolerance":
         return replace(self, activations=tuple(dict.fromkeys(self.activations + activations)))

@@ -4,13 +4,21 @@ import torch.nn.functional as F
 
 from quantfuzz.oracle.grid import nearest_integers
 from quantfuzz.oracle.interval import TINY, Interval
-from quantfuzz.oracle.tolerance import INT8_BY_BLOCK
+from quantfuzz.oracle.tolerance import INT8_BY_32, INT8_BY_BLOCK, INT8_BY_ROW
 
 
-def to_int8(x: Interval, kind: str, block: int) -> Interval:
-    """Give the values that `x` has once it is quantized along its last axis, and dequantized."""
-    if kind != INT8_BY_BLOCK:
-        return _by_token(x)
+def to_int8(x: Interval, kind: str, group: int, axes: int = 1) -> Interval:
+    """Give the values that `x` has once it is quantized and dequantized.
+
+    Its last `axes` make up one token, and `group` is the size of the weight's groups.
+    """
+    tokens = x.map(lambda values: values.flatten(-axes))
+    blocks = {INT8_BY_BLOCK: group, INT8_BY_32: min(group, 32), INT8_BY_ROW: tokens.shape[-1]}
+    rounded = _by_block(tokens, blocks[kind]) if kind in blocks else _by_token(tokens)
+    return rounded.map(lambda values: values.reshape(x.shape))
+
+
+def _by_block(x: Interval, block: int) -> Interval:
     length = x.shape[-1]
     blocks = x.map(lambda values: F.pad(values, (0, -length % block)).unflatten(-1, (-1, block)))
     sizes = blocks.through(abs, 0).map(lambda values: values.amax(-1, keepdim=True))
@@ -21,7 +29,7 @@ def to_int8(x: Interval, kind: str, block: int) -> Interval:
 
 
 def _by_token(x: Interval) -> Interval:
-    """Arm's KleidiAI kernels give each token a scale and a zero point."""
+    """Arm's KleidiAI kernels and XNNPACK's give each token a scale and a zero point."""
     below, above = (y.map(lambda v: v.amax(-1, keepdim=True).clamp(min=0)) for y in (-x, x))
     scale = (below + above).map(lambda span: span / 255).rounded(2)
     scale = scale.map(lambda value: value.clamp(min=TINY))

@@ -16,7 +16,8 @@ FLOWS = (
     *("native", "eager", "eager_qat", "fx", "fx_qat"),
     *("quantize_jit_script", "quantize_jit_trace", "decomposed", "pt2e", "torchao"),
 )
-QUANTIZERS = {name: f"ort_{name}" for name in ("static", "dynamic", "nbits")}
+OF_ONNXRUNTIME = ("ort_static", "ort_dynamic", "ort_nbits")
+OF_NNCF = ("nncf_static", "nncf_weights")
 
 # Those whose symbolic function in the legacy exporter takes quantized tensors.
 _NATIVE_OPS = {
@@ -29,7 +30,7 @@ _NATIVE_OPS = {
 
 def is_exportable(node: Any) -> bool:
     """onnxscript has quantize and dequantize for tensors and channels. torchao's ops decompose."""
-    if node._flow in QUANTIZERS.values():
+    if node._flow in (*OF_ONNXRUNTIME, *OF_NNCF):
         return has_legacy_form(node) and _is_valid_in_float(node)
     if node._flow not in EXPORTED_FLOWS:
         is_known = re.sub("[123]d$", "", node.op) in _NATIVE_OPS or not node.schemes

@@ -30,13 +30,24 @@ def with_few_bins(config: Any) -> Any:
     """A histogram observer's search over its default 2048 takes longer than a conversion."""
     from dataclasses import replace
 
-    from torchao.quantization.pt2e import HistogramObserver
-
     if config.input_activation.is_dynamic:
         return config
-    observer = HistogramObserver.with_args(eps=2**-12, bins=64)  # every quantizer here has that eps
+    own = config.input_activation.observer_or_fake_quant_ctr.p
+    observer = own.func.with_args(**own.keywords, bins=64)
     spec = replace(config.input_activation, observer_or_fake_quant_ctr=observer)
     return replace(config, input_activation=spec, output_activation=spec)
+
+
+def undelegated(edge: Any) -> list[str | None]:
+    """List the ops that ExecuTorch has left outside its delegates, or None if that is all of them.
+
+    Copies, and the ends' own quantize and dequantize, compute nothing that a delegate would.
+    """
+    nodes = edge.exported_program().graph.nodes
+    names = [x.target.__name__.split(".") for x in nodes if x.op == "call_function"]
+    ops = [name[1] for name in names if len(name) > 1]
+    rest = [op for op in ops if not op.endswith(("_copy", "quantize_per_tensor", "_dim_order"))]
+    return [*rest] if ["executorch_call_delegate"] in names else [None]
 
 
 def reorder_inputs(script: ConversionScript, places: list[int]) -> None:

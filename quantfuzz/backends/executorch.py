@@ -6,7 +6,13 @@ from typing import Any
 
 from quantfuzz import _compat
 from quantfuzz.backends._files.executorch import FORMAT
-from quantfuzz.backends._programs import FLOWS, quantizing_ops, weight_of, with_few_bins
+from quantfuzz.backends._programs import (
+    FLOWS,
+    quantizing_ops,
+    undelegated,
+    weight_of,
+    with_few_bins,
+)
 from quantfuzz.backends._runtimes import runtime
 from quantfuzz.core.backend import Backend
 from quantfuzz.core.builds import Build
@@ -14,6 +20,7 @@ from quantfuzz.core.environment import Packages
 from quantfuzz.core.halves import ConversionScript, Converted
 from quantfuzz.core.job import Job
 from quantfuzz.core.verdict import Verdict
+from quantfuzz.oracle.tolerance import FINER_SCALES, UNROUNDED
 
 _RUNTIME = runtime("executorch")
 _PARTITIONER = "executorch.backends.xnnpack.partition.xnnpack_partitioner"
@@ -42,7 +49,7 @@ def convert(job: Job) -> Converted:
         script.run(
             "lower", f"edge = to_edge_transform_and_lower(program, partitioner=[{delegate}])"
         )
-        script.notes.fallbacks += _undelegated(script["edge"])
+        script.notes.fallbacks += undelegated(script["edge"])
     file = "pathlib.Path(converted := folder + '/converted.pte')"
     script.run("compile", f"{file}.write_bytes(edge.to_executorch({_config(script)}).buffer)")
     leaves = _compat.tree_leaves(script["program"].example_inputs)
@@ -65,15 +72,6 @@ def _config(script: ConversionScript) -> str:
     advice = "A buffer of its state does not start at zero. To deploy what was checked, give"
     script.notes.rewrites = lambda: [f"{advice} to_executorch the InitializedMutableBufferPass."]
     return f"ExecutorchBackendConfig(passes=[InitializedMutableBufferPass({names!r})])"
-
-
-def _undelegated(edge: Any) -> list[str | None]:
-    """Copies, and the ends' own quantize and dequantize, compute nothing that XNNPACK would."""
-    nodes = edge.exported_program().graph.nodes
-    names = [x.target.__name__.split(".") for x in nodes if x.op == "call_function"]
-    ops = [name[1] for name in names if len(name) > 1]
-    rest = [op for op in ops if not op.endswith(("_copy", "quantize_per_tensor", "_dim_order"))]
-    return [*rest] if ["executorch_call_delegate"] in names else [None]
 
 
 # From the configs of its partitioner.
@@ -123,14 +121,12 @@ def _has_its_layout(node: Any) -> bool:
     return node.layout == "contiguous" or all(len(shape) < 5 for shape in node.shapes)
 
 
-def accepts(node: Any, kernels: str, quantizer: str) -> bool:
+def accepts(node: Any, kernels: str) -> bool:
     if not _has_its_layout(node):
         return False
     if kernels == "portable":  # They have the ops of quantized.yaml, and none of torchao's.
         is_known = node.op not in ("lstm", "gru", "embedding_bag") and not node.op.endswith("3d")
         return is_known and quantizing_ops(node) <= {"tensor", "axis", "token", "choose"}
-    if quantizer == "dynamic" and node._flow == "pt2e":
-        return False  # XNNPACK gives each row a scale, where this quantizer asks for one in all.
     is_computed = not all(node.constant) and "int_mm" not in quantizing_ops(node)
     return is_computed and _is_delegated(node) and _is_xnnpacks_scheme(node)
 
@@ -148,7 +144,9 @@ def _allowances(options: Build) -> Mapping[str, Any]:
     # under 2**8 * 2**8 * 2**-20 steps. node_visitor.py stores the scales of groups in bfloat16.
     # Its results for a token scale with that token, however small: it has no least scale.
     of_xnnpack = {"slack": 2**-4, "bfloat16_scales": True, "no_least_scale": True}
-    return {} if options["kernels"] == "portable" else of_xnnpack
+    # xnnpack_preprocess's serializer gives a dynamic tensor a scale for each token or image.
+    finer = {"activations": (UNROUNDED, FINER_SCALES)}
+    return {} if options["kernels"] == "portable" else of_xnnpack | finer
 
 
 def _declines(error: BaseException, stage: str) -> bool:
@@ -184,11 +182,13 @@ BACKEND = Backend(
     returns_codes=True,
     options={
         "kernels": ("portable", "xnnpack", "xnnpack", "xnnpack", "xnnpack_per_op"),
-        "quantizer": ("per_tensor", "per_channel", "per_channel", "dynamic"),
+        "quantizer": ("per_tensor", "per_channel", "per_channel", "dynamic", "dynamic"),
     },
-    leading=("kernels", "quantizer"),
+    leading=("kernels",),
     defaults={"kernels": "xnnpack", "quantizer": "per_channel"},
     allowances=_allowances,
+    on_activations="Where a model computes one scale for a tensor, XNNPACK computes one for each"
+    " token or image.",
     declines=_declines,
     blame=_blame,
 )

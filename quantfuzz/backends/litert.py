@@ -14,8 +14,11 @@ from quantfuzz.core.environment import Packages
 from quantfuzz.core.halves import ConversionScript, Converted
 from quantfuzz.core.job import Job
 from quantfuzz.core.verdict import Verdict
+from quantfuzz.generators.schemes import WEIGHT_ONLY
+from quantfuzz.oracle.tolerance import INT8_BY_ROW, INT8_BY_TOKEN, UNROUNDED
 
 _RUNTIME = runtime("litert")
+_OF_AI_EDGE = ("ai_edge_static", "ai_edge_weights")
 
 
 def own_quantizer(kind: str) -> Any:
@@ -27,6 +30,10 @@ def own_quantizer(kind: str) -> Any:
 
 def convert(job: Job) -> Converted:
     script, options = ConversionScript(job), job.options
+    if script.has_only_a_file:
+        script.given("tflite_file")
+        script.run("convert", "converted = tflite_file")
+        return script.result(_RUNTIME, kernels=options["kernels"])
     script.need("from litert_torch.quantize.quant_config import QuantConfig", own_quantizer)
     unfold(script, "convert", "LiteRT", options["layout"], shields=True)
     script.run(
@@ -41,6 +48,8 @@ _NOT_LOWERED = ("lstm", "gru", "embedding_bag", "conv1d", "conv_transpose1d", "c
 
 
 def accepts(node: Any, kernels: str) -> bool:
+    if node._flow in _OF_AI_EDGE and not _suits_ai_edge(node):
+        return False
     if kernels == "xnnpack" and not _is_delegated(node):
         return False  # It runs on the optimized kernels, and is drawn under those.
     if node.op == "softmax" and all(node._grids or [None]):  # its specification fixes that grid
@@ -48,6 +57,14 @@ def accepts(node: Any, kernels: str) -> bool:
         return is_fixed and _tflite.is_exportable(node)
     is_grouped = node.op == "conv3d" and node.args["groups"] > 1
     return not (node.op in _NOT_LOWERED or is_grouped) and _tflite.is_exportable(node)
+
+
+def _suits_ai_edge(node: Any) -> bool:
+    """litert-torch fails on a chunk in float. A recipe with blocks needs rows of whole ones."""
+    settings, is_matrix = node._settings, node.op in ("linear", "embedding")
+    has_blocks = settings.operators and not settings.per_channel
+    is_short = has_blocks and is_matrix and node.shapes[-1][-1] % settings.block_size
+    return node.op != "chunk" and not is_short
 
 
 # litert-torch writes these with ops that XNNPACK lacks, such as PADV2, GATHER_ND or BROADCAST_TO.
@@ -75,6 +92,7 @@ def _is_delegated(node: Any) -> bool:
 
 _STATED_LIMITS = (
     *("Lowering not found", "opcode 'STABLEHLO_", "not supported by the native TFLite runtime"),
+    "is not divisible by block size",
     "data[i] != zero_point",  # its quantized div refuses a divisor of zero
     " output->params.",  # its specification fixes the grids of sigmoid, softmax and tanh
 )
@@ -83,7 +101,11 @@ _STATED_LIMITS = (
 def _allowances(options: Build) -> Mapping[str, Any]:
     # MultiplyByQuantizedMultiplier rounds twice, first to a half step or finer.
     # XNNPACK's qs8-vcvt rounds the ratio of two scales to a multiple of 2**-8.
-    return {"slack": 0.25, "coarse_rescale": options["kernels"] == "xnnpack"}
+    # A hybrid kernel has float activations and integer weights, and quantizes each token or image.
+    hybrid = {"activations": (UNROUNDED, INT8_BY_TOKEN, INT8_BY_ROW), "rounds_images": True}
+    # For int16 it has 16-bit multipliers, and interpolates in tables whose entries are rounded.
+    int16 = {"int16_slack": 2.5, "int16_tables": True}
+    return {"slack": 0.25, "coarse_rescale": options["kernels"] == "xnnpack", **hybrid, **int16}
 
 
 def _declines(error: BaseException, stage: str) -> bool:
@@ -106,12 +128,14 @@ BACKEND = Backend(
         own="litert-torch",
         needs={"litert_torch": "litert-torch"},
         command=_tflite.INSTALL,
-        imports=("litert_torch", "ai_edge_litert.interpreter"),
+        imports=("litert_torch", "ai_edge_quantizer.quantizer", "ai_edge_litert.interpreter"),
         runtime="ai-edge-litert",
         components={"litert-kernels": "ai-edge-litert"},
     ),
-    flows=("decomposed", "pt2e"),
-    schemes=("int8",),
+    flows=("decomposed", "pt2e", *_OF_AI_EDGE),
+    quantizer_flows={"ai_edge": _OF_AI_EDGE},
+    schemes=("int8", "int16", *WEIGHT_ONLY),
+    reloads=({"threads": "3"},),
     accepts=accepts,
     probes=True,
     quantizer=own_quantizer,
@@ -124,6 +148,8 @@ BACKEND = Backend(
     leading=("kernels",),
     defaults={"kernels": "xnnpack", "layout": "channels_first", "quantizer": "per_channel"},
     allowances=_allowances,
+    on_activations="LiteRT does that where an operator reads quantized weights and float inputs."
+    " A weight-only recipe has no such operator.",
     declines=_declines,
     blame=_blame,
 )

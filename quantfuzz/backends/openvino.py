@@ -15,6 +15,7 @@ from quantfuzz.core.halves import ConversionScript, Converted
 from quantfuzz.core.job import Job
 from quantfuzz.core.verdict import Verdict
 from quantfuzz.generators.schemes import SCHEMES
+from quantfuzz.oracle.tolerance import INT8_BY_32, UNROUNDED
 
 _RUNTIME = runtime("openvino")
 # It strips the Q/DQ pairs of int16, and moves the casts of half precision.
@@ -30,13 +31,14 @@ def convert(job: Job) -> Converted:
         places = [int(name[5:]) for name in names]  # The exporter drops inputs that are not used.
     else:
         unfold(script, "convert", "OpenVINO")
-        script.run("convert", "source = torch.export.export(unfolded, arguments)")
+        is_dynamic = any(spec.batch_range for spec in job.input_specs)
+        axes = ", dynamic_shapes=[({0: torch.export.Dim.AUTO},) * len(arguments)]" * is_dynamic
+        script.run("convert", f"source = torch.export.export(unfolded, arguments{axes})")
         script.run("import", "converted = ov.convert_model(source)")
         arguments, count = script["arguments"], len(script["converted"].inputs)
-        places = list(range(len(arguments)))[
-            -count:
-        ]  # It drops the first input, if that is unused.
-        if job.options["shapes"] == "static":
+        # It drops the first input, if that is unused.
+        places = list(range(len(arguments)))[-count:]
+        if job.options["shapes"] == "static" and not is_dynamic:
             shapes = {at: list(arguments[place].shape) for at, place in enumerate(places)}
             script.run("import", f"converted.reshape({shapes})")
     reorder_inputs(script, places)
@@ -49,13 +51,20 @@ def convert(job: Job) -> Converted:
 
 
 def accepts(node: Any, source: str) -> bool:
-    if source == "onnx":
+    if source == "onnx" or node._flow not in FLOWS:
         wraps = "circular" in (node.args.get("mode"), node.args.get("padding_mode"))
-        return _onnx.is_exportable(node) and not wraps
+        return _onnx.is_exportable(node) and not (wraps or _has_short_block(node))
     # Its table for exported programs has no other quantizing ops, and no float8.
     has_float8 = any(x.dtype.startswith("float8") for x in node.schemes)
     is_known = quantizing_ops(node) <= {"tensor", "axis"} and not has_float8
     return is_known and not node.args.get("divisor_override") and node.args.get("mode") != "max"
+
+
+def _has_short_block(node: Any) -> bool:
+    """Its frontend takes a row that ends in part of a block only in MatMulNBits."""
+    settings = node._settings
+    is_in_blocks = node._flow == "ort_nbits" and node.op == "linear" and not settings.operators
+    return bool(is_in_blocks and node.shapes[0][-1] % settings.block_size)
 
 
 _STATED_LIMITS = (
@@ -63,11 +72,15 @@ _STATED_LIMITS = (
     "do not support divisor_override",
     "Only sum and mean mode supported",
     "Unsupported padding mode",
+    "DequantizeLinear doesn't support case when",  # Its last block is short.
 )
 
 
 def _allowances(options: Build) -> Mapping[str, Any]:
-    return {"fake_quantize": True}  # Both frontends make a FakeQuantize of each quantize.
+    # Both frontends make a FakeQuantize of each quantize. Unless the mode is accuracy, a product
+    # with quantized weights has its input quantized, by DYNAMIC_QUANTIZATION_GROUP_SIZE.
+    is_fast = options.get("mode") != "accuracy"
+    return {"fake_quantize": True, "activations": (UNROUNDED, *[INT8_BY_32] * is_fast)}
 
 
 def _declines(error: BaseException, stage: str) -> bool:
@@ -76,6 +89,8 @@ def _declines(error: BaseException, stage: str) -> bool:
 
 
 def _blame(verdict: Verdict, needs: Sequence[str]) -> str:
+    if verdict.stage == "quantize":
+        return "nncf"
     if "openvino_ir" in (verdict.stage, *needs):
         return "openvino-serializer"
     return "openvino-frontend" if verdict.stage == "import" else "openvino-cpu"
@@ -91,10 +106,14 @@ BACKEND = Backend(
         own="openvino",
         needs={"openvino": "openvino", **_onnx.NEEDS},
         extra="openvino",
-        imports=_onnx.IMPORTS,
+        imports=(*_onnx.IMPORTS, "nncf"),
+        components={"nncf": "nncf"},
         runtime="openvino",
     ),
-    flows=FLOWS,
+    flows=(*FLOWS, *_onnx.OF_NNCF, *_onnx.OF_ONNXRUNTIME),
+    quantizer_flows={"nncf": _onnx.OF_NNCF},
+    dynamic_batch=True,
+    reloads=({"threads": "3"},),
     schemes=tuple(name for name in SCHEMES if name not in _IN_FLOAT32),
     accepts=accepts,
     probes=True,
@@ -108,6 +127,8 @@ BACKEND = Backend(
     leading=("source",),
     defaults={"source": "program", "mode": "performance", "shapes": "static"},
     allowances=_allowances,
+    on_activations="OpenVINO does that to a product with quantized weights, unless its"
+    " EXECUTION_MODE_HINT is ACCURACY or its DYNAMIC_QUANTIZATION_GROUP_SIZE is 0.",
     declines=_declines,
     blame=_blame,
 )

@@ -127,7 +127,7 @@ def cases_of(
             is_hopeless |= tries == _MOST_AVOIDED
             reads_onnx = backend.reads_onnx_under(case.options)
             reads_onnx |= backend.onnx_options is None and "onnx" in forms
-            reads_onnx &= not FLOWS[case.flow].writes_onnx  # The exporter is not under test there.
+            reads_onnx &= not FLOWS[case.flow].file  # The exporter is not under test there.
             if (
                 is_unguarded
                 or is_hopeless

@@ -3,7 +3,7 @@
 import tempfile
 import traceback
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import zip_longest
@@ -17,6 +17,7 @@ from quantfuzz.checking.conversion import Conversion, EarlyVerdict, Inputs, arra
 from quantfuzz.checking.exporting import Shapes
 from quantfuzz.checking.host import JobHost
 from quantfuzz.checking.judging import refereed, verdict_of, violated
+from quantfuzz.checking.quantized_file import FORMATS
 from quantfuzz.core import environment, text
 from quantfuzz.core.backend import Backend
 from quantfuzz.core.errors import NoSuchForm, OnlyCompiled, RunnerError, SetupError, Unsupported
@@ -61,7 +62,8 @@ class Check:
             self.backend.builds.check(drawing.options_of(self.backend, case, self.settings))
         except SetupError as error:
             raise SetupError(f"in the case's options: {error}") from None
-        with naming.reference(naming.ONNX if FLOWS[case.flow].writes_onnx else naming.PYTORCH):
+        file = FLOWS[case.flow].file
+        with naming.reference(FORMATS[file].reference if file else naming.PYTORCH):
             verdict = self.guarded(partial(self._build_and_judge, case))
         if verdict.name == "pass" and not verdict.fell_back and self.backend.probes:
             learnt = ", ".join(drawing.refused_ops(self.backend, case))
@@ -157,7 +159,9 @@ class Check:
         if stage.owner == "harness":
             return stage.failure(type(error).__name__, "".join(traceback.format_exception(error)))
         # In PyTorch, the place follows the spelling, not the bug.
-        symptom = type(error).__name__ + f" in {text.raiser(error)}" * is_converters
+        cause = error.__cause__ if type(error) is Exception else None  # A pass manager wraps it.
+        symptom = type(cause := cause or error).__name__
+        symptom += f" in {text.raiser(cause)}" * is_converters
         sample = self._conversion.sample if self._conversion else 0
         return replace(stage.failure(symptom, text.exception(error)), sample=sample)
 
@@ -165,14 +169,14 @@ class Check:
         flow, options = FLOWS[case.flow], drawing.options_of(self.backend, case, self.settings)
         quantizer = self.backend.quantizer_under(options)
         with building(case, workdir, quantizer if flow.exports else None) as build:
-            if flow.writes_onnx:
-                self._quantize_file(build, workdir)
+            if flow.file:
+                self._quantize_file(build, flow.name, flow.file, workdir)
             else:
                 self._quantize(build, case, workdir, flow.exports and quantizer is not None)
             self._recordings = self._record(build.model, build.inputs)
             self._oracle = Oracle(self._recordings, trusts=True)
             if flow.calibrates and not self._oracle.is_quantized:
-                if flow.writes_onnx or (flow.exports and quantizer):
+                if flow.file or (flow.exports and quantizer):
                     return Verdict("unsupported", "its quantizer quantizes nothing", "quantize")
                 raise InvalidGraphError(f"the flow {case.flow} quantizes nothing in this graph")
             for name, section in build.script.roundtrips:
@@ -201,24 +205,22 @@ class Check:
                     self._run_section(stock, stock.script.build, "pytorch", "quantize")
             raise
 
-    def _quantize_file(self, build: Build, workdir: Path) -> None:
-        from quantfuzz.checking.quantized_file import QuantizedFile, require_valid
-
+    def _quantize_file(self, build: Build, flow: str, format: str, workdir: Path) -> None:
         exporting, _, quantizing = build.script.build.rpartition("\n")
         try:
             self._run_section(build, exporting, "pytorch", "quantize")
-            require_valid(build.model, build.inputs[0])
+            FORMATS[format].require_valid(build.model, build.inputs[0])
         except Exception as error:
-            raise NoSuchForm(
-                f"the float model has no valid ONNX form ({text.cause(error)})"
-            ) from None
+            cause = text.cause(error)
+            raise NoSuchForm(f"the float model gives no valid {format} file ({cause})") from None
         try:
             self._run_section(build, quantizing, "converter", "quantize")
         except Exception as error:
-            if not self.backend.quantizer_flows:
-                raise NoSuchForm(f"onnxruntime cannot quantize it ({text.cause(error)})") from None
+            if flow not in self.backend.own_flows:
+                cause = text.cause(error)
+                raise NoSuchForm(f"another vendor's quantizer fails on it ({cause})") from None
             raise
-        build.model = QuantizedFile(build.model, workdir / "quantized.onnx")
+        build.model = FORMATS[format](build.model, workdir)
         self._activations = build.model.activations
         try:
             run_plainly(build.model, build.inputs[0])  # It unpacks its weights on the first run.
@@ -280,7 +282,7 @@ class Check:
             model, args, specs, drawing.target_of(self.settings), options, workdir, host, kwargs
         )
         self.places = self.places or places.of(backend, self.settings, self.stages)
-        if case and FLOWS[case.flow].writes_onnx:
+        if case and FLOWS[case.flow].file:
             host.given_file = model.path
         self._conversion = Conversion(backend, self.settings, job, host)
         return job
@@ -302,7 +304,20 @@ class Check:
         return Verdict.over(by_runner)
 
     def _judge(self, job: Job, inputs: Inputs, place: Place) -> Verdict:
-        outputs = self.converted(job, place)(inputs)
+        verdict = self._verdict_for(self.converted(job, place)(inputs), job, inputs)
+        for changes in () if verdict.is_failure else self.backend.reloads:
+            other = self._caught(partial(self._judge_reloaded, job, inputs, changes))
+            if other.is_failure:
+                options = " and ".join(f"{key}={value}" for key, value in changes.items())
+                note = f"It fails with the run option {options}, and not without."
+                return replace(other, explanation=f"{other.explanation}\n{note}")
+        return verdict
+
+    def _judge_reloaded(self, job: Job, inputs: Inputs, changes: Mapping[str, str]) -> Verdict:
+        self.conversion.reload(changes)
+        return self._verdict_for(self.conversion.run(inputs), job, inputs)
+
+    def _verdict_for(self, outputs: Outputs, job: Job, inputs: Inputs) -> Verdict:
         for earlier, verdict in self._judged:
             if _digest(earlier) == _digest(outputs):
                 return verdict
@@ -340,7 +355,7 @@ class Check:
     def _reference_bug(self) -> Verdict | None:
         if (bug := self.oracle.reference_bug) is None:
             return None
-        if self._case and FLOWS[self._case.flow].writes_onnx:
+        if self._case and FLOWS[self._case.flow].file:
             return Verdict("inconclusive", "PyTorch is wrong in an op that stands for a node")
         verdict = violated("reference-bug", bug, explain.violation(bug, self._case))
         return self._with_arrays(verdict, self.oracle.expected)

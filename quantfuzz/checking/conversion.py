@@ -1,9 +1,9 @@
 """Has a converter convert one model, and loads and runs the result in each place."""
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,7 @@ class Conversion:
     place: Place | None = None  # The one that was last given the result.
     sample: int = 0  # The input that it was last given.
     _made: Any = None
+    _loaded: Any = None  # What was made, perhaps with other run options.
     _left_by_runtime: list[str] = field(default_factory=list)
 
     @property
@@ -54,9 +55,9 @@ class Conversion:
         with self._converters_stage("convert"):
             if self._made is None or host.transcript.follows_runner:
                 host.start(place.runner)
-                self._made = None
+                self._made = self._loaded = None
                 self._made = self._checked(self.backend.convert(self.job))
-            self.place = place
+            self.place, self._loaded = place, self._made
             if isinstance(self._made, Converted):
                 if not place.runner and (
                     reason := self.backend.targets.absence(self.settings.target)
@@ -67,6 +68,14 @@ class Conversion:
         self._require_delegated()
         if self.settings.compile_only:
             raise OnlyCompiled("not run, as --compile-only asks")
+
+    def reload(self, changes: Mapping[str, str]) -> None:
+        """Load the same file in the same place, with these changes to its run options."""
+        assert self.place is not None
+        self._loaded = replace(self._made, options={**self._made.options, **changes})
+        with self._converters_stage("convert"):
+            self.host.transcribe(self._loaded.describe_in(self.host.transcript))
+            self.place.load(self._loaded)
 
     def start_again(self) -> None:
         """Load it anew, so that it has its first state. Only converting gives a new function."""
@@ -82,7 +91,7 @@ class Conversion:
         arrays, results = [arrays_of(flat_tensors(args)) for args in inputs], []
         with self._converters_stage("run"):
             self.sample = 0
-            for result in self.place.run(self._made, arrays):
+            for result in self.place.run(self._loaded, arrays):
                 if problem := why_malformed(result):
                     raise EarlyVerdict(Verdict("mismatch", problem, "run", "type"))
                 results.append([np.array(item) for item in result])  # It may reuse its buffers.
@@ -99,7 +108,7 @@ class Conversion:
             if self.place and self.place.runner:
                 self.place.release()
             elif self._made is not None:
-                self._made = None
+                self._made = self._loaded = None
                 self.host.notes.referees.clear()
                 gc.collect(1)
 

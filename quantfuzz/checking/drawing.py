@@ -41,22 +41,12 @@ def with_known_names(settings: Settings) -> Settings:
 
 
 def domain_of(backend: Backend, settings: Settings) -> Domain:
-    flows = _both("flows", settings.flows, backend.flows)
-    if own := backend.quantizer_flows.get(settings.options.get("quantizer", "")):
-        if own not in (flows or ()):
-            raise SetupError(f"that quantizer is the flow {own}; drop --flows, or the option")
-        flows = [own]
-    elif (
-        settings.flows is None and flows is not None
-    ):  # only a flow asked for by name must be there
-        flows = [name for name in flows if not FLOWS[name].why_unavailable()] or flows
-    if backend.flows is None and (files := [x for x in flows or () if FLOWS[x].writes_onnx]):
-        raise SetupError(f"{files[0]} gives only an ONNX file, and the converter must declare it")
+    flows = _flows_of(backend, settings)
     for name in set(settings.roundtrips or ()) & ROUNDTRIPS.keys() - set(backend.roundtrips):
         if ROUNDTRIPS[name].place == "converter":
             raise SetupError(f"{backend.name} does not make the round-trip {name}; drop it")
     fixed = {key: (value,) for key, value in settings.options.items()}
-    return make_domain(
+    domain = make_domain(
         ops=_both("ops", settings.ops, backend.ops),
         flows=flows,
         roundtrips=settings.roundtrips or backend.usual_roundtrips,
@@ -68,6 +58,32 @@ def domain_of(backend: Backend, settings: Settings) -> Domain:
         own_quantizer=bool(backend.quantizer),
         schemes=_both("schemes", settings.schemes, backend.schemes),
     )
+    return replace(domain, usual_flows=backend.own_flows)
+
+
+def _flows_of(backend: Backend, settings: Settings) -> Sequence[str] | None:
+    """None stands for all of PyTorch's. Only a flow that is asked for has to be available."""
+    flows, quantizer = (
+        _both("flows", settings.flows, backend.flows),
+        settings.options.get("quantizer"),
+    )
+    if flows is None:
+        return None
+    if backend.flows is None and (name := next((x for x in flows if FLOWS[x].file), None)):
+        raise SetupError(f"the flow {name} gives only a file, and the converter must declare it")
+    if own := backend.quantizer_flows.get(quantizer or ""):
+        if not (flows := [name for name in flows if name in own]):
+            names = " or ".join(own)
+            raise SetupError(f"that quantizer is the flow {names}; drop --flows, or the option")
+    elif settings.flows is None:
+        reads_file = all(
+            settings.options.get(key, value) == value
+            for key, value in (backend.onnx_options or {}).items()
+        )
+        is_free = reads_file and not (quantizer and backend.quantizer_flows)
+        fitting = [name for name in flows if is_free or not FLOWS[name].file]
+        flows = [name for name in fitting if not FLOWS[name].why_unavailable()] or flows
+    return flows
 
 
 def _both(
@@ -97,7 +113,17 @@ def fitted(backend: Backend, case: Case) -> Case:
     if FLOWS[case.flow].exports and is_dynamic:  # An infinite input has no scale.
         inputs = (x.replace(samples=Array(finite(x.samples.values))) for x in case.graph.inputs)
         case = case.replace(graph=case.graph.replace(inputs=tuple(inputs)))
+    if FLOWS[case.flow].file == "tflite":  # Its signature names only flat inputs and outputs.
+        inputs = (x.replace(channels_last=False) for x in case.graph.inputs)
+        graph = case.graph.replace(inputs=tuple(inputs), list_input=False, container="tuple")
+        case = case.replace(graph=graph)
+    case = case.replace(options={**case.options, **_to_read_its_file(backend, case)})
     return with_exportable_ends(case) if backend.onnx_options is not None else case
+
+
+def _to_read_its_file(backend: Backend, case: Case | None) -> Build:
+    has_onnx_file = case and FLOWS[case.flow].file == "onnx"
+    return (backend.onnx_options or {}) if has_onnx_file else {}
 
 
 def is_declared(backend: Backend, case: Case) -> bool:
@@ -105,7 +131,7 @@ def is_declared(backend: Backend, case: Case) -> bool:
     ops, flows, needed = backend.ops, backend.flows, set(case.graph.ops) - {"quantize"}
     if backend.schemes is not None and not case.schemes <= set(backend.schemes):
         return False
-    is_offered = not FLOWS[case.flow].writes_onnx if flows is None else case.flow in flows
+    is_offered = not FLOWS[case.flow].file if flows is None else case.flow in flows
     return is_offered and (ops is None or needed <= set(ops))
 
 
@@ -138,6 +164,7 @@ def options_of(backend: Backend, case: Case | None, settings: Settings) -> dict[
     for key in settings.options.keys() & keys:
         if settings.options[key] != drawn.get(key):  # the later ones are details of another build
             drawn = {name: x for name, x in drawn.items() if name not in keys[keys.index(key) :]}
+    drawn = {**drawn, **_to_read_its_file(backend, case)}
     return {**backend.default_options(settings.target), **drawn, **settings.options, **own}
 
 

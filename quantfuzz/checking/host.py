@@ -30,7 +30,7 @@ class JobHost:
     has_state: bool = False
     read: set[str] = field(default_factory=set)
     onnx_file: Path | None = None  # the one that the converter was last given
-    given_file: Path | None = None  # A flow has made this ONNX file, and there is no other form.
+    given_file: Path | None = None  # A flow has made this file, and there is no other form.
     _exports: dict[int | None, Path] = field(default_factory=dict)  # ONNX files, by their opsets
     # These are of the latest conversion.
     runner: Runner | None = None
@@ -86,7 +86,7 @@ class JobHost:
 
     def _require_a_model(self) -> None:
         if self.given_file:
-            raise NoSuchForm("this flow gives only an ONNX file")
+            raise NoSuchForm(f"this flow gives only a {self.given_file.suffix} file")
 
     def _export(self, model: Any, job: Job) -> Any:
         inputs, specs = job.example_inputs, job.input_specs
@@ -98,14 +98,14 @@ class JobHost:
         return torch.export.export(model, inputs, dynamic_shapes=shapes)
 
     def path(self, job: Job, format: str) -> Path:
+        if self.given_file and self.given_file.suffix == f".{format}":
+            return self.given_file
         if format not in FILES:
             raise ValueError(f"unknown format {format!r}; choose from {', '.join(FILES)}")
-        if format == "onnx" and self.given_file:
-            return self.given_file
+        self._require_a_model()
         if format == "onnx":
             self.onnx_file = self._onnx(job)
             return self.onnx_file
-        self._require_a_model()
         if (path := job.workdir / FILES[format]).exists():
             return path
         if format == "torchscript":

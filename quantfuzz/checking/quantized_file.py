@@ -1,35 +1,73 @@
-"""A case whose flow gives a quantized ONNX file. Its reference is the arithmetic of that file."""
+"""A case whose flow gives a quantized file. Its reference is the arithmetic of that file."""
 
 from pathlib import Path
 from typing import Any
 
-import onnx
+import torch
 
-from quantfuzz.onnx_file import files
-from quantfuzz.onnx_file.model import OnnxModel
+from quantfuzz.oracle import naming
 from quantfuzz.oracle.arrays import as_array
 from quantfuzz.oracle.calling import flat_tensors
 
 
-class QuantizedFile(OnnxModel):
+class OnnxFile(torch.nn.Module):
     """It takes the case's arguments, of which the file may have dropped some."""
 
-    def __init__(self, proto: Any, path: Path) -> None:
-        onnx.save(proto, path)
-        super().__init__(path, proto)
+    reference = naming.ONNX
+
+    def __init__(self, proto: Any, folder: Path) -> None:
+        import onnx
+
+        from quantfuzz.onnx_file import files
+        from quantfuzz.onnx_file.model import OnnxModel
+
+        super().__init__()
+        onnx.save(proto, path := folder / "quantized.onnx")
+        self.path, self._model = path, OnnxModel(path, proto)
         self.activations = files.activation_roundings(proto)
 
     def forward(self, *args: Any) -> Any:
-        return super().forward(*_feed(self.proto, args).values())
+        return self._model(*self._feed(self._model.proto, args).values())
+
+    @classmethod
+    def require_valid(cls, proto: Any, args: Any) -> None:
+        """Raise if a float file is faulty before any quantizer has seen it."""
+        import onnx
+
+        from quantfuzz.onnx_file import files
+
+        onnx.checker.check_model(proto, full_check=True)
+        arrays = {name: as_array(x.contiguous()) for name, x in cls._feed(proto, args).items()}
+        files.plain_session(proto).run(None, arrays)
+
+    @staticmethod
+    def _feed(proto: Any, args: Any) -> dict[str, Any]:
+        from quantfuzz.onnx_file import files
+
+        tensors = flat_tensors(args)
+        return {x.name: tensors[int(x.name.removeprefix("input"))] for x in files.inputs_of(proto)}
 
 
-def require_valid(proto: Any, args: Any) -> None:
-    """Raise if a float file is faulty before any quantizer has seen it."""
-    onnx.checker.check_model(proto, full_check=True)
-    arrays = {name: as_array(x.contiguous()) for name, x in _feed(proto, args).items()}
-    files.plain_session(proto).run(None, arrays)
+class TfliteFile(torch.nn.Module):
+    reference = naming.TFLITE
+    activations = ()
+
+    def __init__(self, content: Any, folder: Path) -> None:
+        from quantfuzz.tflite_file.model import TfliteModel
+
+        super().__init__()
+        (path := folder / "quantized.tflite").write_bytes(content)
+        self.path, self._model = path, TfliteModel(path)
+
+    def forward(self, *args: Any) -> Any:
+        return self._model(*args)
+
+    @staticmethod
+    def require_valid(content: Any, args: Any) -> None:
+        from ai_edge_litert.interpreter import Interpreter
+
+        feed = {f"args_{at}": as_array(x) for at, x in enumerate(args)}
+        Interpreter(model_content=content).get_signature_runner()(**feed)
 
 
-def _feed(proto: Any, args: Any) -> dict[str, Any]:
-    tensors = flat_tensors(args)
-    return {x.name: tensors[int(x.name.removeprefix("input"))] for x in files.inputs_of(proto)}
+FORMATS: dict[str, type[OnnxFile | TfliteFile]] = {"onnx": OnnxFile, "tflite": TfliteFile}

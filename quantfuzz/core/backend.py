@@ -52,7 +52,9 @@ class Backend:
     onnx_options: Mapping[str, str] | None = None  # Under these, it reads PyTorch's ONNX file.
     file: FileFormat | None = None  # That of the files which it can be given ready-made.
     # The flows that use the vendor's own tools, by the value of the option "quantizer" for each.
-    quantizer_flows: Mapping[str, str] = field(default_factory=dict)
+    quantizer_flows: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # A case that passes is loaded and run again with each of these changes to its run options.
+    reloads: tuple[Mapping[str, str], ...] = ()
     returns_codes: bool = False  # A layer compiles faster if it is returned as integers.
 
     # Each of these follows what the vendor's documentation or source says.
@@ -79,8 +81,15 @@ class Backend:
     @property
     def known_options(self) -> Options:
         """Those for CUDA are taken on any target, since a failure may move to the CPU."""
-        own = {"quantizer": tuple(self.quantizer_flows)} if self.quantizer_flows else {}
-        return {**self.drawn_options("cuda"), **self.builds.options, **own}
+        known = {**self.drawn_options("cuda"), **self.builds.options}
+        quantizers = (*known.get("quantizer", ()), *self.quantizer_flows)
+        return known | {"quantizer": quantizers} if quantizers else known
+
+    @property
+    def own_flows(self) -> tuple[str, ...]:
+        """List the flows in which the converter's vendor does the quantizing."""
+        of_tools = (name for names in self.quantizer_flows.values() for name in names)
+        return (*of_tools, *["pt2e"] * bool(self.quantizer))
 
     def tolerance(
         self, settings: Settings, options: Build, activations: tuple[str, ...] = ()

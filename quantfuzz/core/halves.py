@@ -39,6 +39,11 @@ class ConversionScript:
         """If it does, `converted` need not be saved."""
         return not self._host or self._host.runs_here
 
+    @property
+    def has_only_a_file(self) -> bool:
+        """Whether a vendor's tool has quantized it, so that there is no PyTorch model."""
+        return bool(self._host and self._host.given_file)
+
     def given(self, *names: str) -> None:
         """Bind variables that a reproducer makes for itself."""
         job = self.job
@@ -48,6 +53,7 @@ class ConversionScript:
             "keywords": lambda: job.example_kwargs,
             "program": job.exported_program,
             "onnx_file": lambda: str(job.path("onnx")),
+            "tflite_file": lambda: str(job.path("tflite")),
             "folder": lambda: str(job.workdir),
         }
         for name in names:

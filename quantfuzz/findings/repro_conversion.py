@@ -56,7 +56,7 @@ def of_case(failure: Failure, settings: Settings, backend: Backend, runner: Runn
         axes = ", dynamic_axes={'input0': {0: 'batch'}}" * bool(case.graph.batch)
         keywords = f"{_onnx_keywords(inputs, verdict)}{axes}, dynamo=False"
         forms = replace(forms, onnx_export=f"torch.onnx.export(model, inputs[0], FILE, {keywords})")
-    if FLOWS[case.flow].writes_onnx:
+    if FLOWS[case.flow].file == "onnx":
         forms = replace(forms, onnx_export="onnx.save(model, FILE)")
     if verdict.blames_exporter:  # no converter is needed to show that
         return _of_the_exporter(verdict, forms, inputs)
@@ -75,6 +75,7 @@ def conversion(
             "example": "example = inputs[0]",
             "program": f"program = {forms.program}",
             "onnx_file": forms.onnx(f"onnx_file := {_TEMPORARY}"),
+            "tflite_file": "pathlib.Path(tflite_file := tempfile.mkstemp()[1]).write_bytes(model)",
             "folder": "folder = tempfile.mkdtemp()",
         }
         given = (makers.get(name, "") for name in dict.fromkeys(transcript.given))

@@ -52,7 +52,7 @@ _FLAGS = {
     *("far_input", "infinite_input", "several_outputs", "list_output", "dict_output"),
     *("returns_codes", "branch", "symmetric", "reduce_range", "float16_weights"),
     *("input_axis", "int32_zero_points", "zero_weights"),
-    *("operators", "unsigned", "preprocessed", "two_bits"),
+    *("operators", "unsigned", "preprocessed", "smoothed", "two_bits"),
     *("dynamic=tensor", "dynamic=token", "observer=histogram", "observer=moving_average"),
 }
 
@@ -166,6 +166,7 @@ def case_traits(case: Case, verdict: Verdict | None, target: str = CPU) -> Itera
             operators=case.observers.operators,
             unsigned=case.observers.unsigned,
             preprocessed=case.observers.preprocessed,
+            smoothed=case.observers.smoothed,
             two_bits=case.observers.two_bits,
         )
         for key in ("block_size", "accuracy_level"):

@@ -70,7 +70,7 @@ def test_one_axis_is_large_now_and_then_and_the_tensor_stays_small():
     cases = [*drawn("pad_into_window", 40), *drawn("siblings", 20), *drawn("folded", 25)]
     shapes = [item.shape for case in cases for item in case.graph.inputs if item.shape]
     longest = sorted(map(max, shapes))
-    assert longest[len(longest) // 2] < 16
+    assert 0.25 < np.mean([size >= 16 for size in longest]) < 0.6  # Two in five are drawn large.
     assert longest[-1] > 1000
     assert {size % 8 for size in longest if size > 67} >= {0, 1, 7}
     assert max(map(math.prod, shapes)) < 20_000

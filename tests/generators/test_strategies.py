@@ -21,17 +21,21 @@ from quantfuzz.generators.roundtrips import ROUNDTRIPS
 from quantfuzz.generators.strategies import draw
 
 
+def whole_domain():
+    own = [name for name, trip in ROUNDTRIPS.items() if trip.place == "converter"]
+    return make_domain(dynamic_batch=True, own_roundtrips=own)
+
+
 @pytest.fixture(scope="module")
 def drawn():
-    own = [name for name, trip in ROUNDTRIPS.items() if trip.place == "converter"]
-    domain = make_domain(dynamic_batch=True, own_roundtrips=own)
+    domain = whole_domain()
     return [case for seed in range(40) for case in draw(domain, seed)]
 
 
 def test_a_few_hundred_cases_reach_the_whole_domain(drawn):
     features = [Features.of(case) for case in drawn]
     assert len(set(OPS) - {op for f in features for op in f.ops}) <= 3
-    of_pytorch = {n for n, f in FLOWS.items() if not (f.why_unavailable() or f.writes_onnx)}
+    of_pytorch = {n for n, f in FLOWS.items() if not (f.why_unavailable() or f.file)}
     assert {case.flow for case in drawn} == of_pytorch
     assert {name for case in drawn for name in case.roundtrips} == set(ROUNDTRIPS)
     traits = {trait for f in features for _, found in f.nodes for trait in found | f.traits}
@@ -51,15 +55,7 @@ def test_a_few_hundred_cases_reach_the_whole_domain(drawn):
 
 
 def test_a_seed_repeats_its_cases(drawn):
-    assert (
-        draw(
-            make_domain(
-                dynamic_batch=True, own_roundtrips=("tvm_json", "tvm_script", "tvm_library")
-            ),
-            0,
-        )
-        == drawn[:8]
-    )
+    assert draw(whole_domain(), 0) == drawn[:8]
 
 
 def test_a_seed_does_not_depend_on_the_modules_around_it(tmp_path):

@@ -169,6 +169,14 @@ FLOAT = {
     "comparisons": lambda x, y: (x > y, x < 0.1, x >= 0, x <= y, x == 0, x != y),
     "logic": lambda x, m: (~m, m & (x > 0), m | (x > 0), m.any(1), m.all((0, 1), True)),
     "choices": lambda x, y, m: (torch.where(m, x, y), x.masked_fill(m[:, :1], 0.1)),
+    "state": lambda x: (
+        x.index_put((torch.tensor([1]),), x[:1] * 2),
+        x.index_copy(2, torch.tensor([3, 0]), x[:, :, :2]),
+        x.scatter(3, torch.full((*x.shape[:3], 1), 4), x[..., :1]),
+        x.select_scatter(x[:, 0], 1, 2),
+        x.slice_scatter(x[..., :2], 3, 1, 5, 2),
+        x.where(~x.isnan(), 0),
+    ),
     "lookups": lambda x, i: (
         x.index_select(2, i),
         x[:, i],

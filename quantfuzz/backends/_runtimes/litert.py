@@ -10,7 +10,8 @@ def load(path: str, options: dict[str, str]) -> Any:
         "optimized": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
         "xnnpack": OpResolverType.BUILTIN,
     }[options["kernels"]]
-    interpreter = Interpreter(path, experimental_op_resolver_type=resolver)
+    threads = int(options.get("threads", 1))
+    interpreter = Interpreter(path, num_threads=threads, experimental_op_resolver_type=resolver)
     interpreter.allocate_tensors()
     signature = interpreter.get_signature_runner()
 

@@ -5,7 +5,9 @@ import onnxruntime
 
 def load(path: Any, options: dict[str, str]) -> Any:
     settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = 1
+    settings.intra_op_num_threads = int(options.get("threads", 1))
+    if options.get("prepacking") == "false":
+        settings.add_session_config_entry("session.disable_prepacking", "1")
     if options["optimize"] == "false":
         settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])

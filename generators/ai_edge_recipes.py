@@ -1,0 +1,55 @@
+"""The recipes of the flows that give a float LiteRT file to ai-edge-quantizer.
+
+In them, `model` is the file's content before and after `quantize`.
+"""
+
+from quantfuzz.generators.drawing import Draw
+from quantfuzz.generators.graph import CaseFields, Observers
+from quantfuzz.generators.recipes import Ingredients
+
+_ROUNDS = 8  # It keeps a moving average of each range, which must forget the first sample.
+
+
+def export_lines(case: CaseFields) -> list[str]:
+    return [
+        "with contextlib.redirect_stdout(None):",
+        "    model = litert_torch.convert(model, inputs[0]).model_content()",
+    ]
+
+
+def settings(d: Draw, scheme: str) -> Observers:
+    """A weight-only recipe dequantizes its weights. A dynamic one has operators that read them."""
+    if not scheme.endswith("_weights"):
+        return Observers()
+    operators = not d.chance(0.3)
+    has_blocks = operators and scheme == "int4_weights" and d.chance(0.4)
+    return Observers(
+        operators=operators,
+        per_channel=not has_blocks,
+        block_size=d.choice([32, 64]) if has_blocks else 32,
+    )
+
+
+def static(given: Ingredients) -> list[str]:
+    bits = 16 if "int16" in given.case.graph.schemes else 8
+    feed = "{f'args_{at}': x.numpy() for at, x in enumerate(args)}"
+    return [
+        f"quantizer = aeq.Quantizer(bytearray(model), aeq_recipes.static_wi8_ai{bits}())",
+        f"feeds = {{'serving_default': [{feed} for args in calibration * {_ROUNDS}]}}",
+        _result("quantizer.calibrate(feeds, num_threads=1), "),
+    ]
+
+
+def weights(given: Ingredients) -> list[str]:
+    observers, bits = given.case.observers, 4 if "int4_weights" in given.case.graph.schemes else 8
+    if not observers.operators:
+        recipe = f"weight_only_wi{bits}_afp32()"
+    elif observers.per_channel:
+        recipe = f"dynamic_wi{bits}_afp32()"
+    else:
+        recipe = f"dynamic_wi{bits}b{observers.block_size}_afp32()"
+    return [f"quantizer = aeq.Quantizer(bytearray(model), aeq_recipes.{recipe})", _result("")]
+
+
+def _result(calibration: str) -> str:
+    return f"return quantizer.quantize({calibration}enable_progress_report=False).quantized_model"

@@ -1,0 +1,106 @@
+"""The backend `executorch-arm`: ExecuTorch's Arm backend, on the TOSA reference model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from quantfuzz.backends._programs import undelegated, with_few_bins
+from quantfuzz.backends._runtimes import runtime
+from quantfuzz.core.backend import Backend
+from quantfuzz.core.builds import Build
+from quantfuzz.core.environment import Packages
+from quantfuzz.core.errors import OnlyCompiled, SetupError
+from quantfuzz.core.halves import ConversionScript, Converted
+from quantfuzz.core.job import Job
+from quantfuzz.core.targets import CPU, Targets
+from quantfuzz.core.verdict import Verdict
+
+_RUNTIME = runtime("tosa")
+_ARM = "executorch.backends.arm"
+_PROFILE = "TOSA-1.0+INT+int16"
+
+
+def own_quantizer(kind: str) -> Any:
+    from executorch.backends.arm import quantizer as arm
+    from executorch.backends.arm.tosa.compile_spec import TosaCompileSpec
+
+    make = arm.get_symmetric_quantization_config
+    make = arm.get_symmetric_a16w8_quantization_config if kind == "int16" else make
+    config = with_few_bins(make(is_per_channel=kind != "per_tensor"))
+    return arm.TOSAQuantizer(TosaCompileSpec(_PROFILE)).set_global(config)
+
+
+def convert(job: Job) -> Converted:
+    script, npu = ConversionScript(job), job.options["npu"]
+    script.need("from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower")
+    script.given("program")
+    if npu == "none":
+        script.need(f"from {_ARM}.tosa.compile_spec import TosaCompileSpec")
+        script.need(f"from {_ARM}.tosa.partitioner import TOSAPartitioner")
+        partitioner = f"TOSAPartitioner(TosaCompileSpec({_PROFILE!r}))"
+    else:
+        script.need(f"from {_ARM}.ethosu import EthosUCompileSpec, EthosUPartitioner")
+        partitioner = f"EthosUPartitioner(EthosUCompileSpec({npu!r}))"
+    keywords = f"partitioner=[{partitioner}], compile_config=config"
+    script.run(
+        "lower",
+        "config = EdgeCompileConfig(_check_ir_validity=False)  # Arm's own examples turn it off.",
+        f"edge = to_edge_transform_and_lower(program, {keywords})",
+    )
+    script.notes.fallbacks += undelegated(script["edge"])
+    if npu != "none" and None not in script.notes.fallbacks:
+        raise OnlyCompiled(f"Vela has compiled it for {npu}, which cannot be run here")
+    script.run("lower", "converted = edge.exported_program()")
+    return script.result(_RUNTIME)
+
+
+def accepts(node: Any) -> bool:
+    """By the backend's operator_support folder."""
+    return bool(node.layout == "contiguous" and node.op not in ("lstm", "gru", "embedding_bag"))
+
+
+class _ReferenceModel(Targets):
+    def require(self, target: str, is_here: bool) -> None:
+        if not (target == CPU and is_here):
+            raise SetupError("the TOSA reference model runs here; drop --target and --runner")
+
+
+def _allowances(options: Build) -> Mapping[str, Any]:
+    # By TOSA 1.0, RESCALE has a 16-bit multiplier for a 48-bit sum, which errs by up to a step of
+    # int16, and TABLE interpolates between 513 entries that are each rounded.
+    return {"int16_slack": 1.5, "int16_tables": True}
+
+
+def _blame(verdict: Verdict, needs: Sequence[str]) -> str:
+    if verdict.stage == "quantize":
+        return "executorch-arm-quantizer"
+    return (
+        "executorch-ethos-u" if any(x.startswith("npu=ethos") for x in needs) else "executorch-arm"
+    )
+
+
+BACKEND = Backend(
+    name="executorch-arm",
+    convert=convert,
+    runtime=_RUNTIME,
+    summary="ExecuTorch's Arm backend, on the TOSA reference model or compiled by Vela",
+    packages=Packages(
+        own="executorch",
+        needs={"executorch": "executorch", "tosa_reference_model": "tosa-tools"},
+        extra="executorch-arm",
+        imports=(f"{_ARM}.quantizer", f"{_ARM}.ethosu", f"{_ARM}.test.runner_utils"),
+    ),
+    targets=_ReferenceModel(),
+    flows=("pt2e",),
+    schemes=("int8", "int16"),
+    accepts=accepts,
+    probes=True,
+    quantizer=own_quantizer,
+    returns_codes=True,
+    options={
+        "npu": (*["none"] * 18, "ethos-u55-128", "ethos-u85-256"),
+        "quantizer": ("per_tensor", "per_channel", "per_channel", "int16"),
+    },
+    defaults={"npu": "none", "quantizer": "per_channel"},
+    allowances=_allowances,
+    blame=_blame,
+)
