@@ -9,8 +9,16 @@ from quantfuzz.generators.drawing import Draw
 from quantfuzz.generators.flows import Flow
 from quantfuzz.generators.graph import FLOAT8, HALVES, Dynamic, Node, WeightQuantization
 from quantfuzz.generators.ops import OPS
-from quantfuzz.generators.schemes import BASE, DYNAMIC, SHARES, WEIGHT_ONLY, Blend
-from quantfuzz.generators.torchao_configs import is_plain
+from quantfuzz.generators.schemes import (
+    BASE,
+    BLOCK_FORMATS,
+    DYNAMIC,
+    MX,
+    SHARES,
+    WEIGHT_ONLY,
+    Blend,
+)
+from quantfuzz.generators.torchao_configs import fits_block_format, is_plain
 from quantfuzz.generators.weights import along_axis, weight_codes, weight_values
 
 
@@ -39,6 +47,11 @@ def draw_schemes(
         return scheme, Blend(scheme, weights)
     if flow.file and scheme in HALVES:  # Its scales are then in half precision too.
         return scheme, Blend(precision=scheme)
+    if scheme in BLOCK_FORMATS:
+        is_half = scheme in MX or ("bfloat16" in names and d.chance(0.4))
+        return scheme, Blend(
+            None, precision="bfloat16" if is_half else "float32", block_format=scheme
+        )
     blend = _draw_blend(d, scheme, names)
     if flow.quantizes_layers and scheme != BASE:
         blend = replace(blend, activations=None)
@@ -98,6 +111,9 @@ def within_flow(d: Draw, node: Node, flow: Flow) -> Node:
         node = node.replace(
             parameters={**node.parameters, "weight": weight}, weight_quantization=changed
         )
+    if blend.block_format:
+        in_blocks = node.replace(weight_quantization=grid.replace(block_format=blend.block_format))
+        return in_blocks if fits_block_format(in_blocks, blend.precision) else node
     if not blend.dynamic or node.op != "linear" or grid.dtype in FLOAT8:
         return node
     has_choice = not flow.quantizes_layers or is_plain(changed)

@@ -11,6 +11,7 @@ from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.graph import CaseFields, Graph, Node
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
+from quantfuzz.generators.torchao_configs import fits_block_format
 
 FORMAT = 2
 
@@ -22,6 +23,8 @@ class Case(CaseFields):
     def schemes(self) -> frozenset[str]:
         """Those that a converter needs for it."""
         found, flow = self.graph.schemes, FLOWS[self.flow]
+        if not found.isdisjoint(schemes.MX):  # These have no other precision.
+            found -= {"bfloat16"}
         if flow.scales_at_run_time:  # it ignores the grids
             own = "float16" if self.observers.float16_weights else flow.schemes[0]
             return found - {schemes.BASE} | {own}
@@ -67,6 +70,8 @@ def why_not_in_its_flow(case: Case) -> str | None:
         return f"{case.flow} computes in float32, and chooses for itself what is dynamic"
     if missing := case.schemes - own:
         return f"{case.flow} does not have the scheme {min(missing)}"
+    if node := next((x for x in graph.nodes if not fits_block_format(x, graph.precision)), None):
+        return f"the block_format of {node.outputs[0]} needs a linear layer of whole blocks"
     strangers = [op for op in graph.ops if OPS[op].only_in and not flow.takes_op(op)]
     return f"{case.flow} does not have the op {strangers[0]}" if strangers else None
 

@@ -12,7 +12,7 @@ from quantfuzz.generators.roundtrips import ROUNDTRIPS
 from quantfuzz.generators.schemes import BASE, SCHEMES
 
 NO_ROUNDTRIPS = "none"
-_BY_DEFAULT = [name for name, flow in FLOWS.items() if not flow.file]
+_BY_DEFAULT = [name for name, flow in FLOWS.items() if flow.share and not flow.file]
 
 
 class DomainError(ValueError):

@@ -18,7 +18,14 @@ from quantfuzz.generators.drawing import Draw
 from quantfuzz.generators.graph import FLOAT8, HALVES, CaseFields, Input, Observers
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Op
-from quantfuzz.generators.schemes import BASE, DYNAMIC, SCHEMES, WEIGHT_ONLY
+from quantfuzz.generators.schemes import (
+    BASE,
+    BLOCK_FORMATS,
+    DYNAMIC,
+    PLAIN_SCHEMES,
+    SCHEMES,
+    WEIGHT_ONLY,
+)
 from quantfuzz.generators.styles import Eager, Native, Style
 
 ENGINES = ("x86", "fbgemm", "onednn", "qnnpack")
@@ -62,8 +69,10 @@ class Flow:
     schemes: tuple[str, ...] = (BASE,)
     quantizes_layers: bool = False  # and no other tensor, each as its node says
     like: str | None = None  # a simpler flow that runs the same ops
-    left_out: tuple[str, ...] = ()
-    share: int = 1  # how often it is drawn
+    # A batch norm is drawn only where it is folded. One that stays costs convert_pt2e 15 seconds.
+    folds_batch_norms: bool = False
+    trains: bool = False  # so that its float model is no reference for it
+    share: int = 1  # how often it is drawn; with 0, only if it is asked for
     why_unavailable: Callable[[], str | None] = lambda: None
 
     @property
@@ -83,7 +92,7 @@ class Flow:
     def anchors_for(self, scheme: str) -> tuple[str, ...] | None:
         if self.scales_at_run_time:
             return self.anchors
-        if scheme in DYNAMIC or (self.quantizes_layers and scheme == BASE):
+        if scheme in (*DYNAMIC, *BLOCK_FORMATS) or (self.quantizes_layers and scheme == BASE):
             return ("linear",)
         return self.anchors or (_WEIGHTED if scheme in (*WEIGHT_ONLY, *HALVES) else None)
 
@@ -97,7 +106,7 @@ class Flow:
     def takes_op(self, op: str) -> bool:
         placed_by_the_flow = not self.style.explicit and op in ("quantize", "requantize")
         is_open = self.name in (OPS[op].only_in or [self.name])
-        return is_open and not placed_by_the_flow and op not in self.left_out
+        return is_open and not placed_by_the_flow
 
 
 def _of_a_tool(name: str, summary: str, recipe: Any, settings: Any, **fields: Any) -> Flow:
@@ -133,7 +142,7 @@ FLOWS = {
             Decomposed(),
             ("deepcopy", "state_dict", "jit_trace", "jit_freeze", "export"),
             native_kernels=False,
-            schemes=tuple(SCHEMES),
+            schemes=PLAIN_SCHEMES,
             share=14,
         ),
         Flow(
@@ -247,13 +256,29 @@ FLOWS = {
             recipes.pt2e,
             exports=True,
             signed_on=recipes.PT2E_SIGNED_ON,
-            left_out=("batch_norm",),  # convert_pt2e then spends over 30 s on QAT patterns
+            folds_batch_norms=True,
             like="decomposed",
             weight_spellings=("module",),
             native_kernels=False,
             anchors=("linear", "conv2d"),
             schemes=(BASE, "int16", "int4_weights", "dynamic_int8"),
             share=4,
+            why_unavailable=_compat.why_no_torchao,
+        ),
+        Flow(
+            "pt2e_qat",
+            "torchao's prepare_qat_pt2e, convert_pt2e",
+            Style(),
+            ("deepcopy", "export"),
+            recipes.pt2e_qat,
+            exports=True,
+            signed_on=recipes.PT2E_SIGNED_ON,
+            trains=True,
+            like="pt2e",
+            weight_spellings=("module",),
+            native_kernels=False,
+            anchors=("conv2d",),
+            share=0,
             why_unavailable=_compat.why_no_torchao,
         ),
         Flow(

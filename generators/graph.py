@@ -78,6 +78,8 @@ class WeightQuantization(Frozen):
     int32_zero_points: StrictBool = False  # in place of int64 ones, where they are a tensor
     dtype: Literal["int8", "int4", "float8_e4m3fn", "float8_e5m2"] = "int8"
     group_size: Annotated[StrictInt, Field(ge=2)] | None = None  # the scales go row by row
+    # torchao quantizes the values again, to this format.
+    block_format: Literal["mxfp4", "mxfp8", "nvfp4"] | None = None
 
     @model_validator(mode="after")
     def _paired(self) -> Self:
@@ -172,6 +174,7 @@ class Graph(Frozen):
             for x in weights
             if x.dtype != "int8" or x.group_size
         }
+        found |= {x.block_format for x in weights if x.block_format}
         found |= {name for name, per in DYNAMIC.items() if per in scaled_per}
         return frozenset(found | {self.precision} & {*HALVES})
 

@@ -13,12 +13,12 @@ from quantfuzz.generators.flows import Flow
 from quantfuzz.generators.graph import Graph, Observers
 from quantfuzz.generators.motifs import DECK, LONG_SUMS, MOTIFS
 from quantfuzz.generators.motifs.sketch import Sketch, Unfit
-from quantfuzz.generators.node_drawer import NodeDrawer, Refused
+from quantfuzz.generators.node_drawer import NodeDrawer, Refused, Wish
 from quantfuzz.generators.node_view import Accepts, Viewer
 from quantfuzz.generators.operands import Operands
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Op
-from quantfuzz.generators.schemes import BASE
+from quantfuzz.generators.schemes import BASE, MX
 
 _BATCH_RANGES = [(1, 2, 3), (2, 3, 4), (1, 5, 10)]
 # What a scheme is chosen for, beside linear layers: hardware has tables for these.
@@ -105,6 +105,10 @@ class GraphDrawer:
         d, plan, most, nodes = self.d, self.plan, self.domain.max_nodes, self.drawer.nodes
         if self.anchor:
             self.drawer.add_anchor(OPS[self.anchor])
+            is_usual = self.flow.exports and "batch_norm" in self.ops and most > 1
+            if is_usual and self.anchor == "conv2d" and d.chance(0.8 if self.flow.trains else 0.3):
+                norm = Wish(self.drawer.latest[0])
+                self._kept(partial(self.drawer.add, OPS["batch_norm"], norm))
             self._kept(self.drawer.revive)
             if self.anchor in plan:
                 plan.remove(self.anchor)
@@ -189,7 +193,9 @@ class GraphDrawer:
         scaled = {
             node.inputs[0]
             for node in nodes
-            if node.dynamic or (flow.scales_at_run_time and node.op in (flow.anchors or ()))
+            if node.dynamic
+            or (node.op == "linear" and d.blend.block_format in MX)
+            or (flow.scales_at_run_time and node.op in (flow.anchors or ()))
         }
 
         def is_returned(name: str, is_constant: bool) -> bool:

@@ -14,6 +14,7 @@ from quantfuzz.generators.flows import FLOWS, Flow
 from quantfuzz.generators.graph import FLOAT8, Input, Node, Quantization, WeightQuantization
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Setting
+from quantfuzz.generators.schemes import MX
 from quantfuzz.generators.site import Site, TensorSource
 
 # What observers give a weight, as far as the choice of kernel goes.
@@ -126,6 +127,8 @@ class ModelSource:
 
         def new_site(operands: Sequence[str]) -> Site:
             operands = [self._writable(node, operands[0]), *operands[1:]]
+            if (grid := node.weight_quantization) and grid.block_format in MX:
+                operands[0] += ".contiguous()"  # torchao asserts that it is.
             owner = block and f"{block}."
             return Site(node, operands, shapes, self._tensor, owner, sources[0], self._precision)
 

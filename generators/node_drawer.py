@@ -156,6 +156,8 @@ class NodeDrawer:
         while must_quantize and not self._is_plain(node, operands):
             self._cut_back(0, 0)
             node, operands = self._draw_call(op, wish)
+        if op.name == "batch_norm" and self.flow.folds_batch_norms and not self._is_folded(node):
+            raise Refused
         in_float = not d.blend.activations or self._draw_in_float(op, node, wish)
         # Ops that only move or average values mostly keep their input's parameters.
         keeps = op.keeps_range and not d.chance(0.3) if wish.keeps_grid is None else wish.keeps_grid
@@ -193,6 +195,13 @@ class NodeDrawer:
             return wish.in_float
         return bool(self.nodes) and self.d.chance(0.08) and not self._fuses_with_anchor(node)
 
+    def _is_folded(self, norm: Node) -> bool:
+        before = (x for x in self.nodes if x.outputs == norm.inputs and not x.relu)
+        return any(
+            x.op in ("conv1d", "conv2d") and not isinstance(x.args.get("padding"), str)
+            for x in before
+        )
+
     def _fuses_with_anchor(self, node: Node) -> bool:
         """FX leaves both in float if that ReLU is, and the model may then quantize nothing."""
         fused = [self.nodes[0], *(x for x in self.nodes if x.op == "batch_norm")]
@@ -208,6 +217,8 @@ class NodeDrawer:
 
     def _is_plain(self, node: Node, operands: Sequence[Tensor]) -> bool:
         """Whether any flow that knows the op is sure to quantize this call of it."""
+        if self.d.blend.block_format:
+            return bool(node.weight_quantization and node.weight_quantization.block_format)
         if not self.flow.calibrates or self.flow.quantizes_layers:
             return True
         if self.flow.file:

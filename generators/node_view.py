@@ -11,6 +11,7 @@ from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS, Flow
 from quantfuzz.generators.graph import CODE_RANGES, Node, Observers, Quantization
 from quantfuzz.generators.ops import OPS
+from quantfuzz.generators.schemes import BLOCK_FORMATS, MX
 from quantfuzz.generators.torchao_configs import LAYERS
 from quantfuzz.generators.weights import is_along_inputs
 
@@ -101,7 +102,12 @@ class Viewer:
         if dynamic := node.dynamic:
             limits = CODE_RANGES["int8"]
             schemes.append(Scheme("input", "int8", *limits, dynamic.symmetric, dynamic.per, True))
-        if grid := node.weight_quantization:
+        if (grid := node.weight_quantization) and (name := grid.block_format):
+            largest = 448 if name == "mxfp8" else 6
+            for role in ("input", "weight")[name not in MX :]:
+                blocks = "block", role == "input", BLOCK_FORMATS[name]
+                schemes.append(Scheme(role, name, -largest, largest, True, *blocks))
+        elif grid:
             along = "input_axis" if is_along_inputs(node) else "axis"
             granularity: Any = (
                 "block" if grid.group_size else "tensor" if grid.axis is None else along

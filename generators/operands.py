@@ -14,7 +14,7 @@ from quantfuzz.generators.flows import Flow
 from quantfuzz.generators.graph import FLOAT8, Input, Quantization
 from quantfuzz.generators.ops.base import Op
 from quantfuzz.generators.scales import GridPlan, draw_plan, draw_quantization, fake_quantize
-from quantfuzz.generators.schemes import BASE
+from quantfuzz.generators.schemes import BASE, MX
 from quantfuzz.generators.values import CALIBRATION_SAMPLES, Floats
 
 # A tensor past this, or past the most elements, feeds no further node. That keeps a case finite.
@@ -165,7 +165,7 @@ class Operands:
                 is_dense = not shape or shape[-1] <= _LONGEST_DENSE or divisor
                 if not (is_dense or d.blend.activations):
                     samples = values.with_sparse_samples(rng, samples)
-            if flow.scales_at_run_time or d.blend.dynamic:
+            if flow.scales_at_run_time or d.blend.dynamic or d.blend.block_format in MX:
                 samples = values.finite(samples)
             return Input(
                 name=tensor.name,

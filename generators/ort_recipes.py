@@ -137,5 +137,6 @@ def _through_files(
         f"    oq.{function}(file, file := folder + '/small.onnx'{arguments}{written(keywords)})",
         "    model = onnx.load(file)",
         *FINITE_SCALES,
+        "onnx.checker.check_model(model, full_check=True)",
         "return model",
     ]

@@ -16,6 +16,7 @@ _FEW_BINS = "bins=64"  # the search over the default 2048 takes longer than a co
 PT2E_SIGNED_ON = ("qnnpack",)  # it stands for XNNPACK's quantizer
 OWN_QUANTIZER = "make_quantizer"  # what a script calls the converter's own factory
 _CALIBRATE = ["for args in calibration:", "    model(*args)"]
+_CONVERT = "quantize_pt2e.convert_pt2e(model)"
 
 
 @dataclass(frozen=True)
@@ -191,14 +192,22 @@ def trace_call() -> str:
 
 
 def pt2e(given: Ingredients) -> list[str]:
+    return [*_prepared(given, "prepare_pt2e"), *_CALIBRATE, f"return {_CONVERT}"]
+
+
+def pt2e_qat(given: Ingredients) -> list[str]:
+    """The passes over the data update its batch norms and its ranges. No weight is trained."""
+    steps = ["model.train()", *_prepared(given, "prepare_qat_pt2e"), *_CALIBRATE]
+    return [*steps, f"return pt2e.move_exported_model_to_eval({_CONVERT})"]
+
+
+def _prepared(given: Ingredients, function: str) -> list[str]:
     own = [f"quantizer = {OWN_QUANTIZER}()"]
     # ExecuTorch's passes refuse the guards that a module has by default.
     module = f"{export_call(given.case)}.module({'check_guards=False' * given.own_quantizer})"
     return [
         *(own if given.own_quantizer else _stock_quantizer(given.case)),
-        f"model = quantize_pt2e.prepare_pt2e({module}, quantizer)",
-        *_CALIBRATE,
-        "return quantize_pt2e.convert_pt2e(model)",
+        f"model = quantize_pt2e.{function}({module}, quantizer)",
     ]
 
 

@@ -6,6 +6,9 @@ from typing import Any
 BASE = "int8"
 DYNAMIC = {"dynamic_int8": "tensor", "per_token_int8": "token"}
 WEIGHT_ONLY = ("int4_weights", "int8_weights")
+# The size of each format's blocks. Only torchao writes them.
+BLOCK_FORMATS = {"mxfp4": 32, "mxfp8": 32, "nvfp4": 16}
+MX = ("mxfp4", "mxfp8")  # It has these only in bfloat16.
 
 SCHEMES = {
     BASE: "8-bit activations with stored scales, and int8 weights",
@@ -18,7 +21,12 @@ SCHEMES = {
     "float8_e5m2": "weights and activations in float8 that has infinities",
     "float16": "computing in float16, or float16 weights under quantize_dynamic",
     "bfloat16": "computing in bfloat16",
+    "mxfp4": "weights and activations in 4-bit floats, with a power of two for each 32",
+    "mxfp8": "weights and activations in float8, with a power of two for each 32",
+    "nvfp4": "weights in 4-bit floats, with a float8 scale for each 16",
 }
+# The others can be written with PyTorch's own ops, and so be exported to any format.
+PLAIN_SCHEMES = tuple(name for name in SCHEMES if name not in BLOCK_FORMATS)
 # How often each is drawn, against 1 for the rest. Most ops meet quantized operands only in these.
 SHARES = {BASE: 5, "int16": 2, "int4_weights": 2}
 
@@ -32,6 +40,7 @@ class Blend:
     grouped: bool = False  # a weight may have a scale for each group
     dynamic: Any = None  # "tensor" or "token"
     precision: Any = "float32"
+    block_format: Any = None
 
     @property
     def schemes(self) -> set[str]:

@@ -38,6 +38,7 @@ _IMPORTS = {
     "nnq": "import torch.ao.nn.quantized as nnq",
     "tq": "import torch.ao.quantization as tq",
     "ao": "import torchao.quantization as ao",
+    "mx": "import torchao.prototype.mx_formats.inference_workflow as mx",
     "F": "import torch.nn.functional as F",
     "nn": "from torch import nn",
     "backend_config": "from torch.ao.quantization import backend_config",

@@ -102,7 +102,7 @@ def _draw_flow(d: Draw, domain: Domain) -> Flow:
     usual = [name for name in domain.flows if name in domain.usual_flows]
     others = [name for name in domain.flows if name not in usual]
     names = usual if usual and not (others and d.chance(1 - _USUAL_SHARE)) else others
-    return FLOWS[d.choice([name for name in names for _ in range(FLOWS[name].share)])]
+    return FLOWS[d.choice([name for name in names for _ in range(FLOWS[name].share or 1)])]
 
 
 def _draw_case(d: Draw, domain: Domain, accepts: Accepts | None) -> Case:
@@ -117,6 +117,8 @@ def _draw_case(d: Draw, domain: Domain, accepts: Accepts | None) -> Case:
         domain = replace(domain, dynamic_batch=False)
     drawer = GraphDrawer(d, domain, flow, engine, accepts)
     graph = drawer.graph()
+    if d.blend.block_format:  # An exported program has torchao's bit operations in their place.
+        roundtrips = [name for name in roundtrips if name != "export"]
     return Case.model_validate(
         {
             "flow": flow.name,

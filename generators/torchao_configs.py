@@ -2,6 +2,7 @@
 
 from quantfuzz.generators.graph import FLOAT8, Node, Quantization, WeightQuantization
 from quantfuzz.generators.recipes import Ingredients
+from quantfuzz.generators.schemes import BLOCK_FORMATS, MX
 
 LAYERS = ("linear", "embedding")
 _NO_SIDE_EFFECTS = "set_inductor_config=False"
@@ -11,9 +12,10 @@ def quantize_layers(given: Ingredients) -> list[str]:
     graph, lines = given.case.graph, []
     for node in (node for node in graph.nodes if node.op in LAYERS):
         source = graph.quantization(node.inputs[0])
-        config = _config(node, source, len(given.shapes[node.inputs[0]]))
+        rank = len(given.shapes[node.inputs[0]])
+        config = _of_block_format(node) or f"ao.{_config(node, source, rank)}"
         path = given.paths[node.outputs[0]]
-        lines.append(f"ao.quantize_(model, ao.{config}, lambda _, name: name == {path!r})")
+        lines.append(f"ao.quantize_(model, {config}, lambda _, name: name == {path!r})")
     has_nan = "any(x.dequantize().isnan().any() for x in model.parameters())"
     return [*lines, f"assert not {has_nan}, 'a quantized weight is NaN'", "return model"]
 
@@ -21,6 +23,25 @@ def quantize_layers(given: Ingredients) -> list[str]:
 def is_plain(weight: WeightQuantization) -> bool:
     """Whether the configs that multiply in int8 take it."""
     return weight.dtype == "int8" and not (weight.group_size or any(weight.zero_points))
+
+
+def fits_block_format(node: Node, precision: str) -> bool:
+    """Say whether torchao takes the node in its block format. One that has none fits."""
+    if not (name := node.weight_quantization and node.weight_quantization.block_format):
+        return True
+    if node.op != "linear" or precision not in ("bfloat16", *["float32"] * (name not in MX)):
+        return False
+    outputs, inputs = node.parameters["weight"].shape
+    return not (inputs % BLOCK_FORMATS[name] or (name == "nvfp4" and outputs % 16))
+
+
+def _of_block_format(node: Node) -> str | None:
+    name = node.weight_quantization and node.weight_quantization.block_format
+    if name not in MX:
+        return name and "mx.NVFP4WeightOnlyConfig()"
+    elements = "torch.float4_e2m1fn_x2" if name == "mxfp4" else "torch.float8_e4m3fn"
+    emulated = "mx.KernelPreference.EMULATED"  # Its other kernels need a card.
+    return f"mx.MXDynamicActivationMXWeightConfig(32, {elements}, {elements}, {emulated})"
 
 
 def _config(node: Node, source: Quantization | None, rank: int) -> str:

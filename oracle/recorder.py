@@ -14,7 +14,7 @@ from torch import Tensor
 from quantfuzz.oracle import _compat, precision
 from quantfuzz.oracle.calling import Arguments, Model, call, copied, flat_tensors, plain_execution
 from quantfuzz.oracle.grid import Grid
-from quantfuzz.oracle.rules import RULES
+from quantfuzz.oracle.rules import RULES, microscaling
 from quantfuzz.oracle.rules.quantization import NATIVE_DEQUANTIZE
 from quantfuzz.oracle.trace import (
     CONSTANT,
@@ -47,6 +47,7 @@ KEPT_WHOLE = (
 )
 _ANYWHERE = ("aten::as_strided", "aten::set", "aten::resize")
 _LARGE = 1 << 16  # Elements. Copies of constants of this size would outweigh all else in a trace.
+_QUANTIZING = ("quantized_decomposed", "torchao", "quantfuzz")
 _NARROW = (torch.int8, torch.uint8)
 
 
@@ -134,7 +135,7 @@ class Recording(_compat.DispatchMode):
         refs = [step.results[0] for step in self.steps]
         return (
             self.is_native
-            or any(step.op.startswith(("quantized_decomposed", "torchao")) for step in self.steps)
+            or any(step.op.startswith(_QUANTIZING) for step in self.steps)
             or any(precision.of(ref.dtype).is_float8 for ref in refs)
             or any(ref.constant and ref.dtype in _NARROW and len(ref.shape) > 1 for ref in refs)
         )
@@ -145,6 +146,9 @@ class Recording(_compat.DispatchMode):
         kwargs, name = kwargs or {}, _compat.op_name(func)
         op, writes = name.removesuffix("_"), _compat.writes_elements(func)
         if any(map(_compat.wraps_tensors, types)):
+            if product := microscaling.in_plain_ops(op, func, args):
+                with self:
+                    return product(**kwargs)
             return NotImplemented  # it then makes calls on the tensors that it holds
         if op in _BLIND:
             return func(*args, **kwargs)

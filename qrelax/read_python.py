@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode, redispatch_function
 
-from qrelax import _compat, dispatch
+from qrelax import _compat, block_weights, dispatch
 from qrelax.errors import UnsupportedError
 from qrelax.read_torchscript import read_torchscript
 from qrelax.sizes import Symbolic
@@ -45,6 +45,8 @@ class _Interceptor(TorchFunctionMode):
         if isinstance(func, _compat.SCRIPT_CALLABLES):
             return read_torchscript(func, args, keywords)
         if weight := self._wrapped_weight(func, args, keywords):
+            if func is torch.nn.functional.linear and weight.__name__ in block_weights.CLASSES:
+                return block_weights.linear(*args, **keywords)
             return self._through_its_class(weight, func, args, keywords)
         # PyTorch's own Python, such as F.interpolate, boils down to ops if it is left to run.
         # A method that wraps an op of its own name, such as Tensor.unflatten, arrives twice.

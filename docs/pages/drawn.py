@@ -30,6 +30,8 @@ _PASSES = {
     "self_gated": "ORT quick_gelu_fusion; OpenVINO swish_fusion, hswish_fusion",
     "gated_mlp": "OpenVINO glu_fusion",
     "attention": "Inductor fuse_attention; ExecuTorch convert_to_sdpa; OpenVINO sdpa_fusion",
+    "cached_attention": "OpenVINO stateful_sdpa_fusion; ORT group_query_attention_fusion",
+    "experts": "TVM combine_parallel_matmul; OpenVINO fuse_moe_experts",
     "products_in_a_row": "TVM adjust_matmul_order",
     "permutes_in_a_row": "ORT onnx_transpose_optimization; Inductor joint_graph",
     "permutes_around": "ORT onnx_transpose_optimization; OpenVINO transpose_sinking",

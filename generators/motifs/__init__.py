@@ -3,7 +3,7 @@
 docs/coverage.md lists them, with the passes that they come from.
 """
 
-from quantfuzz.generators.motifs import constants, fusions, layouts, sums  # noqa: F401
+from quantfuzz.generators.motifs import constants, decoders, fusions, layouts, sums  # noqa: F401
 from quantfuzz.generators.motifs.sketch import CARDS, MOTIFS
 
 __all__ = ["DECK", "LONG_SUMS", "MOTIFS"]

@@ -46,6 +46,7 @@ class Sketch:
     def __init__(self, drawer: NodeDrawer, room: int) -> None:
         self.d, self.operands, self._drawer = drawer.d, drawer.operands, drawer
         self._first, self._room = len(drawer.nodes), room
+        self.returned: set[str] = set()  # Inner tensors that the motif itself returns.
         # A quantizer that knows a pattern puts no grid inside it. A native op must have one.
         chance = 0.1 if drawer.flow.native_kernels else 0.5
         self.in_float = not drawer.flow.calibrates and self.d.chance(chance)
@@ -125,7 +126,7 @@ class Sketch:
         read = {name for node in nodes for name in node.inputs}
         made = [name for node in nodes for name in node.outputs]
         inner = [x for x in self.operands.tensors if x.name in read and x.name in made]
-        returned = dict.fromkeys((x.name for x in inner), False)
+        returned = {x.name: x.name in self.returned for x in inner}
         # With its operands and results pinned, nothing else blurs what a rewrite did.
         earlier = {name for node in self._drawer.nodes[: self._first] for name in node.outputs}
         returned |= {x: True for x in (*made, *sorted(read & earlier)) if x not in returned}

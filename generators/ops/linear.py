@@ -9,6 +9,7 @@ from quantfuzz.generators.graph import Node
 from quantfuzz.generators.ops.arithmetic import broadcasts_with, draw_broadcastable
 from quantfuzz.generators.ops.base import IN_FLOAT_FLOWS, MAX_RANK, Int, Op, Real, Setting
 from quantfuzz.generators.ops.weighted import Weighted
+from quantfuzz.generators.schemes import BLOCK_FORMATS
 from quantfuzz.generators.site import Site
 from quantfuzz.generators.sizes import draw_large, draw_results
 from quantfuzz.generators.weights import draw_grouped_length, draw_weights
@@ -36,6 +37,9 @@ class Linear(Weighted):
         return len(shape) > first_free_axis
 
     def fit(self, d: Draw, shape: Shape) -> Shape:
+        if d.blend.block_format:
+            length = BLOCK_FORMATS[d.blend.block_format] * d.choice([1, 1, 2, 3, 5])
+            return (*(min(size, 4) for size in shape[:-1][:2]), length)
         if d.blend.grouped and d.chance(0.85):
             length = draw_grouped_length(d)
             return (*(min(size, 2 if length > 64 else 4) for size in shape[:-1][:2]), length)
@@ -44,6 +48,8 @@ class Linear(Weighted):
 
     def draw(self, d: Draw, x: Tensor) -> Call:
         outputs = _draw_columns(d, x, d.integer(1, 7))
+        if d.blend.block_format == "nvfp4":  # torchao has its outputs in whole blocks too.
+            outputs = 16 * d.choice([1, 1, 2, 9])
         return draw_weights(d, x, (outputs, x.shape[-1]), 0, outputs)
 
     def draw_keeping_shape(self, d: Draw, x: Tensor) -> Call:

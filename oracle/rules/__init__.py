@@ -11,6 +11,7 @@ from quantfuzz.oracle.rules import (  # noqa: F401  Each fills the table.
     elementary,
     lookups,
     masks,
+    microscaling,
     movement,
     normalization,
     pooling,

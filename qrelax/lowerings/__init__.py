@@ -4,6 +4,7 @@ from qrelax.lowerings import (  # noqa: F401
     activation,
     arithmetic,
     attention,
+    block_floats,
     blocks,
     convolution,
     identity,

@@ -14,7 +14,7 @@ IMPORTS = ("onnx", "onnx.reference")
 # Neither exporter takes reference or dynamic models.
 FLOWS = (
     *("native", "eager", "eager_qat", "fx", "fx_qat"),
-    *("quantize_jit_script", "quantize_jit_trace", "decomposed", "pt2e", "torchao"),
+    *("quantize_jit_script", "quantize_jit_trace", "decomposed", "pt2e", "pt2e_qat", "torchao"),
 )
 OF_ONNXRUNTIME = ("ort_static", "ort_dynamic", "ort_nbits")
 OF_NNCF = ("nncf_static", "nncf_weights")

@@ -4,7 +4,7 @@ from typing import Any
 
 from quantfuzz.core.halves import ConversionScript
 
-FLOWS = ("decomposed", "pt2e", "torchao")  # those that torch.export takes
+FLOWS = ("decomposed", "pt2e", "pt2e_qat", "torchao")  # those that torch.export takes
 
 
 def weight_of(node: Any) -> Any:

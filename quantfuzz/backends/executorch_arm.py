@@ -90,7 +90,7 @@ BACKEND = Backend(
         imports=(f"{_ARM}.quantizer", f"{_ARM}.ethosu", f"{_ARM}.test.runner_utils"),
     ),
     targets=_ReferenceModel(),
-    flows=("pt2e",),
+    flows=("pt2e", "pt2e_qat"),
     schemes=("int8", "int16"),
     accepts=accepts,
     probes=True,

@@ -12,7 +12,7 @@ from quantfuzz.core.errors import NoSuchForm
 from quantfuzz.core.halves import ConversionScript, Converted
 from quantfuzz.core.job import Job, Runner
 from quantfuzz.core.verdict import Verdict
-from quantfuzz.generators.schemes import SCHEMES
+from quantfuzz.generators.schemes import PLAIN_SCHEMES
 from quantfuzz.oracle.tolerance import TO_INT8, UNROUNDED
 
 _RUNTIME = runtime("onnxruntime")
@@ -72,7 +72,7 @@ BACKEND = Backend(
     quantizer_flows={name.removeprefix("ort_"): (name,) for name in _onnx.OF_ONNXRUNTIME},
     dynamic_batch=True,
     reloads=({"threads": "3"}, {"prepacking": "false"}),
-    schemes=tuple(SCHEMES),
+    schemes=PLAIN_SCHEMES,
     accepts=_onnx.is_exportable,
     probes=True,
     onnx_options={},

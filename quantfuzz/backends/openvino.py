@@ -14,7 +14,7 @@ from quantfuzz.core.environment import Packages
 from quantfuzz.core.halves import ConversionScript, Converted
 from quantfuzz.core.job import Job
 from quantfuzz.core.verdict import Verdict
-from quantfuzz.generators.schemes import SCHEMES
+from quantfuzz.generators.schemes import PLAIN_SCHEMES
 from quantfuzz.oracle.tolerance import INT8_BY_32, UNROUNDED
 
 _RUNTIME = runtime("openvino")
@@ -114,7 +114,7 @@ BACKEND = Backend(
     quantizer_flows={"nncf": _onnx.OF_NNCF},
     dynamic_batch=True,
     reloads=({"threads": "3"},),
-    schemes=tuple(name for name in SCHEMES if name not in _IN_FLOAT32),
+    schemes=tuple(name for name in PLAIN_SCHEMES if name not in _IN_FLOAT32),
     accepts=accepts,
     probes=True,
     onnx_options={"source": "onnx"},

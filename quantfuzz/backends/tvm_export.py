@@ -6,7 +6,7 @@ from quantfuzz.backends._programs import FLOWS, quantizing_ops
 from quantfuzz.backends._tvm import family
 from quantfuzz.core.halves import ConversionScript, Converted
 from quantfuzz.core.job import Job
-from quantfuzz.generators.schemes import SCHEMES
+from quantfuzz.generators.schemes import PLAIN_SCHEMES
 
 
 def convert_qdq(node: Any, importer: Any) -> Any:
@@ -47,5 +47,5 @@ BACKEND = family.backend(
     flows=FLOWS,
     accepts=accepts,
     returns_codes=True,
-    schemes=tuple(name for name in SCHEMES if "float8" not in name),  # it knows no such dtype
+    schemes=tuple(name for name in PLAIN_SCHEMES if "float8" not in name),  # it knows no such dtype
 )

@@ -5,7 +5,7 @@ from quantfuzz.backends._programs import reorder_inputs
 from quantfuzz.backends._tvm import family
 from quantfuzz.core.halves import ConversionScript, Converted
 from quantfuzz.core.job import Job
-from quantfuzz.generators.schemes import SCHEMES
+from quantfuzz.generators.schemes import PLAIN_SCHEMES
 
 
 def convert(job: Job) -> Converted:
@@ -27,7 +27,7 @@ BACKEND = family.backend(
     imports=(*_onnx.IMPORTS, "tvm.relax.frontend.onnx"),
     flows=(*_onnx.FLOWS, *_onnx.OF_ONNXRUNTIME),
     dynamic_batch=True,
-    schemes=tuple(SCHEMES),
+    schemes=PLAIN_SCHEMES,
     accepts=_onnx.is_exportable,
     onnx_options={},
 )

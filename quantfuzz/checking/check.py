@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from quantfuzz.checking import drawing, explain, onnx_export
+from quantfuzz.checking import drawing, explain, onnx_export, quantizer_fault
 from quantfuzz.checking.conversion import Conversion, EarlyVerdict, Inputs, arrays_of
 from quantfuzz.checking.exporting import Shapes
 from quantfuzz.checking.host import JobHost
@@ -24,11 +24,12 @@ from quantfuzz.core.errors import NoSuchForm, OnlyCompiled, RunnerError, SetupEr
 from quantfuzz.core.job import InputSpec, Job
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import Died, Owner, Stages
-from quantfuzz.core.verdict import OF_PYTORCH, ONNX_EXPORT, Verdict
+from quantfuzz.core.verdict import OF_PYTORCH, ONNX_EXPORT, Name, Verdict
 from quantfuzz.generators.build import Build, building
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.schemes import BLOCK_FORMATS
 from quantfuzz.oracle import naming
 from quantfuzz.oracle.arrays import as_array
 from quantfuzz.oracle.calling import copied, flat_tensors, run_plainly, split
@@ -52,6 +53,7 @@ class Check:
     _oracle: Oracle | None = None
     _recordings: Sequence[Recording] = ()  # of a case's inputs
     _activations: tuple[str, ...] = ()  # The roundings of a product's input that its file allows.
+    _floats: quantizer_fault.Floats = ()  # The float model's outputs, if its quantizer is tested.
     _conversion: Conversion | None = None
     _judged: list[tuple[Outputs, Verdict]] = field(default_factory=list)  # for earlier runners
 
@@ -183,22 +185,29 @@ class Check:
                 self._run_section(build, section, "roundtrip", name)
                 self._require_unchanged(build, name)
             if not self.converts:
-                return self._reference_bug() or Verdict("inconclusive", "no converter was run")
+                bug = self._reference_bug() or self._quantizer_bug(case)
+                return bug or Verdict("inconclusive", "no converter was run")
             is_native = flow.is_native
             job = self.job(
                 build.model, build.inputs[0], workdir, is_native, build.program, case.graph.batch
             )
             verdict = self._judge_everywhere(job, build.inputs)
-            if verdict.is_failure or not (bug := self._reference_bug()):
+            if verdict.is_failure or not (
+                bug := self._reference_bug() or self._quantizer_bug(case)
+            ):
                 return verdict
             counts = {key: getattr(verdict, key) for key in ("checked_elements", "pinned_elements")}
             return replace(bug, **counts, by_runner=verdict.by_runner)
 
     def _quantize(self, build: Build, case: Case, workdir: Path, is_own: bool) -> None:
+        flow, section = FLOWS[case.flow], build.script.build
+        has_steps = not flow.is_native and case.schemes.isdisjoint(BLOCK_FORMATS)
+        if flow.calibrates and has_steps and not flow.trains:
+            making, _, section = section.rpartition("\n")
+            self._run_section(build, making, "pytorch", "quantize")
+            self._floats = quantizer_fault.float_outputs(build.model, build.inputs)
         try:
-            self._run_section(
-                build, build.script.build, "converter" if is_own else "pytorch", "quantize"
-            )
+            self._run_section(build, section, "converter" if is_own else "pytorch", "quantize")
         except Exception:
             if is_own:  # it is PyTorch's failure if the stock quantizer fails too
                 with building(case, workdir) as stock:
@@ -213,8 +222,13 @@ class Check:
         except Exception as error:
             cause = text.cause(error)
             raise NoSuchForm(f"the float model gives no valid {format} file ({cause})") from None
+        if flow in self.backend.own_flows:
+            in_float = FORMATS[format](build.model, workdir)
+            self._floats = quantizer_fault.float_outputs(in_float, build.inputs)
         try:
             self._run_section(build, quantizing, "converter", "quantize")
+            if flow not in self.backend.own_flows:
+                FORMATS[format].require_valid(build.model, build.inputs[0])
         except Exception as error:
             if flow not in self.backend.own_flows:
                 cause = text.cause(error)
@@ -224,12 +238,12 @@ class Check:
         self._activations = build.model.activations
         try:
             run_plainly(build.model, build.inputs[0])  # It unpacks its weights on the first run.
-        except Exception as error:  # If the file is not valid, the converter crashes on it too.
-            self.converted(self.job(build.model, build.inputs[0], workdir, False, None))(
-                build.inputs
-            )
+            return
+        except Exception as error:
             reason = f"its file has no reference ({text.cause(error)})"
-            raise EarlyVerdict(Verdict("inconclusive", reason)) from None
+        # If the file is not valid, the converter crashes on it too.
+        self.converted(self.job(build.model, build.inputs[0], workdir, False, None))(build.inputs)
+        raise EarlyVerdict(Verdict("inconclusive", reason))
 
     def _run_section(self, build: Build, section: str, owner: Owner, name: str) -> None:
         try:
@@ -359,6 +373,17 @@ class Check:
             return Verdict("inconclusive", "PyTorch is wrong in an op that stands for a node")
         verdict = violated("reference-bug", bug, explain.violation(bug, self._case))
         return self._with_arrays(verdict, self.oracle.expected)
+
+    def _quantizer_bug(self, case: Case) -> Verdict | None:
+        """A fault under the converter's PT2E quantizer is PyTorch's if the stock one has it too."""
+        is_own = case.flow in self.backend.own_flows
+        name: Name = "mismatch" if is_own else "reference-bug"
+        bug = quantizer_fault.fault(name, self._recordings, self._floats)
+        if bug and is_own and FLOWS[case.flow].exports:
+            stock = Check(replace(self.backend, quantizer=None), self.settings, converts=False)
+            if stock.of_case(case).is_like(shared := replace(bug, name="reference-bug")):
+                return shared
+        return bug
 
     def _with_arrays(self, verdict: Verdict, outputs: Outputs) -> Verdict:
         if verdict.output is None:

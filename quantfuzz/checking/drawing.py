@@ -82,7 +82,7 @@ def _flows_of(backend: Backend, settings: Settings) -> Sequence[str] | None:
         )
         is_free = reads_file and not (quantizer and backend.quantizer_flows)
         fitting = [name for name in flows if is_free or not FLOWS[name].file]
-        flows = [name for name in fitting if not FLOWS[name].why_unavailable()] or flows
+        flows = [x for x in fitting if FLOWS[x].share and not FLOWS[x].why_unavailable()] or flows
     return flows
 
 

@@ -22,7 +22,7 @@ class OnnxFile(torch.nn.Module):
         from quantfuzz.onnx_file.model import OnnxModel
 
         super().__init__()
-        onnx.save(proto, path := folder / "quantized.onnx")
+        onnx.save(proto, path := folder / "model.onnx")
         self.path, self._model = path, OnnxModel(path, proto)
         self.activations = files.activation_roundings(proto)
 
@@ -56,7 +56,7 @@ class TfliteFile(torch.nn.Module):
         from quantfuzz.tflite_file.model import TfliteModel
 
         super().__init__()
-        (path := folder / "quantized.tflite").write_bytes(content)
+        (path := folder / "model.tflite").write_bytes(content)
         self.path, self._model = path, TfliteModel(path)
 
     def forward(self, *args: Any) -> Any:

@@ -46,7 +46,9 @@ def write(
     """Write the script that builds the model, converts it and runs it, here or on that runner."""
     has_quantizer = bool(backend.quantizer) and FLOWS[failure.case.flow].exports
     set_up, conversion = list[str](), list[str]()
-    if failure.needs_converter and failure.verdict.stage != "quantize":
+    # A quantized file has to be run to show its values.
+    runs_file = FLOWS[failure.case.flow].file and failure.verdict.bounds is not None
+    if failure.needs_converter and (failure.verdict.stage != "quantize" or runs_file):
         set_up, conversion = repro_conversion.of_case(failure, settings, backend, runner)
     if has_quantizer:
         set_up = [*repro_conversion.quantizer(failure.case, settings, backend), *set_up]
@@ -128,8 +130,19 @@ def _body(
     if is_pytorchs_run and (plain := repro_model.unwrapped(case)):
         return [*plain[0], _UNDER_TEST, *plain[1], *_of_pytorch(failure, is_unwrapped=True)]
     set_up, quantizing, roundtrips = repro_model.model_text(case, has_quantizer)
-    if verdict.stage == "quantize":
+    if verdict.stage == "quantize" and verdict.bounds is None:
         return [*set_up, _UNDER_TEST, *quantizing]
+    if verdict.stage == "quantize" and not conversion:
+        result = _output(failure, f"model(*inputs[{verdict.sample}])")
+        compared = repro_check.comparison(verdict, "in_float", verdict.expected)
+        return [
+            *set_up,
+            f"in_float = {result}",
+            _UNDER_TEST,
+            *quantizing,
+            f"got = {result}",
+            *compared,
+        ]
     many = case.graph.sample_count > 1 and not on_one_input  # A runner starts anew for each call.
     if any("torch.jit" in line for line in (*set_up, *roundtrips)):
         quantizing.append(_UNOPTIMIZED)

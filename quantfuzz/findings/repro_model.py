@@ -28,7 +28,9 @@ def model_text(case: Case, own_quantizer: bool) -> ModelText:
     if not FLOWS[case.flow].is_native:  # No other flow reads the engine.
         del build[0]
     if re.search(r"nn\.(Param|Lin|Conv|\w+Norm)", script.definitions):
-        build.append("model.requires_grad_(False)")  # A check runs without gradients.
+        exporting = len(flow.export(case)) if (flow := FLOWS[case.flow]).export else 0
+        # A check runs without gradients.
+        build.insert(len(build) - exporting, "model.requires_grad_(False)")
     definitions = [line for line in script.definitions.splitlines() if line]
     roundtrips = [text for _, text in script.roundtrips]
     return ModelText([*definitions, script.data, *build], quantizing, roundtrips)

@@ -33,6 +33,7 @@ from quantfuzz.generators.graph import (
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import REQUIRED
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
+from quantfuzz.generators.schemes import BLOCK_FORMATS
 from quantfuzz.generators.weights import is_along_inputs, output_axis, weight_codes
 
 FAR = 10  # an input that is this many times beyond its range
@@ -123,6 +124,7 @@ def _arguments() -> dict[str, str]:
 @cache
 def _vocabulary() -> set[str]:
     names = {*_FLAGS, *OF_OBSERVERS, *CODE_RANGES, *(f"{x}_weights" for x in CODE_RANGES)}
+    names |= BLOCK_FORMATS.keys()
     names |= {f"roundtrip={x}" for x in ROUNDTRIPS} | {f"precision={x}" for x in HALVES}
     names |= {f"spelling={x}" for op in OPS.values() for x in op.spellings}
     for key, types in _arguments().items():
@@ -242,6 +244,8 @@ def _scheme_traits(graph: Graph, node: Node) -> Iterator[str]:
     yield from (grid.dtype for grid in grids if grid.dtype not in ("uint8", "int8"))
     if (weight := node.weight_quantization) and weight.dtype != "int8":
         yield f"{weight.dtype}_weights"
+    if weight and weight.block_format:
+        yield weight.block_format
     if node.dynamic:
         yield f"dynamic={node.dynamic.per}"
     yield from _true(

@@ -22,6 +22,8 @@ def diagnosis(failure: Failure) -> str | None:
     case, verdict = failure.case, failure.verdict
     if verdict.bounds is None or verdict.got is None or not failure.suspects:
         return None
+    if verdict.stage == "quantize":
+        return None
     if ONLY_TIES in verdict.explanation:
         return f"{PREFIX}ties were not rounded to the even value."
     if verdict.symptom == ONE_STEP and (verdict.got < verdict.bounds[0])[verdict.wrong].all():

@@ -30,6 +30,7 @@ Regrid = Callable[[Quantization], Quantization]
 
 def of_scales(case: Case) -> Iterator[Edit]:
     weighted = [index for index, node in enumerate(case.graph.nodes) if node.weight_quantization]
+    yield from (on_node(index, _without_block_format) for index in weighted)
     yield from _of_schemes(case, weighted)
     yield _without_floats
     yield from (partial(_reweighted, _not_tiny, index) for index in weighted)
@@ -239,6 +240,11 @@ def _from_zero(grid: Quantization) -> Quantization:
 def _stored_plainly(field: str, node: Node) -> Node:
     assert node.weight_quantization is not None
     return node.replace(weight_quantization=node.weight_quantization.replace(**{field: False}))
+
+
+def _without_block_format(node: Node) -> Node:
+    assert node.weight_quantization is not None
+    return node.replace(weight_quantization=node.weight_quantization.replace(block_format=None))
 
 
 def _along_outputs(node: Node) -> Node:

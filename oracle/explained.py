@@ -1,0 +1,88 @@
+"""Says whether rounding and clipping explain how far a small model is from its float model.
+
+Each quantized weight may be a step from its float one. Each quantized activation may be a step
+from its own, and clipped or not. The interval that follows holds both models' outputs, so a larger
+difference than its width is the quantizer's fault.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from quantfuzz.oracle import precision
+from quantfuzz.oracle.envelope import Envelope
+from quantfuzz.oracle.interval import Interval
+from quantfuzz.oracle.precision import FLOAT32, Precision
+from quantfuzz.oracle.readings import Dataflow
+from quantfuzz.oracle.rules.quantization import DECOMPOSED_QUANTIZE
+from quantfuzz.oracle.tolerance import DEFAULT
+from quantfuzz.oracle.trace import Ref, Step, Trace
+from quantfuzz.oracle.unrounded import in_steps
+
+# An error of this share of an output's largest value counts as explained, as folding reorders sums.
+_LEAST = 2**-6
+
+
+@dataclass(frozen=True)
+class Unexplained:
+    output: int
+    sample: int
+    allowed: Interval  # For the quantized model's values, around the float model's.
+
+
+def first_unexplained(trace: Trace, floats: Sequence[Sequence[Tensor]]) -> Unexplained | None:
+    """`floats` are the float model's outputs, by sample."""
+    walk = _Explained(trace)
+    outputs = [(at, ref) for at, ref in enumerate(trace.outputs) if ref]
+    for at, ref in sorted(outputs, key=lambda pair: pair[1].index):
+        right = torch.stack([floats[sample][at] for sample in trace.samples]).double()
+        if right.shape[1:] != ref.shape or not (right.numel() and ref.dtype.is_floating_point):
+            continue
+        explained, got = walk.of(ref), trace.values[ref.index].double()
+        least = _LEAST * float(right.nan_to_num(0, 0, 0).abs().max())
+        reach = (explained.hi - explained.lo + least).expand(right.shape)
+        if (is_wrong := ((got - right).abs() > reach) & right.isfinite()).any():
+            row = int(is_wrong.reshape(len(right), -1).any(1).nonzero()[0])
+            allowed = Interval(right[row] - reach[row], right[row] + reach[row])
+            return Unexplained(at, trace.samples[row], allowed)
+    return None
+
+
+class _Explained(Envelope):
+    def __init__(self, trace: Trace) -> None:
+        super().__init__(trace, DEFAULT, lambda *_: None)
+        self._flow = Dataflow(trace)
+
+    def _apply(
+        self, step: Step, operands: Sequence[Interval], narrower: Precision = FLOAT32
+    ) -> list[Interval]:
+        result, source = step.results[0], next(iter(step.operands), None)
+        if step.op in DECOMPOSED_QUANTIZE and (grid := self._flow.grid(result)):
+            steps = in_steps(operands[0], grid)
+            clipped = steps.map(lambda values: values.clamp(grid.low, grid.high))
+            either = Interval.hull(steps.lo, steps.hi, clipped.lo, clipped.hi)
+            return [replace(either, constant=result.constant)]
+        if step.op == "torchao::quantize_affine":
+            wide = replace(result, dtype=torch.int32)
+            unclipped = replace(step, args=(*step.args[:4], torch.int32), results=(wide,))
+            ends = (x for each in (step, unclipped) for x in Envelope._apply(self, each, operands))
+            return [Interval.hull(*(end for x in ends for end in (x.lo, x.hi)))]
+        if source and _reads_quantized_values(step, source):
+            own = precision.of(source.dtype)
+            size = own.spacing(operands[0].magnitude) if own.is_float8 else 1
+            operands = [replace(operands[0].widen(size), constant=source.constant), *operands[1:]]
+        if _is_quantized(result) and "::quantize_" not in step.op:  # It may be out of range now.
+            step = replace(step, results=(replace(result, dtype=torch.float32),))
+        return super()._apply(step, operands, narrower)
+
+
+def _is_quantized(ref: Ref) -> bool:
+    is_narrow = ref.dtype.itemsize <= (1 if ref.dtype.is_floating_point else 2)
+    return is_narrow and ref.dtype != torch.bool
+
+
+def _reads_quantized_values(step: Step, source: Ref) -> bool:
+    is_cast = step.op == "aten::_to_copy" and _is_quantized(source)
+    return "::dequantize_" in step.op or (is_cast and not _is_quantized(step.results[0]))

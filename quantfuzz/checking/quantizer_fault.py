@@ -1,0 +1,50 @@
+"""Compares a case's quantized model with its float model, which tests the quantizer."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from quantfuzz.core.verdict import VALUES, Name, Verdict
+from quantfuzz.oracle.arrays import as_array
+from quantfuzz.oracle.calling import run_plainly
+from quantfuzz.oracle.envelope import WrongShape
+from quantfuzz.oracle.explained import first_unexplained
+from quantfuzz.oracle.recorder import Recording, merge
+
+Floats = Sequence[Sequence[Tensor]]  # The float model's outputs, by sample.
+
+_SAMPLES = 2  # A quantizer's fault is in the model, and so shows on any ordinary input.
+
+
+def float_outputs(model: Any, inputs: Sequence[Any]) -> Floats:
+    """Give none if the float model cannot be run, as with a file that has an op with no rule."""
+    with suppress(Exception):
+        return [[x.clone() for x in run_plainly(model, args)] for args in inputs[:_SAMPLES]]
+    return []
+
+
+@torch.inference_mode()
+def fault(name: Name, recordings: Sequence[Recording], floats: Floats) -> Verdict | None:
+    """Give a verdict of that name if the two models differ by more than quantizing explains."""
+    found = None
+    with suppress(WrongShape):  # PyTorch's own check reports that.
+        if floats and len(floats[0]) == len(recordings[0].results):
+            traces = merge(recordings[: len(floats)])
+            found = next(filter(None, (first_unexplained(x, floats) for x in traces)), None)
+    if found is None:
+        return None
+    at, sample, bounds = found.output, found.sample, (found.allowed.lo, found.allowed.hi)
+    got, right = (as_array(x[at]) for x in (recordings[sample].results, floats[sample]))
+    low, high = (end.numpy() for end in bounds)
+    worst = np.unravel_index(np.nan_to_num(np.fmax(low - got, got - high)).argmax(), got.shape)
+    explanation = (
+        f"output {at} of the quantized model is further from the float model's than rounding and"
+        f" clipping explain\n  input {sample}, element {[*map(int, worst)]}: got {got[worst]:.6g},"
+        f" allowed {low[worst]:.6g} to {high[worst]:.6g}, in float {right[worst]:.6g}"
+    )
+    shown = {"bounds": (low, high), "got": got, "expected": right}
+    return Verdict(name, explanation, "quantize", VALUES, output=at, sample=sample, **shown)
