@@ -103,10 +103,9 @@ class Viewer:
             limits = CODE_RANGES["int8"]
             schemes.append(Scheme("input", "int8", *limits, dynamic.symmetric, dynamic.per, True))
         if (grid := node.weight_quantization) and (name := grid.block_format):
-            largest = 448 if name == "mxfp8" else 6
-            for role in ("input", "weight")[name not in MX :]:
-                blocks = "block", role == "input", BLOCK_FORMATS[name]
-                schemes.append(Scheme(role, name, -largest, largest, True, *blocks))
+            top, size = 448 if name == "mxfp8" else 6, BLOCK_FORMATS[name]
+            schemes += [Scheme("input", name, -top, top, True, "block", True, size)] * (name in MX)
+            schemes.append(Scheme("weight", name, -top, top, True, "block", False, size))
         elif grid:
             along = "input_axis" if is_along_inputs(node) else "axis"
             granularity: Any = (

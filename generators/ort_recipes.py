@@ -21,7 +21,7 @@ FINITE_SCALES = (
 def export_lines(case: CaseFields) -> list[str]:
     """The exporter is not under test here, and the legacy one takes a thirtieth of the time."""
     names = [f"input{at}" for at in range(len(case.graph.inputs))]
-    axes = f", dynamic_axes={dict.fromkeys(names, (0,))}".replace("(0,)", "[0]")
+    axes = f", dynamic_axes={dict.fromkeys(names, {0: 'batch'})}"
     keywords = f"input_names={names}{axes * bool(case.graph.batch)}, opset_version=20, dynamo=False"
     return [
         f"torch.onnx.export(model, inputs[0], file := io.BytesIO(), {keywords})",
@@ -121,10 +121,11 @@ def nbits(given: Ingredients) -> list[str]:
 
 
 def _through_files(
-    given: Ingredients, function: str, arguments: str, keywords: dict[str, object]
+    given: Ingredients, function: str, arguments: str, keywords: Mapping[str, object]
 ) -> list[str]:
     observers = given.case.observers
-    keywords |= {
+    keywords = {
+        **keywords,
         "per_channel": observers.per_channel,
         "reduce_range": observers.seven_bit_weights,
         "nodes_to_exclude": nodes_in_float(given),

@@ -36,7 +36,7 @@ def fits_block_format(node: Node, precision: str) -> bool:
 
 
 def _of_block_format(node: Node) -> str | None:
-    name = node.weight_quantization and node.weight_quantization.block_format
+    name = node.weight_quantization.block_format if node.weight_quantization else None
     if name not in MX:
         return name and "mx.NVFP4WeightOnlyConfig()"
     elements = "torch.float4_e2m1fn_x2" if name == "mxfp4" else "torch.float8_e4m3fn"

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from quantfuzz.checking import drawing, explain, onnx_export, quantizer_fault
+from quantfuzz.checking import drawing, explain, onnx_export, quantizer_fault, quantizing
 from quantfuzz.checking.conversion import Conversion, EarlyVerdict, Inputs, arrays_of
 from quantfuzz.checking.exporting import Shapes
 from quantfuzz.checking.host import JobHost
@@ -23,13 +23,12 @@ from quantfuzz.core.backend import Backend
 from quantfuzz.core.errors import NoSuchForm, OnlyCompiled, RunnerError, SetupError, Unsupported
 from quantfuzz.core.job import InputSpec, Job
 from quantfuzz.core.settings import Settings
-from quantfuzz.core.stages import Died, Owner, Stages
+from quantfuzz.core.stages import Died, Stages
 from quantfuzz.core.verdict import OF_PYTORCH, ONNX_EXPORT, Name, Verdict
 from quantfuzz.generators.build import Build, building
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.generators.flows import FLOWS
-from quantfuzz.generators.schemes import BLOCK_FORMATS
 from quantfuzz.oracle import naming
 from quantfuzz.oracle.arrays import as_array
 from quantfuzz.oracle.calling import copied, flat_tensors, run_plainly, split
@@ -53,7 +52,7 @@ class Check:
     _oracle: Oracle | None = None
     _recordings: Sequence[Recording] = ()  # of a case's inputs
     _activations: tuple[str, ...] = ()  # The roundings of a product's input that its file allows.
-    _floats: quantizer_fault.Floats = ()  # The float model's outputs, if its quantizer is tested.
+    _floats: quantizer_fault.Floats = field(default_factory=list)  # The float model's outputs.
     _conversion: Conversion | None = None
     _judged: list[tuple[Outputs, Verdict]] = field(default_factory=list)  # for earlier runners
 
@@ -170,19 +169,19 @@ class Check:
     def _build_and_judge(self, case: Case, workdir: Path) -> Verdict:
         flow, options = FLOWS[case.flow], drawing.options_of(self.backend, case, self.settings)
         quantizer = self.backend.quantizer_under(options)
+        is_own = bool(quantizer) if flow.exports else case.flow in self.backend.own_flows
         with building(case, workdir, quantizer if flow.exports else None) as build:
+            self._floats = quantizing.quantize(build, case, self.stages, workdir, is_own)
             if flow.file:
-                self._quantize_file(build, flow.name, flow.file, workdir)
-            else:
-                self._quantize(build, case, workdir, flow.exports and quantizer is not None)
+                self._require_reference(build, workdir)
             self._recordings = self._record(build.model, build.inputs)
             self._oracle = Oracle(self._recordings, trusts=True)
             if flow.calibrates and not self._oracle.is_quantized:
-                if flow.file or (flow.exports and quantizer):
+                if flow.file or is_own:
                     return Verdict("unsupported", "its quantizer quantizes nothing", "quantize")
                 raise InvalidGraphError(f"the flow {case.flow} quantizes nothing in this graph")
             for name, section in build.script.roundtrips:
-                self._run_section(build, section, "roundtrip", name)
+                quantizing.run_section(build, section, self.stages, "roundtrip", name)
                 self._require_unchanged(build, name)
             if not self.converts:
                 bug = self._reference_bug() or self._quantizer_bug(case)
@@ -199,42 +198,8 @@ class Check:
             counts = {key: getattr(verdict, key) for key in ("checked_elements", "pinned_elements")}
             return replace(bug, **counts, by_runner=verdict.by_runner)
 
-    def _quantize(self, build: Build, case: Case, workdir: Path, is_own: bool) -> None:
-        flow, section = FLOWS[case.flow], build.script.build
-        has_steps = not flow.is_native and case.schemes.isdisjoint(BLOCK_FORMATS)
-        if flow.calibrates and has_steps and not flow.trains:
-            making, _, section = section.rpartition("\n")
-            self._run_section(build, making, "pytorch", "quantize")
-            self._floats = quantizer_fault.float_outputs(build.model, build.inputs)
-        try:
-            self._run_section(build, section, "converter" if is_own else "pytorch", "quantize")
-        except Exception:
-            if is_own:  # it is PyTorch's failure if the stock quantizer fails too
-                with building(case, workdir) as stock:
-                    self._run_section(stock, stock.script.build, "pytorch", "quantize")
-            raise
-
-    def _quantize_file(self, build: Build, flow: str, format: str, workdir: Path) -> None:
-        exporting, _, quantizing = build.script.build.rpartition("\n")
-        try:
-            self._run_section(build, exporting, "pytorch", "quantize")
-            FORMATS[format].require_valid(build.model, build.inputs[0])
-        except Exception as error:
-            cause = text.cause(error)
-            raise NoSuchForm(f"the float model gives no valid {format} file ({cause})") from None
-        if flow in self.backend.own_flows:
-            in_float = FORMATS[format](build.model, workdir)
-            self._floats = quantizer_fault.float_outputs(in_float, build.inputs)
-        try:
-            self._run_section(build, quantizing, "converter", "quantize")
-            if flow not in self.backend.own_flows:
-                FORMATS[format].require_valid(build.model, build.inputs[0])
-        except Exception as error:
-            if flow not in self.backend.own_flows:
-                cause = text.cause(error)
-                raise NoSuchForm(f"another vendor's quantizer fails on it ({cause})") from None
-            raise
-        build.model = FORMATS[format](build.model, workdir)
+    def _require_reference(self, build: Build, workdir: Path) -> None:
+        """A quantized file has none if it holds an operator with no rule, or if it is not valid."""
         self._activations = build.model.activations
         try:
             run_plainly(build.model, build.inputs[0])  # It unpacks its weights on the first run.
@@ -244,15 +209,6 @@ class Check:
         # If the file is not valid, the converter crashes on it too.
         self.converted(self.job(build.model, build.inputs[0], workdir, False, None))(build.inputs)
         raise EarlyVerdict(Verdict("inconclusive", reason))
-
-    def _run_section(self, build: Build, section: str, owner: Owner, name: str) -> None:
-        try:
-            with self.stages.enter(owner, name), torch.no_grad():
-                build.run(section)
-        except (NameError, SyntaxError) as error:
-            if owner == "converter":
-                raise
-            raise RuntimeError("the case's script is wrong") from error
 
     def _record(self, model: Any, inputs: Inputs) -> list[Recording]:
         with self.stages.enter("pytorch", "reference"):

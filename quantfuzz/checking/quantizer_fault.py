@@ -15,7 +15,7 @@ from quantfuzz.oracle.envelope import WrongShape
 from quantfuzz.oracle.explained import first_unexplained
 from quantfuzz.oracle.recorder import Recording, merge
 
-Floats = Sequence[Sequence[Tensor]]  # The float model's outputs, by sample.
+Floats = list[list[Tensor]]  # The float model's outputs, by sample.
 
 _SAMPLES = 2  # A quantizer's fault is in the model, and so shows on any ordinary input.
 
@@ -46,5 +46,5 @@ def fault(name: Name, recordings: Sequence[Recording], floats: Floats) -> Verdic
         f" clipping explain\n  input {sample}, element {[*map(int, worst)]}: got {got[worst]:.6g},"
         f" allowed {low[worst]:.6g} to {high[worst]:.6g}, in float {right[worst]:.6g}"
     )
-    shown = {"bounds": (low, high), "got": got, "expected": right}
+    shown: dict[str, Any] = {"bounds": (low, high), "got": got, "expected": right}
     return Verdict(name, explanation, "quantize", VALUES, output=at, sample=sample, **shown)

@@ -55,7 +55,7 @@ def write(
     body = "\n".join(_body(failure, conversion, has_quantizer, on_one_input=bool(runner)))
     imports = [*imports_for(body), *[_compat.IMPORT_TREE_LEAVES, _ARRAYS] * ("arrays(" in body)]
     how = "To use another Python there, give its command as the arguments." * bool(runner)
-    is_the_vendors = has_quantizer or FLOWS[failure.case.flow].file
+    is_the_vendors = has_quantizer or bool(FLOWS[failure.case.flow].file)
     telemetry = [_NO_TELEMETRY] * (failure.needs_converter or is_the_vendors)
     return _script(
         _claim(entry, "torch", how),
@@ -180,9 +180,9 @@ def _body(
     if verdict.bounds is None:
         forms = "[(x.shape, x.dtype) for x in {}]".format
         if flow.file and verdict.expected is not None:  # No PyTorch model computes that.
-            right = f"{verdict.expected.shape}, {verdict.expected.dtype.name!r}"
+            form = f"{verdict.expected.shape}, {verdict.expected.dtype.name!r}"
             lines.append(f"got = {outputs}[{verdict.output}]")
-            return [*lines, f"assert (got.shape, got.dtype.name) == ({right}), got"]
+            return [*lines, f"assert (got.shape, got.dtype.name) == ({form}), got"]
         lines += [
             f"got, right = {outputs}, arrays({call})",
             "assert isinstance(got, (list, tuple))",
@@ -190,8 +190,8 @@ def _body(
         lines.append(f"assert {forms('got')} == {forms('right')}, (got, right)")
         is_values = verdict.symptom in (VALUES, ONE_STEP)  # of a failure that did not repeat
         return [*lines, *["torch.testing.assert_close(list(got), right)"] * is_values]
-    right = literal(verdict.expected) if flow.file else _output(failure, call)
-    right = right if repro_check.pytorch_is_right(verdict) else None
+    source = literal(verdict.expected) if flow.file else _output(failure, call)
+    right = source if repro_check.pytorch_is_right(verdict) else None
     got = f"got = torch.tensor({outputs}[{verdict.output}])"
     return [*lines, got, *repro_check.comparison(verdict, right, verdict.expected)]
 

@@ -26,11 +26,12 @@ def write(entry: Entry, verdict: Verdict, script: str, runners: Sequence[str] = 
         versions[entry.converter] = entry.converter_version
     machine = [f"{name} {version}" for name, version in versions.items()] + [environment.cpu()]
     fits = len(script) <= _LONGEST_SCRIPT
+    is_quantizers = verdict.stage == "quantize" and verdict.bounds is not None
     parts = [
         f"# {inline(entry.title)}",
         " ".join(map(inline, [f"A {verdict.name} in {entry.component}.", *entry.notes])),
         "## Expected",
-        _OF_QUANTIZING if entry.component.startswith("quantiz") else _EXPECTED[verdict.name],
+        _OF_QUANTIZING if is_quantizers else _EXPECTED[verdict.name],
         "## Actual",
         block(verdict.explanation),
         "## Reproducer",

@@ -172,14 +172,14 @@ def split(
 
 
 @operator("DepthToSpace")
-def depth_to_space(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+def depth_to_space(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Any:
     if mode == "DCR":  # The place in a block comes before the channel.
         x = x.unflatten(1, (blocksize**2, -1)).transpose(1, 2).flatten(1, 2)
     return F.pixel_shuffle(x, blocksize)
 
 
 @operator("SpaceToDepth")
-def space_to_depth(x: Tensor, *, blocksize: int) -> Tensor:
+def space_to_depth(x: Tensor, *, blocksize: int) -> Any:
     blocks = F.pixel_unshuffle(x, blocksize).unflatten(1, (-1, blocksize**2))
     return blocks.transpose(1, 2).flatten(1, 2)
 

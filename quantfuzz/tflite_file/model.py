@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 from torch import Tensor
 
@@ -39,7 +38,7 @@ class TfliteModel(torch.nn.Module):
             if name not in OPERATORS:
                 raise NotImplementedError(f"the operator {name} has no rule")
             if name in MOVERS and self._keeps_its_grid(node):
-                operands = [values[at] for at in node.inputs]
+                operands: list[Any] = [values[at] for at in node.inputs]
                 values[node.outputs[0]] = OPERATORS[name](node.builtinOptions, *operands)
                 continue
             operands = [None if at < 0 else self._real(at, values[at]) for at in node.inputs]
@@ -95,7 +94,7 @@ class TfliteModel(torch.nn.Module):
 
 
 def _type_of(tensor: Any) -> str:
-    return next(name for name, x in vars(schema.TensorType).items() if x == tensor.type).lower()
+    return str(flatbuffer_utils.type_to_name(tensor.type)).lower()
 
 
 def _limits(dtype: torch.dtype) -> tuple[int, int, torch.dtype]:

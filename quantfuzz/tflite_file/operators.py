@@ -112,7 +112,8 @@ def _strided_slice(options: Any, x: Tensor, *bounds: Tensor) -> Tensor:
 def _gather(options: Any, x: Tensor, places: Tensor) -> Tensor:
     if options.batchDims:
         raise NotImplementedError("GATHER has no rule with batch_dims")
-    return x[(*[slice(None)] * (options.axis % x.dim()), places.long())]
+    before: list[Any] = [slice(None)] * (options.axis % x.dim())
+    return x[(*before, places.long())]
 
 
 @_operator("MIRROR_PAD")
@@ -149,7 +150,7 @@ def _convolution(options: Any, x: Tensor, weight: Tensor, bias: Any = None) -> T
 
 
 @_operator("DEPTHWISE_CONV_2D")
-def _depthwise(options: Any, x: Tensor, weight: Tensor, bias: Any = None) -> Tensor:
+def _depthwise(options: Any, x: Tensor, weight: Tensor, bias: Any = None) -> Any:
     return _convolution(options, x, weight.transpose(0, 3), bias)
 
 

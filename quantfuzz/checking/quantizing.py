@@ -1,0 +1,70 @@
+"""Runs the part of a case's script that quantizes it, and says whose failure an exception is."""
+
+from pathlib import Path
+
+import torch
+
+from quantfuzz.checking.quantized_file import FORMATS
+from quantfuzz.checking.quantizer_fault import Floats, float_outputs
+from quantfuzz.core import text
+from quantfuzz.core.errors import NoSuchForm
+from quantfuzz.core.stages import Owner, Stages
+from quantfuzz.generators.build import Build, building
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.generators.schemes import BLOCK_FORMATS
+
+
+def run_section(build: Build, section: str, stages: Stages, owner: Owner, name: str) -> None:
+    try:
+        with stages.enter(owner, name), torch.no_grad():
+            build.run(section)
+    except (NameError, SyntaxError) as error:
+        if owner == "converter":
+            raise
+        raise RuntimeError("the case's script is wrong") from error
+
+
+def quantize(build: Build, case: Case, stages: Stages, workdir: Path, is_own: bool) -> Floats:
+    """Make `build.model` the quantized model. The quantizer `is_own` if it is the converter's.
+
+    This gives the float model's outputs, if the quantized one is to be compared with them.
+    """
+    if format := FLOWS[case.flow].file:
+        return _of_a_file(build, format, stages, workdir, is_own)
+    flow, section, floats = FLOWS[case.flow], build.script.build, Floats()
+    has_steps = not flow.is_native and case.schemes.isdisjoint(BLOCK_FORMATS)
+    if flow.calibrates and has_steps and not flow.trains:
+        making, _, section = section.rpartition("\n")
+        run_section(build, making, stages, "pytorch", "quantize")
+        floats = float_outputs(build.model, build.inputs)
+    try:
+        run_section(build, section, stages, "converter" if is_own else "pytorch", "quantize")
+    except Exception:
+        if is_own:  # It is PyTorch's failure if the stock quantizer fails too.
+            with building(case, workdir) as stock:
+                run_section(stock, stock.script.build, stages, "pytorch", "quantize")
+        raise
+    return floats
+
+
+def _of_a_file(build: Build, format: str, stages: Stages, workdir: Path, is_own: bool) -> Floats:
+    """Neither the exporter of the float file nor another vendor's quantizer is under test."""
+    file, (exporting, _, quantizing) = FORMATS[format], build.script.build.rpartition("\n")
+    try:
+        run_section(build, exporting, stages, "pytorch", "quantize")
+        file.require_valid(build.model, build.inputs[0])
+    except Exception as error:
+        cause = text.cause(error)
+        raise NoSuchForm(f"the float model gives no valid {format} file ({cause})") from None
+    floats = float_outputs(file(build.model, workdir), build.inputs) if is_own else []
+    try:
+        run_section(build, quantizing, stages, "converter", "quantize")
+        if not is_own:
+            file.require_valid(build.model, build.inputs[0])
+    except Exception as error:
+        if is_own:
+            raise
+        raise NoSuchForm(f"another vendor's quantizer fails on it ({text.cause(error)})") from None
+    build.model = file(build.model, workdir)
+    return floats
