@@ -36,7 +36,7 @@ def static(given: Ingredients) -> list[str]:
     return [
         f"quantizer = aeq.Quantizer(bytearray(model), aeq_recipes.static_wi8_ai{bits}())",
         f"feeds = {{'serving_default': [{feed} for args in calibration * {_ROUNDS}]}}",
-        _result("quantizer.calibrate(feeds, num_threads=1), "),
+        *_result("quantizer.calibrate(feeds, num_threads=1), "),
     ]
 
 
@@ -48,8 +48,18 @@ def weights(given: Ingredients) -> list[str]:
         recipe = f"dynamic_wi{bits}_afp32()"
     else:
         recipe = f"dynamic_wi{bits}b{observers.block_size}_afp32()"
-    return [f"quantizer = aeq.Quantizer(bytearray(model), aeq_recipes.{recipe})", _result("")]
+    return [f"quantizer = aeq.Quantizer(bytearray(model), aeq_recipes.{recipe})", *_result("")]
 
 
-def _result(calibration: str) -> str:
-    return f"return quantizer.quantize({calibration}enable_progress_report=False).quantized_model"
+def _result(calibration: str) -> list[str]:
+    """The quantizer is at fault if its file contradicts itself, or if no kernel takes it."""
+    return [
+        f"model = quantizer.quantize({calibration}enable_progress_report=False).quantized_model",
+        "file = flatbuffer_utils.read_model_from_bytearray(bytearray(model))",
+        "named = {x.tensorIndex for x in file.signatureDefs[0].outputs}",
+        "assert named == {*file.subgraphs[0].outputs}, 'the signature has an inner tensor'",
+        "plain = litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES",
+        "interpreter = litert.Interpreter(None, bytes(model), experimental_op_resolver_type=plain)",
+        "interpreter.allocate_tensors()",
+        "return model",
+    ]

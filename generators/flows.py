@@ -71,7 +71,8 @@ class Flow:
     like: str | None = None  # a simpler flow that runs the same ops
     # A batch norm is drawn only where it is folded. One that stays costs convert_pt2e 15 seconds.
     folds_batch_norms: bool = False
-    trains: bool = False  # so that its float model is no reference for it
+    trains: bool = False
+    corrects_biases: bool = False  # by an estimate from the calibration data
     share: int = 1  # how often it is drawn; with 0, only if it is asked for
     why_unavailable: Callable[[], str | None] = lambda: None
 
@@ -335,6 +336,7 @@ FLOWS = {
             nncf_recipes.static,
             nncf_recipes.static_settings,
             anchors=_STATIC_ANCHORS[:-1],
+            corrects_biases=True,
             share=2,
         ),
         _of_nncf(

@@ -238,6 +238,7 @@ class Observers(Frozen):
     unsigned: StrictBool = False  # For static activations, and for weights under dynamic ones.
     preprocessed: StrictBool = False  # By quant_pre_process, which folds and fuses.
     smoothed: StrictBool = False  # By SmoothQuant, which NNCF applies to a transformer.
+    uncorrected: StrictBool = False  # NNCF leaves the biases as they are.
     two_bits: StrictBool = False  # In place of four.
     block_size: Literal[16, 32, 64, 128, 256] = 32
     accuracy_level: Literal[0, 1, 2, 3, 4] = 0

@@ -17,6 +17,7 @@ def static_settings(d: Draw, scheme: str) -> Observers:
         seven_bit_weights=d.chance(0.3),
         per_channel=not d.chance(0.15),
         smoothed=d.chance(0.25),
+        uncorrected=d.chance(0.35),
     )
 
 
@@ -25,6 +26,7 @@ def static(given: Ingredients) -> list[str]:
     by_tensor = "nncf.quantization.advanced_parameters.QuantizationParameters(per_channel=False)"
     advanced = {
         "overflow_fix": observers.seven_bit_weights and "nncf.OverflowFix.ENABLE",
+        "disable_bias_correction": observers.uncorrected,
         "weights_quantization_params": not observers.per_channel and by_tensor,
     }
     advanced_call = f"nncf.AdvancedQuantizationParameters({written(advanced)[2:]})"

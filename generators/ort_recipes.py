@@ -21,7 +21,7 @@ FINITE_SCALES = (
 def export_lines(case: CaseFields) -> list[str]:
     """The exporter is not under test here, and the legacy one takes a thirtieth of the time."""
     names = [f"input{at}" for at in range(len(case.graph.inputs))]
-    axes = f", dynamic_axes={dict.fromkeys(names, {0: 'batch'})}"
+    axes = f", dynamic_axes={ {name: {0: 'batch'} for name in names} }"
     keywords = f"input_names={names}{axes * bool(case.graph.batch)}, opset_version=20, dynamo=False"
     return [
         f"torch.onnx.export(model, inputs[0], file := io.BytesIO(), {keywords})",

@@ -60,7 +60,7 @@ class _Explained(Envelope):
     ) -> list[Interval]:
         result, source = step.results[0], next(iter(step.operands), None)
         if step.op in DECOMPOSED_QUANTIZE and (grid := self._flow.grid(result)):
-            steps = in_steps(operands[0], grid)
+            steps = in_steps(operands[0], grid, result)
             clipped = steps.map(lambda values: values.clamp(grid.low, grid.high))
             either = Interval.hull(steps.lo, steps.hi, clipped.lo, clipped.hi)
             return [replace(either, constant=result.constant)]

@@ -63,7 +63,7 @@ class Unrounded(Envelope):
         if result.constant:
             return super()._apply(step, operands)
         if grid and not grid.float8 and step.op in DECOMPOSED_QUANTIZE:
-            return [in_steps(operands[0], grid)]
+            return [in_steps(operands[0], grid, result)]
         if step.op.endswith("_dynamic"):
             x = operands[0].mid
             size = float(x.max().clamp(min=0) - x.min().clamp(max=0)) / _DYNAMIC_STEPS or 1
@@ -76,7 +76,7 @@ class Unrounded(Envelope):
         step = replace(step, args=substitute(Packed, self._repacked, step.args))
         values = super()._apply(step, operands)
         is_real = result.grid and values and not RULES[step.op].on_codes
-        return [in_steps(values[0], result.grid)] if result.grid and is_real else values
+        return [in_steps(values[0], result.grid, result)] if result.grid and is_real else values
 
     def _repacked(self, packed: Packed) -> Packed:
         if self._noise is None and self._unclip is None:
@@ -102,8 +102,8 @@ class _Repacked:
         return getattr(self._params, name)
 
 
-def in_steps(x: Interval, grid: Grid) -> Interval:
-    scale, zero_point = grid.parameters(len(x.shape))
+def in_steps(x: Interval, grid: Grid, ref: Ref) -> Interval:
+    scale, zero_point = grid.parameters(len(ref.shape))
     return x.map(lambda real: real / scale + zero_point)
 
 

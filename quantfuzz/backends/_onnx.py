@@ -50,9 +50,10 @@ def _is_valid_in_float(node: Any) -> bool:
         return rank == 4
     if node.op == "permute":
         return min(args["dims"], default=0) >= 0
-    if args.get("padding") == "same":
-        return bool(np.max(args["dilation"]) == 1)
-    is_missing = args.get("enable_gqa") or args.get("mode") in ("circular", "nearest-exact")
+    if args.get("padding") == "same" and np.max(args["dilation"]) > 1:
+        return False
+    modes = {args.get("mode"), args.get("padding_mode")}
+    is_missing = args.get("enable_gqa") or not modes.isdisjoint(["circular", "nearest-exact"])
     return node.op not in ("rms_norm", "chunk") and not is_missing
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from quantfuzz import _compat
+from quantfuzz.backends import _probed
 from quantfuzz.backends._files.executorch import FORMAT
 from quantfuzz.backends._programs import (
     FLOWS,
@@ -74,19 +75,10 @@ def _config(script: ConversionScript) -> str:
     return f"ExecutorchBackendConfig(passes=[InitializedMutableBufferPass({names!r})])"
 
 
-# From the configs of its partitioner.
-_DELEGATED = {
-    *("quantize", "requantize", "linear", "bmm", "cat", "add", "sub", "mul", "div"),
-    *("sub_scalar", "mul_scalar", "div_scalar", "conv1d", "conv2d"),
-    *("relu", "relu6", "hardtanh", "clamp", "leaky_relu", "gelu"),
-    *("silu", "sigmoid", "tanh", "hardswish", "softmax", "max_pool2d", "mean", "pad"),
-    *("interpolate", "reshape", "flatten", "permute", "transpose", "slice", "unsqueeze"),
-}
-
-
-def _is_delegated(node: Any) -> bool:
+def _has_a_delegated_form(node: Any) -> bool:
+    """By the configs of its partitioner."""
     args, rank = node.args, len(node.shapes[0])
-    if node.op in ("conv1d", "conv2d", "max_pool2d"):
+    if node.op.endswith(("1d", "2d")):
         is_plain = rank == int(node.op[-2]) + 2 and args.get("padding_mode", "zeros") == "zeros"
         return is_plain and not any(x.dynamic for x in node.schemes)
     if node.op == "softmax":
@@ -95,7 +87,7 @@ def _is_delegated(node: Any) -> bool:
         return rank == 4 and args["keepdim"] and args["dim"] in ((2, 3), (-2, -1), (-1, -2), (3, 2))
     if node.op in ("pad", "interpolate"):
         return args["mode"] in ("constant", "bilinear")
-    return node.op in _DELEGATED and (node.op not in ("add", "sub") or args["alpha"] == 1)
+    return bool(args.get("alpha", 1) == args.get("beta", 1) == 1 or node.op == "elu")
 
 
 def _is_xnnpacks_scheme(node: Any) -> bool:
@@ -128,7 +120,10 @@ def accepts(node: Any, kernels: str) -> bool:
         is_known = node.op not in ("lstm", "gru", "embedding_bag") and not node.op.endswith("3d")
         return is_known and quantizing_ops(node) <= {"tensor", "axis", "token", "choose"}
     is_computed = not all(node.constant) and "int_mm" not in quantizing_ops(node)
-    return is_computed and _is_delegated(node) and _is_xnnpacks_scheme(node)
+    is_delegated = _probed.is_taken("executorch", "executorch", node) and _has_a_delegated_form(
+        node
+    )
+    return is_computed and is_delegated and _is_xnnpacks_scheme(node)
 
 
 _STATED_LIMITS = (

@@ -60,11 +60,11 @@ def accepts(node: Any, kernels: str) -> bool:
 
 
 def _suits_ai_edge(node: Any) -> bool:
-    """litert-torch fails on a chunk in float. A recipe with blocks needs rows of whole ones."""
+    """litert-torch fails on a float op with several results. Blocks must fill their rows."""
     settings, is_matrix = node._settings, node.op in ("linear", "embedding")
     has_blocks = settings.operators and not settings.per_channel
     is_short = has_blocks and is_matrix and node.shapes[-1][-1] % settings.block_size
-    return node.op != "chunk" and not is_short
+    return node.op not in ("chunk", "split") and not is_short
 
 
 # litert-torch writes these with ops that XNNPACK lacks, such as PADV2, GATHER_ND or BROADCAST_TO.
@@ -114,8 +114,10 @@ def _declines(error: BaseException, stage: str) -> bool:
 
 def _blame(verdict: Verdict, needs: Sequence[str]) -> str:
     if verdict.stage == "quantize":
-        return "litert-quantizer"
-    return "litert-kernels" if {"kernels", "runner"} & set(needs) else "litert-torch"
+        is_ai_edges = any(f"flow={name}" in needs for name in _OF_AI_EDGE)
+        return "ai-edge-quantizer" if is_ai_edges else "litert-quantizer"
+    of_the_runtime = {"kernels", "runner", *(f"flow={name}" for name in _OF_AI_EDGE)}
+    return "litert-kernels" if of_the_runtime & set(needs) else "litert-torch"
 
 
 BACKEND = Backend(
@@ -130,7 +132,7 @@ BACKEND = Backend(
         command=_tflite.INSTALL,
         imports=("litert_torch", "ai_edge_quantizer.quantizer", "ai_edge_litert.interpreter"),
         runtime="ai-edge-litert",
-        components={"litert-kernels": "ai-edge-litert"},
+        components={"litert-kernels": "ai-edge-litert", "ai-edge-quantizer": "ai-edge-quantizer"},
     ),
     flows=("decomposed", "pt2e", *_OF_AI_EDGE),
     quantizer_flows={"ai_edge": _OF_AI_EDGE},

@@ -275,12 +275,15 @@ class Check:
 
     def _judge(self, job: Job, inputs: Inputs, place: Place) -> Verdict:
         verdict = self._verdict_for(self.converted(job, place)(inputs), job, inputs)
+        host = self.conversion.host
+        as_loaded = host.transcript
         for changes in () if verdict.is_failure else self.backend.reloads:
             other = self._caught(partial(self._judge_reloaded, job, inputs, changes))
             if other.is_failure:
                 options = " and ".join(f"{key}={value}" for key, value in changes.items())
                 note = f"It fails with the run option {options}, and not without."
                 return replace(other, explanation=f"{other.explanation}\n{note}")
+        host.transcribe(as_loaded)
         return verdict
 
     def _judge_reloaded(self, job: Job, inputs: Inputs, changes: Mapping[str, str]) -> Verdict:

@@ -31,10 +31,10 @@ def quantize(build: Build, case: Case, stages: Stages, workdir: Path, is_own: bo
     This gives the float model's outputs, if the quantized one is to be compared with them.
     """
     if format := FLOWS[case.flow].file:
-        return _of_a_file(build, format, stages, workdir, is_own)
-    flow, section, floats = FLOWS[case.flow], build.script.build, Floats()
-    has_steps = not flow.is_native and case.schemes.isdisjoint(BLOCK_FORMATS)
-    if flow.calibrates and has_steps and not flow.trains:
+        floats = _of_a_file(build, format, stages, workdir, is_own)
+        return floats if _only_rounds(case) else []
+    section, floats = build.script.build, []
+    if _only_rounds(case):
         making, _, section = section.rpartition("\n")
         run_section(build, making, stages, "pytorch", "quantize")
         floats = float_outputs(build.model, build.inputs)
@@ -46,6 +46,14 @@ def quantize(build: Build, case: Case, stages: Stages, workdir: Path, is_own: bo
                 run_section(stock, stock.script.build, stages, "pytorch", "quantize")
         raise
     return floats
+
+
+def _only_rounds(case: Case) -> bool:
+    """Say whether a quantizer changes the model only by roundings whose steps the trace shows."""
+    flow = FLOWS[case.flow]
+    changes_weights = flow.trains or (flow.corrects_biases and not case.observers.uncorrected)
+    has_steps = not flow.is_native and case.schemes.isdisjoint(BLOCK_FORMATS)
+    return flow.calibrates and has_steps and not changes_weights
 
 
 def _of_a_file(build: Build, format: str, stages: Stages, workdir: Path, is_own: bool) -> Floats:

@@ -121,6 +121,7 @@ class Backend:
         """Say whose bug it is. `needs` are the round-trips and options that it is shown to need.
 
         An option is there as KEY, and as KEY=VALUE for each value under which it was seen.
+        A case's flow is there as flow=NAME.
         """
         return self.blame(verdict, needs) if self.blame else self.name
 

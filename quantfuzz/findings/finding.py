@@ -69,7 +69,7 @@ class Finding:
     ) -> "Finding":
         """`shown` is the same failure at its shortest, for repro.py."""
         verdict, converts = failure.verdict, failure.needs_converter
-        needs = [*needs, *["runner"] * (sighting.is_here is False)]
+        needs = [*needs, f"flow={failure.case.flow}", *["runner"] * (sighting.is_here is False)]
         component = component_of(verdict, backend, needs)
         is_pytorchs = Entry(title="", component=component).is_pytorchs
         packages = backend.packages

@@ -53,7 +53,15 @@ _FLAGS = {
     *("far_input", "infinite_input", "several_outputs", "list_output", "dict_output"),
     *("returns_codes", "branch", "symmetric", "reduce_range", "float16_weights"),
     *("input_axis", "int32_zero_points", "zero_weights"),
-    *("operators", "unsigned", "preprocessed", "smoothed", "two_bits"),
+    *(
+        "operators",
+        "unsigned",
+        "preprocessed",
+        "smoothed",
+        "uncorrected",
+        "two_bits",
+        "returned_operand",
+    ),
     *("dynamic=tensor", "dynamic=token", "observer=histogram", "observer=moving_average"),
 }
 
@@ -169,6 +177,7 @@ def case_traits(case: Case, verdict: Verdict | None, target: str = CPU) -> Itera
             unsigned=case.observers.unsigned,
             preprocessed=case.observers.preprocessed,
             smoothed=case.observers.smoothed,
+            uncorrected=case.observers.uncorrected,
             two_bits=case.observers.two_bits,
         )
         for key in ("block_size", "accuracy_level"):
@@ -260,6 +269,8 @@ def _numbers(graph: Graph, node: Node, shapes: Mapping[str, Shape]) -> Iterator[
     """Exact values, for matchers that a user edits. No finding asks for these itself."""
     if sum(node.inputs[0] in other.inputs for other in graph.nodes) > 1:
         yield "shared_operand"
+    if any(name in graph.outputs and graph.producer(name) for name in node.inputs):
+        yield "returned_operand"
     result = node.outputs[0]
     if result in graph.outputs and any(result in other.inputs for other in graph.nodes):
         yield "shared_result"
