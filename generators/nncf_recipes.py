@@ -49,6 +49,7 @@ def weight_settings(d: Draw, scheme: str) -> Observers:
     has_groups = scheme == "int4_weights" and not d.chance(0.25)
     return Observers(
         symmetric=d.chance(0.4),
+        operators=scheme == "int4_weights" and d.chance(0.25),
         per_channel=not has_groups,
         block_size=d.choice([32, 128, 128, 16, 64]) if has_groups else 32,
     )
@@ -64,7 +65,14 @@ def weights(given: Ingredients) -> list[str]:
         "advanced_parameters": f"nncf.AdvancedCompressionParameters({fallback})",
     }
     keywords = {"mode": f"nncf.CompressWeightsMode.{mode}", **(of_int4 if has_int4 else {})}
-    return [_QUIET, f"model = nncf.compress_weights(model{written(keywords)})", *_checked(given)]
+    # From opset 21 it writes DequantizeLinear, and below that MatMulNBits.
+    newer = ["model = onnx.version_converter.convert_version(model, 21)", "model.ir_version = 10"]
+    return [
+        _QUIET,
+        *newer * (has_int4 and not observers.operators),
+        f"model = nncf.compress_weights(model{written(keywords)})",
+        *_checked(given),
+    ]
 
 
 def _checked(given: Ingredients) -> list[str]:

@@ -2,7 +2,7 @@
 
 Each quantized weight may be a step from its float one. Each quantized activation may be a step
 from its own, and clipped or not. The interval that follows holds both models' outputs, so a larger
-difference than its width is the quantizer's fault.
+difference than that to its far end is the quantizer's fault.
 """
 
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ def first_unexplained(trace: Trace, floats: Sequence[Sequence[Tensor]]) -> Unexp
             continue
         explained, got = walk.of(ref), trace.values[ref.index].double()
         least = _LEAST * float(right.nan_to_num(0, 0, 0).abs().max())
-        reach = (explained.hi - explained.lo + least).expand(right.shape)
+        reach = (explained.hi - got).maximum(got - explained.lo).expand(right.shape) + least
         if (is_wrong := ((got - right).abs() > reach) & right.isfinite()).any():
             row = int(is_wrong.reshape(len(right), -1).any(1).nonzero()[0])
             allowed = Interval(right[row] - reach[row], right[row] + reach[row])

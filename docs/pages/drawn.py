@@ -72,8 +72,19 @@ def coverage() -> str:
 {table(["Scheme", "What it is", "Flows"], schemes)}
 
 A case may have several, such as int4 weights under per-token activations in bfloat16. `--schemes`
-allows only the named ones. Groups hold 2 to 512 weights. torchao's MX formats are not drawn, and
-qrelax declines them.
+allows only the named ones. Groups hold 2 to 512 weights. The MX formats compute in bfloat16.
+
+A weight's scales may lie along its output or its input channels, and its zero points may be int32 or
+int64. One weight in ten has a channel or a group of zeros. These forms are **not drawn**:
+
+- Activations with a stored scale for each channel or block, but where NNCF chooses them.
+- Scales in float64, and a scale for the whole tensor that is stored as a tensor. Scales are in half
+  precision only where a quantizer makes them so.
+- Weights in uint8, uint4 or 2 bits, but from the vendors' tools. Weights of 3, 5, 6 or 7 bits.
+- Zero points that are floats or are left out, and blocks along another axis than the last or in two axes.
+- Weights that are stored channels-last or transposed.
+- Activations in uint16 but from onnxruntime, in int32 or in NVFP4, and the 6-bit MX formats.
+- The `fnuz` types of float8.
 
 ## Flows
 
@@ -81,7 +92,8 @@ qrelax declines them.
 
 Flows that calibrate vary their observers (min-max, moving average, histogram), per-tensor and
 per-channel weights, symmetric and reduced ranges, and 7-bit or 8-bit weights. All vary the engine.
-Five cases in eight use a flow that PyTorch still supports: `decomposed`, `pt2e` or `torchao`.
+Five cases in eight use a flow that PyTorch still supports: `decomposed`, `pt2e` or `torchao`. The
+flows of [the vendors' tools](workflows.md) go only to the converters that declare them.
 A check fails with a harness error if its model ran no quantized op.
 
 ## Round-trips
@@ -125,8 +137,10 @@ no tied weight.
 - **K**: PyTorch has a quantized kernel. A call that the kernel refuses runs as F.
 - **F**: it runs in float, between a dequantize and a quantize where the flow puts them.
 - **+**: the flow is sure to quantize it, so each of its graphs starts with such an op.
-- **-**: not drawn. The flow has no form of it. With a batch norm, `convert_pt2e` takes over 30
-  seconds.
+- **-**: not drawn. The flow has no form of it.
+
+`pt2e` gets a batch norm only after a convolution, since one that is not folded costs `convert_pt2e`
+15 seconds.
 
 {table(["Op", *FLOWS], ops)}
 """

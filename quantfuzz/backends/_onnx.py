@@ -43,7 +43,8 @@ def _is_valid_in_float(node: Any) -> bool:
     """For these, the legacy exporter raises or writes an invalid file. The corpus has its bugs."""
     args, rank = node.args, len(node.shapes[0])
     if axes := re.search(r"pool(\d)d$", node.op):
-        return rank == int(axes[1]) + 2
+        is_batched = rank == int(axes[1]) + 2
+        return is_batched and (node.op.startswith("adaptive") or not has_window_in_padding(node))
     if node.op.startswith("conv_transpose"):
         return not np.any(np.greater_equal(args["output_padding"], args["stride"]))
     if node.op.startswith("pixel_"):
@@ -55,6 +56,16 @@ def _is_valid_in_float(node: Any) -> bool:
     modes = {args.get("mode"), args.get("padding_mode")}
     is_missing = args.get("enable_gqa") or not modes.isdisjoint(["circular", "nearest-exact"])
     return node.op not in ("rms_norm", "chunk") and not is_missing
+
+
+def has_window_in_padding(node: Any) -> bool:
+    """PyTorch drops a last window that starts there. Before opset 22, ONNX does not say so."""
+    sizes, args = np.array(node.shapes[0][2:]), node.args
+    kernel = np.broadcast_to(args["kernel_size"], sizes.shape)
+    stride, padding = np.array(args["stride"] or kernel), np.array(args["padding"])
+    span = (kernel - 1) * np.array(args.get("dilation", 1)) + 1
+    last = -(-(sizes + 2 * padding - span) // stride) * stride - padding
+    return bool(args["ceil_mode"] and any(last >= sizes))
 
 
 def has_legacy_form(node: Any) -> bool:

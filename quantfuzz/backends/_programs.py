@@ -1,5 +1,6 @@
 """What the backends that read an exported program share: its flows and its quantizers."""
 
+import math
 from typing import Any
 
 from quantfuzz.core.halves import ConversionScript
@@ -9,6 +10,19 @@ FLOWS = ("decomposed", "pt2e", "pt2e_qat", "torchao")  # those that torch.export
 
 def weight_of(node: Any) -> Any:
     return next((x for x in node.schemes if x.role == "weight"), None)
+
+
+def may_overflow_int32(node: Any) -> bool:
+    """Say whether a layer adds up more 8-bit products than an accumulator is sure to hold."""
+    return _terms(node) > 2**31 // (255 * 127)
+
+
+def _terms(node: Any) -> int:
+    """The most products that a layer adds up for one result."""
+    first, *rest = node.shapes[-1]
+    if node.op.startswith("conv_transpose"):
+        return int(first // node.args["groups"] * math.prod(rest[1:]))
+    return 0 if node.op.startswith("embedding") else int(math.prod(rest))
 
 
 def quantizing_ops(node: Any) -> set[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from quantfuzz.backends import _onnx
 from quantfuzz.backends._files.openvino import FORMAT
-from quantfuzz.backends._programs import FLOWS, quantizing_ops, reorder_inputs
+from quantfuzz.backends._programs import FLOWS, may_overflow_int32, quantizing_ops, reorder_inputs
 from quantfuzz.backends._runtimes import runtime
 from quantfuzz.backends._unfolding import unfold
 from quantfuzz.core.backend import Backend
@@ -51,6 +51,8 @@ def convert(job: Job) -> Converted:
 
 
 def accepts(node: Any, source: str) -> bool:
+    if node.op.startswith(("linear", "conv")) and may_overflow_int32(node):
+        return False  # oneDNN's guide to int8 says that its sums have 32 bits.
     if source == "onnx" or node._flow not in FLOWS:
         wraps = "circular" in (node.args.get("mode"), node.args.get("padding_mode"))
         return _onnx.is_exportable(node) and not (wraps or _has_short_block(node))

@@ -125,24 +125,15 @@ def accepts(node: Any) -> bool:
         return False
     if op.startswith("adaptive") or op == "channel_shuffle":
         return _onnx.has_legacy_form(node)
-    if "pool" in op and not _has_plain_windows(node):
-        return False
+    if "pool" in op:
+        window = np.broadcast_to(node.args["kernel_size"], rank - 2).prod()
+        if window >= _LARGEST_WINDOW or _onnx.has_window_in_padding(node):
+            return False
     if "pool" in op or "transpose" in op:
         return not (is_dilated and (is_strided or "pool" in op))
     if op == "softmax":
         return rank > 1
     return op not in ("lstm", "gru") and (rank == 4 or "shuffle" not in op)
-
-
-def _has_plain_windows(node: Any) -> bool:
-    """PyTorch drops a last window that starts in the padding, and the exported file has it."""
-    import numpy as np
-
-    sizes, args = np.array(node.shapes[0][2:]), node.args
-    kernel = np.broadcast_to(args["kernel_size"], sizes.shape)
-    stride, padding = np.array(args["stride"] or kernel), np.array(args["padding"])
-    last = -(-(sizes + 2 * padding - kernel) // stride) * stride - padding
-    return kernel.prod() < _LARGEST_WINDOW and not (args["ceil_mode"] and any(last >= sizes))
 
 
 class _AnyCard(Targets):

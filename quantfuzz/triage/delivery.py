@@ -50,6 +50,8 @@ def _is_the_runtimes(finding: Finding, needs: Sequence[str], backend: Backend) -
     transcript, entry = finding.verdict.transcript, finding.entry
     if transcript.load_options is None or not backend.runtime or finding.verdict.blames_exporter:
         return False
+    if finding.verdict.stage == "quantize":  # The fault is then in the file itself.
+        return False
     if backend.packages.runtime == "torch":  # The whole script then needs no more than this one.
         return False
     needs_run_option = bool(backend.defaults) and not transcript.load_options.keys().isdisjoint(
