@@ -19,7 +19,7 @@ from quantfuzz.generators.schemes import (
     Blend,
 )
 from quantfuzz.generators.torchao_configs import fits_block_format, is_plain
-from quantfuzz.generators.weights import along_axis, weight_codes, weight_values
+from quantfuzz.generators.weights import along_axis, storages_for, weight_codes, weight_values
 
 
 def draw_schemes(
@@ -88,10 +88,12 @@ def _draw_blend(d: Draw, scheme: str, others: Collection[str]) -> Blend:
 
 def _stored_otherwise(d: Draw, grid: WeightQuantization, shape: Shape) -> WeightQuantization:
     """Use the freedoms that the decomposed ops give, and that few quantizers take."""
-    grid = grid.replace(int32_zero_points=d.chance(0.25))
-    if grid.group_size or grid.axis is None or not d.chance(0.2):
-        return grid
-    return along_axis(grid, 1 - grid.axis, shape[1 - grid.axis]).replace(int32_bias=False)
+    if grid.axis is not None:
+        grid = grid.replace(int32_zero_points=d.chance(0.25))
+        if not grid.group_size and d.chance(0.3):
+            grid = along_axis(grid, 1 - grid.axis, shape[1 - grid.axis]).replace(int32_bias=False)
+    storages = storages_for(grid, shape)
+    return grid.replace(storage=d.choice(storages)) if storages and d.chance(0.25) else grid
 
 
 def within_flow(d: Draw, node: Node, flow: Flow) -> Node:
@@ -104,7 +106,7 @@ def within_flow(d: Draw, node: Node, flow: Flow) -> Node:
         changed = grid.replace(dtype="int8")
     if flow.quantizes_layers and (blend.activations or blend.dynamic == "tensor"):
         changed = grid.replace(zero_points=(0,) * len(grid.scales))
-    if flow.name == "decomposed" and grid.axis is not None and grid.dtype not in FLOAT8:
+    if flow.name == "decomposed" and grid.dtype not in FLOAT8:
         changed = _stored_otherwise(d, grid, node.parameters["weight"].shape)
     if changed != grid:
         weight = Array(weight_values(weight_codes(node), changed))

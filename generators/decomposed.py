@@ -13,9 +13,15 @@ from quantfuzz.generators.graph import (
 from quantfuzz.generators.ops.base import Op
 from quantfuzz.generators.site import Site
 from quantfuzz.generators.styles import Declare, Style
+from quantfuzz.generators.weights import storage_of
 
 _INT8 = "-128, 127, torch.int8"
-_LIMITS = {"int8": _INT8, "int4": "-8, 7, torch.int8", "int32": "-2**31, 2**31 - 1, torch.int32"}
+_LIMITS = {
+    "int8": _INT8,
+    "uint8": "0, 255, torch.uint8",
+    "int4": "-8, 7, torch.int8",
+    "int32": "-2**31, 2**31 - 1, torch.int32",
+}
 _LEAST_SCALE = 2.0**-23  # PyTorch's own default
 
 
@@ -98,11 +104,17 @@ def _float8_weight(site: Site, grid: WeightQuantization) -> str:
 
 
 def _constant(site: Site, key: str, grid: WeightQuantization, dtype: str) -> str:
+    storage = storage_of(site.node) if key == "weight" else None
+    dtype, shift = ("uint8", 128) if storage == "uint8" else (dtype, 0)
     array, limits, rest = site.node.parameters[key], _LIMITS[dtype], ""
-    scales, zero_points = list(grid.scales), list(grid.zero_points)
+    scales, zero_points = list(grid.scales), [x + shift for x in grid.zero_points]
     if grid.axis is None:
         kind = "per_tensor"
         at_build = at_run = f"{scales[0]!r}, {zero_points[0]}"
+        if storage == "tensor_scale":
+            scale = site.buffer(f"{key}_scale", f"torch.tensor({scales[0]!r})", ())
+            zero = site.buffer(f"{key}_zero_point", f"torch.tensor({zero_points[0]})", (), "int64")
+            at_run = f"{scale}, {zero}"
     else:
         kind, axis = "per_channel", f", {grid.axis}"
         values, shape = [f"torch.tensor({scales})", f"torch.tensor({zero_points})"], [len(scales)]
@@ -113,13 +125,16 @@ def _constant(site: Site, key: str, grid: WeightQuantization, dtype: str) -> str
             shape[1] = len(scales) // shape[0]
         width = "int32" if grid.int32_zero_points else "int64"
         values[1] += ".int()" * grid.int32_zero_points
-        buffers = [
-            site.buffer(f"{key}_scales", values[0], tuple(shape)),
-            site.buffer(f"{key}_zero_points", values[1], tuple(shape), width),
-        ]
+        precision = "float64" if storage == "float64_scales" else "float32"
+        values[0] += ".double()" * (storage == "float64_scales")
+        buffers = [site.buffer(f"{key}_scales", values[0], tuple(shape), precision), "None"]
+        if storage != "no_zero_points":
+            buffers[1] = site.buffer(f"{key}_zero_points", values[1], tuple(shape), width)
         at_build, at_run = (", ".join(pair) + axis for pair in (values, buffers))
     codes = f"qd.quantize_{kind}({site.tensor(array)}, {at_build}, {limits})"
+    codes += ".contiguous(memory_format=torch.channels_last)" * (storage == "channels_last")
     buffer = site.buffer(key, codes, array.shape, dtype.replace("int4", "int8"))
+    kind += ".tensor" * (storage == "tensor_scale")
     return f"qd.dequantize_{kind}({buffer}, {at_run}, {limits}{rest})"
 
 

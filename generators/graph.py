@@ -29,6 +29,7 @@ CODE_RANGES = {
 }
 
 Engine = Literal["x86", "fbgemm", "onednn", "qnnpack"]
+Storage = Literal["uint8", "channels_last", "tensor_scale", "float64_scales", "no_zero_points"]
 TensorName = Annotated[StrictStr, Field(pattern=r"^t[0-9]{1,4}$")]
 Scale = Annotated[StrictFloat, Field(ge=1e-30, le=1e30)]
 
@@ -78,6 +79,7 @@ class WeightQuantization(Frozen):
     int32_zero_points: StrictBool = False  # in place of int64 ones, where they are a tensor
     dtype: Literal["int8", "int4", "float8_e4m3fn", "float8_e5m2"] = "int8"
     group_size: Annotated[StrictInt, Field(ge=2)] | None = None  # the scales go row by row
+    storage: Storage | None = None  # how decomposed ops hold it, if not in the usual way
     # torchao quantizes the values again, to this format.
     block_format: Literal["mxfp4", "mxfp8", "nvfp4"] | None = None
 

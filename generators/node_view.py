@@ -13,7 +13,7 @@ from quantfuzz.generators.graph import CODE_RANGES, Node, Observers, Quantizatio
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.schemes import BLOCK_FORMATS, MX
 from quantfuzz.generators.torchao_configs import LAYERS
-from quantfuzz.generators.weights import is_along_inputs
+from quantfuzz.generators.weights import is_along_inputs, storage_of
 
 Role = Literal["input", "weight", "output"]
 
@@ -30,6 +30,7 @@ class Scheme:
     granularity: Literal["tensor", "axis", "input_axis", "block", "token"] = "tensor"
     dynamic: bool = False  # its scale is computed from the tensor, on each run
     group_size: int | None = None  # of a block
+    storage: str | None = None  # of a weight that is held in an unusual way
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,10 @@ class Viewer:
             granularity: Any = (
                 "block" if grid.group_size else "tensor" if grid.axis is None else along
             )
-            form = (*CODE_RANGES[grid.dtype], not any(grid.zero_points))
-            schemes.append(Scheme("weight", grid.dtype, *form, granularity, False, grid.group_size))
+            storage = storage_of(node) if flow.name == "decomposed" else None
+            dtype = "uint8" if storage == "uint8" else grid.dtype
+            form = dtype, *CODE_RANGES[dtype], not any(grid.zero_points), granularity
+            schemes.append(Scheme("weight", *form, False, grid.group_size, storage))
         results = () if flow.quantizes_layers else node.quantization[:1]
         return (*schemes, *(_stored("output", grid) for grid in results))
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from quantfuzz.generators.arrays import Array, Shape
 from quantfuzz.generators.drawing import Call, Draw, Tensor
-from quantfuzz.generators.graph import CODE_RANGES, FLOAT8, Node, WeightQuantization
+from quantfuzz.generators.graph import CODE_RANGES, FLOAT8, Node, Storage, WeightQuantization
 from quantfuzz.generators.scales import clipped, nearest_codes
 from quantfuzz.generators.values import WEIGHT_PATTERNS, Floats
 
 MAX_GROUP = 512
 _GROUP_SIZES = (*(2**power for power in range(1, 10)), MAX_GROUP, 32, 3, 6, 24, 96)
-_PRUNED = 0.1  # The share of weights with a channel or a group of zeros, which has no scale.
+_PRUNED = 0.2  # The share of weights with a channel or a group of zeros, which has no scale.
 _MOST_GROUPED = 1024  # weights in a row
 
 
@@ -87,6 +87,30 @@ def is_along_inputs(node: Node) -> bool:
     """Whether the weight has a scale for each of its input channels, and not its output ones."""
     grid = node.weight_quantization
     return grid is not None and grid.axis == 1 - output_axis(node)
+
+
+def storages_for(grid: WeightQuantization, shape: Shape) -> list[Storage]:
+    """List the unusual ways in which the decomposed ops can hold such a weight."""
+    has_axis = grid.axis is not None
+    possible: dict[Storage, bool] = {
+        "uint8": grid.dtype == "int8",
+        "channels_last": len(shape) == 4,
+        "tensor_scale": not has_axis,
+        "float64_scales": has_axis and not grid.group_size,
+        "no_zero_points": has_axis and not any(grid.zero_points),
+    }
+    return [name for name, holds in possible.items() if holds and grid.dtype not in FLOAT8]
+
+
+def storage_of(node: Node) -> Storage | None:
+    """A storage that does not fit the weight, as after the reducer has changed that, is ignored."""
+    if (grid := node.weight_quantization) is None or grid.storage is None:
+        return None
+    return (
+        grid.storage
+        if grid.storage in storages_for(grid, node.parameters["weight"].shape)
+        else None
+    )
 
 
 def weight_codes(node: Node) -> Any:

@@ -74,15 +74,16 @@ def coverage() -> str:
 A case may have several, such as int4 weights under per-token activations in bfloat16. `--schemes`
 allows only the named ones. Groups hold 2 to 512 weights. The MX formats compute in bfloat16.
 
-A weight's scales may lie along its output or its input channels, and its zero points may be int32 or
-int64. One weight in ten has a channel or a group of zeros. These forms are **not drawn**:
+A weight's scales may lie along its output or its input channels, and its zero points may be int32
+or int64. One weight in five has a channel or a group of zeros. In the `decomposed` flow, one in
+four has another `storage`: `uint8`, `channels_last`, `tensor_scale` (one scale, held as a tensor),
+`float64_scales` or `no_zero_points`. These forms are **not drawn**:
 
 - Activations with a stored scale for each channel or block, but where NNCF chooses them.
-- Scales in float64, and a scale for the whole tensor that is stored as a tensor. Scales are in half
-  precision only where a quantizer makes them so.
-- Weights in uint8, uint4 or 2 bits, but from the vendors' tools. Weights of 3, 5, 6 or 7 bits.
-- Zero points that are floats or are left out, and blocks along another axis than the last or in two axes.
-- Weights that are stored channels-last or transposed.
+- Scales in half precision, but where a quantizer makes them so.
+- Weights in uint4 or 2 bits, but from the vendors' tools. Weights of 3, 5, 6 or 7 bits.
+- Zero points that are floats, and blocks along another axis than the last or in two axes.
+- Weights that are stored transposed.
 - Activations in uint16 but from onnxruntime, in int32 or in NVFP4, and the 6-bit MX formats.
 - The `fnuz` types of float8.
 

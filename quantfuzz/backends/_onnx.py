@@ -19,6 +19,8 @@ FLOWS = (
 OF_ONNXRUNTIME = ("ort_static", "ort_dynamic", "ort_nbits")
 OF_NNCF = ("nncf_static", "nncf_weights")
 
+_EXPORTED = {"tensor", "axis", "input_axis", "affine", "no_zero_points"}
+
 # Those whose symbolic function in the legacy exporter takes quantized tensors.
 _NATIVE_OPS = {
     *("quantize", "requantize", "linear", "conv", "conv_transpose", "add", "mul", "cat"),
@@ -35,7 +37,7 @@ def is_exportable(node: Any) -> bool:
     if node._flow not in EXPORTED_FLOWS:
         is_known = re.sub("[123]d$", "", node.op) in _NATIVE_OPS or not node.schemes
         return is_known and has_legacy_form(node)
-    is_known = quantizing_ops(node) <= {"tensor", "axis", "input_axis", "affine"}
+    is_known = quantizing_ops(node) <= _EXPORTED
     return is_known and node.op != "adaptive_avg_pool3d"
 
 

@@ -30,6 +30,7 @@ def quantizing_ops(node: Any) -> set[str]:
     weight, dynamic = weight_of(node), next((x for x in node.schemes if x.dynamic), None)
     if node._flow != "torchao":
         kinds = {x.granularity for x in node.schemes if not x.dtype.startswith("float8")}
+        kinds |= {weight.storage} & {"tensor_scale", "no_zero_points"} if weight else set()
         choice = dynamic and ("choose_symmetric" if dynamic.symmetric else "choose")
         return kinds | {choice} if choice else kinds
     if weight is None:

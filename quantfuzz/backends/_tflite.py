@@ -32,5 +32,5 @@ def is_exportable(node: Any) -> bool:
     is_whole = all(
         (x.quant_min, x.quant_max) == (-128, 127) for x in node.schemes if x not in weights
     )
-    is_by_output = all(x.granularity in ("tensor", "axis") for x in weights)
+    is_by_output = all(x.granularity in ("tensor", "axis") and not x.storage for x in weights)
     return is_plain and is_whole and is_by_output and all(x.symmetric for x in weights)

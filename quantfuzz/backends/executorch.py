@@ -113,13 +113,18 @@ def _has_its_layout(node: Any) -> bool:
     return node.layout == "contiguous" or all(len(shape) < 5 for shape in node.shapes)
 
 
+_PORTABLE = {"tensor", "axis", "input_axis", "token", "choose", "tensor_scale", "no_zero_points"}
+
+
 def accepts(node: Any, kernels: str) -> bool:
     if not _has_its_layout(node):
         return False
     if kernels == "portable":  # They have the ops of quantized.yaml, and none of torchao's.
         is_known = node.op not in ("lstm", "gru", "embedding_bag") and not node.op.endswith("3d")
-        return is_known and quantizing_ops(node) <= {"tensor", "axis", "token", "choose"}
-    is_computed = not all(node.constant) and "int_mm" not in quantizing_ops(node)
+        return is_known and quantizing_ops(node) <= _PORTABLE
+    is_computed = not all(node.constant) and quantizing_ops(node).isdisjoint(
+        ["int_mm", "tensor_scale"]
+    )
     is_delegated = _probed.is_taken("executorch", "executorch", node) and _has_a_delegated_form(
         node
     )

@@ -18,6 +18,7 @@ from quantfuzz.generators.schemes import SCHEMES
 _RUNTIME = runtime("inductor")
 # Its docs ask for 7-bit activations on a CPU whose sums of two products saturate.
 _REDUCES_RANGE = not has_vnni("onednn")
+_LOWERED = {"tensor", "axis", "input_axis", "choose", "affine", "int_mm", "tensor_scale"}
 
 
 def own_quantizer(kind: str) -> Any:
@@ -56,7 +57,7 @@ def accepts(node: Any) -> bool:
     """By lowering.py and decomposition.py. It leaves the rest to PyTorch's own kernels."""
     is_3d_area = node.args.get("mode") == "area" and len(node.shapes[0]) == 5
     is_lowered = not (node.op in ("embedding_bag", "adaptive_avg_pool3d") or is_3d_area)
-    return is_lowered and quantizing_ops(node) <= {"tensor", "axis", "choose", "affine", "int_mm"}
+    return is_lowered and quantizing_ops(node) <= _LOWERED
 
 
 @cache

@@ -101,6 +101,11 @@ class Verdict:
         return self.pinned_elements / max(self.checked_elements, 1)
 
     @property
+    def follows_dataflow(self) -> bool:
+        """Whether only the nodes behind its output can be at fault. A quantizer sees all nodes."""
+        return self.output is not None and self.stage != "quantize"
+
+    @property
     def is_finding(self) -> bool:
         return self.name in OF_THE_CONVERTER + OF_PYTORCH
 

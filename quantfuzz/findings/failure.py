@@ -23,7 +23,7 @@ class Failure:
     def suspects(self) -> list[Node]:
         """The nodes behind the wrong output, or all of them."""
         graph, output = self.case.graph, self.verdict.output
-        is_named = output is not None and output < len(graph.outputs)
+        is_named = self.verdict.follows_dataflow and output in range(len(graph.outputs))
         return graph.nodes_to_blame(output or 0) if is_named else list(graph.nodes)
 
     @property

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -28,13 +28,14 @@ from quantfuzz.generators.graph import (
     Node,
     Observers,
     Quantization,
+    Storage,
     WeightQuantization,
 )
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import REQUIRED
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 from quantfuzz.generators.schemes import BLOCK_FORMATS
-from quantfuzz.generators.weights import is_along_inputs, output_axis, weight_codes
+from quantfuzz.generators.weights import is_along_inputs, output_axis, storage_of, weight_codes
 
 FAR = 10  # an input that is this many times beyond its range
 TINY = 1e-5  # a scale that is this far below those around it
@@ -86,7 +87,8 @@ class Features:
         graph, flow, shapes = case.graph, FLOWS[case.flow], evaluate.shapes(case.graph)
         suspects = list(graph.nodes)
         tensors = [*(x.name for x in graph.sources), *(n for x in suspects for n in x.outputs)]
-        if verdict and verdict.output is not None and verdict.output < len(graph.outputs):
+        if verdict and verdict.follows_dataflow and verdict.output in range(len(graph.outputs)):
+            assert verdict.output is not None
             suspects = graph.nodes_to_blame(verdict.output)
             hidden = {name for node in suspects for name in node.inputs} - set(graph.outputs)
             tensors = [graph.outputs[verdict.output], *hidden]
@@ -132,7 +134,7 @@ def _arguments() -> dict[str, str]:
 @cache
 def _vocabulary() -> set[str]:
     names = {*_FLAGS, *OF_OBSERVERS, *CODE_RANGES, *(f"{x}_weights" for x in CODE_RANGES)}
-    names |= BLOCK_FORMATS.keys()
+    names |= BLOCK_FORMATS.keys() | {f"storage={x}" for x in get_args(Storage)}
     names |= {f"roundtrip={x}" for x in ROUNDTRIPS} | {f"precision={x}" for x in HALVES}
     names |= {f"spelling={x}" for op in OPS.values() for x in op.spellings}
     for key, types in _arguments().items():
@@ -346,6 +348,8 @@ def _scale_traits(graph: Graph, node: Node) -> Iterator[str]:
         tiny_scale=sources and min(g.scale for g in grids) < TINY * max(g.scale for g in grids),
         minute_scale=any(grid.scale <= 1e-8 for grid in grids),
     )
+    if storage := storage_of(node):
+        yield f"storage={storage}"
     if weight := node.weight_quantization:
         yield from _true(
             per_channel=weight.axis is not None and not weight.group_size,

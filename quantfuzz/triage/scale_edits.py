@@ -30,7 +30,7 @@ Regrid = Callable[[Quantization], Quantization]
 
 def of_scales(case: Case) -> Iterator[Edit]:
     weighted = [index for index, node in enumerate(case.graph.nodes) if node.weight_quantization]
-    yield from (on_node(index, _without_block_format) for index in weighted)
+    yield from (on_node(index, partial(_stored_plainly, "block_format")) for index in weighted)
     yield from _of_schemes(case, weighted)
     yield _without_floats
     yield from (partial(_reweighted, _not_tiny, index) for index in weighted)
@@ -43,6 +43,7 @@ def of_scales(case: Case) -> Iterator[Edit]:
     for index in weighted:
         yield on_node(index, partial(_stored_plainly, "int32_bias"))
         yield on_node(index, partial(_stored_plainly, "int32_zero_points"))
+        yield on_node(index, partial(_stored_plainly, "storage"))
         yield on_node(index, _along_outputs)
         for change in (_per_tensor, _symmetric, _in_seven_bits):
             yield partial(_reweighted, change, index)
@@ -238,13 +239,10 @@ def _from_zero(grid: Quantization) -> Quantization:
 
 
 def _stored_plainly(field: str, node: Node) -> Node:
-    assert node.weight_quantization is not None
-    return node.replace(weight_quantization=node.weight_quantization.replace(**{field: False}))
-
-
-def _without_block_format(node: Node) -> Node:
-    assert node.weight_quantization is not None
-    return node.replace(weight_quantization=node.weight_quantization.replace(block_format=None))
+    grid = node.weight_quantization
+    assert grid is not None
+    default = type(grid).model_fields[field].default
+    return node.replace(weight_quantization=grid.replace(**{field: default}))
 
 
 def _along_outputs(node: Node) -> Node:
