@@ -282,7 +282,7 @@ def _between_entries(x: Interval, scale: float) -> Interval:
     """Widen values to the two entries of a table between which they are looked up."""
     first, last = ((end / scale).round() // _TABLE_SPACING for end in (x.lo, x.hi))
     lo, hi = (entry * _TABLE_SPACING * scale for entry in (first, last + 1))
-    return Interval(lo.minimum(x.lo), hi.maximum(x.hi))
+    return Interval(lo.minimum(x.lo), hi.maximum(x.hi), x.constant)
 
 
 def _hull(intervals: Sequence[Interval]) -> Interval:

@@ -127,7 +127,8 @@ def quantize(x: Interval, grid: Grid, tolerance: Tolerance, ties_to_even: bool =
     if more := tolerance.steps:
         lo, hi = lo - more, hi + more
     # Backends give NaN different codes, so it allows every code.
-    lo = (lo + zero_point).nan_to_num(grid.low).clamp(grid.low, grid.high)
+    low = grid.low - (grid.low == -32767 and tolerance.int16_slack > 0)
+    lo = (lo + zero_point).nan_to_num(low).clamp(low, grid.high)
     hi = (hi + zero_point).nan_to_num(grid.high).clamp(grid.low, grid.high)
     return Interval(lo, hi)
 

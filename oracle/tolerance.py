@@ -29,7 +29,7 @@ class Tolerance:
     steps: int = 0
     # Liberties that a built-in converter may declare, with its reasons.
     slack: float = 0  # the error of a result before it is rounded to its grid, in steps
-    int16_slack: float = 0  # likewise, for a result of 16 bits
+    int16_slack: float = 0  # likewise for 16 bits, where it may also saturate at -32768
     int16_tables: bool = False  # a curve may be interpolated between every 128th 16-bit value
     bfloat16_scales: bool = False  # those of a weight's groups may be rounded to that type
     fake_quantize: bool = False  # codes and their values come from the two ends of their range

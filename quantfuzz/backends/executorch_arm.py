@@ -55,7 +55,12 @@ def convert(job: Job) -> Converted:
 
 def accepts(node: Any) -> bool:
     """By the backend's operator_support folder."""
-    return bool(node.layout == "contiguous" and node.op not in ("lstm", "gru", "embedding_bag"))
+    if node.op.endswith(("1d", "2d", "3d")):
+        is_batched = len(node.shapes[0]) == int(node.op[-2]) + 2
+        is_padded_with_zeros = node.args.get("padding_mode", "zeros") == "zeros"
+        if not (is_batched and is_padded_with_zeros) or node.op.endswith(("pool3d", "transpose3d")):
+            return False
+    return node.layout == "contiguous" and node.op not in ("lstm", "gru", "embedding_bag")
 
 
 class _ReferenceModel(Targets):

@@ -26,6 +26,7 @@ from quantfuzz.findings.stored_verdict import StoredVerdict
 from quantfuzz.findings.traits import Features
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import why_not_buildable
+from quantfuzz.generators.flows import FLOWS
 from quantfuzz.triage import isolated
 
 # A corpus with thousands of fixed bugs on one trigger must not hold up the case that has it.
@@ -164,6 +165,10 @@ def _why_not_as_recorded(bug: Known, verdict: Verdict, backend: Backend) -> str 
         return f"its case now ends in a {verdict.name} that none of its matchers meets"
     # Each converter words its exceptions in its own way.
     is_comparable = entry.converter in (None, backend.name) or verdict.name != "crash"
+    # PyTorch's bugs were recorded under its own quantizer, and the converter's gives other values.
+    is_comparable &= not (
+        entry.converter is None and backend.quantizer and FLOWS[case.flow].exports
+    )
     recorded = bug.recorded if is_comparable and not entry.varies else None
     if recorded and not recorded.agrees_with(StoredVerdict.of(case, verdict)):
         return f"its case now fails otherwise than its {VERDICT_FILE} says"

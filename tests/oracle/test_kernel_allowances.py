@@ -133,6 +133,16 @@ def test_a_16_bit_result_may_be_off_by_its_slack(steps, is_legal):
     assert passes_on_int16(lambda x: x * 0.75, kernel, int16_slack=1.5) == is_legal
 
 
+def test_it_may_saturate_one_step_below_a_symmetric_range_and_no_narrower_one():
+    for least, is_legal in ((-32767, True), (-32000, False)):
+        oracle = oracle_of(
+            lambda x, low=least: qd.quantize_per_tensor(-x.abs(), 1e-5, 0, low, *INT16[1:]),
+            noise(9),
+        )
+        outputs = [[y - (y == least)] for [y] in oracle.expected]
+        assert (judge(oracle, outputs, int16_slack=1.5).mismatch is None) == is_legal
+
+
 def test_that_slack_is_not_given_to_8_bits():
     oracle = oracle_of(lambda x: qd.quantize_per_tensor(x * 0.75, 0.05, 0, *INT8), noise(50))
     assert judge(oracle, [[y + 1] for [y] in oracle.expected], int16_slack=2.5).mismatch
