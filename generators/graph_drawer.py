@@ -201,7 +201,8 @@ class GraphDrawer:
         def is_returned(name: str, is_constant: bool) -> bool:
             if name not in used or name in scaled:
                 return name in results
-            if is_constant and name not in results:
+            # In a file, a returned input is a plain copy, which pins nothing.
+            if (is_constant or flow.file) and name not in results:
                 return False
             return self.returned[name] if name in self.returned else d.chance(share)
 

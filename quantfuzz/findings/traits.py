@@ -271,7 +271,7 @@ def _numbers(graph: Graph, node: Node, shapes: Mapping[str, Shape]) -> Iterator[
     """Exact values, for matchers that a user edits. No finding asks for these itself."""
     if sum(node.inputs[0] in other.inputs for other in graph.nodes) > 1:
         yield "shared_operand"
-    if any(name in graph.outputs and graph.producer(name) for name in node.inputs):
+    if any(name in graph.outputs for name in node.inputs):
         yield "returned_operand"
     result = node.outputs[0]
     if result in graph.outputs and any(result in other.inputs for other in graph.nodes):
