@@ -30,6 +30,7 @@ _POINTWISE = {
 }
 # A rule holds dozens of float64 copies of its tensors, so larger batches are taken in parts.
 _ELEMENTS_AT_ONCE = 1 << 21
+_SOFTMAX_BY_TABLES = 2**-11  # LiteRT's own tests allow that, as kQuantizedToleranceInt16.
 _TABLE_SPACING = 128  # In steps. TOSA and LiteRT have tables of 513 entries for 16 bits.
 
 
@@ -157,6 +158,8 @@ class Envelope:
             return []
         operands = [self._intervals[ref.index] for ref in step.operands]
         if self._tolerance.int16_tables and (scale := self._origins.table_scale(step)):
+            if step.op == "aten::_softmax":
+                return [x.widen(_SOFTMAX_BY_TABLES) for x in self._apply(step, operands)]
             operands[0] = _between_entries(operands[0], scale)
         kinds = self._tolerance.activations
         if FINER_SCALES in kinds and _is_dynamic(step):

@@ -12,7 +12,7 @@ CONVOLUTIONS = ("aten::convolution", "aten::_convolution")
 _DEQUANTIZE = "quantized_decomposed::dequantize_per_tensor"
 _CURVES = (
     *("sigmoid", "tanh", "gelu", "silu", "elu", "hardswish", "hardsigmoid", "erf"),
-    *("exp", "expm1", "log", "sqrt", "rsqrt", "reciprocal", "pow"),
+    *("exp", "expm1", "log", "sqrt", "rsqrt", "reciprocal", "pow", "_softmax"),
 )
 _UNGROUPED = 32  # onnxruntime gives a weight that has no groups blocks of this size.
 

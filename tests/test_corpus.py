@@ -6,15 +6,18 @@ import sys
 
 import numpy as np
 import pytest
+from packaging.version import Version
 
 import quantfuzz
 from quantfuzz.backends import built_in
 from quantfuzz.backends import qrelax as via_qrelax
 from quantfuzz.backends._tvm import cuda_compilers
+from quantfuzz.core import environment
 from quantfuzz.core.settings import Settings
 from quantfuzz.findings import corpus
 from quantfuzz.findings.expectation import compare
-from quantfuzz.findings.folder import REPRO_FILE
+from quantfuzz.findings.folder import REPRO_FILE, VERDICT_FILE
+from quantfuzz.findings.stored_verdict import StoredVerdict
 from quantfuzz.findings.traits import Features
 from quantfuzz.generators.domain import why_not_buildable
 from quantfuzz.triage import isolated
@@ -46,6 +49,11 @@ def test_entry(name, in_worker):
     if result.kind == "skipped":
         pytest.skip(result.text)
     assert result.kind == "as expected", f"{result.text}\n{result.details}"
+    # Otherwise it would not be active on the newest release, and a run would report it as new.
+    newest = max(entry.seen_on.get(entry.package) or ["0"], key=Version)
+    if verdict.name == "crash" and newest == environment.version(entry.package or "quantfuzz"):
+        recorded = StoredVerdict.load(ENTRIES[name].folder / VERDICT_FILE)
+        assert recorded.agrees_with(StoredVerdict.of(case, verdict)), verdict.explanation
 
 
 @pytest.mark.reproducer

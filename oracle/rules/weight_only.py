@@ -2,7 +2,7 @@
 
 import torch.nn.functional as F
 
-from quantfuzz.oracle.grid import nearest_integers
+from quantfuzz.oracle.grid import Grid, nearest_integers
 from quantfuzz.oracle.interval import TINY, Interval
 from quantfuzz.oracle.tolerance import INT8_BY_32, INT8_BY_BLOCK, INT8_BY_ROW
 
@@ -36,4 +36,6 @@ def _by_token(x: Interval) -> Interval:
     zero_point = nearest_integers(below * scale.reciprocal(), 128)
     steps = nearest_integers(x * scale.reciprocal())
     lo = steps.lo.clamp(-zero_point.hi, 255 - zero_point.hi)
-    return Interval(lo, steps.hi.clamp(-zero_point.lo, 255 - zero_point.lo)) * scale
+    steps = Interval(lo, steps.hi.clamp(-zero_point.lo, 255 - zero_point.lo))
+    # As in any dequantize, a kernel may take the zero point's share off the finished sum.
+    return steps.widen(Grid((), (), 0, 255).code_error) * scale

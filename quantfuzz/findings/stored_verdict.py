@@ -101,7 +101,8 @@ def _gist(explanation: str) -> list[str]:
     """The words of an exception's message. Of wrong outputs, the last line says what they are."""
     lines = explanation.removeprefix(EMULATED_LABEL).splitlines() or [""]
     line = lines[-1] if lines[0].startswith("output") else lines[0].partition(": ")[2]
-    return re.findall(r"[A-Za-z_]+", line)
+    # Some releases of ExecuTorch add their log after the status code.
+    return re.findall(r"[A-Za-z_]+", re.sub(r"(error:? 0x).*", r"\1", line))
 
 
 def _outside(case: Case, verdict: Verdict) -> Outside | None:

@@ -56,9 +56,9 @@ class TfliteModel(torch.nn.Module):
 
     def _data(self, tensor: Any) -> Tensor | None:
         data, kind = self._file.buffers[tensor.buffer].data, _type_of(tensor)
-        if data is None or not len(data):
-            return None
         shape = [] if tensor.shape is None else list(tensor.shape)
+        if data is None or not len(data):  # An empty one is the shape of a scalar.
+            return torch.empty(shape, dtype=torch.int32) if 0 in shape else None
         if kind == "int4":  # The first value of a byte is in its low bits.
             packed = np.frombuffer(data, np.int8)
             codes = np.stack([packed << 4, packed], -1).ravel() >> 4

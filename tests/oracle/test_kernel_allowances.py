@@ -157,3 +157,11 @@ def test_a_curve_on_16_bits_may_be_interpolated_in_a_table(spacing, is_legal):
 
     assert not passes_on_int16(torch.tanh, looked_up)
     assert passes_on_int16(torch.tanh, looked_up, int16_tables=True) == is_legal
+
+
+@pytest.mark.parametrize(("error", "is_legal"), [(2**-11, True), (2**-9, False)])
+def test_a_softmax_on_16_bits_may_be_off_by_what_litert_allows_itself(error, is_legal):
+    def softmax(x):
+        return x.view(-1, 4).softmax(-1)
+
+    assert passes_on_int16(softmax, lambda x: softmax(x) + error, int16_tables=True) == is_legal
