@@ -177,7 +177,7 @@ class Envelope:
                 with computing_in(half := precision.of(getattr(torch, kind))):
                     pair = [x.rounded(1), replace(w.rounded(2), constant=True)]
             elif kind != UNROUNDED:
-                pair = [weight_only.to_int8(x, kind, group, axes), w]
+                pair = [weight_only.to_int8(x, kind, group, axes), weight_only.as_unsigned(w)]
             results += self._apply(step, [*before, *pair, *after], half)
         return [_hull(results)]
 

@@ -51,7 +51,8 @@ def test_entry(name, in_worker):
     assert result.kind == "as expected", f"{result.text}\n{result.details}"
     # Otherwise it would not be active on the newest release, and a run would report it as new.
     newest = max(entry.seen_on.get(entry.package) or ["0"], key=Version)
-    if verdict.name == "crash" and newest == environment.version(entry.package or "quantfuzz"):
+    is_alike_on_any_cpu = verdict.name == "crash" or verdict.stage == "quantize"
+    if is_alike_on_any_cpu and newest == environment.version(entry.package or "quantfuzz"):
         recorded = StoredVerdict.load(ENTRIES[name].folder / VERDICT_FILE)
         assert recorded.agrees_with(StoredVerdict.of(case, verdict)), verdict.explanation
 

@@ -1,9 +1,11 @@
 """The ways in which a kernel for quantized weights may round the float input of its product."""
 
+from dataclasses import replace
+
 import torch.nn.functional as F
 
 from quantfuzz.oracle.grid import Grid, nearest_integers
-from quantfuzz.oracle.interval import TINY, Interval
+from quantfuzz.oracle.interval import TINY, Interval, U
 from quantfuzz.oracle.tolerance import INT8_BY_32, INT8_BY_BLOCK, INT8_BY_ROW
 
 
@@ -16,6 +18,13 @@ def to_int8(x: Interval, kind: str, group: int, axes: int = 1) -> Interval:
     blocks = {INT8_BY_BLOCK: group, INT8_BY_32: min(group, 32), INT8_BY_ROW: tokens.shape[-1]}
     rounded = _by_block(tokens, blocks[kind]) if kind in blocks else _by_token(tokens)
     return rounded.map(lambda values: values.reshape(x.shape))
+
+
+def as_unsigned(weight: Interval) -> Interval:
+    """Such a kernel may shift the weights by 128 steps, and take that off the finished sum."""
+    if weight.step is None:
+        return weight
+    return replace(weight.widen(8 * U * 128 * weight.step), constant=True, step=weight.step)
 
 
 def _by_block(x: Interval, block: int) -> Interval:
