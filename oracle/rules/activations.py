@@ -60,8 +60,8 @@ def relu6(x: Interval, inplace: bool = False, *, context: Context) -> Interval:
 
 @rule("aten::leaky_relu", "quantized::leaky_relu")
 def leaky_relu(x: Interval, negative_slope: float = 0.01, *_: Any, context: Context) -> Interval:
-    # The slope becomes a float32, and the product is rounded.
-    result = x.through(partial(F.leaky_relu, negative_slope=negative_slope), 0).rounded(2)
+    # As for any product. A kernel may apply the slope before the scale that dequantizes its sum.
+    result = x.through(partial(F.leaky_relu, negative_slope=negative_slope), 0).rounded(4)
     # XNNPACK's qs8-vlrelu rescales each side of zero as its qs8-vcvt does. This is the finer.
     return _still_codes(result, x, context, gain=min(abs(negative_slope) or 1, 1))
 

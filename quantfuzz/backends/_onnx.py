@@ -49,6 +49,8 @@ def _is_valid_in_float(node: Any) -> bool:
         return is_batched and (node.op.startswith("adaptive") or not has_window_in_padding(node))
     if node.op.startswith("conv_transpose"):
         return not np.any(np.greater_equal(args["output_padding"], args["stride"]))
+    if node.op == "squeeze":  # Its symbolic function takes one axis.
+        return not isinstance(args["dim"], tuple)
     if node.op.startswith("pixel_"):
         return rank == 4
     if node.op == "permute":

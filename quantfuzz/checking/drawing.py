@@ -132,6 +132,8 @@ def is_declared(backend: Backend, case: Case) -> bool:
     if backend.schemes is not None and not case.schemes <= set(backend.schemes):
         return False
     is_offered = not FLOWS[case.flow].file if flows is None else case.flow in flows
+    reading = _to_read_its_file(backend, case).items()
+    is_offered &= all(case.options.get(key, value) == value for key, value in reading)
     return is_offered and (ops is None or needed <= set(ops))
 
 

@@ -34,25 +34,56 @@ class TfliteModel(torch.nn.Module):
         values = dict(self._constants)
         values |= {at: self._stored(at, x) for at, x in zip(self._inputs, inputs, strict=True)}
         for node in self._graph.operators:
-            name = flatbuffer_utils.opcode_to_name(self._file, node.opcodeIndex)
-            if name not in OPERATORS:
-                raise NotImplementedError(f"the operator {name} has no rule")
-            if name in MOVERS and self._keeps_its_grid(node):
-                operands: list[Any] = [values[at] for at in node.inputs]
-                values[node.outputs[0]] = OPERATORS[name](node.builtinOptions, *operands)
-                continue
-            operands = [None if at < 0 else self._real(at, values[at]) for at in node.inputs]
-            result = OPERATORS[name](node.builtinOptions, *operands)
-            results = [result] if isinstance(result, Tensor) else result
-            for at, x in zip(node.outputs, results, strict=True):
-                values[at] = self._stored(at, activated(node.builtinOptions, x))
+            if node.outputs[0] not in values:
+                self._run(node, values)
         return tuple(self._real(at, values[at]) for at in self._outputs)
 
+    def _run(self, node: Any, values: dict[int, Tensor]) -> None:
+        name, options = self._name(node), node.builtinOptions
+        if name not in OPERATORS:
+            raise NotImplementedError(f"the operator {name} has no rule")
+        if name in MOVERS and self._keeps_its_grid(node):
+            values[node.outputs[0]] = OPERATORS[name](options, *(values[at] for at in node.inputs))
+        else:
+            operands = [None if at < 0 else self._real(at, values[at]) for at in node.inputs]
+            result = OPERATORS[name](options, *operands)
+            results = [result] if isinstance(result, Tensor) else result
+            for at, x in zip(node.outputs, results, strict=True):
+                values[at] = self._stored(at, activated(options, x))
+        for at in node.outputs:
+            self._take_from_its_output(at, values)
+
+    def _take_from_its_output(self, at: int, values: dict[int, Tensor]) -> None:
+        """Files return a tensor in another layout than the next layer reads.
+
+        Reading it back from that output lets the oracle start the layer from the runtime's values.
+        """
+        if node := self._way_out(at):
+            self._run(node, values)
+            moved, form = values[node.outputs[0]], values[node.inputs[1]]
+            is_permuted = self._name(node) == "TRANSPOSE"
+            axes = np.argsort(form.tolist()).tolist()
+            values[at] = moved.permute(axes) if is_permuted else moved.reshape(values[at].shape)
+
+    def _way_out(self, at: int) -> Any:
+        """Find a reshape or transpose of the tensor that leads to an output, with nothing lost."""
+        for node in () if at in self._outputs else self._graph.operators:
+            is_move = node.inputs[0] == at and self._name(node) in ("RESHAPE", "TRANSPOSE")
+            if is_move and node.inputs[1] in self._constants and self._keeps_its_grid(node):
+                result = node.outputs[0]
+                if result in self._outputs or self._way_out(result):
+                    return node
+        return None
+
+    def _name(self, node: Any) -> str:
+        return str(flatbuffer_utils.opcode_to_name(self._file, node.opcodeIndex))
+
     def _keeps_its_grid(self, node: Any) -> bool:
-        first, last = (self._graph.tensors[x[0]].quantization for x in (node.inputs, node.outputs))
-        if not (first and last) or first.scale is None or last.scale is None:
-            return False
-        return [*first.scale, *first.zeroPoint] == [*last.scale, *last.zeroPoint]
+        def grid(at: int) -> list[float]:
+            own = self._graph.tensors[at].quantization
+            return [] if own is None or own.scale is None else [*own.scale, *own.zeroPoint]
+
+        return grid(node.inputs[0]) == grid(node.outputs[0]) and len(grid(node.inputs[0])) <= 2
 
     def _data(self, tensor: Any) -> Tensor | None:
         data, kind = self._file.buffers[tensor.buffer].data, _type_of(tensor)

@@ -49,7 +49,8 @@ class _File:
         return End(name, shape, dtype, float(grid.scale[0]), int(grid.zeroPoint[0]))
 
     def inner(self) -> list[int]:
-        varying, found = set(self.graph.inputs), list[int]()
+        varying = set(self.graph.inputs)
+        found = [at for at in self.graph.inputs if self.end("", at).scale]
         for op in self.graph.operators:
             if varying.intersection(op.inputs):
                 varying.update(op.outputs)
