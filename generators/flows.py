@@ -83,7 +83,7 @@ class Flow:
     @property
     def is_native(self) -> bool:
         """Whether its tensors are natively quantized, and not plain integers."""
-        return "decomposed" not in self.kin
+        return not (self.file or "decomposed" in self.kin)
 
     @property
     def kin(self) -> list[str]:
@@ -111,13 +111,14 @@ class Flow:
 
 
 def _of_a_tool(name: str, summary: str, recipe: Any, settings: Any, **fields: Any) -> Flow:
-    fields |= {"settings": settings, "native_kernels": False, "like": "decomposed"}
+    fields |= {"settings": settings, "native_kernels": False}
     return Flow(name, summary, Style(), (), recipe, **fields)
 
 
 _of_onnxruntime = partial(
     _of_a_tool,
     file="onnx",
+    like="decomposed",  # which is exported with the same Q/DQ pairs
     export=ort_recipes.export_lines,
     why_unavailable=_compat.why_no_onnxruntime,
 )

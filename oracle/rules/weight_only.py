@@ -41,7 +41,8 @@ def _by_token(x: Interval) -> Interval:
     """Arm's KleidiAI kernels and XNNPACK's give each token a scale and a zero point."""
     below, above = (y.map(lambda v: v.amax(-1, keepdim=True).clamp(min=0)) for y in (-x, x))
     scale = (below + above).map(lambda span: span / 255).rounded(2)
-    scale = scale.map(lambda value: value.clamp(min=TINY))
+    is_zeros = (below.hi + above.hi) == 0  # XNNPACK gives such a token the scale 1.
+    scale = scale.map(lambda value: value.clamp(min=TINY).masked_fill(is_zeros, 1))
     zero_point = nearest_integers(below * scale.reciprocal(), 128)
     steps = nearest_integers(x * scale.reciprocal())
     lo = steps.lo.clamp(-zero_point.hi, 255 - zero_point.hi)

@@ -1,5 +1,7 @@
 """The backend `tvm-onnx`: PyTorch's ONNX exporter, and then TVM's ONNX frontend."""
 
+from typing import Any
+
 from quantfuzz.backends import _onnx
 from quantfuzz.backends._programs import reorder_inputs
 from quantfuzz.backends._tvm import family
@@ -19,6 +21,16 @@ def convert(job: Job) -> Converted:
     return built(script)
 
 
+def accepts(node: Any) -> bool:
+    """Its frontend has no quantized operator but MatMulInteger, and needs constant pads."""
+    if node._flow in _onnx.OF_ONNXRUNTIME:
+        is_padded = node.op == "pad" or node.args.get("padding_mode", "zeros") != "zeros"
+        has_conv_integer = node._flow == "ort_dynamic" and node.op in ("conv1d", "conv2d", "conv3d")
+        if node._settings.operators or has_conv_integer or is_padded:
+            return False
+    return _onnx.is_exportable(node)
+
+
 BACKEND = family.backend(
     name="tvm-onnx",
     convert=convert,
@@ -28,6 +40,6 @@ BACKEND = family.backend(
     flows=(*_onnx.FLOWS, *_onnx.OF_ONNXRUNTIME),
     dynamic_batch=True,
     schemes=PLAIN_SCHEMES,
-    accepts=_onnx.is_exportable,
+    accepts=accepts,
     onnx_options={},
 )

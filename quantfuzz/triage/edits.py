@@ -72,6 +72,8 @@ def map_samples(item: Input, function: Callable[[Any], Any]) -> Input:
 
 def with_flow(flow: str) -> Edit:
     def edit(case: Case) -> Case:
+        if FLOWS[case.flow].file:  # An exporter would come under test, with bugs of its own.
+            return case
         lost = set(FLOWS[case.flow].roundtrips) - set(FLOWS[flow].roundtrips)
         moved = case.replace(flow=flow)
         if not FLOWS[flow].calibrates:

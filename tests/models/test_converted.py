@@ -31,7 +31,9 @@ def test_a_right_file_passes_layer_by_layer(converter, write, tmp_path):
     model, inputs = quantized()
     result = examine(model, inputs, converter, write(model, inputs, tmp_path))
     assert result.verdict.name == "pass", result.verdict
-    assert {row.verdict for row in result.rows()} == {"pass"}, result.notes
+    # LiteRT's allowance leaves too few live elements in the layer whose ReLU mostly gives zero.
+    unproved = {row.name: row.verdict for row in result.rows() if row.verdict != "pass"}
+    assert unproved == ({"6": "inconclusive"} if converter == "litert" else {}), result.notes
 
 
 @pytest.mark.parametrize(("converter", "write"), FORMATS)
