@@ -41,6 +41,9 @@ runs:
         case "$converter" in
           executorch | openvino | tensorrt)
             python -m pip install "${GITHUB_ACTION_PATH}[all,$converter]" ;;
+          executorch-arm)  # It needs a newer torch than the other converters are pinned to.
+            if [ "$PIN" = true ]; then PIP_CONSTRAINT="$GITHUB_ACTION_PATH/constraints-vendors.txt"; fi
+            python -m pip install "${GITHUB_ACTION_PATH}[all,$converter]" ;;
           litert | tvm-tflite)
             python -m pip install litert-torch tflite
             python -m pip install --upgrade typing-extensions pydantic ;;

@@ -58,8 +58,8 @@ def _result(calibration: str) -> list[str]:
         "file = flatbuffer_utils.read_model_from_bytearray(bytearray(model))",
         "named = {x.tensorIndex for x in file.signatureDefs[0].outputs}",
         "assert named == {*file.subgraphs[0].outputs}, 'the signature has an inner tensor'",
-        "plain = litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES",
-        "interpreter = litert.Interpreter(None, bytes(model), experimental_op_resolver_type=plain)",
+        "plain = lite.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES",
+        "interpreter = lite.Interpreter(None, bytes(model), experimental_op_resolver_type=plain)",
         "interpreter.allocate_tensors()",
         "return model",
     ]

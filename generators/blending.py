@@ -88,10 +88,10 @@ def _draw_blend(d: Draw, scheme: str, others: Collection[str]) -> Blend:
 
 def _stored_otherwise(d: Draw, grid: WeightQuantization, shape: Shape) -> WeightQuantization:
     """Use the freedoms that the decomposed ops give, and that few quantizers take."""
-    if grid.axis is not None:
+    if (axis := grid.axis) is not None:
         grid = grid.replace(int32_zero_points=d.chance(0.25))
         if not grid.group_size and d.chance(0.3):
-            grid = along_axis(grid, 1 - grid.axis, shape[1 - grid.axis]).replace(int32_bias=False)
+            grid = along_axis(grid, 1 - axis, shape[1 - axis]).replace(int32_bias=False)
     storages = storages_for(grid, shape)
     return grid.replace(storage=d.choice(storages)) if storages and d.chance(0.25) else grid
 

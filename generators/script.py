@@ -18,7 +18,7 @@ _PT2E = "torchao.quantization.pt2e"
 _IMPORTS = {
     "aeq": "from ai_edge_quantizer import quantizer as aeq",
     "aeq_recipes": "from ai_edge_quantizer import recipe as aeq_recipes",
-    "litert": "from ai_edge_litert import interpreter as litert",
+    "lite": "from ai_edge_litert import interpreter as lite",
     "flatbuffer_utils": "from ai_edge_litert.tools import flatbuffer_utils",
     "litert_torch": "import litert_torch",
     "contextlib": "import contextlib",

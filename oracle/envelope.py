@@ -20,7 +20,14 @@ from quantfuzz.oracle.rules.quantization import (
     NATIVE_DEQUANTIZE,
 )
 from quantfuzz.oracle.rules.table import Context, NoRule
-from quantfuzz.oracle.tolerance import FINER_SCALES, HALF_TYPES, INT8_BY_TOKEN, UNROUNDED, Tolerance
+from quantfuzz.oracle.tolerance import (
+    FINER_SCALES,
+    HALF_TYPES,
+    INT8_BY_PIXEL,
+    INT8_BY_TOKEN,
+    UNROUNDED,
+    Tolerance,
+)
 from quantfuzz.oracle.trace import CONSTANT, INPUT, VIEW, Ref, Step, Trace, substitute
 
 # Most steps are these. With one scale, their rules take all samples at once, which beats vmap.
@@ -162,9 +169,9 @@ class Envelope:
                 return [x.widen(_SOFTMAX_BY_TABLES) for x in self._apply(step, operands)]
             operands[0] = _between_entries(operands[0], scale)
         kinds = self._tolerance.activations
-        if FINER_SCALES in kinds and _is_dynamic(step):
+        if any(x in FINER_SCALES for x in kinds) and _is_dynamic(step):
             return self._with_finer_scales(step, operands)
-        kinds = tuple(dict.fromkeys(UNROUNDED if x == FINER_SCALES else x for x in kinds))
+        kinds = tuple(dict.fromkeys(UNROUNDED if x in FINER_SCALES else x for x in kinds))
         product = self._origins.product(step, self._tolerance.rounds_images)
         if kinds == (UNROUNDED,) or product is None:
             return self._apply(step, operands)
@@ -191,8 +198,10 @@ class Envelope:
             return as_written
         readers = (x for x in self._trace.steps if result in x.operands[:1])
         axes = next((len(x.args[3]) + 1 for x in readers if x.op in CONVOLUTIONS), 1)
-        finer = weight_only.to_int8(x, INT8_BY_TOKEN, 0, axes)
-        return [_hull([finer, *as_written]) if UNROUNDED in self._tolerance.activations else finer]
+        kinds, ways = self._tolerance.activations, (INT8_BY_TOKEN, INT8_BY_PIXEL)
+        allowed = (way for way, kind in zip(ways, FINER_SCALES, strict=True) if kind in kinds)
+        finer = [weight_only.to_int8(x, way, 0, axes) for way in allowed]
+        return [_hull([*finer, *as_written * (UNROUNDED in kinds)])]
 
     def _apply(
         self, step: Step, operands: Sequence[Interval], narrower: Precision = FLOAT32

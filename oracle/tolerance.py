@@ -9,9 +9,11 @@ INT8_BY_BLOCK = "int8 by block"  # Symmetric, with a scale for each of the weigh
 INT8_BY_32 = "int8 by 32"  # The same, but a scale serves at most 32 values.
 INT8_BY_ROW = "int8 by row"  # Symmetric, with a scale for each token.
 INT8_BY_TOKEN = "int8 by token"  # With a scale and a zero point for each token.
+INT8_BY_PIXEL = "int8 by pixel"  # The same, and each pixel of an image is a token.
 TO_INT8 = (INT8_BY_BLOCK, INT8_BY_TOKEN)
 # Where the model computes one scale for a whole tensor, each token or image may get its own.
-FINER_SCALES = "int8 with finer scales"
+# XNNPACK runs a pointwise convolution as a linear layer, whose tokens are the pixels.
+FINER_SCALES = ("int8 with finer scales", "int8 with finer scales, by pixel")
 ROUNDED_ACTIVATIONS = "activations rounded to "  # The name of that allowance starts with this.
 ONLY_TIES = "Each wrong value was exactly half-way between two steps before it was rounded."
 

@@ -19,7 +19,7 @@ jobs:
       fail-fast: false
       matrix:
         converter:
-          [qrelax, tvm-export, tvm-onnx, tvm-tflite, onnxruntime, executorch, openvino, inductor, litert]
+          [qrelax, tvm-export, tvm-onnx, tvm-tflite, onnxruntime, executorch, executorch-arm, openvino, inductor, litert]
         pin: [true, false]
         flags: [""]
         include:

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 
 from quantfuzz.oracle.grid import Grid, nearest_integers
 from quantfuzz.oracle.interval import TINY, Interval, U
-from quantfuzz.oracle.tolerance import INT8_BY_32, INT8_BY_BLOCK, INT8_BY_ROW
+from quantfuzz.oracle.tolerance import INT8_BY_32, INT8_BY_BLOCK, INT8_BY_PIXEL, INT8_BY_ROW
 
 
 def to_int8(x: Interval, kind: str, group: int, axes: int = 1) -> Interval:
@@ -14,6 +14,9 @@ def to_int8(x: Interval, kind: str, group: int, axes: int = 1) -> Interval:
 
     Its last `axes` make up one token, and `group` is the size of the weight's groups.
     """
+    if kind == INT8_BY_PIXEL:
+        pixels = _by_token(x.map(lambda values: values.movedim(-axes, -1)))
+        return pixels.map(lambda values: values.movedim(-1, -axes))
     tokens = x.map(lambda values: values.flatten(-axes))
     blocks = {INT8_BY_BLOCK: group, INT8_BY_32: min(group, 32), INT8_BY_ROW: tokens.shape[-1]}
     rounded = _by_block(tokens, blocks[kind]) if kind in blocks else _by_token(tokens)

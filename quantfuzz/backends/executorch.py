@@ -144,8 +144,8 @@ def _allowances(options: Build) -> Mapping[str, Any]:
     # under 2**8 * 2**8 * 2**-20 steps. node_visitor.py stores the scales of groups in bfloat16.
     # Its results for a token scale with that token, however small: it has no least scale.
     of_xnnpack = {"slack": 2**-4, "bfloat16_scales": True, "no_least_scale": True}
-    # xnnpack_preprocess's serializer gives a dynamic tensor a scale for each token or image.
-    finer = {"activations": (UNROUNDED, FINER_SCALES)}
+    # node_visitor.py also gives a dynamic tensor a scale for each token or image.
+    finer = {"activations": (UNROUNDED, *FINER_SCALES)}
     return {} if options["kernels"] == "portable" else of_xnnpack | finer
 
 

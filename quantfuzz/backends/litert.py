@@ -15,7 +15,7 @@ from quantfuzz.core.halves import ConversionScript, Converted
 from quantfuzz.core.job import Job
 from quantfuzz.core.verdict import Verdict
 from quantfuzz.generators.schemes import WEIGHT_ONLY
-from quantfuzz.oracle.tolerance import INT8_BY_ROW, INT8_BY_TOKEN, UNROUNDED
+from quantfuzz.oracle.tolerance import INT8_BY_PIXEL, INT8_BY_ROW, INT8_BY_TOKEN, UNROUNDED
 
 _RUNTIME = runtime("litert")
 _OF_AI_EDGE = ("ai_edge_static", "ai_edge_weights")
@@ -102,7 +102,8 @@ def _allowances(options: Build) -> Mapping[str, Any]:
     # MultiplyByQuantizedMultiplier rounds twice, first to a half step or finer.
     # XNNPACK's qs8-vcvt rounds the ratio of two scales to a multiple of 2**-8.
     # A hybrid kernel has float activations and integer weights, and quantizes each token or image.
-    hybrid = {"activations": (UNROUNDED, INT8_BY_TOKEN, INT8_BY_ROW), "rounds_images": True}
+    roundings = UNROUNDED, INT8_BY_TOKEN, INT8_BY_ROW, INT8_BY_PIXEL
+    hybrid = {"activations": roundings, "rounds_images": True}
     # For int16 it has 16-bit multipliers, and interpolates in tables whose entries are rounded.
     int16 = {"int16_slack": 2.5, "int16_tables": True}
     return {"slack": 0.25, "coarse_rescale": options["kernels"] == "xnnpack", **hybrid, **int16}

@@ -27,6 +27,7 @@ def test_an_op_that_no_conclusive_output_depends_on_is_not_covered():
     assert {name for kind, name in items_of(case, proved=[0]) if kind == "op"} == {"relu"}
 
 
+@pytest.mark.slow
 def test_shards_differ_and_coverage_carries_over(runs):
     file = runs.folder / "state" / "coverage.json"
     flags = (*runs.small, "--cases", 6, "--jobs", 1, "--coverage", file)

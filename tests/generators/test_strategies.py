@@ -35,7 +35,7 @@ def drawn():
 def test_a_few_hundred_cases_reach_the_whole_domain(drawn):
     features = [Features.of(case) for case in drawn]
     assert len(set(OPS) - {op for f in features for op in f.ops}) <= 3
-    of_pytorch = {n for n, f in FLOWS.items() if not (f.why_unavailable() or f.file)}
+    of_pytorch = {n for n, f in FLOWS.items() if f.share and not (f.why_unavailable() or f.file)}
     assert {case.flow for case in drawn} == of_pytorch
     assert {name for case in drawn for name in case.roundtrips} == set(ROUNDTRIPS)
     traits = {trait for f in features for _, found in f.nodes for trait in found | f.traits}

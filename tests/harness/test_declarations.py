@@ -29,6 +29,7 @@ WITHOUT_QUANTFUZZ = (
 )
 
 
+@pytest.mark.slow
 def test_a_backend_in_one_file_gets_options_reduction_blame_and_a_reproducer(cli, tmp_path_factory):
     shutil.copy(cli.converter("toy.py"), cli.folder)
     result = cli.run("--converter", "toy.py:convert", "--cases", 16, "--max-nodes", 3)

@@ -122,6 +122,7 @@ def test_bad_usage_is_refused_before_anything_starts(
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_the_function_prints_nothing(cli):
     """On qnnpack, a dynamic linear layer warns from C++, once in a process."""
     (cli.folder / "script.py").write_text(

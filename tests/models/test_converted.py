@@ -61,6 +61,7 @@ def test_inside_a_delegate_of_executorch_the_outputs_are_judged(tmp_path):
     assert examine(model, inputs, "executorch", path).verdict.name == "mismatch"
 
 
+@pytest.mark.slow
 def test_the_command_follows_the_file_and_runs_it_on_a_runner(cli):
     import sys
 

@@ -112,6 +112,7 @@ def run_as_a_device(folder):
 
 
 @pytest.mark.parametrize("converter", ["onnxruntime", "executorch"])
+@pytest.mark.slow
 def test_a_device_without_python_runs_every_layer(cli, converter):
     pytest.importorskip(converter)
     written = cli("check", FACTORY, "--converter", converter, "--for-device", "phone")

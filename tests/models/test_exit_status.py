@@ -97,6 +97,7 @@ def accepted(cli, wrong):
     return result
 
 
+@pytest.mark.slow
 def test_an_accepted_layer_excuses_no_other_layer_of_its_op(cli):
     accepted(cli, "grouped")
     result = checked(cli, "five_ops", "by_environment", WRONG="grouped stride2")

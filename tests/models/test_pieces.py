@@ -50,6 +50,7 @@ def finding_of(cli, *arguments):
     return finding, cli.folder / "out" / finding["path"] / "repro.py"
 
 
+@pytest.mark.slow
 def test_nodes_of_an_exported_program_keep_their_types(cli):
     _, script = finding_of(cli, "mine.py:model", "--converter", "mine.py:misreads_int32")
     text = script.read_text()

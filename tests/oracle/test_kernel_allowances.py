@@ -42,6 +42,10 @@ def by_image(x):
     return by_token(x.flatten(1)).view(x.shape)
 
 
+def by_pixel(x):
+    return by_token(x.movedim(1, -1)).movedim(-1, 1)
+
+
 def by_tensor(x):
     grid = qd.choose_qparams.tensor(x, -128, 127, 2**-23, torch.int8)
     return qd.dequantize_per_tensor.tensor(
@@ -94,6 +98,7 @@ def test_a_convolution_may_do_so_only_if_that_is_allowed_too(rounds_images):
     [
         (F.linear, by_token, (3, 128)),
         (lambda x, w: F.conv2d(x, as_kernel(w)), by_image, (3, 32, 3, 3)),
+        (lambda x, w: F.conv2d(x, w[..., None, None]), by_pixel, (1, 128, 2, 2)),
     ],
 )
 def test_each_token_or_image_may_get_the_scale_that_the_model_computes_for_all(
@@ -103,7 +108,7 @@ def test_each_token_or_image_may_get_the_scale_that_the_model_computes_for_all(
         lambda x: layer(by_tensor(x), weight()),
         lambda x, w: layer(rounded(x), w),
         noise(*shape),
-        activations=(UNROUNDED, FINER_SCALES),
+        activations=(UNROUNDED, *FINER_SCALES),
     )
     assert found == (False, True, False)
 
@@ -119,7 +124,7 @@ def on_int16(function):
 
 
 def passes_on_int16(model, kernel, **allowances):
-    oracle = oracle_of(on_int16(model), samples := noise(200))
+    oracle = oracle_of(on_int16(model), samples := noise(50, 4))
     judgement = judge(oracle, [[on_int16(kernel)(x).numpy()] for x in samples], **allowances)
     return judgement.mismatch is None and not judgement.doubts()
 
@@ -162,6 +167,6 @@ def test_a_curve_on_16_bits_may_be_interpolated_in_a_table(spacing, is_legal):
 @pytest.mark.parametrize(("error", "is_legal"), [(2**-11, True), (2**-9, False)])
 def test_a_softmax_on_16_bits_may_be_off_by_what_litert_allows_itself(error, is_legal):
     def softmax(x):
-        return x.view(-1, 4).softmax(-1)
+        return x.softmax(-1)
 
     assert passes_on_int16(softmax, lambda x: softmax(x) + error, int16_tables=True) == is_legal

@@ -80,7 +80,8 @@ def test_the_calls_reach_every_rule():
             steps = Recording(model, samples[0]).steps
         varying = (step.op for step in steps if not step.results[0].constant)
         reached |= {registration(op) for op in varying if op in RULES}
-    assert [op for op in RULES if registration(op) not in reached] == []
+    # This one needs a layer of torchao's, and so tests/qrelax/test_block_floats.py has its calls.
+    assert [op for op in RULES if registration(op) not in reached] == ["quantfuzz::round_to_mx"]
 
 
 @pytest.mark.parametrize(("bias", "allowed"), [(0, [0, 0]), (0.4, [0, 1]), (-1e-40, [-1, 0])])

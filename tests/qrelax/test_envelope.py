@@ -13,6 +13,7 @@ from quantfuzz.oracle.tolerance import DEFAULT
 DECLINED = {
     "patches": "aten::im2col",
     "writes": "aten::index_put_",
+    "state": "aten::index_put",
     "fused attention": "aten::_scaled_dot_product_flash_attention_for_cpu",
 }
 

@@ -144,6 +144,7 @@ def test_over_ssh(check, ssh, bare):
         check(RELU, f"{ssh} no-python")
 
 
+@pytest.mark.slow
 def test_check_names_the_layer_and_the_runner(cli, toy, bare):
     (cli.folder / "model.py").write_text(
         """
