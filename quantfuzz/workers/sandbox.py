@@ -14,7 +14,7 @@ import tempfile
 import time
 import traceback
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from multiprocessing import Pipe
@@ -67,7 +67,10 @@ def adopt_orphans() -> None:
 
 def end_orphans() -> None:
     """Kill each child that is no sandbox or runner, such as a daemon that a converter started."""
-    kept = _live | runners.pids()
+    end_children(kept=_live | runners.pids())
+
+
+def end_children(kept: Collection[int] = ()) -> None:
     while orphans := [x for x in psutil.Process().children() if x.pid not in kept]:
         for orphan in orphans:
             with contextlib.suppress(psutil.Error):

@@ -27,6 +27,7 @@ from quantfuzz.workers.sandbox import (
     Sandbox,
     adopt_orphans,
     die_with_parent,
+    end_children,
     end_orphans,
     send_output_to,
 )
@@ -124,12 +125,14 @@ def _clean_up(folder: Path) -> None:
 
 def _leave(folder: Path) -> NoReturn:
     """The pool may have been killed, so the last worker removes its scratch folders."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Each ancestor that dies sends another.
     try:
         _clean_up(folder)
         if (pool := multiprocessing.parent_process()) and not pool.is_alive():
             shutil.rmtree(get_temp_dir(), ignore_errors=True)  # of the fork server's socket
         folder.parent.rmdir()
     finally:
+        end_children()  # The signal may have come while a sandbox was starting or closing.
         os._exit(0)
 
 

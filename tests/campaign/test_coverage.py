@@ -1,5 +1,6 @@
 """What has been checked."""
 
+import pytest
 from builders import chain, node, noise
 
 from quantfuzz.campaign.coverage import Coverage, items_of
