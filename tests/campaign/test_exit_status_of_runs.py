@@ -73,7 +73,8 @@ def test_a_retried_finding_fails_a_run_that_would_not_draw_it(cli):
 
 def test_a_new_run_checks_what_a_killed_one_left(runs):
     cli = runs.cli
-    process = runs.start(*unruly(cli, "hang"), "--timeout", "2s", "--jobs", 1, "--cases", 1)
+    flags = "--timeout", "2s", "--jobs", 1, "--cases", 1, "--seed", 1
+    process = runs.start(*unruly(cli, "hang"), *flags)
     runs.wait_for(lambda: runs.summary().get("unsettled"), of=process)
     runs.stop(process, signal.SIGKILL)
     result = cli.run(*unruly(cli, "raise", "relu"), "--cases", 2)
@@ -102,7 +103,7 @@ def test_report_replaces_only_its_own_page(cli):
 @pytest.mark.parametrize("end", [None, signal.SIGKILL], ids=["finished", "killed"])
 def test_no_detached_process_and_no_temporary_folder_outlives_a_run(runs, end, tmp_path_factory):
     scratch, mark = tmp_path_factory.mktemp("t"), runs.folder / "mark"
-    flags = (*unruly(runs.cli, "detach"), "--jobs", 1, "--cases", 10**6 if end else 2)
+    flags = (*unruly(runs.cli, "detach"), "--seed", 1, "--jobs", 1, "--cases", 10**6 if end else 2)
     process = runs.start(*flags, env=os.environ | {"TMPDIR": str(scratch)})
     if end:
         runs.wait_for(mark.exists, of=process)
