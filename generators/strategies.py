@@ -21,6 +21,7 @@ from quantfuzz.generators.roundtrips import ROUNDTRIPS
 
 _CHANCES = {"module": 0.15, "capture": 0.3, "freeze": 0.08, "converter": 0.08}  # of round-trips
 _USUAL_SHARE = 0.6  # of the cases, for the workflow that a converter's vendor documents
+_MOST_OF_ONE_KIND = 200
 _MOST_CASES_REFUSED = 4000  # a few seconds; enough for a predicate that allows one node in 300
 
 
@@ -73,9 +74,11 @@ def draw(
 @st.composite
 def cases_in(draw: st.DrawFn, domain: Domain, accepts: Accepts | None = None) -> Case:
     d = Draw(draw)
-    for _ in range(_MOST_CASES_REFUSED):
+    # A refusal keeps to the same kind of flow, or the kind that is refused less would take over.
+    of_one_kind = replace(domain, flows=_draw_kind_of_flows(d, domain))
+    for attempt in range(_MOST_CASES_REFUSED):
         with suppress(Refused):
-            return _draw_case(d, domain, accepts)
+            return _draw_case(d, of_one_kind if attempt < _MOST_OF_ONE_KIND else domain, accepts)
         d.go_on_from_a_seed()
     remedy = "widen it, or choose other --ops or --flows"
     cause = f"accepts allows nothing: it refused {_MOST_CASES_REFUSED} nodes in a row"
@@ -98,15 +101,16 @@ def _prunable_cases_in(draw: st.DrawFn, domain: Domain) -> Case:
     return case
 
 
-def _draw_flow(d: Draw, domain: Domain) -> Flow:
-    usual = [name for name in domain.flows if name in domain.usual_flows]
-    others = [name for name in domain.flows if name not in usual]
-    names = usual if usual and not (others and d.chance(1 - _USUAL_SHARE)) else others
-    return FLOWS[d.choice([name for name in names for _ in range(FLOWS[name].share or 1)])]
+def _draw_kind_of_flows(d: Draw, domain: Domain) -> tuple[str, ...]:
+    """Give either those of the vendor's own workflow, or the others."""
+    usual = tuple(name for name in domain.flows if name in domain.usual_flows)
+    others = tuple(name for name in domain.flows if name not in usual)
+    return usual if usual and not (others and d.chance(1 - _USUAL_SHARE)) else others
 
 
 def _draw_case(d: Draw, domain: Domain, accepts: Accepts | None) -> Case:
-    flow = _draw_flow(d, domain)
+    by_share = [name for name in domain.flows for _ in range(FLOWS[name].share or 1)]
+    flow = FLOWS[d.choice(by_share)]
     engine = d.choice([name for name in domain.engines if domain.schemes_of(flow, name)])
     roundtrips = _draw_roundtrips(d, domain, flow)
     d.scripted = flow.scripts or "jit_script" in roundtrips

@@ -5,11 +5,13 @@ import json
 import subprocess
 import sys
 from ctypes.util import find_library
+from importlib import metadata
 
 import numpy as np
 import pytest
 import torch
 from builders import chain, grid, node, noise
+from packaging.version import Version
 
 import quantfuzz
 from quantfuzz.backends import _tflite, built_in
@@ -159,6 +161,8 @@ def test_an_op_between_two_delegates_has_fallen_back(converter):
 
 @pytest.mark.parametrize("converter", [on("executorch")])
 def test_a_limit_that_a_kernel_logs_reaches_the_verdict(converter, cli):
+    if Version(metadata.version("executorch")) >= Version("1.6"):
+        pytest.skip("this release runs that convolution")
     weight = {"weight": noise(2, 1, 1, 1, 1)[0], "weight_scale": 0.04}
     conv = node("conv3d", output=SIGNED, **weight)
     case = chain(conv, samples=noise(1, 1, 2, 2, 2), input_grid=SIGNED, flow="decomposed")
@@ -311,7 +315,9 @@ def test_only_a_dynamic_quantizer_is_spared_infinite_inputs(converter, quantizer
     assert is_finite == (quantizer == "dynamic")
 
 
-@pytest.mark.parametrize(("converter", "op"), [on("executorch", "elu"), on("litert", "expand")])
+@pytest.mark.parametrize(
+    ("converter", "op"), [on("executorch", "layer_norm"), on("litert", "expand")]
+)
 def test_an_op_that_xnnpack_lacks_is_drawn_under_the_other_kernels(converter, op, cli):
     flags = ("--converter", converter, "--ops", op, "--flows", "decomposed", "--max-nodes", 1)
     result = cli.run(*flags, "--cases", 8, "--reduce", 0)

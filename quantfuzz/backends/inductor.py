@@ -13,7 +13,7 @@ from quantfuzz.core.halves import ConversionScript, Converted, run_half
 from quantfuzz.core.job import Job
 from quantfuzz.core.targets import CPU, Targets
 from quantfuzz.core.verdict import Verdict
-from quantfuzz.generators.schemes import SCHEMES
+from quantfuzz.generators.schemes import PLAIN_SCHEMES
 
 _RUNTIME = runtime("inductor")
 # Its docs ask for 7-bit activations on a CPU whose sums of two products saturate.
@@ -103,7 +103,7 @@ BACKEND = Backend(
     ),
     targets=_CpuOrCuda(),
     flows=FLOWS,
-    schemes=tuple(SCHEMES),
+    schemes=(*PLAIN_SCHEMES, "mxfp8"),  # PyTorch cannot export the 4-bit formats.
     accepts=accepts,
     probes=True,
     quantizer=own_quantizer,

@@ -17,6 +17,7 @@ _QUANTIZERS = {
     "compressed_tensors": "compressed-tensors",
     "optimum.quanto": "optimum-quanto",
     "bitsandbytes": "bitsandbytes",
+    "torchao.prototype": "torchao's prototypes",
 }
 
 

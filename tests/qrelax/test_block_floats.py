@@ -47,6 +47,12 @@ def test_activations_that_are_left_unrounded_are_a_mismatch(elements):
     assert judge(oracle, outputs, "strict").mismatch
 
 
+def test_a_format_that_cannot_be_exported_is_declined_and_no_bug_of_pytorchs():
+    case = draw(make_domain(["linear"], None, [], max_nodes=1, schemes=["nvfp4"]), 0)[0]
+    verdict = quantfuzz.check(case, lambda job: job.exported_program())
+    assert (verdict.name, "torchao's prototypes" in verdict.explanation) == ("unsupported", True)
+
+
 def test_4_bit_weights_stay_packed_in_the_module():
     text = qrelax.from_pytorch(layer(FLOAT4), (torch.ones(3, 64).bfloat16(),)).script()
     assert 'R.Tensor((16, 32), dtype="int32")' in text
