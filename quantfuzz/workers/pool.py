@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
@@ -13,6 +14,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from multiprocessing import forkserver, resource_tracker
 from multiprocessing.connection import Connection
+from multiprocessing.util import get_temp_dir
 from pathlib import Path
 from queue import LifoQueue
 from typing import Any, Protocol, Self, TypeVar
@@ -60,6 +62,8 @@ class Pool:
         self.jobs, self._preload = jobs, f"{' '.join(modules)};{' '.join(deferred)}"
         self._forks = forks and len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_PATH
         self._scratch = tempfile.TemporaryDirectory(prefix="quantfuzz-", ignore_cleanup_errors=True)
+        sockets = [get_temp_dir()] if self._forks else []  # the fork server's
+        self._sweeper = _remove_at_exit(self._scratch.name, *sockets)
         self._places = [_Place(self.folder_of(n), self._forks, modules) for n in range(jobs)]
         self._idle: LifoQueue[_Place] = LifoQueue()
         for place in reversed(self._places):
@@ -93,12 +97,28 @@ class Pool:
             place.close()
         self._threads.shutdown()
         self._scratch.cleanup()
+        with self._sweeper:
+            self._sweeper.kill()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _remove_at_exit(*folders: str) -> "subprocess.Popen[bytes]":
+    """Start a process that removes the folders when this one ends, even by SIGKILL.
+
+    Workers cannot do it alone: none is alive while one is being replaced.
+    """
+    return subprocess.Popen(
+        ["/bin/sh", "-c", 'read -r line; command -p rm -rf -- "$@"', "sh", *folders],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
 
 
 class _Place:

@@ -15,7 +15,6 @@ import traceback
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.connection import Connection
-from multiprocessing.util import get_temp_dir
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -128,8 +127,6 @@ def _leave(folder: Path) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Each ancestor that dies sends another.
     try:
         _clean_up(folder)
-        if (pool := multiprocessing.parent_process()) and not pool.is_alive():
-            shutil.rmtree(get_temp_dir(), ignore_errors=True)  # of the fork server's socket
         folder.parent.rmdir()
     finally:
         end_children()  # The signal may have come while a sandbox was starting or closing.

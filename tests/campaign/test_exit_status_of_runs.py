@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import signal
+import subprocess
+import sys
 from collections import Counter
 
 import psutil
@@ -104,7 +106,8 @@ def test_report_replaces_only_its_own_page(cli):
 def test_no_detached_process_and_no_temporary_folder_outlives_a_run(runs, end, tmp_path_factory):
     scratch, mark = tmp_path_factory.mktemp("t"), runs.folder / "mark"
     flags = (*unruly(runs.cli, "detach"), "--seed", 1, "--jobs", 1, "--cases", 10**6 if end else 2)
-    process = runs.start(*flags, env=os.environ | {"TMPDIR": str(scratch)})
+    cache = {"TORCHINDUCTOR_CACHE_DIR": str(runs.folder / "cache")}  # which torch means to keep
+    process = runs.start(*flags, env=os.environ | cache | {"TMPDIR": str(scratch)})
     if end:
         runs.wait_for(mark.exists, of=process)
         runs.stop(process, end)
@@ -112,6 +115,19 @@ def test_no_detached_process_and_no_temporary_folder_outlives_a_run(runs, end, t
         assert process.wait() == 0
     servers = [int(line) for line in mark.read_text().split()]
     runs.wait_for(lambda: not any(map(psutil.pid_exists, servers)), 20)
+    runs.wait_for(lambda: not any(scratch.iterdir()), 20)
+
+
+def test_no_temporary_folder_outlives_a_pool_that_is_killed_with_no_worker(runs, tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("t")
+    program = (
+        "import os, tempfile; from quantfuzz.workers.pool import Pool; pool = Pool(1);"
+        "print(len(os.listdir(tempfile.gettempdir())), flush=True); os.kill(os.getpid(), 9)"
+    )
+    environment = os.environ | {"TMPDIR": str(scratch)}
+    killed = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True)
+    assert killed.returncode == -signal.SIGKILL
+    assert int(killed.stdout) > 0
     runs.wait_for(lambda: not any(scratch.iterdir()), 20)
 
 
