@@ -59,8 +59,8 @@ class Flow:
     exports: bool = False  # its model is an exported graph, whose sizes a trace makes constants
     # A vendor's tool quantizes a file of this format. Only a converter that names the flow gets it.
     file: Literal["onnx", "tflite"] | None = None
-    export: Callable[[CaseFields], list[str]] | None = None  # It writes the float file.
-    settings: Callable[[Draw, str], Observers] | None = None  # It draws the tool's, for a scheme.
+    export: Callable[[CaseFields], list[str]] | None = None  # lines that write the float file
+    settings: Callable[[Draw, str], Observers] | None = None  # draws the quantizer's settings
     scripts: bool = False  # it compiles the model's source with TorchScript
     scales_at_run_time: bool = False  # an infinite input then has no scale
     needs_matmul: bool = False  # It skips a linear layer on a matrix, which is exported as Gemm.

@@ -8,7 +8,7 @@ DYNAMIC = {"dynamic_int8": "tensor", "per_token_int8": "token"}
 WEIGHT_ONLY = ("int4_weights", "int8_weights")
 # The size of each format's blocks. Only torchao writes them.
 BLOCK_FORMATS = {"mxfp4": 32, "mxfp8": 32, "nvfp4": 16}
-MX = ("mxfp4", "mxfp8")  # It has these only in bfloat16.
+MX = ("mxfp4", "mxfp8")  # torchao takes these only in a bfloat16 model.
 
 SCHEMES = {
     BASE: "8-bit activations with stored scales, and int8 weights",

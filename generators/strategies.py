@@ -21,7 +21,7 @@ from quantfuzz.generators.roundtrips import ROUNDTRIPS
 
 _CHANCES = {"module": 0.15, "capture": 0.3, "freeze": 0.08, "converter": 0.08}  # of round-trips
 _USUAL_SHARE = 0.6  # of the cases, for the workflow that a converter's vendor documents
-_MOST_OF_ONE_KIND = 200
+_MOST_OF_ONE_KIND = 200  # refusals, after which any flow may be drawn
 _MOST_CASES_REFUSED = 4000  # a few seconds; enough for a predicate that allows one node in 300
 
 
@@ -74,7 +74,7 @@ def draw(
 @st.composite
 def cases_in(draw: st.DrawFn, domain: Domain, accepts: Accepts | None = None) -> Case:
     d = Draw(draw)
-    # A refusal keeps to the same kind of flow, or the kind that is refused less would take over.
+    # The choice of the vendor's workflow outlasts a refusal, or its share would drift.
     of_one_kind = replace(domain, flows=_draw_kind_of_flows(d, domain))
     for attempt in range(_MOST_CASES_REFUSED):
         with suppress(Refused):

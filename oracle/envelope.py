@@ -186,7 +186,7 @@ class Envelope:
             elif kind != UNROUNDED:
                 pair = [weight_only.to_int8(x, kind, group, axes), weight_only.as_unsigned(w)]
             results += self._apply(step, [*before, *pair, *after], half)
-        return [_hull(results)]
+        return [Interval.covering(*results)]
 
     def _with_finer_scales(self, step: Step, operands: Sequence[Interval]) -> list[Interval]:
         """Apply a dynamic quantize or dequantize, where a kernel may choose its own scales."""
@@ -201,7 +201,7 @@ class Envelope:
         kinds, ways = self._tolerance.activations, (INT8_BY_TOKEN, INT8_BY_PIXEL)
         allowed = (way for way, kind in zip(ways, FINER_SCALES, strict=True) if kind in kinds)
         finer = [weight_only.to_int8(x, way, 0, axes) for way in allowed]
-        return [_hull([*finer, *as_written * (UNROUNDED in kinds)])]
+        return [Interval.covering(*finer, *as_written * (UNROUNDED in kinds))]
 
     def _apply(
         self, step: Step, operands: Sequence[Interval], narrower: Precision = FLOAT32
@@ -295,10 +295,6 @@ def _between_entries(x: Interval, scale: float) -> Interval:
     first, last = ((end / scale).round() // _TABLE_SPACING for end in (x.lo, x.hi))
     lo, hi = (entry * _TABLE_SPACING * scale for entry in (first, last + 1))
     return Interval(lo.minimum(x.lo), hi.maximum(x.hi), x.constant)
-
-
-def _hull(intervals: Sequence[Interval]) -> Interval:
-    return Interval.hull(*(end for x in intervals for end in (x.lo, x.hi)))
 
 
 def _over_samples(

@@ -1,8 +1,8 @@
 """Says whether rounding and clipping explain how far a small model is from its float model.
 
 Each quantized weight may be a step from its float one. Each quantized activation may be a step
-from its own, and clipped or not. The interval that follows holds both models' outputs, so a larger
-difference than that to its far end is the quantizer's fault.
+from its own, and clipped or not. That gives an interval which holds both models' outputs. If
+they are further apart than it allows, the quantizer is at fault.
 """
 
 from collections.abc import Sequence
@@ -62,13 +62,12 @@ class _Explained(Envelope):
         if step.op in DECOMPOSED_QUANTIZE and (grid := self._flow.grid(result)):
             steps = in_steps(operands[0], grid, result)
             clipped = steps.map(lambda values: values.clamp(grid.low, grid.high))
-            either = Interval.hull(steps.lo, steps.hi, clipped.lo, clipped.hi)
-            return [replace(either, constant=result.constant)]
+            return [replace(Interval.covering(steps, clipped), constant=result.constant)]
         if step.op == "torchao::quantize_affine":
             wide = replace(result, dtype=torch.int32)
             unclipped = replace(step, args=(*step.args[:4], torch.int32), results=(wide,))
-            ends = (x for each in (step, unclipped) for x in Envelope._apply(self, each, operands))
-            return [Interval.hull(*(end for x in ends for end in (x.lo, x.hi)))]
+            both = (x for each in (step, unclipped) for x in Envelope._apply(self, each, operands))
+            return [Interval.covering(*both)]
         if source and _reads_quantized_values(step, source):
             own = precision.of(source.dtype)
             size = own.spacing(operands[0].magnitude) if own.is_float8 else 1

@@ -34,6 +34,10 @@ class Interval:
         return Interval(reduce(torch.minimum, values), reduce(torch.maximum, values))
 
     @staticmethod
+    def covering(*intervals: "Interval") -> "Interval":
+        return Interval.hull(*(end for x in intervals for end in (x.lo, x.hi)))
+
+    @staticmethod
     def anything(shape: tuple[int, ...]) -> "Interval":
         nan = torch.full(shape, torch.nan, dtype=torch.float64)
         return Interval(nan, nan)

@@ -314,7 +314,7 @@ def choose_per_token_asymmetric(x: Interval, _: Any, *, context: Context) -> Par
         )
     # It counts from the end that is nearer to zero. The two differ only under the least scale.
     lean = ((reach[1] - reach[0]) * scale.reciprocal()).widen(1) - Interval.of(1)
-    either = Interval.hull(from_below.lo, from_below.hi, from_above.lo, from_above.hi)
+    either = Interval.covering(from_below, from_above)
     lo, hi = (
         torch.where(lean.lo > 0, below, torch.where(lean.hi < 0, above, both))
         for below, above, both in (

@@ -184,22 +184,21 @@ class Check:
                 quantizing.run_section(build, section, self.stages, "roundtrip", name)
                 self._require_unchanged(build, name)
             if not self.converts:
-                bug = self._reference_bug() or self._quantizer_bug(case)
-                return bug or Verdict("inconclusive", "no converter was run")
+                return self._bug_before_converting(case) or Verdict(
+                    "inconclusive", "no converter was run"
+                )
             is_native = flow.is_native
             job = self.job(
                 build.model, build.inputs[0], workdir, is_native, build.program, case.graph.batch
             )
             verdict = self._judge_everywhere(job, build.inputs)
-            if verdict.is_failure or not (
-                bug := self._reference_bug() or self._quantizer_bug(case)
-            ):
+            if verdict.is_failure or not (bug := self._bug_before_converting(case)):
                 return verdict
             counts = {key: getattr(verdict, key) for key in ("checked_elements", "pinned_elements")}
             return replace(bug, **counts, by_runner=verdict.by_runner)
 
     def _require_reference(self, build: Build, workdir: Path) -> None:
-        """A quantized file has none if it holds an operator with no rule, or if it is not valid."""
+        """End the check early if the file is not valid, or holds an operator with no rule."""
         self._activations = build.model.activations
         try:
             run_plainly(build.model, build.inputs[0])  # It unpacks its weights on the first run.
@@ -324,6 +323,9 @@ class Check:
                 verdict = refereed(verdict, name, partial(run, *arrays))
         file = self.conversion.host.onnx_file
         return onnx_export.blamed(file, verdict, arrays) if file else verdict
+
+    def _bug_before_converting(self, case: Case) -> Verdict | None:
+        return self._reference_bug() or self._quantizer_bug(case)
 
     def _reference_bug(self) -> Verdict | None:
         if (bug := self.oracle.reference_bug) is None:

@@ -169,27 +169,21 @@ def _transposed(options: Any, shape: Tensor, weight: Tensor, x: Tensor, bias: An
     return result if bias is None else result + bias
 
 
+def _pooled(pool: Callable[..., Tensor], options: Any, x: Tensor, padding: float = 0) -> Tensor:
+    window = options.filterHeight, options.filterWidth
+    strides = options.strideH, options.strideW
+    return pool(_padded(options, x, window, padding), window, strides)
+
+
 @_operator("MAX_POOL_2D")
 def _max_pool(options: Any, x: Tensor) -> Tensor:
-    window, strides = (
-        (options.filterHeight, options.filterWidth),
-        (options.strideH, options.strideW),
-    )
-    pooled: Tensor = F.max_pool2d(_padded(options, x, window, -torch.inf), window, strides)
-    return pooled.permute(0, 2, 3, 1)
+    return _pooled(F.max_pool2d, options, x, -torch.inf).permute(0, 2, 3, 1)
 
 
 @_operator("AVERAGE_POOL_2D")
 def _average_pool(options: Any, x: Tensor) -> Tensor:
     """The padding is not counted."""
-    window, strides = (
-        (options.filterHeight, options.filterWidth),
-        (options.strideH, options.strideW),
-    )
-    means, shares = (
-        F.avg_pool2d(_padded(options, each, window), window, strides)
-        for each in (x, torch.ones(x.shape))
-    )
+    means, shares = (_pooled(F.avg_pool2d, options, each) for each in (x, torch.ones(x.shape)))
     return (means / shares).permute(0, 2, 3, 1)
 
 

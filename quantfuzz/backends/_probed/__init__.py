@@ -28,6 +28,7 @@ def is_taken(name: str, package: str, node: Any) -> bool:
 @cache
 def _of_this_release(name: str, package: str) -> dict[str, list[str]]:
     """A release that was never probed gets the table of the one before it, or the oldest."""
-    releases, own = sorted(table(name), key=Version), environment.version(package)
+    by_release = table(name)
+    releases, own = sorted(by_release, key=Version), environment.version(package)
     earlier = [x for x in releases if not own or Version(x) <= Version(own)]
-    return table(name)[earlier[-1] if earlier else releases[0]]
+    return by_release[earlier[-1] if earlier else releases[0]]
