@@ -14,6 +14,8 @@ from quantfuzz.triage import isolated
 
 RELU, TANH = (chain(node(op), samples=noise(3), flow="decomposed") for op in ("relu", "tanh"))
 LEAKS = "y = y + x / 4"
+# It must not go on to the next input. By then its parent is the worker, which adopts orphans.
+ENDS_ITS_RUNNER = "os.kill(os.getppid(), 9); os._exit(1)"
 
 
 def faulty(python, fault):
@@ -115,7 +117,7 @@ def test_an_input_that_is_overwritten_there_is_a_mismatch(check, bare):
         ("no-such-python", "did not start .*No such file"),
         ("echo hello", "must start Python 3.9 or later"),
         ("{bare} -S", "has no module numpy; install numpy"),
-        ("TOY_FAULT='os.kill(os.getppid(), 9)' {bare}", "was lost"),
+        (faulty("{bare}", ENDS_ITS_RUNNER), "was lost"),
     ],
 )
 def test_a_runner_that_cannot_serve_is_no_finding(runner, words, check, bare):
@@ -126,7 +128,7 @@ def test_a_runner_that_cannot_serve_is_no_finding(runner, words, check, bare):
 def test_a_run_then_exits_2_with_one_line(cli, toy, bare):
     for flags, words in (
         (["--converter", "onnxruntime", "--runner", bare], "install onnxruntime"),
-        ([*toy, "--runner", faulty(bare, "os.kill(os.getppid(), 9)")], "was lost"),
+        ([*toy, "--runner", faulty(bare, ENDS_ITS_RUNNER)], "was lost"),
         (["--converter", cli.converter("toy.py:convert"), "--runner", bare], "runtime="),
         (["--runner", "python 'unclosed"], "no closing quotation"),
     ):
