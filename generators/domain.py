@@ -32,6 +32,7 @@ class Domain:
     options: Mapping[str, Sequence[str]] = field(default_factory=dict)  # values to draw from
     own_quantizer: bool = False  # the PT2E flow uses the converter's
     usual_flows: tuple[str, ...] = ()  # Its vendor's own workflow, which most cases follow.
+    usual_share: float = 0.6
     # What the converter has been seen to read: "model", or a saved form. None is everything.
     forms: frozenset[str] | None = None
 

@@ -11,7 +11,7 @@ from quantfuzz.generators.drawing import Draw
 from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.generators.flows import Flow
 from quantfuzz.generators.graph import Graph, Observers
-from quantfuzz.generators.motifs import DECK, LONG_SUMS, MOTIFS
+from quantfuzz.generators.motifs import BLOCKS, DECK, LONG_SUMS, MOTIFS
 from quantfuzz.generators.motifs.sketch import Sketch, Unfit
 from quantfuzz.generators.node_drawer import NodeDrawer, Refused, Wish
 from quantfuzz.generators.node_view import Accepts, Viewer
@@ -21,6 +21,7 @@ from quantfuzz.generators.ops.base import Op
 from quantfuzz.generators.schemes import BASE, MX
 
 _BATCH_RANGES = [(1, 2, 3), (2, 3, 4), (1, 5, 10)]
+_BLOCK_SHARE = 0.35  # of the cases of a converter that has a vendor's workflow
 # What a scheme is chosen for, beside linear layers: hardware has tables for these.
 _TYPICAL = {"int16": ["sigmoid", "tanh", "softmax"]}
 
@@ -64,7 +65,11 @@ class GraphDrawer:
 
     def _any_motifs(self) -> list[str]:
         d = self.d
-        return [LONG_SUMS] if d.chance(0.02) else [d.choice(DECK) for _ in range(d.integer(0, 2))]
+        if d.chance(0.02):
+            return [LONG_SUMS]
+        if self.domain.usual_flows and d.chance(_BLOCK_SHARE):
+            return [d.choice(BLOCKS)]
+        return [d.choice(DECK) for _ in range(d.integer(0, 2))]
 
     def _suits(self, op: Op) -> bool:
         blend = self.d.blend

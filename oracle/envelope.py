@@ -172,7 +172,7 @@ class Envelope:
         if any(x in FINER_SCALES for x in kinds) and _is_dynamic(step):
             return self._with_finer_scales(step, operands)
         kinds = tuple(dict.fromkeys(UNROUNDED if x in FINER_SCALES else x for x in kinds))
-        product = self._origins.product(step, self._tolerance.rounds_images)
+        product = self._origins.product(step, self._tolerance.hybrid_kernels)
         if kinds == (UNROUNDED,) or product is None:
             return self._apply(step, operands)
         at, group, axes = product

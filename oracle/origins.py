@@ -24,11 +24,12 @@ class Product(NamedTuple):
 
 
 class Origins:
-    """Knows which floats are dequantized weights or 16-bit values, or are cast from integers."""
+    """Knows which floats are dequantized weights or activations, or are cast from integers."""
 
     def __init__(self) -> None:
         self._groups: dict[int, int] = {}  # The size of a weight's groups, by Ref.index.
         self._whole: set[int] = set()
+        self._on_a_grid: set[int] = set()  # Activations that are dequantized with a stored scale.
         self._int16_scales: dict[int, float] = {}
 
     def note(self, step: Step) -> None:
@@ -37,6 +38,9 @@ class Origins:
             return
         if step.op == _DEQUANTIZE and source.dtype == torch.int16 and len(step.operands) == 1:
             self._int16_scales[result.index] = step.args[1]
+        is_stored = step.op == _DEQUANTIZE and len(step.operands) == 1
+        if is_stored or (step.op in _COPIES and source.index in self._on_a_grid):
+            self._on_a_grid.add(result.index)
         if result.constant and "::dequantize_" in step.op:
             self._groups[result.index] = _group_size(step)
         elif step.op in _COPIES and source.index in self._groups:
@@ -52,13 +56,15 @@ class Origins:
         is_curve = step.op.removeprefix("aten::") in _CURVES and len(step.operands) == 1
         return self._int16_scales.get(step.operands[0].index) if is_curve else None
 
-    def product(self, step: Step, with_images: bool) -> Product | None:
+    def product(self, step: Step, is_hybrid: bool) -> Product | None:
         """Describe the step, if it multiplies an input by a quantized weight."""
         if step.op in _PRODUCTS:
             at, axes = len(step.operands) - 2, 1
-        elif with_images and step.op in CONVOLUTIONS:
+        elif is_hybrid and step.op in CONVOLUTIONS:
             at, axes = 0, len(step.operands[0].shape) - 1
         else:
+            return None
+        if is_hybrid and step.operands[at].index in self._on_a_grid:
             return None
         group = self._groups.get(step.operands[at + 1].index)
         return Product(at, group, axes) if group and not step.operands[at].constant else None

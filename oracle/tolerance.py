@@ -39,7 +39,7 @@ class Tolerance:
     no_least_scale: bool = False  # a dynamic scale may go below PyTorch's least one, of 2**-23
     fast_math: bool = False  # CUDA's approximate tanh, from --use_fast_math
     activations: tuple[str, ...] = (UNROUNDED,)  # what a product with a quantized weight may read
-    rounds_images: bool = False  # a convolution may do that too, with an image for a token
+    hybrid_kernels: bool = False  # A convolution may do so too, but no layer that reads codes.
 
     def allowing(self, activations: tuple[str, ...]) -> "Tolerance":
         return replace(self, activations=tuple(dict.fromkeys(self.activations + activations)))

@@ -4,9 +4,10 @@ docs/coverage.md lists them, with the passes that they come from.
 """
 
 from quantfuzz.generators.motifs import constants, decoders, fusions, layouts, sums  # noqa: F401
+from quantfuzz.generators.motifs.blocks import BLOCKS
 from quantfuzz.generators.motifs.sketch import CARDS, MOTIFS
 
-__all__ = ["DECK", "LONG_SUMS", "MOTIFS"]
+__all__ = ["BLOCKS", "DECK", "LONG_SUMS", "MOTIFS"]
 
 DECK = tuple(CARDS.elements())  # each as often as it is drawn
 LONG_SUMS = sums.long_sums.__name__  # it changes the whole case, and so is drawn apart

@@ -103,7 +103,7 @@ def _allowances(options: Build) -> Mapping[str, Any]:
     # XNNPACK's qs8-vcvt rounds the ratio of two scales to a multiple of 2**-8.
     # A hybrid kernel has float activations and integer weights, and quantizes each token or image.
     roundings = UNROUNDED, INT8_BY_TOKEN, INT8_BY_ROW, INT8_BY_PIXEL
-    hybrid = {"activations": roundings, "rounds_images": True}
+    hybrid = {"activations": roundings, "hybrid_kernels": True}
     # For int16 it has 16-bit multipliers, and interpolates in tables whose entries are rounded.
     int16 = {"int16_slack": 2.5, "int16_tables": True}
     return {"slack": 0.25, "coarse_rescale": options["kernels"] == "xnnpack", **hybrid, **int16}

@@ -50,7 +50,8 @@ def _allowances(options: Build) -> Mapping[str, Any]:
 
 
 def _declines(error: BaseException, stage: str) -> bool:
-    return stage == "import" and type(error).__name__ == "NotImplemented"
+    is_too_new = "quantization is supported for MatMulNBits" in str(error)  # for an old release
+    return stage == "import" and (type(error).__name__ == "NotImplemented" or is_too_new)
 
 
 def _blame(verdict: Verdict, needs: Sequence[str]) -> str:

@@ -141,6 +141,9 @@ def cases_of(
 def drawn(plan: Plan, forms: frozenset[str], place: object) -> Iterator[Case]:
     """The cases for one place in a run. Round-trips that were asked for by name are all drawn."""
     domain = plan.domain if plan.settings.roundtrips else replace(plan.domain, forms=forms)
+    # Or avoiding known bugs would shift a run toward the kind of flow that has fewer.
+    is_usual = Random(str((plan.stream, place, "workflow"))).random() < domain.usual_share
+    domain = replace(domain, usual_share=float(is_usual))
     backend, barren = plan.backend, _barren.setdefault(repr(plan.settings), set())
     choices = [domain.options[key] for key in backend.leading]
     for attempt in count():

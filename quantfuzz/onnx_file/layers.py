@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from quantfuzz.onnx_file.table import OPERATORS, numbers, operator, refuse
+
+# This close to a whole number, as a share of an axis, float32 may round an index either way.
+_DOUBTFUL = 1e-6
 
 OPERATORS |= {
     "GlobalAveragePool": lambda x: x.mean([*range(2, x.dim())], keepdim=True),
@@ -177,20 +181,36 @@ def resize(
     exclude_outside: int = 0,
     antialias: int = 0,
 ) -> Any:
-    """Only the forms that PyTorch has are read. Factors must be whole, as they usually are."""
+    """Only the forms that PyTorch has are read, and only where no rounding decides on an index."""
     refuse(antialias=antialias, exclude_outside=exclude_outside)
     refuse(keep_aspect_ratio_policy=keep_aspect_ratio_policy != "stretch")
     factors, transform = numbers(scales) or (), coordinate_transformation_mode
-    refuse(scales=any(x % 1 for x in factors) or not (factors or numbers(sizes)))
-    shape = numbers(sizes) or [int(n * k) for n, k in zip(x.shape, factors, strict=True)]
-    refuse(sizes=tuple(shape[:2]) != x.shape[:2] or 1 in shape[2:])
+    refuse(scales=not (factors or numbers(sizes)))
+    lengths = numbers(sizes) or [n * k for n, k in zip(x.shape, factors, strict=True)]
+    refuse(scales=any(0 < -length % 1 < _DOUBTFUL * length for length in lengths))
+    shape = [int(length) for length in lengths]
+    refuse(sizes=tuple(shape[:2]) != x.shape[:2])
     if (mode, transform, nearest_mode) == ("nearest", "asymmetric", "floor"):
-        for axis, size in list(enumerate(shape))[2:]:
-            refuse(sizes=size % x.shape[axis])
-            x = x.index_select(axis, torch.arange(size) * x.shape[axis] // size)
+        for axis, length in list(enumerate(lengths))[2:]:
+            x = x.index_select(axis, _nearest_below(x.shape[axis], length))
         return x
-    refuse(mode=mode != "linear" or not x.is_floating_point())
+    refuse(mode=mode not in ("linear", "cubic") or not x.is_floating_point())
+    refuse(cubic_coeff_a=mode == "cubic" and (cubic_coeff_a != -0.75 or x.dim() != 4))
     is_known = transform in ("half_pixel", "pytorch_half_pixel", "align_corners")
-    refuse(coordinate_transformation_mode=not is_known)
-    kind = ("linear", "bilinear", "trilinear")[x.dim() - 3]
-    return F.interpolate(x, shape[2:], mode=kind, align_corners=transform == "align_corners")
+    refuse(coordinate_transformation_mode=not is_known, sizes=1 in shape[2:])
+    kind = "bicubic" if mode == "cubic" else ("linear", "bilinear", "trilinear")[x.dim() - 3]
+    if shape == list(lengths):
+        return F.interpolate(x, shape[2:], mode=kind, align_corners=transform == "align_corners")
+    # Runtimes disagree on where the last corner is then, and on an axis that keeps its length.
+    is_kept = any(n == size != k for n, size, k in zip(x.shape, shape, lengths, strict=True))
+    refuse(scales=transform == "align_corners" or is_kept)
+    return F.interpolate(x, scale_factor=list(factors[2:]), mode=kind)
+
+
+def _nearest_below(before: int, after: float) -> Tensor:
+    """Give the index that each new element reads. `after` may have a fraction."""
+    places = np.arange(int(after)) * before / after
+    is_exact = after % before == 0 or before / after in (2, 4, 8)
+    refuse(sizes=not is_exact and any(abs(places - places.round())[1:] < _DOUBTFUL * before))
+    refuse(scales=int(after) == before != after)
+    return torch.tensor(places.astype(np.int64))

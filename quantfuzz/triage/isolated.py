@@ -220,7 +220,9 @@ def _ask(question: Callable[[Backend], T], converter: str, stages: Stages) -> T:
 
 
 def _check(case: Case, settings: Settings, converts: bool, loads: bool, stages: Stages) -> Verdict:
+    from quantfuzz.checking import memoizing
     from quantfuzz.checking.check import Check
 
     backend = resolve(settings.converter) if loads else _NOBODY
+    memoizing.install()
     return Check(backend, settings, stages, converts).of_case(case)

@@ -183,6 +183,27 @@ def test_a_fused_operator_gives_what_onnxruntime_does(op, operands, attributes):
         np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-4 + (got.itemsize == 1))
 
 
+def resize(scales, mode):
+    nearest = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    resizing = node(
+        "Resize", ["x", "", "k"], ["y"], mode=mode, **nearest if mode == "nearest" else {}
+    )
+    return model_of([resizing], {}, {"x": normal(1, 2, 7, 10), "k": np.float32([1, 1, *scales])})
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+@pytest.mark.parametrize("scales", [(2, 3), (1.37, 0.61), (0.5, 2.19)])
+def test_a_resize_gives_what_onnxruntime_does(scales, mode):
+    [got], [wanted] = read(model := resize(scales, mode), []), plain_session(model).run(None, {})
+    np.testing.assert_allclose(got, wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize("scales", [(1.5, 1), (1, 0.7), (1.1, 1)])
+def test_a_resize_has_no_rule_where_rounding_decides_on_an_index_or_a_length(scales):
+    with pytest.raises(NoRule):
+        read(resize(scales, "nearest"), [])
+
+
 @pytest.mark.parametrize(
     "unknown",
     [

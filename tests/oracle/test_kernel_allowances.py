@@ -1,5 +1,6 @@
 """Each allowance for a vendor's kernel takes what that kernel does, and no gross fault."""
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -81,16 +82,37 @@ def test_a_kernel_may_quantize_the_input_of_a_product(kind, rounded):
     assert found == (False, True, False)
 
 
-@pytest.mark.parametrize("rounds_images", [True, False])
-def test_a_convolution_may_do_so_only_if_that_is_allowed_too(rounds_images):
+@pytest.mark.parametrize("hybrid_kernels", [True, False])
+def test_a_convolution_may_do_so_only_if_that_is_allowed_too(hybrid_kernels):
     found = verdicts(
         lambda x: F.conv2d(x, as_kernel(weight())),
         lambda x, w: F.conv2d(by_image(x), as_kernel(w)),
         noise(2, 32, 3, 3),
         activations=(UNROUNDED, INT8_BY_TOKEN),
-        rounds_images=rounds_images,
+        hybrid_kernels=hybrid_kernels,
     )
-    assert found == (False, rounds_images, False)
+    assert found == (False, hybrid_kernels, False)
+
+
+def test_a_hybrid_kernel_may_not_round_an_input_that_has_a_grid():
+    def on_a_grid(x):
+        return qd.dequantize_per_tensor(qd.quantize_per_tensor(x, 0.1, 0, *INT8), 0.1, 0, *INT8)
+
+    found = verdicts(
+        lambda x: F.linear(on_a_grid(x), weight()),
+        lambda x, w: F.linear(by_token(on_a_grid(x)), w),
+        noise(3, 128),
+        activations=(UNROUNDED, INT8_BY_TOKEN),
+        hybrid_kernels=True,
+    )
+    assert found == (False, False, False)
+
+
+@pytest.mark.parametrize(("roundings", "is_legal"), [(2, True), (16, False)])
+def test_a_leaky_relu_may_round_its_product_as_any_other(roundings, is_legal):
+    oracle = oracle_of(lambda x: F.leaky_relu(x, 0.25), noise(50))
+    outputs = [[y * np.float32(1 + roundings * 2**-24)] for [y] in oracle.expected]
+    assert (judge(oracle, outputs).mismatch is None) == is_legal
 
 
 @pytest.mark.parametrize(

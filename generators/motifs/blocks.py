@@ -1,0 +1,87 @@
+"""Motifs that are blocks of real models, with the shapes and arguments that those have."""
+
+from quantfuzz.generators.drawing import Tensor
+from quantfuzz.generators.motifs.constants import SCALINGS, SHIFTS, with_constant
+from quantfuzz.generators.motifs.sketch import ACTIVATIONS, Sketch, motif
+from quantfuzz.generators.weights import draw_weights
+
+_MOST_FEATURES = 64  # Their square is the size of a weight.
+
+
+def _image(m: Sketch) -> Tensor:
+    return m.start(m.choose("conv2d"), (4,), _MOST_FEATURES)
+
+
+def _with_weight(m: Sketch, op: str, x: Tensor, *shape: int, **args: int) -> Tensor:
+    return m.add_as(op, x, draw=lambda d, x: draw_weights(d, x, shape, 0, shape[0]), args=args)
+
+
+def _pointwise(m: Sketch, x: Tensor, channels: int) -> Tensor:
+    return _with_weight(m, "conv2d", x, channels, x.shape[1], 1, 1)
+
+
+def _pooled(m: Sketch, x: Tensor) -> Tensor:
+    return m.add(("adaptive_avg_pool2d", "mean"), x, output_size=1, dim=(2, 3), keepdim=True)
+
+
+@motif()
+def stem(m: Sketch) -> None:
+    """An image that is normalized by channel, or a frozen batch norm, and then a convolution."""
+    x = _image(m)
+    for names in m.d.permutation([SCALINGS, SHIFTS]):
+        x = with_constant(m, names, x, axis=1)
+    m.maybe(0.5, ACTIVATIONS, m.add("conv2d", m.maybe(0.4, ("relu",), x)))
+
+
+@motif()
+def separable(m: Sketch) -> None:
+    """A depthwise convolution, an activation and a pointwise one, perhaps with a shortcut."""
+    d, x = m.d, _image(m)
+    channels, half, stride = x.shape[1], d.integer(1, 2), d.choice([1, 1, 2])
+    kernel, args = [2 * half + 1] * 2, {"padding": half, "stride": stride, "groups": channels}
+    y = m.maybe(0.8, ACTIVATIONS, _with_weight(m, "conv2d", x, channels, 1, *kernel, **args))
+    if stride == 1 and m.goes_on(0.6, nodes=2):
+        m.add("add", _pointwise(m, y, channels), x, alpha=1)
+    else:
+        _pointwise(m, y, d.integer(1, 16))
+
+
+@motif()
+def squeeze_and_excite(m: Sketch) -> None:
+    """A global pool, a pointwise convolution and a gate, which scales the image's channels."""
+    x = _image(m)
+    gate = m.add(("sigmoid", "hardsigmoid"), _pointwise(m, _pooled(m, x), x.shape[1]))
+    m.add("mul", *m.d.permutation([x, gate]))
+
+
+@motif()
+def classifier(m: Sketch) -> None:
+    """A convolution, a global pool, a flatten and a linear layer, and perhaps a softmax."""
+    pooled = _pooled(m, m.maybe(0.4, ACTIVATIONS, m.add("conv2d", _image(m))))
+    logits = m.add("linear", m.add("flatten", pooled, start_dim=1, end_dim=-1))
+    m.maybe(0.4, ("softmax",), logits, dim=-1)
+
+
+@motif()
+def upsampling(m: Sketch) -> None:
+    """An image that is doubled, joined with a finer one and convolved, as in a U-Net."""
+    x = _image(m)
+    doubled = m.add("interpolate", x, size=None, scale_factor=2.0, recompute_scale_factor=None)
+    m.add("conv2d", m.add(("cat", "add"), doubled, m.input(doubled.shape), dim=1, alpha=1))
+
+
+@motif()
+def feed_forward(m: Sketch) -> None:
+    """A norm, two linear layers with an activation between them, and a shortcut."""
+    x = m.start(m.choose("linear"), (3, 3, 2), _MOST_FEATURES)
+    width, hidden = x.shape[-1], x.shape[-1] * m.d.choice([2, 4])
+    y = _with_weight(m, "linear", m.maybe(0.6, ("layer_norm", "rms_norm"), x), hidden, width)
+    y = _with_weight(m, "linear", m.add(("gelu", "gelu", "relu", "silu"), y), width, hidden)
+    m.add("add", y, x, alpha=1)
+
+
+# Every vision model has a stem, and so it is drawn twice as often.
+BLOCKS = tuple(
+    block.__name__
+    for block in (stem, stem, separable, squeeze_and_excite, classifier, upsampling, feed_forward)
+)
