@@ -19,7 +19,13 @@ from quantfuzz.generators.schemes import (
     Blend,
 )
 from quantfuzz.generators.torchao_configs import fits_block_format, is_plain
-from quantfuzz.generators.weights import along_axis, storages_for, weight_codes, weight_values
+from quantfuzz.generators.weights import (
+    along_axis,
+    is_along_inputs,
+    storages_for,
+    weight_codes,
+    weight_values,
+)
 
 
 def draw_schemes(
@@ -90,7 +96,7 @@ def _stored_otherwise(d: Draw, grid: WeightQuantization, shape: Shape) -> Weight
     """Use the freedoms that the decomposed ops give, and that few quantizers take."""
     if (axis := grid.axis) is not None:
         grid = grid.replace(int32_zero_points=d.chance(0.25))
-        if not grid.group_size and d.chance(0.3):
+        if not grid.group_size and d.chance(0.4):
             grid = along_axis(grid, 1 - axis, shape[1 - axis]).replace(int32_bias=False)
     storages = storages_for(grid, shape)
     return grid.replace(storage=d.choice(storages)) if storages and d.chance(0.25) else grid
@@ -113,6 +119,9 @@ def within_flow(d: Draw, node: Node, flow: Flow) -> Node:
         node = node.replace(
             parameters={**node.parameters, "weight": weight}, weight_quantization=changed
         )
+    # Such scales give a bias no grid, and runtimes fuse no integer kernel around a float bias.
+    if is_along_inputs(node) and d.chance(0.7):
+        node = node.replace(parameters={"weight": node.parameters["weight"]})
     if blend.block_format:
         in_blocks = node.replace(weight_quantization=grid.replace(block_format=blend.block_format))
         return in_blocks if fits_block_format(in_blocks, blend.precision) else node

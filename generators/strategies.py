@@ -20,6 +20,7 @@ from quantfuzz.generators.pruning import keep_nodes
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 
 _CHANCES = {"module": 0.15, "capture": 0.3, "freeze": 0.08, "converter": 0.08}  # of round-trips
+_BY_HAND = "decomposed"
 _MOST_OF_ONE_KIND = 200  # refusals, after which any flow may be drawn
 _MOST_CASES_REFUSED = 4000  # a few seconds; enough for a predicate that allows one node in 300
 
@@ -104,7 +105,10 @@ def _draw_kind_of_flows(d: Draw, domain: Domain) -> tuple[str, ...]:
     """Give either those of the vendor's own workflow, or the others."""
     usual = tuple(name for name in domain.flows if name in domain.usual_flows)
     others = tuple(name for name in domain.flows if name not in usual)
-    return usual if usual and not (others and d.chance(1 - domain.usual_share)) else others
+    if usual and not (others and d.chance(1 - domain.usual_share)):
+        return usual
+    # Only pairs that are placed by hand use all that the vendor's format allows.
+    return (_BY_HAND,) if usual and _BY_HAND in others and d.chance(0.5) else others
 
 
 def _draw_case(d: Draw, domain: Domain, accepts: Accepts | None) -> Case:

@@ -19,6 +19,8 @@ def may_overflow_int32(node: Any) -> bool:
 
 def _terms(node: Any) -> int:
     """The most products that a layer adds up for one result."""
+    if node.op in ("matmul", "bmm"):
+        return int(node.shapes[0][-1])
     first, *rest = node.shapes[-1]
     if node.op.startswith("conv_transpose"):
         return int(first // node.args["groups"] * math.prod(rest[1:]))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from quantfuzz.backends import _onnx
+from quantfuzz.backends._programs import may_overflow_int32
 from quantfuzz.backends._runtimes import runtime
 from quantfuzz.core.backend import Backend
 from quantfuzz.core.builds import Build
@@ -44,6 +45,14 @@ def _fit(script: ConversionScript, runner: Runner) -> None:
         )
 
 
+def accepts(node: Any) -> bool:
+    """Its CPU has no kernels for bfloat16, and ONNX lets an integer product's sum overflow."""
+    if node.precision == "bfloat16":
+        return False
+    is_product = node.op.startswith(("linear", "conv", "matmul", "bmm"))
+    return _onnx.is_exportable(node) and not (is_product and may_overflow_int32(node))
+
+
 def _allowances(options: Build) -> Mapping[str, Any]:
     # Its optimizer fuses DequantizeLinear and MatMul into MatMulNBits, at the accuracy level 4.
     return {"activations": (UNROUNDED, *TO_INT8)} if options.get("optimize") != "false" else {}
@@ -74,7 +83,7 @@ BACKEND = Backend(
     dynamic_batch=True,
     reloads=({"threads": "3"}, {"prepacking": "false"}),
     schemes=PLAIN_SCHEMES,
-    accepts=_onnx.is_exportable,
+    accepts=accepts,
     probes=True,
     onnx_options={},
     options={"optimize": ("false", "true", "true")},

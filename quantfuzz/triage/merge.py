@@ -80,7 +80,9 @@ def is_same_bug(earlier: Known, later: Finding, experiments: Experiments) -> boo
         if is_bare or a.shared & b.shared:
             return True
     # A bug that needs no op, such as swapped outputs, may show as a wrong shape, dtype or value.
-    if first.verdict == "mismatch" and not a.ops and first.when and {*first.when} <= {*second.when}:
+    # An option does not tell it, since every bug of an optimizer needs the one that turns that on.
+    is_told = any(not x.startswith("option ") for x in first.when)
+    if first.verdict == "mismatch" and not a.ops and is_told and {*first.when} <= {*second.when}:
         return True
     same_symptom = len(symptoms) == 1 or (symptoms == {VALUES, ONE_STEP} and a.needs & b.needs)
     # A round-trip's failure is in a stage of that round-trip's name.

@@ -15,6 +15,7 @@ from quantfuzz.core.settings import Settings
 from quantfuzz.core.verdict import Verdict
 from quantfuzz.findings.corpus import Entry
 from quantfuzz.findings.failure import Failure
+from quantfuzz.findings.finding import Finding
 from quantfuzz.findings.matcher import Matcher
 from quantfuzz.findings.stored_verdict import StoredVerdict
 from quantfuzz.findings.traits import Features, require_known
@@ -248,6 +249,19 @@ def test_every_trait_of_a_drawn_case_may_stand_in_an_entry():
 )
 def test_one_message_is_one_cause_unless_it_says_nothing(recorded, now, is_same):
     assert (merge._origin(recorded) == merge._origin(now) is not None) == is_same
+
+
+@pytest.mark.parametrize(("need", "is_same"), [("option route=first", False), ("branch", True)])
+def test_a_bug_that_needs_only_an_option_is_not_every_bug_with_that_option(need, is_same, tmp_path):
+    def entry(op, *when):
+        matcher = Matcher(verdict="mismatch", stage="run", symptoms=["values"], ops=[op], when=when)
+        return Entry(title="", component="mine", matchers=[matcher])
+
+    chain(node("requantize"), samples=noise(3)).save(tmp_path / "case.json")
+    case = chain(node("softmax", dim=0), samples=noise(3))
+    later = Finding("later", entry("softmax", need, "large"), WRONG, case, "", StoredVerdict())
+    earlier = Known(tmp_path, entry("requantize", need), is_new=True)
+    assert merge.is_same_bug(earlier, later, None) == is_same
 
 
 @pytest.mark.parametrize(
