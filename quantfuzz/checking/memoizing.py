@@ -71,5 +71,5 @@ def _fingerprint(value: Any) -> Hashable:
         if not any(isinstance(x, torch.Tensor) for x in held):  # Those would become constants.
             return value.__code__, _fingerprint(held)
     if value is None or isinstance(value, int | float | str | torch.dtype | BuiltinFunctionType):
-        return type(value), value
+        return type(value).__name__, value
     raise TypeError

@@ -259,7 +259,8 @@ def test_a_bug_that_needs_only_an_option_is_not_every_bug_with_that_option(need,
 
     chain(node("requantize"), samples=noise(3)).save(tmp_path / "case.json")
     case = chain(node("softmax", dim=0), samples=noise(3))
-    later = Finding("later", entry("softmax", need, "large"), WRONG, case, "", StoredVerdict())
+    stored = StoredVerdict(explanation="")
+    later = Finding("later", entry("softmax", need, "large"), WRONG, case, "", stored)
     earlier = Known(tmp_path, entry("requantize", need), is_new=True)
     assert merge.is_same_bug(earlier, later, None) == is_same
 

@@ -11,6 +11,14 @@ from quantfuzz.oracle.recorder import Recording, identical
 from quantfuzz.oracle.tape import record_alike
 
 
+@pytest.fixture(autouse=True)
+def filled_memory():
+    """A circular pad starts from an empty tensor. This mode fills it, so that two runs agree."""
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
 def played_back(model, inputs):
     """How many recordings were not made by running the model."""
     recordings = record_alike(model, inputs)
