@@ -32,6 +32,10 @@ class Build:
         return list(self._scope["inputs"])
 
     @property
+    def calibration(self) -> list[tuple[Any, ...]]:
+        return list(self._scope.get("calibration", self.inputs))
+
+    @property
     def model(self) -> Any:
         return self._scope["model"]
 

@@ -68,6 +68,8 @@ class _Explained(Envelope):
             unclipped = replace(step, args=(*step.args[:4], torch.int32), results=(wide,))
             both = (x for each in (step, unclipped) for x in Envelope._apply(self, each, operands))
             return [Interval.covering(*both)]
+        if step.op == "aten::_int_mm":  # It reads codes, which are never dequantized.
+            operands = [replace(x.widen(1), constant=x.constant) for x in operands]
         if source and _reads_quantized_values(step, source):
             own = precision.of(source.dtype)
             size = own.spacing(operands[0].magnitude) if own.is_float8 else 1

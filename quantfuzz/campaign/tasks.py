@@ -14,7 +14,7 @@ from quantfuzz.checking import drawing
 from quantfuzz.core.backend import Backend
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.stages import Stage
-from quantfuzz.core.verdict import Verdict
+from quantfuzz.core.verdict import ONNX_EXPORT, Verdict
 from quantfuzz.findings.traits import Features
 from quantfuzz.generators import strategies
 from quantfuzz.generators.case import Case
@@ -31,7 +31,8 @@ _UNGUARDED_ONE_IN = 16
 _MOST_AVOIDED = 40  # in a row; past this, the known triggers leave too little to draw
 # Of a built-in converter's cases, those that ignore its `accepts`, to notice what it has learnt.
 _PROBE_ONE_IN = 32
-_READING = ("export", "import", "lower", "load")  # the stages in which a converter meets an op
+# The stages in which a converter meets an op.
+_READING = ("export", ONNX_EXPORT, "import", "lower", "load")
 
 # By a run's settings, the leading options under which nothing is accepted, which is slow to learn.
 _barren: dict[str, set[tuple[str, ...]]] = {}

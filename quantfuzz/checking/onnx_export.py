@@ -102,7 +102,7 @@ def blamed(path: Path, verdict: Verdict, arrays: Sequence[Any]) -> Verdict:
         explanation = f"{verdict.explanation}\nThe ONNX exporter is at fault: {fault}"
         return replace(verdict, explanation=explanation, wrong_file=True)
 
-    model, results = onnx.load(path), list[Any]()
+    model, results, lacks_a_kernel = onnx.load(path), list[Any](), False
     if verdict.bounds is None:
         try:
             onnx.checker.check_model(model, full_check=True)
@@ -118,8 +118,10 @@ def blamed(path: Path, verdict: Verdict, arrays: Sequence[Any]) -> Verdict:
             if verdict.name == "crash" and type(error).__name__ in _INVALID:
                 return on_the_file(f"no runtime need take its file: {text.excerpt(str(error))}")
             results.append(None)
+            lacks_a_kernel |= type(error).__name__ == "NotImplemented"
     if verdict.name == "crash":
-        return on_the_file("no runtime can run its file") if results == [None, None] else verdict
+        is_unrunnable = results == [None, None] and not lacks_a_kernel
+        return on_the_file("no runtime can run its file") if is_unrunnable else verdict
     shown = [x[verdict.output] for x in results if x and verdict.output in range(len(x))]
     agree = bool(shown) and all(verdict.is_predicted_by(np.asarray(x)) for x in shown)
     if agree and len(shown) == len(results):

@@ -27,6 +27,14 @@ def float_outputs(model: Any, inputs: Sequence[Any]) -> Floats:
     return []
 
 
+def overflows_float16(model: Any, inputs: Sequence[Any]) -> bool:
+    """No quantizer can give a scale to a tensor that is infinite in the float model."""
+    with suppress(Exception):
+        tensors = (x for args in inputs for x in Recording(model, args).values)
+        return any(x.dtype == torch.float16 and x.isinf().any() for x in tensors)
+    return False
+
+
 @torch.inference_mode()
 def fault(name: Name, recordings: Sequence[Recording], floats: Floats) -> Verdict | None:
     """Give a verdict of that name if the two models differ by more than quantizing explains."""

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from quantfuzz.checking.quantized_file import FORMATS
-from quantfuzz.checking.quantizer_fault import Floats, float_outputs
+from quantfuzz.checking.quantizer_fault import Floats, float_outputs, overflows_float16
 from quantfuzz.core import text
 from quantfuzz.core.errors import NoSuchForm
 from quantfuzz.core.stages import Owner, Stages
@@ -65,12 +65,15 @@ def _of_a_file(build: Build, format: str, stages: Stages, workdir: Path, is_own:
     except Exception as error:
         cause = text.cause(error)
         raise NoSuchForm(f"the float model gives no valid {format} file ({cause})") from None
-    floats = float_outputs(file(build.model, workdir), build.inputs) if is_own else []
+    in_float = file(build.model, workdir) if is_own else None
+    floats = float_outputs(in_float, build.inputs) if is_own else []
     try:
         run_section(build, quantizing, stages, "converter", "quantize")
         if not is_own:
             file.require_valid(build.model, build.inputs[0])
     except Exception as error:
+        if is_own and overflows_float16(in_float, build.calibration):
+            raise NoSuchForm("the float model overflows float16 on its calibration data") from None
         if is_own:
             raise
         raise NoSuchForm(f"another vendor's quantizer fails on it ({text.cause(error)})") from None

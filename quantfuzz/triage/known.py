@@ -145,22 +145,24 @@ def why_inactive(bug: Known, settings: Settings, backend: Backend) -> str | None
         raise
     except SetupError as error:
         return f"its case cannot be checked here: {error}"
-    if not verdict.is_finding:
-        # Built-in converters share a compiler or an exporter, but reach its bug by other cases.
-        own = built_in().get(entry.converter or "") if backend.name in built_in() else None
-        if own and own.name != backend.name and not own.packages.why_unavailable():
-            runners = settings.runners * (own.runtime == backend.runtime)
-            return why_inactive(
-                bug, replace(settings, converter=own.name, options={}, runners=runners), own
-            )
-        return f"its case now ends in {verdict.name}"
     failures = [x for x in verdict.by_runner.values() if x.is_finding] or [verdict]
     reasons = [_why_not_as_recorded(bug, x, backend) for x in failures]
-    return None if None in reasons else reasons[0]
+    if None in reasons:
+        return None
+    # Built-in converters share a compiler or an exporter, but reach its bug by other cases.
+    own = built_in().get(entry.converter or "") if backend.name in built_in() else None
+    if own and own.name != backend.name and not own.packages.why_unavailable():
+        runners = settings.runners * (own.runtime == backend.runtime)
+        return why_inactive(
+            bug, replace(settings, converter=own.name, options={}, runners=runners), own
+        )
+    return reasons[0]
 
 
 def _why_not_as_recorded(bug: Known, verdict: Verdict, backend: Backend) -> str | None:
     entry, case = bug.entry, bug.case
+    if not verdict.is_finding:
+        return f"its case now ends in {verdict.name}"
     if entry.matchers and not entry.matching(Features.of(case, verdict), verdict, backend.name):
         return f"its case now ends in a {verdict.name} that none of its matchers meets"
     # Each converter words its exceptions in its own way.

@@ -15,6 +15,7 @@ from quantfuzz.checking import onnx_export
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core import environment, terminal
 from quantfuzz.core.settings import Settings
+from quantfuzz.core.verdict import Verdict
 from quantfuzz.findings import corpus
 from quantfuzz.findings.failure import Failure
 from quantfuzz.findings.finding import component_of
@@ -22,7 +23,7 @@ from quantfuzz.findings.traits import Features
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.pruning import keep_nodes
 from quantfuzz.triage import isolated, settling
-from quantfuzz.triage.known import Known, KnownBugs
+from quantfuzz.triage.known import Known, KnownBugs, why_inactive
 
 ENTRIES = {stored.folder.name: stored for stored in corpus.read(corpus.BUNDLED)}
 
@@ -169,3 +170,27 @@ def test_a_converter_may_dequantize_in_float():
         return lambda x: [codes(y) * scale - zero_point * scale for y in run(x)]
 
     assert quantfuzz.check(case, convert).name == "pass"
+
+
+def test_a_file_for_which_onnxruntime_has_no_kernel_is_not_the_exporters_fault(tmp_path):
+    onnx = pytest.importorskip("onnx")
+    pytest.importorskip("onnxruntime")
+    text = """<ir_version: 10, opset_import: ["" : 22]>
+    pool (float[1, 2, 2] input0) => (float[1, 2, 3] y) {
+        half = Cast <to = 16> (input0)
+        pooled = MaxPool <kernel_shape = [4], pads = [2, 2]> (half)
+        y = Cast <to = 1> (pooled)
+    }"""
+    onnx.save(onnx.parser.parse_model(text), path := tmp_path / "model.onnx")
+    crash = Verdict("crash", "TypeError", "import", "TypeError")
+    assert onnx_export.blamed(path, crash, [np.ones((1, 2, 2), np.float32)]) == crash
+
+
+def test_a_shared_bug_stays_known_where_another_one_stops_its_case_first(in_worker):
+    """The ONNX exporter raises on this entry's case, before TVM sees it."""
+    pytest.importorskip("onnxruntime")
+    stored, backend = ENTRIES["tvm-fuse-transpose-shared"], built_in()["tvm-onnx"]
+    require_bug(stored.folder.name, quantfuzz.check(stored.case()))
+    assert quantfuzz.check(stored.case(), "tvm-onnx").blames_exporter
+    bug = Known(stored.folder, stored.entry)
+    assert in_worker(why_inactive, bug, Settings("tvm-onnx"), backend) is None

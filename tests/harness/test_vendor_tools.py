@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
-from builders import chain, node, noise
+from builders import chain, grid, node, noise
 
 import quantfuzz
 from quantfuzz.backends import built_in
@@ -125,6 +125,39 @@ def test_a_calibration_that_clips_is_no_fault_of_the_quantizer(flow):
     narrow = case.graph.inputs[0].replace(calibration=Array(noise(1, 3, 64) / 3))
     case = case.replace(graph=case.graph.replace(inputs=(narrow,)))
     assert quantfuzz.check(case, "onnxruntime").name == "pass"
+
+
+@pytest.mark.parametrize(("gain", "is_blamed"), [(3000, False), (1, True)])
+def test_a_quantizer_that_raises_is_not_blamed_if_the_float_model_overflows(
+    gain, is_blamed, monkeypatch
+):
+    def raising(*args, **keywords):
+        raise ValueError("no scale")
+
+    monkeypatch.setattr("onnxruntime.quantization.quantize_static", raising)
+    layer = node("linear", weight=np.full((2, 8), 10.0), spelling="module")
+    case = chain(layer, samples=noise(2, 8, low=1) * gain, flow="ort_static")
+    case = case.replace(graph=case.graph.replace(precision="float16", returns_codes=False))
+    assert quantfuzz.check(case, "onnxruntime").name == ("crash" if is_blamed else "unsupported")
+
+
+@pytest.mark.parametrize(("factor", "is_blamed"), [(1, False), (100, True)])
+def test_weights_of_an_integer_product_may_be_a_step_off(factor, is_blamed, monkeypatch):
+    """torchao's least scale is float32's epsilon, which leaves these weights only a few codes."""
+    import torchao.quantization as ao
+
+    def scaling(model, *args, own=ao.quantize_):
+        for weight in model.parameters():
+            weight.data *= factor
+        own(model, *args)
+
+    monkeypatch.setattr(ao, "quantize_", scaling)
+    weight = np.array([[2.52e-7, 0.895e-7], [1.669e-7, -0.936e-7]])
+    layer = node("linear", weight=weight, weight_scale=2e-9, spelling="module")
+    samples = np.tile([[4.63, -4.63], [7.28, 4.63]], (12, 1, 1))
+    case = chain(layer, samples=samples, input_grid=grid(0.66, dtype="int8"), flow="torchao")
+    verdict = quantfuzz.check(case.replace(graph=case.graph.replace(returns_codes=False)))
+    assert (verdict.stage == "quantize") == is_blamed, verdict
 
 
 def test_a_failure_that_needs_threads_is_found_and_says_so(tmp_path):
