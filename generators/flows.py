@@ -336,7 +336,7 @@ FLOWS = {
             "NNCF's quantize, on an ONNX file",
             nncf_recipes.static,
             nncf_recipes.static_settings,
-            anchors=_STATIC_ANCHORS[:-1],
+            anchors=tuple(x for x in _STATIC_ANCHORS if x not in ("add", "mul", "sigmoid")),
             corrects_biases=True,
             share=2,
         ),

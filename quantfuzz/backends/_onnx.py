@@ -58,7 +58,9 @@ def _is_valid_in_float(node: Any) -> bool:
     if args.get("padding") == "same" and np.max(args["dilation"]) > 1:
         return False
     modes = {args.get("mode"), args.get("padding_mode")}
-    is_missing = args.get("enable_gqa") or not modes.isdisjoint(["circular", "nearest-exact"])
+    is_missing = args.get("enable_gqa") or not modes.isdisjoint(
+        ["circular", "nearest-exact", "area"]
+    )
     return node.op not in ("rms_norm", "chunk") and not is_missing
 
 
