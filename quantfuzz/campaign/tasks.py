@@ -169,4 +169,6 @@ def _draw(
     domain = replace(domain, options={**domain.options, **{k: [x] for k, x in options.items()}})
     accepts = None if probes else drawing.predicate_of(backend, options)
     cases = (drawing.fitted(backend, x) for x in strategies.draw(domain, seed, 1, accepts))
+    if "linear" in domain.ops:  # Otherwise no case might be left.
+        cases = (x for x in cases if not drawing.is_left_in_float(backend, x))
     return [x.replace(options=backend.builds.completed(x.options, Random(seed))) for x in cases]

@@ -109,11 +109,7 @@ def with_exportable_ends(case: Case) -> Case:
 
 def fitted(backend: Backend, case: Case) -> Case:
     """Give a drawn case the inputs and ends that the converter's route can take."""
-    is_dynamic = backend.quantizer and case.options.get("quantizer") == "dynamic"
-    if FLOWS[case.flow].exports and is_dynamic and not _has_a_dynamic_layer(case):
-        usual = backend.defaults.get("quantizer", "dynamic")
-        case = case.replace(options={**case.options, "quantizer": usual})
-    if FLOWS[case.flow].exports and is_dynamic:  # An infinite input has no scale.
+    if _is_dynamic(backend, case):  # An infinite input has no scale.
         inputs = (x.replace(samples=Array(finite(x.samples.values))) for x in case.graph.inputs)
         case = case.replace(graph=case.graph.replace(inputs=tuple(inputs)))
     if FLOWS[case.flow].file == "tflite":  # Its signature names only flat inputs and outputs.
@@ -124,10 +120,16 @@ def fitted(backend: Backend, case: Case) -> Case:
     return with_exportable_ends(case) if backend.onnx_options is not None else case
 
 
-def _has_a_dynamic_layer(case: Case) -> bool:
+def is_left_in_float(backend: Backend, case: Case) -> bool:
     """XNNPACK's dynamic quantizer skips a convolution that is depthwise or has a ReLU."""
     weights = (x.parameters["weight"] for x in case.graph.nodes if x.op == "conv2d" and not x.relu)
-    return "linear" in case.graph.ops or any(x.shape[1] > 1 for x in weights)
+    has_a_layer = "linear" in case.graph.ops or any(x.shape[1] > 1 for x in weights)
+    return _is_dynamic(backend, case) and not has_a_layer
+
+
+def _is_dynamic(backend: Backend, case: Case) -> bool:
+    is_own = bool(backend.quantizer) and FLOWS[case.flow].exports
+    return is_own and case.options.get("quantizer") == "dynamic"
 
 
 def _to_read_its_file(backend: Backend, case: Case | None) -> Build:

@@ -32,9 +32,9 @@ def quantize(build: Build, case: Case, stages: Stages, workdir: Path, is_own: bo
     """
     if format := FLOWS[case.flow].file:
         floats = _of_a_file(build, format, stages, workdir, is_own)
-        return floats if _only_rounds(case) else []
+        return floats if _only_rounds(case, is_own) else []
     section, floats = build.script.build, []
-    if _only_rounds(case):
+    if _only_rounds(case, is_own):
         making, _, section = section.rpartition("\n")
         run_section(build, making, stages, "pytorch", "quantize")
         floats = float_outputs(build.model, build.inputs)
@@ -48,12 +48,15 @@ def quantize(build: Build, case: Case, stages: Stages, workdir: Path, is_own: bo
     return floats
 
 
-def _only_rounds(case: Case) -> bool:
+def _only_rounds(case: Case, is_own: bool) -> bool:
     """Say whether a quantizer changes the model only by roundings whose steps the trace shows."""
     flow = FLOWS[case.flow]
     changes_weights = flow.trains or (flow.corrects_biases and not case.observers.uncorrected)
     has_steps = not flow.is_native and case.schemes.isdisjoint(BLOCK_FORMATS)
-    return flow.calibrates and has_steps and not changes_weights
+    # PT2E observes a constant like an activation, and stores only what a histogram leaves of it.
+    may_clip = flow.exports and (is_own or case.observers.kind == "histogram")
+    clips_constants = may_clip and bool(case.graph.constants)
+    return flow.calibrates and has_steps and not (changes_weights or clips_constants)
 
 
 def _of_a_file(build: Build, format: str, stages: Stages, workdir: Path, is_own: bool) -> Floats:
