@@ -53,7 +53,7 @@ def first_unexplained(trace: Trace, floats: Sequence[Sequence[Tensor]]) -> Unexp
 class _Explained(Envelope):
     def __init__(self, trace: Trace) -> None:
         super().__init__(trace, DEFAULT, lambda *_: None)
-        self._flow = Dataflow(trace)
+        self._flow, self._constants = Dataflow(trace), trace.values
 
     def _apply(
         self, step: Step, operands: Sequence[Interval], narrower: Precision = FLOAT32
@@ -68,6 +68,8 @@ class _Explained(Envelope):
             unclipped = replace(step, args=(*step.args[:4], torch.int32), results=(wide,))
             both = (x for each in (step, unclipped) for x in Envelope._apply(self, each, operands))
             return [Interval.covering(*both)]
+        if step.op in ("aten::maximum", "aten::minimum") and self._is_clipped(step.operands[-1]):
+            return [Interval.covering(operands[0], *super()._apply(step, operands, narrower))]
         if step.op == "aten::_int_mm":  # It reads codes, which are never dequantized.
             operands = [replace(x.widen(1), constant=x.constant) for x in operands]
         if source and _reads_quantized_values(step, source):
@@ -77,6 +79,14 @@ class _Explained(Envelope):
         if _is_quantized(result) and "::quantize_" not in step.op:  # It may be out of range now.
             step = replace(step, results=(replace(result, dtype=torch.float32),))
         return super()._apply(step, operands, narrower)
+
+    def _is_clipped(self, bound: Ref) -> bool:
+        """LiteRT puts a clamp's bound on its operand's grid. At an end, it may lie beyond that."""
+        reading = self._flow.reading(bound)
+        if not (bound.constant and (grid := reading.grid)):
+            return False
+        codes = self._constants[reading.ref.index]
+        return bool(((codes == grid.low) | (codes == grid.high)).any())
 
 
 def _is_quantized(ref: Ref) -> bool:

@@ -155,6 +155,9 @@ class Recording(_compat.DispatchMode):
         if op not in RULES and _compat.is_composite(func):  # as such a class may call one
             with self:
                 return func.decompose(*args, **kwargs)
+        if op not in RULES and torch.Tag.view_copy in func.tags:
+            with self:
+                return _view_and_copy(func, args, kwargs)
         if op == NATIVE_DEQUANTIZE and isinstance(args[0], list | tuple):
             one = torch.ops.aten.dequantize.self
             return [self.__torch_dispatch__(one, types, (tensor,)) for tensor in args[0]]
@@ -337,6 +340,15 @@ def _shared_steps(first: Recording, other: Recording) -> int:
         ):
             return count
     return min(len(first.steps), len(other.steps))
+
+
+def _view_and_copy(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """ExecuTorch's passes write ops such as slice_copy, which need no rule in these two steps."""
+    name, _, overload = func.__name__.partition(".")
+    view = getattr(getattr(torch.ops.aten, name.removesuffix("_copy")), overload)
+    first = args[0].contiguous() if name == "view_copy" else args[0]
+    viewed = view(first, *args[1:], **kwargs)
+    return substitute(Tensor, lambda x: x.clone(memory_format=torch.contiguous_format), viewed)
 
 
 def identical(a: Tensor, b: Tensor) -> bool:

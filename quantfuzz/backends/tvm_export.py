@@ -36,7 +36,9 @@ def convert(job: Job) -> Converted:
 
 
 def accepts(node: Any) -> bool:
-    return quantizing_ops(node) <= {"tensor", "axis", "input_axis"}
+    """Its table has no form of these two ops."""
+    is_known = node.op not in ("embedding_bag", "conv_transpose3d")
+    return is_known and quantizing_ops(node) <= {"tensor", "axis", "input_axis"}
 
 
 BACKEND = family.backend(

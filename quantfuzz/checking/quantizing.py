@@ -55,7 +55,9 @@ def _only_rounds(case: Case, is_own: bool) -> bool:
     has_steps = not flow.is_native and case.schemes.isdisjoint(BLOCK_FORMATS)
     # PT2E observes a constant like an activation, and stores only what a histogram leaves of it.
     may_clip = flow.exports and (is_own or case.observers.kind == "histogram")
-    clips_constants = may_clip and bool(case.graph.constants)
+    held = (x for x in case.graph.nodes if x.parameters and not x.weight_quantization)
+    has_constants = case.graph.constants or any(x.op != "batch_norm" for x in held)
+    clips_constants = may_clip and has_constants
     return flow.calibrates and has_steps and not (changes_weights or clips_constants)
 
 

@@ -53,7 +53,7 @@ _FLAGS = {
     *("tiny_weight_scale", "codes_input", "list_input", "channels_last", "dynamic_batch"),
     *("far_input", "infinite_input", "several_outputs", "list_output", "dict_output"),
     *("returns_codes", "branch", "symmetric", "reduce_range", "float16_weights"),
-    *("input_axis", "int32_zero_points", "zero_weights"),
+    *("input_axis", "int32_zero_points", "zero_weights", "one_piece"),
     *(
         "operators",
         "unsigned",
@@ -281,6 +281,8 @@ def _numbers(graph: Graph, node: Node, shapes: Mapping[str, Shape]) -> Iterator[
         yield "one_pixel"  # its axes are not fixed, so the reducer cannot remove this
     if node.op == "interpolate" and 1 in shapes[result][2:]:
         yield "to_length_1"
+    if node.op in ("split", "chunk", "unbind") and len(node.outputs) == 1:
+        yield "one_piece"
     if (bias := node.parameters.get("bias")) and len(set(bias.values.flat)) == 1:
         yield "equal_biases"
     if 1 in shapes[node.inputs[0]]:
