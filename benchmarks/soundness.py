@@ -5,6 +5,7 @@
 Each drawn case goes through every control. For TVM, run `quantfuzz run --cases 5000`.
 """
 
+import math
 import sys
 from argparse import ArgumentParser
 from collections import Counter
@@ -54,7 +55,7 @@ def main() -> int:
     args = parser.parse_args()
     total = Counter(alarms=0)
     with WatchedPool(args.jobs) as pool:
-        seeds = range(args.seed, args.seed + args.cases // _CASES_FOR_A_SEED)
+        seeds = range(args.seed, args.seed + math.ceil(args.cases / _CASES_FOR_A_SEED))
         for future in as_completed(
             [pool.submit(counts, seed, args.schemes, args.out) for seed in seeds]
         ):
