@@ -51,7 +51,7 @@ def convert(job: Job) -> Converted:
 
 
 def accepts(node: Any, source: str) -> bool:
-    if node.op.startswith(("linear", "conv")) and may_overflow_int32(node):
+    if node.op.startswith(("linear", "conv", "matmul", "bmm")) and may_overflow_int32(node):
         return False  # oneDNN's guide to int8 says that its sums have 32 bits.
     if source == "onnx" or node._flow not in FLOWS:
         wraps = "circular" in (node.args.get("mode"), node.args.get("padding_mode"))
