@@ -18,6 +18,7 @@ from quantfuzz.generators.node_view import Accepts, Operand, Viewer, keeps_layou
 from quantfuzz.generators.operands import MOST_IN_FLOAT16, Operands
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.ops.base import Op, Setting
+from quantfuzz.generators.ops.joining import MAX_PIECES
 from quantfuzz.generators.scales import GridPlan, draw_quantization
 from quantfuzz.generators.sizes import MOST_ELEMENTS
 from quantfuzz.generators.values import Floats
@@ -168,6 +169,8 @@ class NodeDrawer:
         results = run_node(node, [operand.values for operand in operands])
         if not all(result.size for result in results):  # as a motif's arguments may make it
             raise InvalidGraphError(f"{op.name} has an empty result")
+        if len(results) > MAX_PIECES:  # Thousands of them would pass for a hang of the converter.
+            raise InvalidGraphError(f"{op.name} has too many results")
         results = [np.nan_to_num(result, posinf=1e30, neginf=-1e30) for result in results]
         grids = [kept or draw_quantization(d, x, plan) for x in results if not in_float]
         self._append(node, operands, results, grids)

@@ -151,12 +151,14 @@ def _per_column(steps: Tensor) -> Tensor:
 def addmm(
     bias: Interval, x: Interval, w: Interval, *, beta: float = 1, alpha: float = 1, context: Context
 ) -> Interval:
-    if alpha != 1:  # It becomes a float32, and may scale an operand or the sum.
-        x = (x * Interval.of(alpha)).rounded(2)
+    product = matmul(x, w)
+    if alpha != 1:  # It becomes a float32, and may scale an operand or the sum, which may overflow.
+        scaled = matmul((x * Interval.of(alpha)).rounded(2), w)
+        product = scaled.unless(~product.magnitude.isfinite())
     if beta == 0:  # PyTorch then ignores even a NaN in the bias.
-        return matmul(x, w)
+        return product
     bias = bias if beta == 1 else (bias * Interval.of(beta)).rounded(2)
-    return add_bias(matmul(x, w), bias, context.tolerance)
+    return add_bias(product, bias, context.tolerance)
 
 
 def _unpack(packed: Packed, axes: int = 0) -> tuple[Interval, Interval | None]:

@@ -14,9 +14,11 @@ from quantfuzz.checking.loading import resolve
 from quantfuzz.generators import evaluate
 from quantfuzz.generators.build import building
 from quantfuzz.generators.domain import make_domain
+from quantfuzz.generators.drawing import Call
 from quantfuzz.generators.graph_drawer import GraphDrawer
 from quantfuzz.generators.motifs import LONG_SUMS, MOTIFS
 from quantfuzz.generators.node_view import views_of
+from quantfuzz.generators.ops.joining import MAX_PIECES, Split
 from quantfuzz.generators.strategies import draw
 
 DOMAIN = make_domain(None, ["decomposed"], [], schemes=["int8"])
@@ -138,3 +140,15 @@ def test_a_constant_with_several_samples_is_refused(tmp_path):
     case.save(tmp_path / "case.json")
     with pytest.raises(ValueError, match=r"constants\[0\]: expected one sample"):
         quantfuzz.Case.load(tmp_path / "case.json")
+
+
+def test_twins_do_not_cut_a_long_axis_into_thousands_of_pieces():
+    domain = make_domain(["split", "dropout"], ["decomposed"], [], schemes=["int8"])
+    in_ones = Call({"split_size_or_sections": 1, "dim": -1})
+    with (
+        mock.patch.object(GraphDrawer, "_any_motifs", return_value=["twins"]),
+        mock.patch.object(GraphDrawer, "_swarm", return_value=["dropout"]),
+        mock.patch.object(Split, "draw", return_value=in_ones),
+    ):
+        cases = [draw(domain, seed, 1)[0] for seed in range(10)]
+    assert max(len(node.outputs) for case in cases for node in case.graph.nodes) <= MAX_PIECES

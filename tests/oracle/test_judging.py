@@ -172,6 +172,15 @@ def test_nan_may_leave_a_narrow_range():
     assert not allows(lambda x: quantize(x, 1.0, 3, 3, 195, torch.uint8), [np.nan, -9.0], [0, 0])
 
 
+@pytest.mark.parametrize(("size", "may_overflow"), [(3e38, True), (3e36, False)])
+def test_a_product_may_overflow_before_alpha_scales_it(size, may_overflow):
+    def model(x):
+        return torch.addmm(torch.zeros(1), x, torch.ones(2, 1), alpha=0.01)
+
+    oracle = Oracle([Recording(model, (torch.full((1, 2), size),))])
+    assert (judge(oracle, [[np.full((1, 1), np.inf, np.float32)]]).mismatch is None) == may_overflow
+
+
 def test_a_one_sided_clamp_leaves_infinity_alone():
     assert allows(lambda x: x.clamp(max=1), [-float("inf"), 3.0], [-np.inf, 1])
     assert not allows(lambda x: x.clamp(max=1), [-float("inf"), 3.0], [-3.4e38, 1])
