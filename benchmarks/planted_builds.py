@@ -129,7 +129,8 @@ def is_found(name: str, fault: Planted) -> bool:
         return bool(re.search(fault.named_by, " ".join([title, *notes])))
 
     def is_done(record: Any) -> bool:
-        return any(x.is_new and names_it(x.entry.title, x.entry.notes) for x in record.ledger.found)
+        new = (bug.entry for bug, _ in record.ledger.found if bug.is_new)
+        return any(names_it(entry.title, entry.notes) for entry in new)
 
     with _FaultyPool(fault) as pool:
         summary = campaign(pool, fault.settings, 1, _MOST_CASES, is_done)
