@@ -1,6 +1,7 @@
 """The backend `executorch`: its XNNPACK delegate, and its portable kernels."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -150,7 +151,8 @@ def _allowances(options: Build) -> Mapping[str, Any]:
 
 
 def _declines(error: BaseException, stage: str) -> bool:
-    lacks_a_kernel = stage == "load" and str(error).endswith("0x:14")  # Error::OperatorMissing
+    # That is Error::OperatorMissing, which 1.4 writes as 0x:14 and 1.6 as 0x14.
+    lacks_a_kernel = stage == "load" and bool(re.search(r"error: 0x:?14\b", str(error)))
     return lacks_a_kernel or any(x in str(error) for x in _STATED_LIMITS)
 
 

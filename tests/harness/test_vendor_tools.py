@@ -100,6 +100,14 @@ def test_xnnpacks_scale_for_each_token_passes_only_by_its_allowance(converter, f
     assert quantfuzz.check(case, converter, options=options, tolerance="strict").name == "mismatch"
 
 
+@pytest.mark.parametrize(("converter", "flow", "scheme", "_"), [on("executorch", "decomposed")])
+def test_a_kernel_that_executorch_lacks_is_no_bug(converter, flow, scheme, _):
+    pool = node("adaptive_avg_pool3d", output_size=2)
+    case = chain(pool, samples=noise(1, 2, 3, 3, 3), flow=flow)
+    verdict = quantfuzz.check(case, converter, options={"kernels": "portable"})
+    assert (verdict.name, verdict.stage) == ("unsupported", "load"), verdict
+
+
 def test_a_quantizer_that_transposes_a_weight_is_blamed(monkeypatch):
     import onnxruntime.quantization as oq
 
