@@ -39,8 +39,8 @@ class Case(CaseFields):
         return self.replace(graph=self.graph.replace(inputs=inputs))
 
     def on_one_sample(self, sample: int) -> tuple["Case", int]:
-        """With its new position. A dynamic batch's three sizes take turns, so it may repeat."""
-        repeats = sample % 3 + 1 if self.graph.batch else 1
+        """With its new position. Three dynamic sizes take turns, so it may repeat."""
+        repeats = sample % 3 + 1 if self.graph.changes_shape else 1
         return self.on_samples([sample] * repeats), repeats - 1
 
     @staticmethod
@@ -64,6 +64,8 @@ def why_not_in_its_flow(case: Case) -> str | None:
     own = {*flow.schemes, *["int4_weights"] * (case.flow == "dynamic")}  # for its embeddings
     if case.observers.float16_weights and case.flow != "dynamic":
         return f"{case.flow} has no float16_weights"
+    if graph.lengths and flow.file != "onnx":
+        return f"{case.flow} gives no ONNX file, and so has no dynamic lengths"
     if flow.scales_at_run_time and (
         graph.precision != "float32" or any(x.dynamic for x in graph.nodes)
     ):

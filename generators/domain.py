@@ -33,6 +33,7 @@ class Domain:
     own_quantizer: bool = False  # the PT2E flow uses the converter's
     usual_flows: tuple[str, ...] = ()  # Its vendor's own workflow, which most cases follow.
     usual_share: float = 0.6
+    dynamic_lengths: bool = False  # It takes an ONNX file with any dynamic axes.
     # What the converter has been seen to read: "model", or a saved form. None is everything.
     forms: frozenset[str] | None = None
 

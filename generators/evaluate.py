@@ -115,3 +115,30 @@ def run_graph(graph: Graph, inputs: Mapping[str, Floats], quantized: bool) -> di
 def shapes(graph: Graph) -> dict[str, Shape]:
     ones = {item.name: np.ones((1, *item.shape)) for item in graph.inputs}
     return {name: value.shape[1:] for name, value in run_graph(graph, ones, False).items()}
+
+
+def takes_its_lengths(graph: Graph) -> bool:
+    """Say whether some input is cut, and the model runs on each of the three sizes."""
+    import torch
+
+    if graph.lengths is None:
+        return True
+    if not any(any(graph.dynamic_axes(item)) for item in graph.inputs):
+        return False
+    whole = shapes(graph)
+    calls = [(node, _function(node, [whole[x] for x in node.inputs])) for node in graph.nodes]
+    for cut in filter(None, graph.lengths.cuts):
+        tensors = {item.name: torch.ones(item.shape) for item in graph.sources}
+        for item in graph.inputs:
+            for axis in filter(None, graph.dynamic_axes(item)):
+                tensors[item.name] = tensors[item.name].narrow(axis, 0, item.shape[axis] - cut)
+        try:
+            for node, call in calls:
+                with _refusals_of(node), torch.no_grad():
+                    results = call(*(tensors[name].clone() for name in node.inputs))
+                    tensors.update(zip(node.outputs, results, strict=True))
+        except InvalidGraphError:
+            return False
+        if not all(tensor.numel() for tensor in tensors.values()):
+            return False
+    return True

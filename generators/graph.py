@@ -135,6 +135,14 @@ class Node(Frozen):
     tied: StrictBool = False  # its weight is the very tensor of an earlier node that has its equal
 
 
+class Lengths(Frozen):
+    """Axes that are shorter in some calls, such as a sequence's length or an image's sides."""
+
+    axes: tuple[Annotated[StrictInt, Field(ge=1)], ...] = Field(min_length=1)
+    # The samples lose this many elements from the end of each of those axes, in turn.
+    cuts: tuple[Annotated[StrictInt, Field(ge=0)], ...] = Field(min_length=3, max_length=3)
+
+
 class Graph(Frozen):
     inputs: tuple[Input, ...] = Field(min_length=1, max_length=MAX_NODES)
     constants: tuple[Input, ...] = Field(default=(), max_length=MAX_NODES)
@@ -146,6 +154,17 @@ class Graph(Frozen):
     branch: StrictBool = False  # the results pass through an `if`
     batch: tuple[StrictInt, StrictInt, StrictInt] | None = None  # min, opt, max of axis 0
     precision: Literal["float32", "float16", "bfloat16"] = "float32"  # of its float ops
+    lengths: Lengths | None = None
+
+    @property
+    def changes_shape(self) -> bool:
+        return bool(self.batch or self.lengths)
+
+    def dynamic_axes(self, item: Input) -> list[int]:
+        """An axis that is too short for the cuts keeps its size, as one that is broadcast must."""
+        axes, most = (self.lengths.axes, max(self.lengths.cuts)) if self.lengths else ((), 0)
+        cut = [at for at, size in enumerate(item.shape) if at in axes and size > most]
+        return [0, *cut] if self.batch else cut
 
     @property
     def sources(self) -> tuple[Input, ...]:
@@ -241,6 +260,7 @@ class Observers(Frozen):
     preprocessed: StrictBool = False  # By quant_pre_process, which folds and fuses.
     smoothed: StrictBool = False  # By SmoothQuant, which NNCF applies to a transformer.
     uncorrected: StrictBool = False  # NNCF leaves the biases as they are.
+    float_bias: StrictBool = False  # onnxruntime does not quantize it, as TensorRT needs.
     two_bits: StrictBool = False  # In place of four.
     block_size: Literal[16, 32, 64, 128, 256] = 32
     accuracy_level: Literal[0, 1, 2, 3, 4] = 0

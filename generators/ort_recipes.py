@@ -20,9 +20,15 @@ FINITE_SCALES = (
 
 def export_lines(case: CaseFields) -> list[str]:
     """The exporter is not under test here, and the legacy one takes a thirtieth of the time."""
-    names = [f"input{at}" for at in range(len(case.graph.inputs))]
-    axes = f", dynamic_axes={ {name: {0: 'batch'} for name in names} }"
-    keywords = f"input_names={names}{axes * bool(case.graph.batch)}, opset_version=20, dynamo=False"
+    axes = {
+        f"input{at}": {
+            axis: f"length{axis}_{item.shape[axis]}" if axis else "batch"
+            for axis in case.graph.dynamic_axes(item)
+        }
+        for at, item in enumerate(case.graph.inputs)
+    }
+    dynamic = f", dynamic_axes={axes}" * case.graph.changes_shape
+    keywords = f"input_names={list(axes)}{dynamic}, opset_version=20, dynamo=False"
     return [
         f"torch.onnx.export(model, inputs[0], file := io.BytesIO(), {keywords})",
         "model = onnx.load_from_string(file.getvalue())",
@@ -53,6 +59,7 @@ def static_settings(d: Draw, scheme: str) -> Observers:
         kind=d.choice([*["minmax"] * 4, "moving_average", "histogram"]),
         symmetric=d.chance(0.2),
         operators=scheme == BASE and d.chance(0.35),
+        float_bias=d.chance(0.25),
     )
 
 
@@ -64,6 +71,7 @@ def static(given: Ingredients) -> list[str]:
         "CalibMovingAverage": observers.kind == "moving_average",
     }
     extra = {key: value for key, value in extra.items() if value}
+    extra |= {"QuantizeBias": False} if observers.float_bias else {}
     method = _CALIBRATORS[observers.kind]
     keywords = {
         "quant_format": observers.operators and "oq.QuantFormat.QOperator",
@@ -123,6 +131,7 @@ def nbits(given: Ingredients) -> list[str]:
 def _through_files(
     given: Ingredients, function: str, arguments: str, keywords: Mapping[str, object]
 ) -> list[str]:
+    """If its shape inference fails, the tool leaves a copy of the model in the current folder."""
     observers = given.case.observers
     keywords = {
         **keywords,
@@ -130,12 +139,12 @@ def _through_files(
         "reduce_range": observers.seven_bit_weights,
         "nodes_to_exclude": nodes_in_float(given),
     }
-    preprocess = "    oq.quant_pre_process(file, file := folder + '/prepared.onnx')"
+    preprocess = "    oq.quant_pre_process(file, file := 'prepared.onnx')"
     return [
-        "with tempfile.TemporaryDirectory() as folder:",
-        "    onnx.save(model, file := folder + '/float.onnx')",
+        "with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):",
+        "    onnx.save(model, file := 'float.onnx')",
         *[preprocess] * observers.preprocessed,
-        f"    oq.{function}(file, file := folder + '/small.onnx'{arguments}{written(keywords)})",
+        f"    oq.{function}(file, file := 'small.onnx'{arguments}{written(keywords)})",
         "    model = onnx.load(file)",
         *FINITE_SCALES,
         "onnx.checker.check_model(model, full_check=True)",

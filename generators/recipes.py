@@ -39,10 +39,11 @@ def weight_range(observers: Observers, balanced: bool) -> tuple[int, int]:
 
 
 def export_call(case: CaseFields) -> str:
+    """A dynamic batch has an upper bound, since ExecuTorch plans its memory by that."""
     graph = case.graph
     if not graph.batch:
         return "torch.export.export(model, inputs[0])"
-    shapes = ", ".join(["{0: torch.export.Dim.AUTO}"] * len(graph.inputs))
+    shapes = ", ".join([f"{{0: torch.export.Dim.AUTO(max={graph.batch[2]})}}"] * len(graph.inputs))
     shapes = f"[{shapes}]" if graph.list_input else shapes
     return f"torch.export.export(model, inputs[0], dynamic_shapes=({shapes},))"
 

@@ -8,7 +8,7 @@ from quantfuzz.generators import _compat
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
-from quantfuzz.generators.graph import Input
+from quantfuzz.generators.graph import Graph, Input
 from quantfuzz.generators.model_source import ModelSource, indented
 from quantfuzz.generators.recipes import Ingredients
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
@@ -105,8 +105,8 @@ def write_script(case: Case, tensor: TensorSource, own_quantizer: bool = False) 
 def _samples(case: Case, variable: str, tensor: TensorSource) -> list[str]:
     graph, names = case.graph, [item.name for item in case.graph.inputs]
     arrays = [(variable == "calibration" and x.calibration) or x.samples for x in graph.inputs]
-    is_single = arrays[0].shape[0] == 1 and not graph.batch
-    values = [f"x{name[1:]}{'[:n]' if graph.batch else ''}.clone()" for name in names]
+    is_single = arrays[0].shape[0] == 1 and not graph.changes_shape
+    values = [f"x{item.name[1:]}{_part(graph, item)}.clone()" for item in graph.inputs]
     values = [tensor(Array(array.values[0])) for array in arrays] if is_single else values
     arguments = ", ".join(map(partial(_argument, case), graph.inputs, values))
     arguments = f"[{arguments}]" if graph.list_input else arguments
@@ -117,9 +117,18 @@ def _samples(case: Case, variable: str, tensor: TensorSource) -> list[str]:
     if graph.batch:
         smallest, usual, largest = graph.batch
         loops.append(("n", f"itertools.cycle({[usual, smallest, largest]})"))
+    if graph.lengths:
+        loops.append(("cut", f"itertools.cycle({list(graph.lengths.cuts)})"))
     targets, sources = (", ".join(column) for column in zip(*loops, strict=True))
     sources = f"zip({sources})" if len(loops) > 1 else sources
     return [*lines, f"{variable} = [({arguments},) for {targets} in {sources}]"]
+
+
+def _part(graph: Graph, item: Input) -> str:
+    """Write the index that gives a sample its dynamic sizes."""
+    ends = {at: f"{item.shape[at]} - cut" if at else "n" for at in graph.dynamic_axes(item)}
+    slices = [f":{ends.get(at, '')}" for at in range(max(ends, default=-1) + 1)]
+    return f"[{', '.join(slices)}]" if slices else ""
 
 
 def _argument(case: Case, item: Input, value: str) -> str:

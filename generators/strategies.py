@@ -11,8 +11,9 @@ from quantfuzz.generators import DEFAULT_MAX_NODES
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import Domain, DomainError, make_domain
 from quantfuzz.generators.drawing import Draw
+from quantfuzz.generators.evaluate import takes_its_lengths
 from quantfuzz.generators.flows import FLOWS, Flow
-from quantfuzz.generators.graph import Graph
+from quantfuzz.generators.graph import Graph, Lengths
 from quantfuzz.generators.graph_drawer import GraphDrawer
 from quantfuzz.generators.node_drawer import Refused
 from quantfuzz.generators.node_view import Accepts
@@ -20,6 +21,7 @@ from quantfuzz.generators.pruning import keep_nodes
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 
 _CHANCES = {"module": 0.15, "capture": 0.3, "freeze": 0.08, "converter": 0.08}  # of round-trips
+_LENGTHS_CHANCE = 0.3  # About half of the graphs then fix their sizes, as a reshape does.
 _BY_HAND = "decomposed"
 _MOST_OF_ONE_KIND = 200  # refusals, after which any flow may be drawn
 _MOST_CASES_REFUSED = 4000  # a few seconds; enough for a predicate that allows one node in 300
@@ -124,6 +126,8 @@ def _draw_case(d: Draw, domain: Domain, accepts: Accepts | None) -> Case:
         domain = replace(domain, dynamic_batch=False)
     drawer = GraphDrawer(d, domain, flow, engine, accepts)
     graph = drawer.graph()
+    if domain.dynamic_lengths and flow.file == "onnx" and d.chance(_LENGTHS_CHANCE):
+        graph = _with_lengths(d, graph)
     if d.blend.block_format:  # An exported program has torchao's bit operations in their place.
         roundtrips = [name for name in roundtrips if name != "export"]
     return Case.model_validate(
@@ -136,6 +140,19 @@ def _draw_case(d: Draw, domain: Domain, accepts: Accepts | None) -> Case:
             "graph": graph,
         }
     )
+
+
+def _with_lengths(d: Draw, graph: Graph) -> Graph:
+    """Make the sides of its images or the length of its sequences dynamic, if its ops allow it."""
+    rank = len(graph.inputs[0].shape)
+    choices = [tuple(range(2, rank)), *((axis,) for axis in range(1, rank))]
+    cuts = [d.integer(2, 4), 1]
+    cuts.insert(d.integer(0, 2), 0)
+    for axes in filter(None, choices[d.integer(0, 1) :]):
+        varied = graph.replace(lengths=Lengths(axes=axes, cuts=tuple(cuts)))
+        if takes_its_lengths(varied):
+            return varied
+    return graph
 
 
 def _draw_roundtrips(d: Draw, domain: Domain, flow: Flow) -> list[str]:

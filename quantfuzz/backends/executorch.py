@@ -177,6 +177,7 @@ BACKEND = Backend(
     ),
     flows=FLOWS,
     schemes=("int8", "int4_weights", "int8_weights", "dynamic_int8", "per_token_int8"),
+    dynamic_batch=True,
     accepts=accepts,
     logged_limits=("Expect input tensor to be 3-D or 4-D, but got, 5",),  # of its convolution
     probes=True,

@@ -104,6 +104,7 @@ BACKEND = Backend(
     targets=_CpuOrCuda(),
     flows=FLOWS,
     schemes=(*PLAIN_SCHEMES, "mxfp8"),  # PyTorch cannot export the 4-bit formats.
+    dynamic_batch=True,
     accepts=accepts,
     probes=True,
     quantizer=own_quantizer,
@@ -111,7 +112,7 @@ BACKEND = Backend(
     roundtrips=("aoti_package",),
     options={
         "freezing": ("false", "true", "true", "true"),
-        "vectors": ("widest", "widest", "widest", "1"),
+        "vectors": ("widest", "widest", "widest", "256", "1"),
         "quantizer": ("static", "static", "dynamic"),
     },
     defaults={"freezing": "true", "vectors": "widest", "quantizer": "static"},

@@ -81,6 +81,7 @@ BACKEND = Backend(
     flows=(*_onnx.FLOWS, *_onnx.OF_ONNXRUNTIME),
     quantizer_flows={name.removeprefix("ort_"): (name,) for name in _onnx.OF_ONNXRUNTIME},
     dynamic_batch=True,
+    dynamic_lengths=True,
     reloads=({"threads": "3"}, {"prepacking": "false"}),
     schemes=PLAIN_SCHEMES,
     accepts=accepts,

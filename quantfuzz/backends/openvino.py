@@ -115,6 +115,7 @@ BACKEND = Backend(
     flows=(*FLOWS, *_onnx.OF_NNCF, *_onnx.OF_ONNXRUNTIME),
     quantizer_flows={"nncf": _onnx.OF_NNCF},
     dynamic_batch=True,
+    dynamic_lengths=True,
     reloads=({"threads": "3"},),
     schemes=tuple(name for name in PLAIN_SCHEMES if name not in _IN_FLOAT32),
     accepts=accepts,

@@ -56,12 +56,15 @@ def save_with_qdq(model: Any, example: Any, is_dynamic: bool, path: str) -> None
 
 def convert(job: Job) -> Converted:
     script, batch = ConversionScript(job), job.input_specs[0].batch_range
-    script.need(
-        "import onnx", "import pathlib", "import tensorrt_rtx_bindings as trt", save_with_qdq
-    )
-    script.given("model", "example", "folder")
-    file = "qdq_file := folder + '/qdq.onnx'"
-    script.run("export", f"save_with_qdq(model, example, {batch is not None}, {file})")
+    script.need("import onnx", "import pathlib", "import tensorrt_rtx_bindings as trt")
+    if script.has_only_a_file:
+        script.given("onnx_file", "folder")
+        script.run("export", "qdq_file = onnx_file")
+    else:
+        script.need(save_with_qdq)
+        script.given("model", "example", "folder")
+        file = "qdq_file := folder + '/qdq.onnx'"
+        script.run("export", f"save_with_qdq(model, example, {batch is not None}, {file})")
     script.run(
         "import",
         "builder = trt.Builder(logger := trt.Logger(trt.Logger.ERROR))",
@@ -119,6 +122,8 @@ def accepts(node: Any) -> bool:
     """By the limits that the ONNX exporter, the parser and the builder state."""
     import numpy as np
 
+    if node._flow == "ort_static" and not (_has_its_pairs(node) and _onnx.is_exportable(node)):
+        return False
     op, rank = node.op, len(node.shapes[0])
     is_dilated, is_strided = (np.max(node.args.get(x) or 1) > 1 for x in ("dilation", "stride"))
     if op[-2:] in ("1d", "2d", "3d") and rank != int(op[-2]) + 2:
@@ -134,6 +139,14 @@ def accepts(node: Any) -> bool:
     if op == "softmax":
         return rank > 1
     return op not in ("lstm", "gru") and (rank == 4 or "shuffle" not in op)
+
+
+def _has_its_pairs(node: Any) -> bool:
+    """It takes Q/DQ pairs of int8 with zero points of 0, and a bias in float."""
+    settings = node._settings
+    return (
+        settings.symmetric and settings.float_bias and not (settings.operators or settings.unsigned)
+    )
 
 
 class _AnyCard(Targets):
@@ -169,7 +182,7 @@ BACKEND = Backend(
         runtime="tensorrt-rtx-cu13-bindings",
     ),
     targets=_AnyCard(),
-    flows=("tensorrt",),
+    flows=("tensorrt", "ort_static"),
     schemes=("int8",),
     dynamic_batch=True,
     accepts=accepts,

@@ -47,6 +47,7 @@ BACKEND = family.backend(
     summary="TVM's from_exported_program, given quantize and dequantize",
     imports=("tvm.relax.frontend.torch",),
     flows=FLOWS,
+    dynamic_batch=True,
     accepts=accepts,
     returns_codes=True,
     schemes=tuple(name for name in PLAIN_SCHEMES if "float8" not in name),  # it knows no such dtype

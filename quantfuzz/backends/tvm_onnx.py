@@ -39,6 +39,7 @@ BACKEND = family.backend(
     imports=(*_onnx.IMPORTS, "tvm.relax.frontend.onnx"),
     flows=(*_onnx.FLOWS, *_onnx.OF_ONNXRUNTIME),
     dynamic_batch=True,
+    dynamic_lengths=True,
     schemes=PLAIN_SCHEMES,
     accepts=accepts,
     onnx_options={},

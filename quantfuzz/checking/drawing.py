@@ -58,7 +58,7 @@ def domain_of(backend: Backend, settings: Settings) -> Domain:
         own_quantizer=bool(backend.quantizer),
         schemes=_both("schemes", settings.schemes, backend.schemes),
     )
-    return replace(domain, usual_flows=backend.own_flows)
+    return replace(domain, usual_flows=backend.own_flows, dynamic_lengths=backend.dynamic_lengths)
 
 
 def _flows_of(backend: Backend, settings: Settings) -> Sequence[str] | None:

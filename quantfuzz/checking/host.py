@@ -93,8 +93,9 @@ class JobHost:
         if not self.is_case:
             example, ranges = joined(inputs, job.example_kwargs), [x.shape_range for x in specs]
             return exporting.exported(model, example, ranges, self.has_state)
-        batch, dynamic = {0: torch.export.Dim.AUTO}, any(spec.batch_range for spec in specs)
-        shapes = _compat.tree_map(lambda _: batch, inputs) if dynamic else None
+        shapes = None
+        if sizes := specs[0].batch_range:
+            shapes = _compat.tree_map(lambda _: {0: torch.export.Dim.AUTO(max=sizes[2])}, inputs)
         return torch.export.export(model, inputs, dynamic_shapes=shapes)
 
     def path(self, job: Job, format: str) -> Path:

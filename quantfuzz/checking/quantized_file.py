@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from quantfuzz.checking.conversion import Inputs
 from quantfuzz.oracle import naming
 from quantfuzz.oracle.arrays import as_array
 from quantfuzz.oracle.calling import flat_tensors
@@ -30,15 +31,16 @@ class OnnxFile(torch.nn.Module):
         return self._model(*self._feed(self._model.proto, args).values())
 
     @classmethod
-    def require_valid(cls, proto: Any, args: Any) -> None:
+    def require_valid(cls, proto: Any, inputs: Inputs) -> None:
         """Raise if a float file is faulty before any quantizer has seen it."""
         import onnx
 
         from quantfuzz.onnx_file import files
 
         onnx.checker.check_model(proto, full_check=True)
-        arrays = {name: as_array(x.contiguous()) for name, x in cls._feed(proto, args).items()}
-        files.plain_session(proto).run(None, arrays)
+        session = files.plain_session(proto)
+        for feed in (cls._feed(proto, args) for args in inputs):
+            session.run(None, {name: as_array(x.contiguous()) for name, x in feed.items()})
 
     @staticmethod
     def _feed(proto: Any, args: Any) -> dict[str, Any]:
@@ -63,10 +65,10 @@ class TfliteFile(torch.nn.Module):
         return self._model(*args)
 
     @staticmethod
-    def require_valid(content: Any, args: Any) -> None:
+    def require_valid(content: Any, inputs: Inputs) -> None:
         from ai_edge_litert.interpreter import Interpreter
 
-        feed = {f"args_{at}": as_array(x) for at, x in enumerate(args)}
+        feed = {f"args_{at}": as_array(x) for at, x in enumerate(inputs[0])}
         Interpreter(model_content=content).get_signature_runner()(**feed)
 
 

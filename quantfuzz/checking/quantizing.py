@@ -14,6 +14,8 @@ from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.schemes import BLOCK_FORMATS
 
+_SIZES = 3  # The first samples of a case have each of its dynamic sizes.
+
 
 def run_section(build: Build, section: str, stages: Stages, owner: Owner, name: str) -> None:
     try:
@@ -66,7 +68,7 @@ def _of_a_file(build: Build, format: str, stages: Stages, workdir: Path, is_own:
     file, (exporting, _, quantizing) = FORMATS[format], build.script.build.rpartition("\n")
     try:
         run_section(build, exporting, stages, "pytorch", "quantize")
-        file.require_valid(build.model, build.inputs[0])
+        file.require_valid(build.model, build.inputs[:_SIZES])
     except Exception as error:
         cause = text.cause(error)
         raise NoSuchForm(f"the float model gives no valid {format} file ({cause})") from None
@@ -75,7 +77,7 @@ def _of_a_file(build: Build, format: str, stages: Stages, workdir: Path, is_own:
     try:
         run_section(build, quantizing, stages, "converter", "quantize")
         if not is_own:
-            file.require_valid(build.model, build.inputs[0])
+            file.require_valid(build.model, build.inputs[:_SIZES])
     except Exception as error:
         if is_own and overflows_float16(in_float, build.calibration):
             raise NoSuchForm("the float model overflows float16 on its calibration data") from None

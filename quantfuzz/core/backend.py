@@ -53,6 +53,7 @@ class Backend:
     file: FileFormat | None = None  # That of the files which it can be given ready-made.
     # The flows that use the vendor's own tools, by the value of the option "quantizer" for each.
     quantizer_flows: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    dynamic_lengths: bool = False  # It takes an ONNX file whose other axes are dynamic too.
     # A case that passes is loaded and run again with each of these changes to its run options.
     reloads: tuple[Mapping[str, str], ...] = ()
     returns_codes: bool = False  # A layer compiles faster if it is returned as integers.

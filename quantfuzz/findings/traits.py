@@ -53,16 +53,9 @@ _FLAGS = {
     *("tiny_weight_scale", "codes_input", "list_input", "channels_last", "dynamic_batch"),
     *("far_input", "infinite_input", "several_outputs", "list_output", "dict_output"),
     *("returns_codes", "branch", "symmetric", "reduce_range", "float16_weights"),
-    *("input_axis", "int32_zero_points", "zero_weights", "one_piece"),
-    *(
-        "operators",
-        "unsigned",
-        "preprocessed",
-        "smoothed",
-        "uncorrected",
-        "two_bits",
-        "returned_operand",
-    ),
+    *("input_axis", "int32_zero_points", "zero_weights", "one_piece", "dynamic_lengths"),
+    *("operators", "unsigned", "preprocessed", "smoothed", "uncorrected", "two_bits"),
+    *("float_bias", "returned_operand"),
     *("dynamic=tensor", "dynamic=token", "observer=histogram", "observer=moving_average"),
 }
 
@@ -159,6 +152,7 @@ def case_traits(case: Case, verdict: Verdict | None, target: str = CPU) -> Itera
     shown = slice(verdict.sample, verdict.sample + 1) if verdict and verdict.bounds else slice(None)
     yield from _true(
         dynamic_batch=graph.batch,
+        dynamic_lengths=graph.lengths,
         list_input=graph.list_input,
         list_output=graph.container == "list",
         dict_output=graph.container == "dict",
@@ -180,6 +174,7 @@ def case_traits(case: Case, verdict: Verdict | None, target: str = CPU) -> Itera
             preprocessed=case.observers.preprocessed,
             smoothed=case.observers.smoothed,
             uncorrected=case.observers.uncorrected,
+            float_bias=case.observers.float_bias,
             two_bits=case.observers.two_bits,
         )
         for key in ("block_size", "accuracy_level"):

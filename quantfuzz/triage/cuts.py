@@ -37,7 +37,7 @@ def plain_steps(case: Case) -> Case:
     values = np.random.default_rng(0).uniform(-2, 2, (12, 8)).round(4)
     grids = _PLAIN.replace(zero_point=99), _PLAIN.replace(zero_point=-29, dtype="int8")
     plain = _of_steps(case, [(values, grid.replace(scale=0.0117)) for grid in grids])
-    graph = plain.graph.replace(returns_codes=False, batch=None, precision="float32")
+    graph = plain.graph.replace(returns_codes=False, batch=None, lengths=None, precision="float32")
     flow = "native" if FLOWS[case.flow].native_kernels else "decomposed"
     return Case(flow=flow, graph=graph, engine=case.engine, options=case.options)
 
@@ -99,7 +99,7 @@ def stand_in(case: Case, op: str) -> Case:
     )
     outputs = ("t0", "t1") if len(graph.outputs) > 1 else ("t1",)
     plain = graph.replace(inputs=(source,), constants=(), nodes=(node,), outputs=outputs)
-    return case.replace(graph=plain)
+    return case.replace(graph=plain.replace(lengths=None))
 
 
 def with_calibration(case: Case) -> Case:

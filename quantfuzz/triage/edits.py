@@ -28,7 +28,7 @@ def is_valid(case: Case) -> bool:
         shapes = evaluate.shapes(case.graph)
     except evaluate.InvalidGraphError:
         return False
-    return all(
+    return evaluate.takes_its_lengths(case.graph) and all(
         node.spelling in OPS[node.op].spellings_for(node, [shapes[name] for name in node.inputs])
         or node.spelling == "reflected"
         for node in case.graph.nodes
@@ -101,6 +101,7 @@ def of_wrapping(case: Case, variants: Mapping[str, Sequence[str]]) -> Iterator[E
     yield from (partial(_without_roundtrip, name) for name in case.roundtrips)
     yield with_engine("x86")
     yield on_graph(batch=None)
+    yield on_graph(lengths=None)
     for change in ({"list_input": False}, {"container": "tuple"}, {"branch": False}):
         yield on_graph(**change)
     yield on_graph(returns_codes=False)
@@ -163,7 +164,7 @@ def _as_input(name: str, case: Case) -> Case:
     """The constant's values, on every sample."""
     graph = case.graph
     item = next((item for item in graph.constants if item.name == name), None)
-    if item is None or graph.batch:
+    if item is None or graph.changes_shape:
         return case
     first, values = graph.inputs[0], item.samples.values
     given = item.replace(
@@ -231,7 +232,11 @@ def with_usual_rank(case: Case) -> Case:
     graph = case.graph
     first = next(item for item in graph.sources if item.name == graph.nodes[0].inputs[0])
     added = OPS[graph.nodes[0].op].usual_rank - len(first.shape)
-    if graph.batch or not added or any(len(item.shape) + added < 0 for item in graph.sources):
+    if (
+        graph.changes_shape
+        or not added
+        or any(len(item.shape) + added < 0 for item in graph.sources)
+    ):
         return case
 
     def shift(key: str, value: Any) -> Any:

@@ -36,7 +36,7 @@ _OF_THE_CASE = ("roundtrip=", "option ", "observer=", "spelling=", "symmetric", 
 _SHARED_BY_OPS = re.compile(
     r"per_channel|weight_(groups|zero_point)|\w+_weights|int32_bias|relu|u?int\d+|float8\w+"
     r"|narrow_range|unclamped|dynamic=\w+|precision=\w+|channels_last|(codes|list)_input"
-    r"|dynamic_batch|(list|dict)_output|returns_codes"
+    r"|dynamic_(batch|lengths)|(list|dict)_output|returns_codes"
 )
 
 

@@ -127,6 +127,23 @@ def test_a_quantizer_that_transposes_a_weight_is_blamed(monkeypatch):
     assert built_in()["onnxruntime"].component(verdict) == "onnxruntime-quantizer"
 
 
+def test_a_quantizer_leaves_no_file_in_the_current_folder(tmp_path, monkeypatch):
+    """onnxruntime saves the model there if its shape inference is incomplete."""
+    from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
+
+    monkeypatch.setattr(SymbolicShapeInference, "_infer_impl", lambda x: vars(x).update(run_=False))
+    monkeypatch.chdir(tmp_path)
+    verdict = quantfuzz.check(two_layers("ort_static", preprocessed=True), "onnxruntime")
+    assert "Incomplete symbolic shape inference" in verdict.explanation
+    assert not [*tmp_path.iterdir()]
+
+
+@pytest.mark.parametrize(("converter", "flow", "scheme", "_"), [on("tensorrt", "ort_static")])
+def test_tensorrt_builds_an_engine_from_onnxruntimes_file(converter, flow, scheme, _):
+    verdict = quantfuzz.check(two_layers(flow, symmetric=True, float_bias=True), converter)
+    assert verdict.name in ("compiled", "pass"), verdict
+
+
 @pytest.mark.parametrize("flow", ["ort_static", "pt2e"])
 def test_a_calibration_that_clips_is_no_fault_of_the_quantizer(flow):
     case = two_layers(flow)

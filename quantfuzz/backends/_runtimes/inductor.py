@@ -27,7 +27,9 @@ def load(path: Any, options: dict[str, str]) -> Any:
         torch.backends.cudnn.allow_tf32 = False  # TF32 has 10 bits, which is no float32 error.
         program = move_to_device_pass(program, device)
     else:
-        settings["cpp.simdlen"] = None if options["vectors"] == "widest" else 1
+        settings["cpp.simdlen"] = (
+            None if options["vectors"] == "widest" else int(options["vectors"])
+        )
         with suppress(ImportError):  # Importing this adds the fusions of quantized ops.
             __import__("torchao.quantization.pt2e.quantizer.x86_inductor_quantizer")
     cache = tempfile.TemporaryDirectory()
@@ -53,7 +55,7 @@ def load(path: Any, options: dict[str, str]) -> Any:
     else:
         torch.compiler.reset()
         # The module's hooks would hide any error behind one of Dynamo's.
-        compiled = torch.compile(program.module().forward, fullgraph=True, dynamic=False)
+        compiled = torch.compile(program.module().forward, fullgraph=True)
         call(compiled, examples)
 
     def tensor(x: Any, like: Any) -> Any:
