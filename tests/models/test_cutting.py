@@ -105,7 +105,10 @@ def test_a_model_with_a_public_fault_is_reduced_to_its_ops(name, ops, tmp_path):
     case = (TRIGGERS | REWRITE_TRIGGERS)[name].case
     with building(case, tmp_path) as build, torch.no_grad():
         build.run(build.script.build)
-        reproducer = reduced(FAULTS[name].convert, subject=(build.model, build.inputs[0]))[1]
+        # That sum overflows by under 2%, which noise in place of its input does not reach.
+        needs_its_input = name == "sums_squared_codes_in_32_bits"
+        subject = build.model, build.inputs[0]
+        reproducer = reduced(FAULTS[name].convert, subject=subject, weights=needs_its_input)[1]
     assert reproducer.entry.matchers, reproducer.entry.notes
     assert set(reproducer.case.graph.ops) - {"quantize"} == ops - {"quantize"}
 
