@@ -46,6 +46,7 @@ class NodeView:
     _flow: str = ""  # since two flows spell one scheme with different ops
     _grids: tuple[Quantization | None, ...] = ()  # of operands and result, unless observers choose
     _settings: Observers = field(default_factory=Observers)  # of the tool that quantizes it
+    _has_relu: bool = False  # A ReLU is fused into it.
 
 
 Accepts = Callable[[NodeView], object]
@@ -83,7 +84,7 @@ class Viewer:
         constant = tuple(operand.is_constant for operand in operands)
         grids = (*(x.quantization for x in operands), next(iter(node.quantization), None))
         rest = layout, self.precision, constant, self.flow.name, grids * (not self.flow.calibrates)
-        yield NodeView(node.op, args, (*shapes, *weight), schemes, *rest, self.observers)
+        yield NodeView(node.op, args, (*shapes, *weight), schemes, *rest, self.observers, node.relu)
         if node.relu:
             outputs = tuple(scheme for scheme in schemes if scheme.role == "output")
             rest = layout, self.precision, (all(constant),), self.flow.name, ()

@@ -35,6 +35,7 @@ _POINTWISE = {
     *(NATIVE_DEQUANTIZE, "aten::quantize_per_tensor"),
     *(DECOMPOSED_QUANTIZE[0], DECOMPOSED_DEQUANTIZE[0]),
 }
+_SUMS = ("aten::mean", "aten::sum")
 # A rule holds dozens of float64 copies of its tensors, so larger batches are taken in parts.
 _ELEMENTS_AT_ONCE = 1 << 21
 _SOFTMAX_BY_TABLES = 2**-11  # LiteRT's own tests allow that, as kQuantizedToleranceInt16.
@@ -97,7 +98,7 @@ class Envelope:
                     interval = self._excused(step, ref, interval, is_hidden=value is None)
                 yield ref.index, interval
                 if ref.index in last_use:
-                    self._intervals[ref.index] = self._collapsed(ref, interval, value)
+                    self._intervals[ref.index] = self._collapsed(step, ref, interval, value)
             for ref in step.operands:
                 if last_use[ref.index] is step:
                     self._intervals.pop(ref.index, None)
@@ -261,16 +262,20 @@ class Envelope:
             interval = _within_dtype(interval, ref.dtype)
         return Interval(interval.lo, interval.hi, ref.constant, interval.step, interval.terms)
 
-    def _collapsed(self, ref: Ref, interval: Interval, value: Tensor | None) -> Interval:
+    def _collapsed(
+        self, step: Step, ref: Ref, interval: Interval, value: Tensor | None
+    ) -> Interval:
         if value is None:
             return interval
         lo = hi = value = value.double()
-        if read := self._as_read(ref, interval, Interval(value, value)):
+        if read := self._as_read(step, ref, interval, Interval(value, value)):
             lo = read.lo.fmax(interval.lo).minimum(value)
             hi = read.hi.fmin(interval.hi).maximum(value)
         return Interval(lo, hi, interval.constant, interval.step, interval.terms)
 
-    def _as_read(self, ref: Ref, interval: Interval, returned: Interval) -> Interval | None:
+    def _as_read(
+        self, step: Step, ref: Ref, interval: Interval, returned: Interval
+    ) -> Interval | None:
         """What a later op may get, if that need not be the very value that was returned."""
         if (own := precision.of(ref.dtype)).is_half and self._tolerance.half_arithmetic:
             with computing_in(own):  # a fused reader may get it as it was before its rounding
@@ -281,6 +286,9 @@ class Envelope:
         if ref.dtype == torch.float32 and interval.code_step is not None:
             # It may dequantize the codes again. Each of the two errs by up to 8u of 2**8 steps.
             return returned.widen(interval.code_step * 2**-12)
+        if ref.dtype == torch.float32 and step.op in _SUMS and not ref.constant:
+            # A second reduction may be merged with this one, and add its terms in another order.
+            return returned.widen(step_sizes(returned.lo) * 2**-8)
         return None
 
 

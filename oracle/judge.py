@@ -40,6 +40,8 @@ Outputs = Sequence[Sequence[NDArray[Any]]]  # by input, then by output
 # so it is done only until their tensors and weights have had this many elements.
 _MOST_EXPLAINED = 1 << 21
 _MOST_CACHED = 1 << 16  # elements of an output; float64 copies of all larger ones would not fit
+# In steps. A fixed-point kernel errs by its whole allowance only if its multiplier is near 1.
+_USUAL_SLACK = 2**-7
 _FLOAT_PRODUCTS = {
     f"aten::{name}"
     for name in ("mm", "bmm", "mv", "dot", "addmm", "baddbmm", "convolution", "_convolution")
@@ -139,7 +141,13 @@ class Comparison:
         self._tolerance, self._faults, self._must_vary = tolerance, faults, must_vary
         self._envelopes: dict[tuple[Tolerance, bool], Envelope] = {}
         is_half = tolerance.half_arithmetic and not reference.has_half
-        self._tightest = replace(tolerance, half_arithmetic=is_half, activations=(UNROUNDED,))
+        self._tightest = replace(
+            tolerance,
+            half_arithmetic=is_half,
+            activations=(UNROUNDED,),
+            slack=min(tolerance.slack, _USUAL_SLACK),
+            coarse_rescale=False,
+        )
         self._cached: dict[int, tuple[Tensor, Tensor]] = {}
         self._as_pytorch: dict[int, Tensor] = {}  # a returned tensor, to where it is PyTorch's
         self._explained = 0  # elements
@@ -199,7 +207,8 @@ class Comparison:
         """On each input, give the envelope of the finest arithmetic that the converter keeps to.
 
         A long sum in half precision allows almost anything, and would make every result of a
-        better converter prove nothing too. If it has rounded a product's input, that is named.
+        better converter prove nothing too. So would a vendor's allowance that adds up over several
+        layers. If it has rounded a product's input, that is named.
         """
         allowed, rounding = self._allowed(at, self._tightest), None
         if self._tightest == self._tolerance:

@@ -58,11 +58,11 @@ def with_few_bins(config: Any) -> Any:
 def undelegated(edge: Any) -> list[str | None]:
     """List the ops that ExecuTorch has left outside its delegates, or None if that is all of them.
 
-    Copies, and the ends' own quantize and dequantize, compute nothing that a delegate would.
+    Sizes, copies and the ends' own quantize and dequantize, compute nothing that a delegate would.
     """
     nodes = edge.exported_program().graph.nodes
     names = [x.target.__name__.split(".") for x in nodes if x.op == "call_function"]
-    ops = [name[1] for name in names if len(name) > 1]
+    ops = [name[1] for name in names if len(name) > 1 and name[0] != "sym_size"]
     rest = [op for op in ops if not op.endswith(("_copy", "quantize_per_tensor", "_dim_order"))]
     return [*rest] if ["executorch_call_delegate"] in names else [None]
 

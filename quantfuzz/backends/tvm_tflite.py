@@ -15,7 +15,7 @@ from quantfuzz.core.verdict import Verdict
 _EXPORT = "tflite-export"
 # Those that become ops which the frontend takes with quantized operands.
 _OPS = {
-    *("quantize", "requantize", "linear", "conv2d", "conv_transpose2d", "cat"),
+    *("quantize", "requantize", "linear", "conv2d", "cat"),
     *("add", "sub", "mul", "div", "add_scalar", "sub_scalar", "mul_scalar", "div_scalar"),
     *("relu", "relu6", "hardtanh", "clamp", "leaky_relu", "hardswish", "sigmoid", "tanh"),
     *("softmax", "silu", "mean", "max_pool2d", "avg_pool2d", "adaptive_avg_pool2d"),
@@ -58,7 +58,22 @@ def _follow_signature(script: ConversionScript) -> None:
 
 
 def accepts(node: Any) -> bool:
-    return node.op in _OPS and _tflite.is_exportable(node)
+    return node.op in _OPS and _tflite.is_exportable(node) and _is_a_builtin_op(node)
+
+
+def _is_a_builtin_op(node: Any) -> bool:
+    """litert-torch writes other windows as StableHLO, which the frontend declines, or it raises."""
+    import numpy as np
+
+    args = node.args
+    if node.op.endswith("2d") and len(node.shapes[0]) != 4:
+        return False
+    if node.op == "max_pool2d":
+        return bool(np.max(args["dilation"]) == 1)
+    if node.op == "avg_pool2d":
+        is_cut_short = args["ceil_mode"] or np.any(args["padding"])
+        return not (args["divisor_override"] or (is_cut_short and not args["count_include_pad"]))
+    return True
 
 
 def _declines(error: BaseException, stage: str) -> bool:

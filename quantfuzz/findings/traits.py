@@ -55,7 +55,7 @@ _FLAGS = {
     *("returns_codes", "branch", "symmetric", "reduce_range", "float16_weights"),
     *("input_axis", "int32_zero_points", "zero_weights", "one_piece", "dynamic_lengths"),
     *("operators", "unsigned", "preprocessed", "smoothed", "uncorrected", "two_bits"),
-    *("float_bias", "returned_operand"),
+    *("float_bias", "returned_operand", "several_axes"),
     *("dynamic=tensor", "dynamic=token", "observer=histogram", "observer=moving_average"),
 }
 
@@ -230,6 +230,8 @@ def node_traits(case: Case, node: Node, shapes: Mapping[str, Shape]) -> Iterator
         yield from _true(
             per_channel=observers.per_channel, full_range=not observers.seven_bit_weights
         )
+    elif FLOWS[case.flow].file and "weight" in node.parameters:  # A tool may quantize a norm's too.
+        yield from _true(per_channel=case.observers.per_channel)
 
 
 def has_zero_group(node: Node) -> bool:
@@ -280,6 +282,8 @@ def _numbers(graph: Graph, node: Node, shapes: Mapping[str, Shape]) -> Iterator[
         yield "one_piece"
     if (bias := node.parameters.get("bias")) and len(set(bias.values.flat)) == 1:
         yield "equal_biases"
+    if len(node.args.get("normalized_shape", ())) > 1:
+        yield "several_axes"
     if 1 in shapes[node.inputs[0]]:
         yield "unit_axis"
     if any(_is_centred(grid) for x in node.inputs if (grid := graph.quantization(x))):

@@ -196,7 +196,8 @@ def pad(
             x = F.pad(x, sides, value=0 if value is None else float(value))
         elif before or after:
             size = x.shape[axis]
-            refuse(pads=min(before, after) < 0 or max(before, after) >= size)
+            is_past_the_axis = mode != "edge" and max(before, after) >= size
+            refuse(pads=min(before, after) < 0 or is_past_the_axis)
             places = torch.arange(-before, size + after)
             mirrored = size - 1 - (size - 1 - places.abs()).abs()
             by_mode = {

@@ -198,6 +198,16 @@ def test_a_resize_gives_what_onnxruntime_does(scales, mode):
     np.testing.assert_allclose(got, wanted, atol=1e-5)
 
 
+def test_an_edge_may_be_padded_past_its_axis_and_an_axis_resized_to_one():
+    constants = {"x": normal(1, 2, 2, 5), "pads": np.int64([0, 0, 3, 0, 0, 0, 4, 6])}
+    steps = [
+        node("Pad", ["x", "pads"], ["z"], mode="edge"),
+        node("Resize", ["z", "", "", "sizes"], ["y"], mode="linear"),
+    ]
+    model = model_of(steps, {}, constants | {"sizes": np.int64([1, 2, 1, 8])})
+    np.testing.assert_allclose(read(model, [])[0], plain_session(model).run(None, {})[0], atol=1e-5)
+
+
 @pytest.mark.parametrize("scales", [(1.5, 1), (1, 0.7), (1.1, 1)])
 def test_a_resize_has_no_rule_where_rounding_decides_on_an_index_or_a_length(scales):
     with pytest.raises(NoRule):

@@ -192,3 +192,24 @@ def test_a_softmax_on_16_bits_may_be_off_by_what_litert_allows_itself(error, is_
         return x.softmax(-1)
 
     assert passes_on_int16(softmax, lambda x: softmax(x) + error, int16_tables=True) == is_legal
+
+
+def test_an_allowance_that_the_converter_does_not_use_hides_no_evidence():
+    def model(x, shift=0):
+        for scale in (0.031, 0.017, 0.0093, 0.0051):
+            codes = qd.quantize_per_tensor(x * 0.55, scale, 0, *INT8)
+            x = qd.dequantize_per_tensor(codes, scale, 0, *INT8)
+        return qd.quantize_per_tensor(x.view(-1, 4).sum(1) + shift * 0.005, 0.005, 0, *INT8)
+
+    oracle = oracle_of(model, samples := noise(64))
+    assert not judge(oracle, slack=0.25).doubts()
+    wrong = [[model(x, shift=30).numpy()] for x in samples]
+    assert judge(oracle, wrong, slack=0.25).mismatch
+
+
+@pytest.mark.parametrize(("gain", "is_wrong"), [(1, False), (1.001, True)])
+def test_a_mean_of_a_returned_mean_may_be_computed_from_its_terms(gain, is_wrong):
+    samples = [x * 50 - (x * 50).mean(1, keepdim=True) + x[:, :1] for x in noise(2, 40)]
+    oracle = oracle_of(lambda x: (rows := x.mean(1), rows.mean()), samples)
+    merged = [[x.mean(1).numpy(), (x.mean() * gain).numpy()] for x in samples]
+    assert bool(judge(oracle, merged).mismatch) == is_wrong
