@@ -76,6 +76,8 @@ def convert(job: Job) -> Converted:
     # It takes some invalid files, and is not to blame for the others.
     if not (script["is_parsed"] and script["plan"]):
         script.run("export", "onnx.checker.check_model(qdq_file, full_check=True)")
+        script.need("import onnxruntime")  # It also checks the shapes that follow from constants.
+        script.run("export", "onnxruntime.InferenceSession(qdq_file)")
     if not script["is_parsed"]:
         error = "f'{parser.get_error(0).code().name}: {parser.get_error(0).desc()}'"
         script.run("import", f"if not is_parsed: raise ValueError({error})")
@@ -138,7 +140,9 @@ def accepts(node: Any) -> bool:
         return not (is_dilated and (is_strided or "pool" in op))
     if op == "softmax":
         return rank > 1
-    return op not in ("lstm", "gru") and (rank == 4 or "shuffle" not in op)
+    if op == "interpolate":
+        return bool(node.args["mode"] != "nearest-exact")
+    return op not in ("lstm", "gru", "chunk") and (rank == 4 or "shuffle" not in op)
 
 
 def _has_its_pairs(node: Any) -> bool:
@@ -176,7 +180,11 @@ BACKEND = Backend(
     summary="a reference model through ONNX, as an engine of TensorRT for RTX",
     packages=Packages(
         own="tensorrt-rtx-cu13-bindings",
-        needs={"tensorrt_rtx_bindings": "tensorrt-rtx-cu13-bindings", "onnx": "onnx"},
+        needs={
+            "tensorrt_rtx_bindings": "tensorrt-rtx-cu13-bindings",
+            "onnx": "onnx",
+            "onnxruntime": "onnxruntime",
+        },
         extra="tensorrt",
         imports=_onnx.IMPORTS,
         runtime="tensorrt-rtx-cu13-bindings",

@@ -55,7 +55,7 @@ _FLAGS = {
     *("returns_codes", "branch", "symmetric", "reduce_range", "float16_weights"),
     *("input_axis", "int32_zero_points", "zero_weights", "one_piece", "dynamic_lengths"),
     *("operators", "unsigned", "preprocessed", "smoothed", "uncorrected", "two_bits"),
-    *("float_bias", "returned_operand", "several_axes"),
+    *("float_bias", "returned_operand", "several_axes", "odd_outputs"),
     *("dynamic=tensor", "dynamic=token", "observer=histogram", "observer=moving_average"),
 }
 
@@ -284,6 +284,8 @@ def _numbers(graph: Graph, node: Node, shapes: Mapping[str, Shape]) -> Iterator[
         yield "equal_biases"
     if len(node.args.get("normalized_shape", ())) > 1:
         yield "several_axes"
+    if node.weight_quantization and node.parameters["weight"].shape[0] % 2:
+        yield "odd_outputs"
     if 1 in shapes[node.inputs[0]]:
         yield "unit_axis"
     if any(_is_centred(grid) for x in node.inputs if (grid := graph.quantization(x))):

@@ -1,24 +1,4 @@
-# For a layer with one output, compress_weights writes 4-bit scales of a shape that DequantizeLinear does not take
-
-A crash in nncf.
-
-## Expected
-
-The model converts and runs, or is declined.
-
-## Actual
-
-```text
-onnxruntime.capi.onnxruntime_pybind11_state.Fail: [ONNXRuntimeError] : 1 : FAIL : Non-zero status code returned while running DequantizeLinear node. Name:'linear_t8_weight_DequantizeLinear' Status Message: /onnxruntime_src/onnxruntime/core/providers/cpu/quantization/quantize_linear.cc:107 void onnxr...was false. x_scale and x must have the same shape despite the quantize axis for blocked quantization
-raised in run, capi/onnxruntime_inference_collection.py:406
-the end of its stderr:
-  2027-01-03 02:53:27.372925209 [E:onnxruntime:, sequential_executor.cc:677 ExecuteKernel] Non-zero status code returned while running DequantizeLinear node. Name:'linear_t8_weight_DequantizeLinear' Status Message: /onnxruntime_src/onnxruntime/core/providers/cpu/quantization/quantize_linear.cc:107 voi...was false. x_scale and x must have the same shape despite the quantize axis for blocked quantization
-```
-
-## Reproducer
-
-```python
-"""nncf: For a layer with one output, compress_weights writes 4-bit scales of a shape that DequantizeLinear does not take.
+"""nncf: With 4-bit groups, compress_weights gives a Gemm's weight blocks along the wrong axis, which DequantizeLinear refuses.
 Seen on torch 2.15.0, nncf 3.4.0. Exits 1 while that holds, 0 once it is fixed, 2 if the set-up is broken."""
 import os, sys
 sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(2))
@@ -58,22 +38,3 @@ torch.onnx.export(model, inputs[0], file := io.BytesIO(), input_names=['input0',
 model = onnx.load_from_string(file.getvalue())
 sys.excepthook = sys.__excepthook__  # From here on, an exception is the bug.
 model = quantize(model, inputs)
-```
-
-## Environment
-
-```text
-python 3.11.7
-quantfuzz 0.1.0
-torch 2.15.0
-torchao 0.18.0
-apache-tvm 0.27.0.post1
-apache-tvm-ffi 0.1.14.post1
-onnx 1.24.0
-onnxscript 0.7.2
-onnxruntime 1.32.0
-hypothesis 6.177.3
-numpy 2.4.6
-openvino 2026.5.1
-AMD EPYC, with AVX512-VNNI
-```
