@@ -36,8 +36,8 @@ def is_exportable(node: Any) -> bool:
         return has_legacy_form(node) and _is_valid_in_float(node)
     if node._flow not in EXPORTED_FLOWS:
         is_known = re.sub("[123]d$", "", node.op) in _NATIVE_OPS or not node.schemes
-        is_mul_relu = node.op == "mul" and node._has_relu and bool(node.schemes)
-        return is_known and has_legacy_form(node) and not is_mul_relu
+        is_fused = node.op in ("mul", "cat") and node._has_relu and bool(node.schemes)
+        return is_known and has_legacy_form(node) and not is_fused
     is_known = quantizing_ops(node) <= _EXPORTED
     return is_known and node.op != "adaptive_avg_pool3d"
 
