@@ -21,6 +21,8 @@ from quantfuzz.checking.loading import check_reference, resolve
 from quantfuzz.core.errors import SetupError
 from quantfuzz.core.job import Runner
 from quantfuzz.core.settings import Settings
+from quantfuzz.findings import corpus
+from quantfuzz.generators.case import Case
 from quantfuzz.generators.node_view import NodeView, Scheme
 from quantfuzz.generators.strategies import draw
 from quantfuzz.oracle.tolerance import STRICT
@@ -324,3 +326,39 @@ def test_an_op_that_xnnpack_lacks_is_drawn_under_the_other_kernels(converter, op
     assert (result.summary["cases"], result.summary["verdicts"]["pass"] > 0) == (8, True)
     refused = cli("run", *flags, "--option", "kernels=xnnpack", "--seed", 1, "--cases", 8)
     assert (refused.returncode, "accepts allows nothing" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("converter", ["onnxruntime", "openvino"])
+@pytest.mark.parametrize(("terms", "is_taken"), [(66_311, True), (66_312, False)])
+def test_a_matmul_whose_sum_can_overflow_is_not_drawn(converter, terms, is_taken):
+    view = NodeView("matmul", {}, ((1, terms), (terms, 1)), (), "contiguous", _flow="decomposed")
+    assert built_in()[converter].accepts_under({})(view) == is_taken
+
+
+@pytest.mark.parametrize(
+    ("layer", "is_left"),
+    [
+        ({"weight": noise(4, 3, 2, 2)[0]}, False),
+        ({"weight": noise(4, 3, 2, 2)[0], "relu": True}, True),
+        ({"weight": noise(3, 1, 2, 2)[0], "groups": 3}, True),
+    ],
+)
+def test_a_case_that_a_dynamic_quantizer_would_leave_in_float_is_not_drawn(layer, is_left):
+    case = chain(node("conv2d", **layer), samples=noise(1, 3, 4, 5), flow="pt2e")
+    case = case.replace(options={"quantizer": "dynamic"})
+    assert drawing.is_left_in_float(built_in()["executorch"], case) == is_left
+
+
+@pytest.mark.parametrize("converter", [on("tensorrt")])
+def test_a_shape_that_only_onnxruntime_finds_invalid_is_the_exporters_fault(converter):
+    case = Case.load(corpus.BUNDLED / "onnx-split-past-axis" / "case.json")
+    assert built_in()[converter].component(quantfuzz.check(case, converter)) == "onnx-exporter"
+
+
+@pytest.mark.parametrize("converter", [on("executorch")])
+def test_the_size_of_a_dynamic_batch_is_no_fallback(converter):
+    flat = node("flatten", 1, output=CONV.graph.nodes[0].quantization[0], start_dim=1)
+    nodes, samples = (*CONV.graph.nodes, flat), noise(4, 3, 4, 5)
+    case = chain(*nodes, samples=samples, input_grid=SIGNED, flow="decomposed")
+    verdict = quantfuzz.check(case.replace(graph=case.graph.replace(batch=(1, 2, 4))), converter)
+    assert (verdict.name, verdict.fell_back) == ("pass", ()), verdict

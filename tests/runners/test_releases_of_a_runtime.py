@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shutil
 import subprocess
 import sys
 
@@ -78,3 +79,11 @@ def test_what_an_entry_expects_follows_the_runners_release(release, machine, nam
     features = Features.of(Case.load(CLIP / "case.json"))
     assert compare(verdict, features, entry, "onnxruntime", runner=runner).kind == kind
     assert bool(entry.why_excluded(runner)) == (release == "1.31.0")
+
+
+@pytest.mark.skipif(not shutil.which("qemu-x86_64"), reason="there is no qemu-x86_64")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="this Python is not for x86")
+def test_an_emulated_cpu_without_vnni_shows_a_bug_that_needs_one(cli):
+    runner = f"qemu-x86_64 -cpu Haswell {sys.executable}"
+    result = cli("replay", corpus.BUNDLED / "ort-saturates-without-vnni", "--runner", runner)
+    assert "mismatch, as expected of an open bug" in result.stdout, result.stdout + result.stderr
