@@ -10,7 +10,7 @@ from quantfuzz.findings.stored_verdict import message_of
 from quantfuzz.findings.traits import OF_OBSERVERS
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.flows import FLOWS
-from quantfuzz.triage import diagnosis, edits
+from quantfuzz.triage import diagnosis, edits, scale_edits
 from quantfuzz.triage.experiments import Experiments
 from quantfuzz.triage.known import Known
 
@@ -77,7 +77,11 @@ def is_same_bug(earlier: Known, later: Finding, experiments: Experiments) -> boo
     symptoms = {*first.symptoms, *second.symptoms}
     if symptoms <= {VALUES, ONE_STEP}:
         is_bare = not (a.ops or b.ops) and (a.needs <= b.needs or b.needs <= a.needs)
-        if is_bare or a.shared & b.shared:
+        shared = a.shared & b.shared
+        # If the converter takes no other type, every one of its bugs seems to need int8.
+        if shared == {"int8"} and experiments.judge(scale_edits.in_uint8(b.case)) is None:
+            shared = set()
+        if is_bare or shared:
             return True
     # A bug that needs no op, such as swapped outputs, may show as a wrong shape, dtype or value.
     # An option does not tell it, since every bug of an optimizer needs the one that turns that on.

@@ -39,7 +39,7 @@ def of_scales(case: Case) -> Iterator[Edit]:
     if FLOWS[case.flow].calibrates:
         return
     yield _everywhere(lambda grid: grid.replace(quant_min=None, quant_max=None))
-    yield _everywhere(_unsigned)
+    yield in_uint8
     for index in weighted:
         yield on_node(index, partial(_stored_plainly, "int32_bias"))
         yield on_node(index, partial(_stored_plainly, "int32_zero_points"))
@@ -51,6 +51,10 @@ def of_scales(case: Case) -> Iterator[Edit]:
     yield _with_shared_grids
     yield _without_input_zero_points
     yield _without_output_zero_points
+
+
+def in_uint8(case: Case) -> Case:
+    return _everywhere(_unsigned)(case)
 
 
 def _of_schemes(case: Case, weighted: list[int]) -> Iterator[Edit]:

@@ -265,6 +265,28 @@ def test_a_bug_that_needs_only_an_option_is_not_every_bug_with_that_option(need,
     assert merge.is_same_bug(earlier, later, None) == is_same
 
 
+@pytest.mark.parametrize("takes_uint8", [True, False])
+def test_two_bugs_share_int8_only_if_the_converter_takes_another_type(
+    takes_uint8, tmp_path, monkeypatch
+):
+    def found(op):
+        signed = grid(dtype="int8")
+        fields = {"stage": "run", "symptoms": ["values"], "ops": [op], "when": ["int8"]}
+        entry = Entry(title="", component="mine", matchers=[Matcher(verdict="mismatch", **fields)])
+        return entry, chain(node(op, output=signed), samples=noise(3), input_grid=signed)
+
+    def accepts(view):
+        return takes_uint8 or all(x.dtype == "int8" for x in view.schemes)
+
+    backend, (first, case), second = replace(MINE, accepts=accepts), found("tanh"), found("relu")
+    monkeypatch.setattr(isolated, "is_accepted", lambda x, _: drawing.is_accepted(backend, x))
+    case.save(tmp_path / "case.json")
+    later = Finding("later", second[0], WRONG, second[1], "", StoredVerdict(explanation=""))
+    experiments = Experiments(Settings("mine"), backend, True, lambda *_: RIGHT)
+    is_same = merge.is_same_bug(Known(tmp_path, first, is_new=True), later, experiments)
+    assert is_same == takes_uint8
+
+
 @pytest.mark.parametrize(
     ("op", "crash", "name"),
     [
