@@ -69,7 +69,46 @@ def parses_no_sigmoid() -> AbstractContextManager[Any]:
     return patch.object(OnnxParser, "parse_from_file", faulty)
 
 
+def quantizes_sub_as_add() -> AbstractContextManager[Any]:
+    from onnxruntime.quantization.onnx_model import ONNXModel
+
+    stock = ONNXModel.save_model_to_file
+
+    def faulty(file: Any, *args: Any, **keywords: Any) -> None:
+        for node in (x for x in file.nodes() if x.op_type == "Sub"):
+            node.op_type = "Add"
+        stock(file, *args, **keywords)
+
+    return patch.object(ONNXModel, "save_model_to_file", faulty)
+
+
+def serializes_sub_swapped() -> AbstractContextManager[Any]:
+    from executorch.backends.arm.operators.op_sub import SubVisitor
+
+    stock = SubVisitor.define_node
+
+    def faulty(visitor: Any, node: Any, graph: Any, inputs: list[Any], output: Any) -> None:
+        stock(visitor, node, graph, inputs[::-1], output)
+
+    return patch.object(SubVisitor, "define_node", faulty)
+
+
+def imports_tanh_as_sine() -> AbstractContextManager[Any]:
+    """Each of TVM's frontends calls this function."""
+    from tvm import relax
+
+    return patch.object(relax.op, "tanh", relax.op.sin)
+
+
 FAULTS = {
+    "onnxruntime": Planted(quantizes_sub_as_add, Settings("onnxruntime"), r"\bsub.*wrong values"),
+    "executorch-arm": Planted(
+        serializes_sub_swapped, Settings("executorch-arm"), r"\bsub.*wrong values"
+    ),
+    **{
+        name: Planted(imports_tanh_as_sine, Settings(name), r"tanh.*wrong values")
+        for name in ("qrelax", "tvm-export", "tvm-onnx", "tvm-tflite")
+    },
     "executorch": Planted(fuses_no_upper_bound, Settings("executorch"), r"clamp|hardtanh|relu6"),
     "openvino": Planted(swaps_a_subtraction, Settings("openvino"), r"\bsub.*wrong values"),
     "inductor": Planted(adds_one_for_relu, Settings("inductor"), r"relu.*wrong values"),

@@ -1,5 +1,6 @@
 """The backend `executorch-arm`: ExecuTorch's Arm backend, on the TOSA reference model."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,6 +18,8 @@ from quantfuzz.core.verdict import Verdict
 _RUNTIME = runtime("tosa")
 _ARM = "executorch.backends.arm"
 _PROFILE = "TOSA-1.0+INT+int16"
+# It lowers an adaptive pool to one pool for each pixel, and 260 of them take half a minute.
+_MOST_POOLED = 48  # pixels of its operand
 
 
 def own_quantizer(kind: str) -> Any:
@@ -60,6 +63,13 @@ def accepts(node: Any) -> bool:
         is_padded_with_zeros = node.args.get("padding_mode", "zeros") == "zeros"
         if not (is_batched and is_padded_with_zeros) or node.op.endswith(("pool3d", "transpose3d")):
             return False
+    is_adaptive = node.op.startswith("adaptive") or node.args.get("mode") == "area"
+    if (
+        is_adaptive
+        and node.args.get("output_size") not in (1, (1,), (1, 1))
+        and math.prod(node.shapes[0][2:]) > _MOST_POOLED
+    ):
+        return False
     return node.layout == "contiguous" and node.op not in ("lstm", "gru", "embedding_bag")
 
 
