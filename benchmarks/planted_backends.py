@@ -83,7 +83,7 @@ def quantizes_sub_as_add() -> AbstractContextManager[Any]:
 
 
 def serializes_sub_swapped() -> AbstractContextManager[Any]:
-    from executorch.backends.arm.operators.op_sub import SubVisitor
+    from executorch.backends.arm.operators.op_tosa_sub import SubVisitor
 
     stock = SubVisitor.define_node
 
