@@ -111,7 +111,8 @@ class Examination:
                 result, verdict=(layered if is_wrong else given).verdict, doubt=_NEVER_RAN
             )
         is_same = given.has_the_outputs_of(layered)
-        if is_same and not self._is_loose(layered):
+        shows_no_layer = not layered.kept and self._has_fewer(layered)
+        if is_same and not (shows_no_layer or self._is_loose(layered)):
             if layered.kept and not (
                 self._survey.shipped and self._survey.shipped.source.is_recorded
             ):
@@ -177,13 +178,15 @@ class Examination:
         halves = self._trials.thinned(self._survey.inner, _STRIDES[:1])
         return None if refusal.name == "timeout" else next((x for x in halves if x.accounts), None)
 
+    def _has_fewer(self, layered: Trial) -> bool:
+        """Whether some of the model's layers are not returned."""
+        survey = self._survey
+        return len(survey.places(layered.kept)) < len(survey.layers) or bool(survey.remark)
+
     def _is_loose(self, layered: Trial) -> bool:
         """Whether it proves nothing only because too few of the model's layers are returned."""
-        has_fewer = (
-            len(self._survey.places(layered.kept)) < len(self._survey.layers) or self._survey.remark
-        )
         is_loose = any(account.evidence.is_loose for account in layered.accounts.values())
-        return bool(has_fewer and is_loose and layered.verdict.name == "inconclusive")
+        return self._has_fewer(layered) and is_loose and layered.verdict.name == "inconclusive"
 
     def _with_outputs_judged(self, layered: Trial, given: Trial) -> Result:
         """Test the model's own outputs, for which the layers do not vouch."""
