@@ -112,7 +112,8 @@ class Examination:
             )
         is_same = given.has_the_outputs_of(layered)
         shows_no_layer = not layered.kept and self._has_fewer(layered)
-        if is_same and not (shows_no_layer or self._is_loose(layered)):
+        passes_unseen = shows_no_layer and layered.verdict.name == "pass"
+        if is_same and not (passes_unseen or self._is_loose(layered)):
             if layered.kept and not (
                 self._survey.shipped and self._survey.shipped.source.is_recorded
             ):
