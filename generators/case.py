@@ -39,7 +39,10 @@ class Case(CaseFields):
         return self.replace(graph=self.graph.replace(inputs=inputs))
 
     def on_one_sample(self, sample: int) -> tuple["Case", int]:
-        """With its new position. Three dynamic sizes take turns, so it may repeat."""
+        """Give the case with only this input, and the input's new position.
+
+        Three dynamic sizes take turns, so the input is repeated until it has its own size.
+        """
         repeats = sample % 3 + 1 if self.graph.changes_shape else 1
         return self.on_samples([sample] * repeats), repeats - 1
 

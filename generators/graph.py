@@ -161,7 +161,10 @@ class Graph(Frozen):
         return bool(self.batch or self.lengths)
 
     def dynamic_axes(self, item: Input) -> list[int]:
-        """An axis that is too short for the cuts keeps its size, as one that is broadcast must."""
+        """List the input's axes whose size changes from call to call.
+
+        An axis that is too short to be cut keeps its size, as one that is broadcast must.
+        """
         axes, most = (self.lengths.axes, max(self.lengths.cuts)) if self.lengths else ((), 0)
         cut = [at for at, size in enumerate(item.shape) if at in axes and size > most]
         return [0, *cut] if self.batch else cut

@@ -131,7 +131,11 @@ def nbits(given: Ingredients) -> list[str]:
 def _through_files(
     given: Ingredients, function: str, arguments: str, keywords: Mapping[str, object]
 ) -> list[str]:
-    """If its shape inference fails, the tool leaves a copy of the model in the current folder."""
+    """Write a call of a quantizer that reads and writes files.
+
+    It runs in a temporary folder, since it saves the model in the current one if it cannot infer
+    the shapes.
+    """
     observers = given.case.observers
     keywords = {
         **keywords,

@@ -21,7 +21,7 @@ from quantfuzz.generators.pruning import keep_nodes
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 
 _CHANCES = {"module": 0.15, "capture": 0.3, "freeze": 0.08, "converter": 0.08}  # of round-trips
-_LENGTHS_CHANCE = 0.3  # About half of the graphs then fix their sizes, as a reshape does.
+_LENGTHS_CHANCE = 0.3  # A graph that fixes its sizes, as a reshape does, still gets none.
 _BY_HAND = "decomposed"
 _MOST_OF_ONE_KIND = 200  # refusals, after which any flow may be drawn
 _MOST_CASES_REFUSED = 4000  # a few seconds; enough for a predicate that allows one node in 300

@@ -58,7 +58,7 @@ def with_few_bins(config: Any) -> Any:
 def undelegated(edge: Any) -> list[str | None]:
     """List the ops that ExecuTorch has left outside its delegates, or None if that is all of them.
 
-    Sizes, copies and the ends' own quantize and dequantize, compute nothing that a delegate would.
+    Sizes, copies and the ends' own quantize and dequantize compute nothing that a delegate would.
     """
     nodes = edge.exported_program().graph.nodes
     names = [x.target.__name__.split(".") for x in nodes if x.op == "call_function"]

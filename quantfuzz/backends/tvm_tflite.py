@@ -62,7 +62,10 @@ def accepts(node: Any) -> bool:
 
 
 def _is_a_builtin_op(node: Any) -> bool:
-    """litert-torch writes other windows as StableHLO, which the frontend declines, or it raises."""
+    """Say whether litert-torch writes this pool or convolution with TFLite's own operators.
+
+    For the others it raises, or it writes StableHLO, which TVM's frontend declines.
+    """
     import numpy as np
 
     args = node.args

@@ -198,7 +198,8 @@ def resize(
     refuse(cubic_coeff_a=mode == "cubic" and (cubic_coeff_a != -0.75 or x.dim() != 4))
     is_known = transform in ("half_pixel", "pytorch_half_pixel", "align_corners")
     refuse(coordinate_transformation_mode=not is_known)
-    refuse(sizes=transform != "half_pixel" and 1 in shape[2:])  # The others treat that apart.
+    # For a result of length 1, only half_pixel is known to sample where PyTorch does.
+    refuse(sizes=transform != "half_pixel" and 1 in shape[2:])
     kind = "bicubic" if mode == "cubic" else ("linear", "bilinear", "trilinear")[x.dim() - 3]
     if shape == list(lengths):
         return F.interpolate(x, shape[2:], mode=kind, align_corners=transform == "align_corners")
