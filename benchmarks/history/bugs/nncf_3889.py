@@ -1,0 +1,32 @@
+"""Four-bit compression puts a matrix product after the node that reads it."""
+
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+
+sys.modules["openvino_telemetry"] = None  # NNCF reports nothing without it
+import nncf  # noqa: E402
+
+model = onnx.parser.parse_model("""
+<ir_version: 10, opset_import: ["" : 19]>
+g (float[4,32] x) => (float[4,16] y) {
+    p = MatMul(x, w)
+    y = Relu(p)
+}
+""")
+rng = np.random.default_rng(0)
+x = rng.standard_normal((4, 32), np.float32)
+w = rng.standard_normal((32, 16), np.float32)
+model.graph.initializer.append(onnx.numpy_helper.from_array(w, "w"))
+for node in model.graph.node:
+    node.name = node.output[0] + "_node"
+(expected,) = ort.InferenceSession(model.SerializeToString()).run(None, {"x": x})
+compressed = nncf.compress_weights(
+    model, mode=nncf.CompressWeightsMode.INT4_SYM, group_size=16, all_layers=True
+)
+compressed.opset_import.add(domain="com.microsoft", version=1)  # NNCF leaves this out
+onnx.checker.check_model(compressed)
+(actual,) = ort.InferenceSession(compressed.SerializeToString()).run(None, {"x": x})
+np.testing.assert_allclose(actual, expected, atol=0.2 * np.abs(expected).max())
