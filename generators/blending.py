@@ -92,14 +92,17 @@ def _draw_blend(d: Draw, scheme: str, others: Collection[str]) -> Blend:
     return replace(blend, dynamic=DYNAMIC.get(dynamic or ""), precision=precision)
 
 
-def _stored_otherwise(d: Draw, grid: WeightQuantization, shape: Shape) -> WeightQuantization:
-    """Use the freedoms that the decomposed ops give, and that few quantizers take."""
+def _stored_otherwise(
+    d: Draw, grid: WeightQuantization, shape: Shape, flow: Flow
+) -> WeightQuantization:
+    """Use the freedoms that the flow's ops give, and that few quantizers take."""
     if (axis := grid.axis) is not None:
-        grid = grid.replace(int32_zero_points=d.chance(0.25))
+        grid = grid.replace(int32_zero_points=not flow.file and d.chance(0.25))
         if not grid.group_size and d.chance(0.4):
             grid = along_axis(grid, 1 - axis, shape[1 - axis]).replace(int32_bias=False)
-    storages = storages_for(grid, shape)
-    return grid.replace(storage=d.choice(storages)) if storages and d.chance(0.25) else grid
+    storages = [x for x in flow.style.storages if x in storages_for(grid, shape)]
+    is_unusual = storages and d.chance(0.6 if flow.file else 0.25)
+    return grid.replace(storage=d.choice(storages)) if is_unusual else grid
 
 
 def within_flow(d: Draw, node: Node, flow: Flow) -> Node:
@@ -112,8 +115,8 @@ def within_flow(d: Draw, node: Node, flow: Flow) -> Node:
         changed = grid.replace(dtype="int8")
     if flow.quantizes_layers and (blend.activations or blend.dynamic == "tensor"):
         changed = grid.replace(zero_points=(0,) * len(grid.scales))
-    if flow.name == "decomposed" and grid.dtype not in FLOAT8:
-        changed = _stored_otherwise(d, grid, node.parameters["weight"].shape)
+    if flow.style.storages and grid.dtype not in FLOAT8:
+        changed = _stored_otherwise(d, grid, node.parameters["weight"].shape, flow)
     if changed != grid:
         weight = Array(weight_values(weight_codes(node), changed))
         node = node.replace(

@@ -4,7 +4,7 @@ import importlib.util
 import itertools
 import linecache
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,12 +20,17 @@ _serial = itertools.count()  # TorchScript caches classes by their qualified nam
 class Build:
     """The script's variables, as its sections run. An exception from a section is PyTorch's."""
 
-    def __init__(self, script: Script, scope: dict[str, Any]) -> None:
-        self.script, self._scope = script, scope
+    def __init__(self, script: Script, scope: dict[str, Any], constants: Constants) -> None:
+        self.script, self._scope, self._constants = script, scope, constants
         self.run(script.data)
 
     def run(self, section: str) -> None:
         exec(compile(section, self._scope["__file__"] + ":section", "exec"), self._scope)
+
+    def all_that_affects(self, section: str) -> Hashable:
+        """Give a value that is equal for two builds if this section makes the same float model."""
+        classes = self.script.definitions.partition("def quantize(")[0]
+        return classes, self.script.data, section, tuple(self._constants.arrays)
 
     @property
     def inputs(self) -> list[tuple[Any, ...]]:
@@ -69,7 +74,7 @@ def building(
     try:
         vars(module).update({"constant": constants.tensor, OWN_QUANTIZER: quantizer})
         exec(compile(path.read_text(), str(path), "exec"), vars(module))
-        yield Build(script, vars(module))
+        yield Build(script, vars(module), constants)
     finally:
         torch.backends.quantized.engine = engine
         del sys.modules[name]

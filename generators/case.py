@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from quantfuzz.generators import jsonfile, schemes
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.flows import FLOWS
-from quantfuzz.generators.graph import CaseFields, Graph, Node
+from quantfuzz.generators.graph import CODE_RANGES, CaseFields, Graph, Node
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.roundtrips import ROUNDTRIPS
 from quantfuzz.generators.torchao_configs import fits_block_format
@@ -73,6 +73,9 @@ def why_not_in_its_flow(case: Case) -> str | None:
         graph.precision != "float32" or any(x.dynamic for x in graph.nodes)
     ):
         return f"{case.flow} computes in float32, and chooses for itself what is dynamic"
+    is_narrowed = any(grid.code_range != CODE_RANGES[grid.dtype] for grid in graph.grids)
+    if is_narrowed and flow.file and not flow.calibrates:
+        return f"{case.flow} has no quant_min or quant_max"
     if missing := case.schemes - own:
         return f"{case.flow} does not have the scheme {min(missing)}"
     if node := next((x for x in graph.nodes if not fits_block_format(x, graph.precision)), None):

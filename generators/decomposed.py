@@ -29,6 +29,7 @@ class Decomposed(Style):
     """Integers go through the quantized_decomposed ops, and float8 through plain casts."""
 
     explicit = True
+    storages = ("uint8", "channels_last", "tensor_scale", "float64_scales", "no_zero_points")
 
     def quantize(self, value: str, quantization: Quantization, declare: Declare) -> str:
         if quantization.dtype in FLOAT8:
@@ -77,21 +78,29 @@ def _through_codes(site: Site, dynamic: Dynamic) -> str:
 
 
 def _dequantize_parameters(site: Site) -> None:
-    grid, parameters = site.weight_quantization, site.node.parameters
+    grid = site.weight_quantization
     is_float8 = grid.dtype in FLOAT8
     weight = (
         _float8_weight(site, grid) if is_float8 else _constant(site, "weight", grid, grid.dtype)
     )
     site.parameters["weight"] = site.cast(weight)
-    source = site.operand_quantization
-    if grid.int32_bias and source and "bias" in parameters and not (is_float8 or grid.group_size):
-        scales = [source.scale * scale for scale in grid.scales]
-        if grid.axis is not None:
-            scales *= parameters["bias"].shape[0] // len(scales)  # once for each group
-        if _fits_int32(parameters["bias"], scales):
-            axis = None if grid.axis is None else 0
-            on_grid = grid.replace(scales=scales, zero_points=[0] * len(scales), axis=axis)
-            site.parameters["bias"] = site.cast(_constant(site, "bias", on_grid, "int32"))
+    if on_grid := bias_grid(site):
+        site.parameters["bias"] = site.cast(_constant(site, "bias", on_grid, "int32"))
+
+
+def bias_grid(site: Site) -> WeightQuantization | None:
+    """Give the scales of the node's bias, if that is stored as int32."""
+    grid, source = site.weight_quantization, site.operand_quantization
+    bias = site.node.parameters.get("bias")
+    if not (grid.int32_bias and source and bias) or grid.dtype in FLOAT8 or grid.group_size:
+        return None
+    scales = [source.scale * scale for scale in grid.scales]
+    if grid.axis is not None:
+        scales *= bias.shape[0] // len(scales)  # once for each group
+    if not _fits_int32(bias, scales):
+        return None
+    axis = None if grid.axis is None else 0
+    return grid.replace(scales=scales, zero_points=[0] * len(scales), axis=axis)
 
 
 def _float8_weight(site: Site, grid: WeightQuantization) -> str:

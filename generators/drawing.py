@@ -106,9 +106,8 @@ class Draw:
     traced = False  # whether TorchScript is to trace the model, and so refuses a tied weight
     scripted = False  # whether TorchScript is to compile the model's source
 
-    def __init__(self, draw: st.DrawFn) -> None:
-        self._draw = draw
-        self._random: Random | None = None
+    def __init__(self, source: st.DrawFn | Random) -> None:
+        self._source = source
 
     @property
     def has_long_sums(self) -> bool:
@@ -116,18 +115,19 @@ class Draw:
 
     def go_on_from_a_seed(self) -> None:
         """For draws that may be refused many times. Hypothesis is slower, and caps their number."""
-        self._random = self._random or Random(self._seed())
+        if not isinstance(self._source, Random):
+            self._source = Random(self._seed())
 
     def integer(self, low: int, high: int) -> int:
         return self.choice(range(low, high + 1))
 
     def choice(self, options: Sequence[T]) -> T:
-        if self._random:
-            return self._random.choice(options)
+        if isinstance(self._source, Random):
+            return self._source.choice(options)
         if len(options) > _WIDEST:
             wide = self.integer(0, _WIDEST - 1) * _WIDEST + self.integer(0, _WIDEST - 1)
             return options[wide % len(options)]
-        return options[self._draw(_indices(len(options)))]
+        return options[self._source(_indices(len(options)))]
 
     def chance(self, probability: float) -> bool:
         return self.integer(0, 99) >= 100 - round(100 * probability)

@@ -14,6 +14,9 @@ from quantfuzz.generators.site import Site
 from quantfuzz.generators.styles import Style
 from quantfuzz.generators.values import Floats
 
+_MOST_KNOWN_SHAPES = 4096
+_known_shapes: dict[str, list[Shape]] = {}  # of a node's results, by all that they depend on
+
 
 class InvalidGraphError(ValueError):
     """PyTorch refuses a node of the graph, even in float."""
@@ -23,16 +26,16 @@ class Constants:
     """Lets generated source refer to arrays that are already in memory."""
 
     def __init__(self) -> None:
-        self._arrays: list[Array] = []
+        self.arrays: list[Array] = []
 
     def source(self, array: Array) -> str:
-        self._arrays.append(array)
-        return f"constant({len(self._arrays) - 1})"
+        self.arrays.append(array)
+        return f"constant({len(self.arrays) - 1})"
 
     def tensor(self, index: int) -> Any:
         import torch
 
-        return torch.tensor(self._arrays[index].values)
+        return torch.tensor(self.arrays[index].values)
 
 
 def _function(node: Node, shapes: Sequence[Shape]) -> Callable[..., Sequence[Any]]:
@@ -48,7 +51,8 @@ def _function(node: Node, shapes: Sequence[Shape]) -> Callable[..., Sequence[Any
     scope: dict[str, Any] = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional}
     scope |= {"self": holder, "model": holder, "constant": constants.tensor}
     call = Style().on_floats(op, site)
-    exec("\n".join([*site.declarations, *site.assignments, "self.eval()"]), scope)
+    if site.declarations:
+        exec("\n".join([*site.declarations, *site.assignments, "self.eval()"]), scope)
     source = f"lambda {', '.join(names)}: {call if op.several_outputs else f'[{call}]'}"
     function: Callable[..., Sequence[Any]] = eval(source, scope)
     return function
@@ -104,17 +108,35 @@ def run_graph(graph: Graph, inputs: Mapping[str, Floats], quantized: bool) -> di
         keep(item.name, item.samples.values.astype(np.float64).repeat(count, 0))
     for node in graph.nodes:
         results = run_node(node, [values[name] for name in node.inputs])
-        if len(results) != len(node.outputs) or not all(result.size for result in results):
-            found = [result.shape[1:] for result in results]
-            raise InvalidGraphError(f"{node.op} at {node.outputs[0]}: its results are {found}")
+        _require_results(node, [result.shape[1:] for result in results])
         for name, result in zip(node.outputs, results, strict=True):
             keep(name, result)
     return values
 
 
 def shapes(graph: Graph) -> dict[str, Shape]:
-    ones = {item.name: np.ones((1, *item.shape)) for item in graph.inputs}
-    return {name: value.shape[1:] for name, value in run_graph(graph, ones, False).items()}
+    found = {item.name: item.shape for item in graph.sources}
+    for node in graph.nodes:
+        results = _result_shapes(node, [found[name] for name in node.inputs])
+        _require_results(node, results)
+        found.update(zip(node.outputs, results, strict=True))
+    return found
+
+
+def _result_shapes(node: Node, operands: Sequence[Shape]) -> list[Shape]:
+    """Run the node to find them. They are kept, since a case is asked for its shapes often."""
+    key = repr((node.op, node.spelling, node.args, node.parameters, operands))
+    if key not in _known_shapes:
+        if len(_known_shapes) >= _MOST_KNOWN_SHAPES:
+            _known_shapes.clear()
+        results = run_node(node, [np.ones((1, *shape)) for shape in operands])
+        _known_shapes[key] = [result.shape[1:] for result in results]
+    return _known_shapes[key]
+
+
+def _require_results(node: Node, found: Sequence[Shape]) -> None:
+    if len(found) != len(node.outputs) or any(0 in shape for shape in found):
+        raise InvalidGraphError(f"{node.op} at {node.outputs[0]}: its results are {found}")
 
 
 def takes_its_lengths(graph: Graph) -> bool:

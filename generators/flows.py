@@ -9,6 +9,7 @@ from quantfuzz.generators import (
     _compat,
     ai_edge_recipes,
     nncf_recipes,
+    onnx_pairs,
     ort_recipes,
     recipes,
     torchao_configs,
@@ -57,9 +58,10 @@ class Flow:
     anchors: tuple[str, ...] | None = None
     weight_spellings: tuple[str, ...] | None = None  # to draw from, where some hide a weight
     exports: bool = False  # its model is an exported graph, whose sizes a trace makes constants
-    # A vendor's tool quantizes a file of this format. Only a converter that names the flow gets it.
+    # It gives only a file of this format, so only a converter that names the flow gets it.
     file: Literal["onnx", "tflite"] | None = None
-    export: Callable[[CaseFields], list[str]] | None = None  # lines that write the float file
+    export: Callable[[CaseFields], list[str]] | None = None  # lines that write the model to a file
+    variants: int = 1  # In a run, so many cases quantize one float file, each in its own way.
     settings: Callable[[Draw, str], Observers] | None = None  # draws the quantizer's settings
     scripts: bool = False  # it compiles the model's source with TorchScript
     scales_at_run_time: bool = False  # an infinite input then has no scale
@@ -120,6 +122,7 @@ _of_onnxruntime = partial(
     file="onnx",
     like="decomposed",  # which is exported with the same Q/DQ pairs
     export=ort_recipes.export_lines,
+    variants=2,
     why_unavailable=_compat.why_no_onnxruntime,
 )
 _of_nncf = partial(_of_onnxruntime, why_unavailable=_compat.why_no_nncf)
@@ -128,6 +131,7 @@ _of_ai_edge = partial(
     settings=ai_edge_recipes.settings,
     file="tflite",
     export=ai_edge_recipes.export_lines,
+    variants=4,
     why_unavailable=_compat.why_no_ai_edge,
 )
 _STATIC_ANCHORS = ("linear", "conv2d", "conv2d", "conv1d", "add", "mul", "matmul", "sigmoid")
@@ -301,6 +305,20 @@ FLOWS = {
             schemes=tuple(name for name in SCHEMES if name != "int16"),
             share=6,
             why_unavailable=_compat.why_no_torchao,
+        ),
+        Flow(
+            "onnx_qdq",
+            "ONNX's QuantizeLinear and DequantizeLinear, explicit scales",
+            onnx_pairs.OnnxPairs(),
+            (),
+            native_kernels=False,
+            file="onnx",
+            export=onnx_pairs.export_lines,
+            settings=onnx_pairs.settings,
+            like="decomposed",
+            schemes=(BASE, "int16", *WEIGHT_ONLY),
+            share=20,
+            why_unavailable=_compat.why_no_onnxruntime,
         ),
         _of_onnxruntime(
             "ort_static",

@@ -29,7 +29,15 @@ CODE_RANGES = {
 }
 
 Engine = Literal["x86", "fbgemm", "onednn", "qnnpack"]
-Storage = Literal["uint8", "channels_last", "tensor_scale", "float64_scales", "no_zero_points"]
+Storage = Literal[
+    "uint8",
+    "channels_last",
+    "tensor_scale",
+    "float64_scales",
+    "no_zero_points",
+    "transposed",
+    "coarse_bias",
+]
 TensorName = Annotated[StrictStr, Field(pattern=r"^t[0-9]{1,4}$")]
 Scale = Annotated[StrictFloat, Field(ge=1e-30, le=1e30)]
 
@@ -249,7 +257,7 @@ class Graph(Frozen):
 
 
 class Observers(Frozen):
-    """Settings of the flows that calibrate."""
+    """Settings of the flows that calibrate, or that write a file."""
 
     kind: Literal["minmax", "moving_average", "histogram"] = "minmax"
     per_channel: StrictBool = False
@@ -267,6 +275,9 @@ class Observers(Frozen):
     two_bits: StrictBool = False  # In place of four.
     block_size: Literal[16, 32, 64, 128, 256] = 32
     accuracy_level: Literal[0, 1, 2, 3, 4] = 0
+    # These are for pairs that are written into an ONNX file by hand.
+    omitted_zeros: StrictBool = False  # An activation's DequantizeLinear has no zero point of 0.
+    vector_scales: StrictBool = False  # An activation's scale and zero point have the shape [1].
 
 
 class CaseFields(Frozen):

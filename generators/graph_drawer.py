@@ -6,6 +6,7 @@ from functools import partial
 
 from quantfuzz.generators import values
 from quantfuzz.generators.blending import draw_schemes
+from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import Domain
 from quantfuzz.generators.drawing import Draw
 from quantfuzz.generators.evaluate import InvalidGraphError
@@ -32,9 +33,16 @@ _TRIES_OF_THE_WANTED, _MOST_TRIES, _MOST_TRIES_OF_MOTIFS = 3, 200, 6
 
 class GraphDrawer:
     def __init__(
-        self, d: Draw, domain: Domain, flow: Flow, engine: str, accepts: Accepts | None
+        self,
+        d: Draw,
+        domain: Domain,
+        flow: Flow,
+        engine: str,
+        accepts: Accepts | None,
+        like: Case | None = None,
     ) -> None:
-        self.d, self.domain, self.flow = d, domain, flow
+        """A graph that is `like` a case has its batch sizes, its observers and as many samples."""
+        self.d, self.domain, self.flow, self.like = d, domain, flow, like
         self.motifs = self._any_motifs()
         is_long = LONG_SUMS in self.motifs
         d.samples = values.FEW_SAMPLES if is_long else values.SAMPLES
@@ -42,9 +50,11 @@ class GraphDrawer:
         self.ops = [name for name in domain.ops_of(flow) if self._suits(OPS[name])]
         is_dynamic = domain.dynamic_batch and any(OPS[x].takes_dynamic_batch for x in self.ops)
         self.batch = d.choice(_BATCH_RANGES) if is_dynamic and d.chance(0.1) else None
-        self.batch = None if is_long else self.batch
+        self.batch = like.graph.batch if like else None if is_long else self.batch
         self.ops = [x for x in self.ops if OPS[x].takes_dynamic_batch or not self.batch]
         d.first_free_axis = int(self.batch is not None)
+        if like and like.observers.per_channel and not flow.file:
+            self.ops = [op for op in self.ops if "conv_transpose" not in op]
         self.plan = self._swarm(self.ops)
         self.anchor = None
         if flow.anchors_for(self.scheme):
@@ -54,7 +64,7 @@ class GraphDrawer:
         chance = 0.7 if self.scheme in _TYPICAL else 0.3
         if typical and self.scheme != BASE and d.chance(chance):
             self.plan.insert(d.integer(0, min(len(self.plan), 1)), d.choice(typical))
-        self.observers = self._draw_observers()
+        self.observers = like.observers if like else self._draw_observers()
         viewer = Viewer(
             flow, engine, self.observers, domain.own_quantizer, d.blend.precision, d.blend.schemes
         )
@@ -65,7 +75,7 @@ class GraphDrawer:
 
     def _any_motifs(self) -> list[str]:
         d = self.d
-        if d.chance(0.02):
+        if self.like.graph.sample_count < values.SAMPLES if self.like else d.chance(0.02):
             return [LONG_SUMS]
         if self.domain.usual_flows and d.chance(_BLOCK_SHARE):
             return [d.choice(BLOCKS)]
@@ -86,10 +96,10 @@ class GraphDrawer:
     def _draw_observers(self) -> Observers:
         d, flow = self.d, self.flow
         is_own = flow.exports and self.domain.own_quantizer
-        if not flow.calibrates or flow.quantizes_layers or is_own:
-            return Observers()
         if flow.settings:
             return flow.settings(d, self.scheme)
+        if not flow.calibrates or flow.quantizes_layers or is_own:
+            return Observers()
         if self.scheme == "float16":
             return Observers(float16_weights=True)
         # PyTorch refuses a per-channel observer on a transposed convolution.
@@ -206,8 +216,9 @@ class GraphDrawer:
         def is_returned(name: str, is_constant: bool) -> bool:
             if name not in used or name in scaled:
                 return name in results
-            # In a file, a returned input is a plain copy, which pins nothing.
-            if (is_constant or flow.file) and name not in results:
+            # In a file, a returned float input is a plain copy, which pins nothing.
+            is_copy = flow.file and (flow.calibrates or not self.operands.named(name).quantization)
+            if (is_constant or is_copy) and name not in results:
                 return False
             return self.returned[name] if name in self.returned else d.chance(share)
 

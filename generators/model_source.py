@@ -56,7 +56,7 @@ class _Module:
 
 class ModelSource:
     def __init__(self, case: Case, tensor: TensorSource) -> None:
-        self.classes: list[str] = []  # defines `Model`
+        self.classes = [*FLOWS[case.flow].style.definitions]  # defines `Model`
         self.assignments: list[str] = []  # give `model` its weights and scales
         self.ties: list[str] = []  # those of them that share a weight
         self.settings: list[str] = []  # mark parts of `model` for the flow
@@ -65,7 +65,7 @@ class ModelSource:
         self.paths: dict[str, str] = {}  # of each node's module, by its first result
         self.result = ""  # the expression that `forward` returns
         self._graph, self._engine, self._flow = case.graph, case.engine, FLOWS[case.flow]
-        self._style, self._tensor = self._flow.style, tensor
+        self._style, self._tensor = self._flow.style.under(case.observers), tensor
         self.shapes: Mapping[str, Shape] = evaluate.shapes(case.graph)
         self._precision = precision = case.graph.precision
         self._cast = f".to(torch.{precision})" * (precision != "float32")

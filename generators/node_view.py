@@ -113,7 +113,7 @@ class Viewer:
             granularity: Any = (
                 "block" if grid.group_size else "tensor" if grid.axis is None else along
             )
-            storage = storage_of(node) if flow.name == "decomposed" else None
+            storage = storage_of(node) if flow.style.storages else None
             dtype = "uint8" if storage == "uint8" else grid.dtype
             form = dtype, *CODE_RANGES[dtype], not any(grid.zero_points), granularity
             schemes.append(Scheme("weight", *form, False, grid.group_size, storage))

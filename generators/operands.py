@@ -218,7 +218,7 @@ class Operands:
             dtype = str(d.blend.activations)
         elif not self._flow.calibrates and d.chance(0.04):
             dtype = "int8" if dtype == "uint8" else "uint8"
-        return draw_plan(d, dtype, narrow_ranges=not self._flow.native_kernels)
+        return draw_plan(d, dtype, narrow_ranges=not (self._flow.native_kernels or self._flow.file))
 
     def _scaled(self, drawn: Floats, magnitude: float, divisor: bool) -> Floats:
         drawn = np.where(drawn < 0, drawn - 0.3, drawn + 0.3) if divisor else np.asarray(drawn)

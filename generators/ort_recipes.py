@@ -18,7 +18,7 @@ FINITE_SCALES = (
 )
 
 
-def export_lines(case: CaseFields) -> list[str]:
+def export_lines(case: CaseFields, opset: int = 20) -> list[str]:
     """The exporter is not under test here, and the legacy one takes a thirtieth of the time."""
     axes = {
         f"input{at}": {
@@ -28,7 +28,7 @@ def export_lines(case: CaseFields) -> list[str]:
         for at, item in enumerate(case.graph.inputs)
     }
     dynamic = f", dynamic_axes={axes}" * case.graph.changes_shape
-    keywords = f"input_names={list(axes)}{dynamic}, opset_version=20, dynamo=False"
+    keywords = f"input_names={list(axes)}{dynamic}, opset_version={opset}, dynamo=False"
     return [
         f"torch.onnx.export(model, inputs[0], file := io.BytesIO(), {keywords})",
         "model = onnx.load_from_string(file.getvalue())",

@@ -83,6 +83,7 @@ def write_script(case: Case, tensor: TensorSource, own_quantizer: bool = False) 
         body = [f"model = {fresh}", *model.ties, "return model"]
         definitions += ["def tied_model():", *indented(body), "", ""]
         fresh = "tied_model()"
+    build += flow.export(case) if flow.export else []
     if flow.recipe:
         given = Ingredients(
             case, model.fusions, model.islands, own_quantizer, model.paths, model.shapes
@@ -91,7 +92,6 @@ def write_script(case: Case, tensor: TensorSource, own_quantizer: bool = False) 
         definitions += ["def quantize(model, calibration):", *indented(body), "", ""]
         calibrated = any(item.calibration for item in case.graph.inputs)
         data += _samples(case, "calibration", tensor) if calibrated else []
-        build += flow.export(case) if flow.export else []
         build.append(f"model = quantize(model, {'calibration' if calibrated else 'inputs'})")
         fresh = f"quantize({fresh}, [])"
     trips = tuple(

@@ -1,8 +1,9 @@
 """Hypothesis strategies for graphs and cases."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from random import Random
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
 from hypothesis import strategies as st
@@ -22,7 +23,7 @@ from quantfuzz.generators.roundtrips import ROUNDTRIPS
 
 _CHANCES = {"module": 0.15, "capture": 0.3, "freeze": 0.08, "converter": 0.08}  # of round-trips
 _LENGTHS_CHANCE = 0.3  # A graph that fixes its sizes, as a reshape does, still gets none.
-_BY_HAND = "decomposed"
+_BY_HAND = ("onnx_qdq", "decomposed")  # The first needs no slow exporter.
 _MOST_OF_ONE_KIND = 200  # refusals, after which any flow may be drawn
 _MOST_CASES_REFUSED = 4000  # a few seconds; enough for a predicate that allows one node in 300
 
@@ -51,10 +52,18 @@ def graphs(
 
 
 def draw(
-    domain: Domain, batch_seed: int, size: int = 8, accepts: Accepts | None = None
+    domain: Domain,
+    batch_seed: int,
+    size: int = 8,
+    accepts: Accepts | None = None,
+    like: Case | None = None,
 ) -> list[Case]:
-    """Hypothesis draws its first ten examples afresh, and later ones mostly by copying these."""
+    """Hypothesis draws its first ten examples afresh, and later ones mostly by copying these.
+
+    Cases that are `like` another have its settings, so that most can be joined with it.
+    """
     drawn: list[Case | None] = []
+    strategy = _cases_like(like, domain, accepts) if like else cases_in(domain, accepts)
 
     @seed(batch_seed)
     @settings(
@@ -65,12 +74,22 @@ def draw(
         suppress_health_check=list(HealthCheck),
         verbosity=Verbosity.quiet,
     )
-    @given(st.none() | cases_in(domain, accepts))  # the first example is always the simplest
+    @given(st.none() | strategy)  # the first example is always the simplest
     def collect(case: Case | None) -> None:
         drawn.append(case)
 
     collect()
     return [case for case in drawn if case]
+
+
+def variant(case: Case, domain: Domain, rng: Random) -> Case:
+    """Give the same graph, with its quantizer's settings and its options drawn again."""
+    d, flow = Draw(rng), FLOWS[case.flow]
+    assert flow.settings is not None
+    schemes = domain.schemes_of(flow, case.engine)
+    scheme = next((x for x in schemes[::-1] if x in case.schemes), schemes[0])
+    options = {key: d.choice(values) for key, values in domain.options.items()}
+    return case.replace(observers=flow.settings(d, scheme), options=options)
 
 
 @st.composite
@@ -85,6 +104,23 @@ def cases_in(draw: st.DrawFn, domain: Domain, accepts: Accepts | None = None) ->
     remedy = "widen it, or choose other --ops or --flows"
     cause = f"accepts allows nothing: it refused {_MOST_CASES_REFUSED} nodes in a row"
     raise DomainError(f"{cause}; {remedy}")
+
+
+@st.composite
+def _cases_like(draw: st.DrawFn, like: Case, domain: Domain, accepts: Accepts | None) -> Case:
+    d, flow, own = Draw(draw), FLOWS[like.flow], like.graph
+    _note_capture(d, flow, like.roundtrips)
+    alike = replace(domain, schemes=tuple(x for x in domain.schemes if x in like.schemes))
+    domain = alike if alike.schemes_of(flow, like.engine) else domain
+    ends = {key: getattr(own, key) for key in ("container", "list_input", "returns_codes")}
+    for _ in range(_MOST_OF_ONE_KIND):
+        with suppress(Refused):
+            graph = GraphDrawer(d, domain, flow, like.engine, accepts, like).graph()
+            graph = graph.replace(**ends, branch=own.branch and len(graph.outputs) > 1)
+            varied = graph.replace(lengths=own.lengths)
+            return like.replace(graph=varied if takes_its_lengths(varied) else graph)
+        d.go_on_from_a_seed()
+    raise DomainError("accepts allows no further graph with the settings of this case")
 
 
 @st.composite
@@ -110,7 +146,8 @@ def _draw_kind_of_flows(d: Draw, domain: Domain) -> tuple[str, ...]:
     if usual and not (others and d.chance(1 - domain.usual_share)):
         return usual
     # Only pairs that are placed by hand use all that the vendor's format allows.
-    return (_BY_HAND,) if usual and _BY_HAND in others and d.chance(0.5) else others
+    by_hand = tuple(name for name in _BY_HAND if name in others)[:1]
+    return by_hand if usual and by_hand and d.chance(0.5) else others
 
 
 def _draw_case(d: Draw, domain: Domain, accepts: Accepts | None) -> Case:
@@ -118,10 +155,7 @@ def _draw_case(d: Draw, domain: Domain, accepts: Accepts | None) -> Case:
     flow = FLOWS[d.choice(by_share)]
     engine = d.choice([name for name in domain.engines if domain.schemes_of(flow, name)])
     roundtrips = _draw_roundtrips(d, domain, flow)
-    d.scripted = flow.scripts or "jit_script" in roundtrips
-    d.traced = not {"jit_trace", "jit_freeze", "quantize_jit_trace"}.isdisjoint(
-        [*roundtrips, flow.name]
-    )
+    _note_capture(d, flow, roundtrips)
     if flow.exports and d.traced:
         domain = replace(domain, dynamic_batch=False)
     drawer = GraphDrawer(d, domain, flow, engine, accepts)
@@ -139,6 +173,13 @@ def _draw_case(d: Draw, domain: Domain, accepts: Accepts | None) -> Case:
             "options": {key: d.choice(values) for key, values in domain.options.items()},
             "graph": graph,
         }
+    )
+
+
+def _note_capture(d: Draw, flow: Flow, roundtrips: Sequence[str]) -> None:
+    d.scripted = flow.scripts or "jit_script" in roundtrips
+    d.traced = not {"jit_trace", "jit_freeze", "quantize_jit_trace"}.isdisjoint(
+        [*roundtrips, flow.name]
     )
 
 

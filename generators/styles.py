@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from quantfuzz.generators.graph import Quantization
+from quantfuzz.generators.graph import Observers, Quantization, Storage
 from quantfuzz.generators.ops.base import Op
 from quantfuzz.generators.site import Site
 
@@ -16,6 +16,12 @@ class Style:
     """A plain float model, for flows that place the quantization themselves."""
 
     explicit = False  # whether the source says which tensors are quantized
+    definitions: tuple[str, ...] = ()  # lines that its source needs before the model's class
+    storages: tuple[Storage, ...] = ()  # the unusual ways in which it can hold a weight
+
+    def under(self, settings: Observers) -> "Style":
+        """Give the style for a case with these settings."""
+        return self
 
     def quantize(self, value: str, quantization: Quantization, declare: Declare) -> str:
         return value

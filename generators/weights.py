@@ -90,7 +90,7 @@ def is_along_inputs(node: Node) -> bool:
 
 
 def storages_for(grid: WeightQuantization, shape: Shape) -> list[Storage]:
-    """List the unusual ways in which the decomposed ops can hold such a weight."""
+    """List the unusual ways in which some flow can hold such a weight."""
     has_axis = grid.axis is not None
     possible: dict[Storage, bool] = {
         "uint8": grid.dtype == "int8",
@@ -98,6 +98,8 @@ def storages_for(grid: WeightQuantization, shape: Shape) -> list[Storage]:
         "tensor_scale": not has_axis,
         "float64_scales": has_axis and not grid.group_size,
         "no_zero_points": has_axis and not any(grid.zero_points),
+        "transposed": len(shape) == 2,
+        "coarse_bias": grid.int32_bias,
     }
     return [name for name, holds in possible.items() if holds and grid.dtype not in FLOAT8]
 

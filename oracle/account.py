@@ -82,6 +82,11 @@ class Judgement:
         gaps = tuple(dict.fromkeys(self.gaps + later.gaps))
         return Judgement(accounts, self.miscount or later.miscount, gaps)
 
+    def of_outputs(self, outputs: range) -> "Judgement":
+        """Give the part that is about these outputs, and number them from zero."""
+        accounts = {at - outputs.start: x for at, x in self.accounts.items() if at in outputs}
+        return Judgement(accounts, self.miscount, self.gaps)
+
     @property
     def total(self) -> Account:
         return sum(self.accounts.values(), Account())

@@ -20,7 +20,7 @@ from quantfuzz.oracle.arrays import as_array
 from quantfuzz.oracle.envelope import Envelope, Fault, WrongShape
 from quantfuzz.oracle.evidence import step_sizes, weigh
 from quantfuzz.oracle.interval import Interval
-from quantfuzz.oracle.recorder import Recording, merge
+from quantfuzz.oracle.recorder import Recording, is_quantizing, merge
 from quantfuzz.oracle.reference import Reference
 from quantfuzz.oracle.rules.quantization import DECOMPOSED_QUANTIZE
 from quantfuzz.oracle.tolerance import (
@@ -95,6 +95,18 @@ class Oracle:
                     return judgement
             reference.check()
         return self.compare(reference, outputs, tolerance).judgement()
+
+    def quantizes(self, outputs: range) -> bool:
+        """Say whether anything is quantized on the way to these outputs."""
+        trace, producers = self.references[0].trace, self.references[0].dataflow.producers
+        pending, seen = [ref for ref in trace.outputs[outputs.start : outputs.stop] if ref], set()
+        while pending:
+            if (ref := pending.pop()).index not in seen:
+                if is_quantizing(step := producers[ref.index]):
+                    return True
+                seen.add(ref.index)
+                pending += step.operands
+        return False
 
     def is_reordered(self, outputs: Outputs) -> bool:
         """Whether PyTorch itself can have given these too.

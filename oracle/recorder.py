@@ -125,20 +125,11 @@ class Recording(_compat.DispatchMode):
     @property
     def is_native(self) -> bool:
         """Whether the model has natively quantized tensors."""
-        return any(
-            step.op.startswith(("quantized::", "aten::quantized_")) or step.results[0].grid
-            for step in self.steps
-        )
+        return any(map(_is_native, self.steps))
 
     @property
     def is_quantized(self) -> bool:
-        refs = [step.results[0] for step in self.steps]
-        return (
-            self.is_native
-            or any(step.op.startswith(_QUANTIZING) for step in self.steps)
-            or any(precision.of(ref.dtype).is_float8 for ref in refs)
-            or any(ref.constant and ref.dtype in _NARROW and len(ref.shape) > 1 for ref in refs)
-        )
+        return any(map(is_quantizing, self.steps))
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
@@ -288,6 +279,21 @@ class Recording(_compat.DispatchMode):
 
     def _are_exact(self, refs: Iterable[Ref]) -> bool:
         return all(ref.constant or ref.index in self._exact for ref in refs)
+
+
+def _is_native(step: Step) -> bool:
+    return step.op.startswith(("quantized::", "aten::quantized_")) or bool(step.results[0].grid)
+
+
+def is_quantizing(step: Step) -> bool:
+    """Say whether a model with this step counts as quantized."""
+    ref = step.results[0]
+    return (
+        _is_native(step)
+        or step.op.startswith(_QUANTIZING)
+        or precision.of(ref.dtype).is_float8
+        or (ref.constant and ref.dtype in _NARROW and len(ref.shape) > 1)
+    )
 
 
 def _address(tensor: Tensor) -> int:

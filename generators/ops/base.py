@@ -15,7 +15,15 @@ from quantfuzz.generators.site import Site
 MAX_RANK = 5
 REQUIRED = ...
 # These flows can have an op that PyTorch has no quantized kernel for.
-IN_FLOAT_FLOWS = ("decomposed", "pt2e", "torchao", "ort_static", "ort_dynamic", "ort_nbits")
+IN_FLOAT_FLOWS = (
+    "decomposed",
+    "pt2e",
+    "torchao",
+    "ort_static",
+    "ort_dynamic",
+    "ort_nbits",
+    "onnx_qdq",
+)
 
 Kernel = Literal["same", "special", "none"]
 Bool = StrictBool

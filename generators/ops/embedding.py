@@ -14,7 +14,7 @@ from quantfuzz.generators.weights import draw_grouped_length, draw_weights
 
 class Embedding(Weighted):
     name = "embedding"
-    only_in: tuple[str, ...] = ("decomposed", "torchao", "dynamic", "ort_static")
+    only_in: tuple[str, ...] = ("decomposed", "torchao", "dynamic", "ort_static", "onnx_qdq")
     ranks: tuple[int, ...] = (2, 1, 3)
     takes_ids = True
     parameters = ("weight",)

@@ -17,6 +17,7 @@ FLOWS = (
     *("quantize_jit_script", "quantize_jit_trace", "decomposed", "pt2e", "pt2e_qat", "torchao"),
 )
 OF_ONNXRUNTIME = ("ort_static", "ort_dynamic", "ort_nbits")
+BY_HAND = "onnx_qdq"
 OF_NNCF = ("nncf_static", "nncf_weights")
 
 _EXPORTED = {"tensor", "axis", "input_axis", "affine", "no_zero_points"}
@@ -32,7 +33,7 @@ _NATIVE_OPS = {
 
 def is_exportable(node: Any) -> bool:
     """onnxscript has quantize and dequantize for tensors and channels. torchao's ops decompose."""
-    if node._flow in (*OF_ONNXRUNTIME, *OF_NNCF):
+    if node._flow in (BY_HAND, *OF_ONNXRUNTIME, *OF_NNCF):
         return has_legacy_form(node) and _is_valid_in_float(node)
     if node._flow not in EXPORTED_FLOWS:
         is_known = re.sub("[123]d$", "", node.op) in _NATIVE_OPS or not node.schemes

@@ -1,9 +1,11 @@
 """The backend `inductor`: torch.compile, or AOTInductor's saved package."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
 
+from quantfuzz.backends import _one_library
 from quantfuzz.backends._programs import FLOWS, quantizing_ops, with_few_bins
 from quantfuzz.backends._runtimes import runtime
 from quantfuzz.core.backend import Backend
@@ -79,6 +81,9 @@ class _CpuOrCuda(Targets):
         if is_here and target == CPU:
             _warm_up()
 
+    def prepared(self, target: str, job: Any, timeout: float) -> AbstractContextManager[None]:
+        return _one_library.for_all_kernels()
+
     def needs(self, target: str) -> dict[str, str]:
         return {"device": target}
 
@@ -107,6 +112,7 @@ BACKEND = Backend(
     dynamic_batch=True,
     accepts=accepts,
     probes=True,
+    together=8,
     quantizer=own_quantizer,
     returns_codes=True,
     roundtrips=("aoti_package",),

@@ -112,7 +112,7 @@ BACKEND = Backend(
         components={"nncf": "nncf"},
         runtime="openvino",
     ),
-    flows=(*FLOWS, *_onnx.OF_NNCF, *_onnx.OF_ONNXRUNTIME),
+    flows=(*FLOWS, _onnx.BY_HAND, *_onnx.OF_NNCF, *_onnx.OF_ONNXRUNTIME),
     quantizer_flows={"nncf": _onnx.OF_NNCF},
     dynamic_batch=True,
     dynamic_lengths=True,
@@ -120,10 +120,11 @@ BACKEND = Backend(
     schemes=tuple(name for name in PLAIN_SCHEMES if name not in _IN_FLOAT32),
     accepts=accepts,
     probes=True,
+    together=4,
     onnx_options={"source": "onnx"},
     roundtrips=("openvino_ir",),
     options={
-        "source": ("program", "onnx"),
+        "source": ("program", "program", "program", "onnx"),  # A flow with a file ignores it.
         "mode": ("accuracy", "performance", "performance"),
         "shapes": ("static", "static", "dynamic"),
     },

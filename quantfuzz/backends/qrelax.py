@@ -44,5 +44,6 @@ BACKEND = family.backend(
     },
     defaults={**family.DEFAULTS, "keep_quantized_weight": "true", "optimize": "false"},
     returns_codes=True,
+    together=4,
     declines=_declines,
 )

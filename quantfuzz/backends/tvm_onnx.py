@@ -23,7 +23,7 @@ def convert(job: Job) -> Converted:
 
 def accepts(node: Any) -> bool:
     """Its frontend has no quantized operator but MatMulInteger, and needs constant pads."""
-    if node._flow in _onnx.OF_ONNXRUNTIME:
+    if node._flow in (_onnx.BY_HAND, *_onnx.OF_ONNXRUNTIME):
         is_padded = node.op == "pad" or node.args.get("padding_mode", "zeros") != "zeros"
         has_conv_integer = node._flow == "ort_dynamic" and node.op in ("conv1d", "conv2d", "conv3d")
         if node._settings.operators or has_conv_integer or is_padded:
@@ -37,7 +37,7 @@ BACKEND = family.backend(
     summary="PyTorch's ONNX exporter, then TVM's from_onnx",
     needs=_onnx.NEEDS,
     imports=(*_onnx.IMPORTS, "tvm.relax.frontend.onnx"),
-    flows=(*_onnx.FLOWS, *_onnx.OF_ONNXRUNTIME),
+    flows=(*_onnx.FLOWS, _onnx.BY_HAND, *_onnx.OF_ONNXRUNTIME),
     dynamic_batch=True,
     dynamic_lengths=True,
     schemes=PLAIN_SCHEMES,

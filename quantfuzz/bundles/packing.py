@@ -11,7 +11,7 @@ import numpy as np
 
 from quantfuzz.bundles import run
 from quantfuzz.bundles.manifest import BundledCase, Manifest, fingerprint
-from quantfuzz.campaign import tasks
+from quantfuzz.campaign import cases
 from quantfuzz.campaign.plan import Plan
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core import environment
@@ -79,7 +79,7 @@ def pack(plan: Plan, indices: range) -> list[tuple[BundledCase, Verdict]]:
     packed, forms, settings = [], frozenset[str](), plan.settings
     for index in indices:
         (folder := settings.paths[0] / run.CASES / f"{index:05}").mkdir(parents=True)
-        (case := thinned(next(tasks.drawn(plan, forms, index)))).save(folder / run.CASE)
+        (case := thinned(next(cases.drawn(plan, forms, index)))).save(folder / run.CASE)
         try:
             verdict, reference = isolated.call(partial(_build, case, settings, folder), settings)
         except Death as death:

@@ -30,6 +30,7 @@ from quantfuzz.generators.case import Case
 from quantfuzz.generators.evaluate import InvalidGraphError
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.oracle import naming
+from quantfuzz.oracle.account import Judgement
 from quantfuzz.oracle.arrays import as_array
 from quantfuzz.oracle.calling import copied, flat_tensors, run_plainly, split
 from quantfuzz.oracle.judge import Oracle, Outputs
@@ -37,7 +38,7 @@ from quantfuzz.oracle.recorder import Recording
 from quantfuzz.oracle.tape import record_alike
 from quantfuzz.oracle.tolerance import Tolerance
 from quantfuzz.runners import places
-from quantfuzz.runners.isolation import meaning, packed
+from quantfuzz.runners.isolation import meaning
 from quantfuzz.runners.places import Place
 
 
@@ -48,6 +49,7 @@ class Check:
     stages: Stages = field(default_factory=Stages)
     converts: bool = True  # or it checks PyTorch alone
     places: Sequence[Place] = ()  # if not the runners of the settings
+    parts: Sequence[range] = ()  # If several cases were joined, these are the outputs of each.
     _case: Case | None = None
     _oracle: Oracle | None = None
     _recordings: Sequence[Recording] = ()  # of a case's inputs
@@ -297,7 +299,11 @@ class Check:
             self._oracle = Oracle(self._recordings[: len(outputs)], trusts=True)
         tolerance = self.backend.tolerance(self.settings, job.options, self._activations)
         judgement = self.oracle.judge(outputs, tolerance)
-        verdict = verdict_of(judgement, partial(explain.violation, case=self._case))
+        describe = partial(explain.violation, case=self._case)
+        verdict = verdict_of(judgement, describe)
+        if self._can_tell_parts(judgement):
+            parts = (verdict_of(judgement.of_outputs(x), describe) for x in self.parts)
+            verdict = replace(verdict, parts=tuple(parts))
         if is_cut and not verdict.is_failure:
             cut = f"{verdict.explanation}; on {len(outputs)} of {len(inputs)} inputs"
             verdict = replace(
@@ -306,6 +312,12 @@ class Check:
         verdict = self._with_exporters_part(self._with_arrays(verdict, outputs), job, inputs)
         self._judged.append((outputs, verdict))
         return verdict
+
+    def _can_tell_parts(self, judgement: Judgement) -> bool:
+        """Say whether each of the joined cases has had all the checks that it would get alone."""
+        is_whole = len(judgement.accounts) == sum(map(len, self.parts)) and not judgement.gaps
+        ends_early = judgement.mismatch and self.backend.reloads
+        return is_whole and not ends_early and all(map(self.oracle.quantizes, self.parts))
 
     def converted(
         self, job: Job, place: Place | None = None
@@ -354,7 +366,7 @@ class Check:
 
 
 def _digest(outputs: Outputs) -> list[Any]:
-    return [[packed(array) for array in sample] for sample in outputs]
+    return [[(x.dtype, x.shape, x.tobytes()) for x in sample] for sample in outputs]
 
 
 def _spec(tensor: torch.Tensor, batch: tuple[int, int, int] | None) -> InputSpec:

@@ -6,9 +6,10 @@ packages for the whole process, and so is only for a sandbox. A release without 
 
 import copy
 import sys
+import typing
 from collections.abc import Callable, Hashable
-from functools import wraps
-from types import BuiltinFunctionType, FunctionType
+from functools import lru_cache, wraps
+from types import BuiltinFunctionType, CodeType, FunctionType
 from typing import Any
 
 import torch
@@ -16,8 +17,16 @@ import torch
 
 def install() -> None:
     """Call this before each case, since a case may be the first to import those modules."""
-    _memoize("torch._export.utils", "_materialize_cpp_cia_ops", _registered_ops)
-    _memoize("onnxscript._framework_apis.torch_2_5", "get_torchlib_ops", _arguments)
+    for name in ("_collect_all_valid_cia_ops", "_collect_all_valid_cia_ops_for_namespace"):
+        _memoize("torch._export.utils", name, _with_the_registered_ops)
+    # An export defines thousands of functions with this annotation, and only typing's is cached.
+    vars(torch._ops)["Callable"] = typing.Callable
+    vars(torch.fx.graph_module)["compile"] = _compiled
+    registration = sys.modules.get("torch.onnx._internal.exporter._registration")
+    if registration and not hasattr(registration.ONNXRegistry.from_torchlib, "results"):
+        registration.ONNXRegistry.from_torchlib = staticmethod(
+            _memoized(registration.ONNXRegistry.from_torchlib, _arguments, _copy_of_registry)
+        )
     # A quantizer exports each pattern that it searches for, and may then edit the result.
     exports = "torchao.quantization.pt2e.utils", "_get_aten_graph_module_for_pattern"
     _memoize(*exports, _arguments, copy.deepcopy)
@@ -29,6 +38,15 @@ def _memoize(
     original = getattr(sys.modules.get(home), name, None)
     if original is None or hasattr(original, "results"):
         return
+    memoized = _memoized(original, key_of, copied)
+    for module in list(sys.modules.values()):  # Others have imported it by name.
+        if getattr(module, "__dict__", {}).get(name) is original:
+            setattr(module, name, memoized)
+
+
+def _memoized(
+    original: Callable[..., Any], key_of: Callable[..., Hashable], copied: Callable[[Any], Any]
+) -> Callable[..., Any]:
     results: dict[Hashable, Any] = {}
 
     @wraps(original)
@@ -40,14 +58,32 @@ def _memoize(
         return copied(results[key])
 
     vars(memoized)["results"] = results
-    for module in list(sys.modules.values()):  # Others have imported it by name.
-        if getattr(module, "__dict__", {}).get(name) is original:
-            setattr(module, name, memoized)
+    return memoized
 
 
-def _registered_ops() -> Hashable:
-    """That function gives each of these ops an attribute, dozens of times in one export."""
-    return tuple(torch._C._dispatch_get_registrations_for_dispatch_key("CompositeImplicitAutograd"))
+def _with_the_registered_ops(*namespaces: Any) -> Hashable:
+    """Give a key that changes whenever a module, a library or a call may have added an op."""
+    sources = sys.modules, torch.ops.loaded_libraries, torch.library._defs, torch.library._impls
+    return *namespaces, *map(len, sources)
+
+
+def _copy_of_registry(registry: Any) -> Any:
+    """An export adds its own translations to these lists."""
+    other = copy.copy(registry)
+    other.functions = {op: list(functions) for op, functions in registry.functions.items()}
+    return other
+
+
+def _compiled(source: str, filename: str, *_: Any, **__: Any) -> CodeType:
+    """FX compiles a graph's source again after every pass, though most passes change nothing."""
+    code = _compiled_once(source)
+    inner = (x.replace(co_filename=filename) if type(x) is CodeType else x for x in code.co_consts)
+    return code.replace(co_filename=filename, co_consts=tuple(inner))
+
+
+@lru_cache(64)
+def _compiled_once(source: str) -> CodeType:
+    return compile(source, "<fx>", "exec", dont_inherit=True)
 
 
 def _arguments(*args: Any, **kwargs: Any) -> Hashable:

@@ -1,6 +1,9 @@
 """Runs the part of a case's script that quantizes it, and says whose failure an exception is."""
 
+import copy
+from collections.abc import Hashable
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -15,6 +18,8 @@ from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.schemes import BLOCK_FORMATS
 
 _SIZES = 3  # The first samples of a case have each of its dynamic sizes.
+
+_latest_export: dict[Hashable, Any] = {}
 
 
 def run_section(build: Build, section: str, stages: Stages, owner: Owner, name: str) -> None:
@@ -32,7 +37,11 @@ def quantize(build: Build, case: Case, stages: Stages, workdir: Path, is_own: bo
 
     This gives the float model's outputs, if the quantized one is to be compared with them.
     """
-    if format := FLOWS[case.flow].file:
+    if (format := FLOWS[case.flow].file) and not FLOWS[case.flow].calibrates:
+        _export(build, format, build.script.build, stages)
+        build.model = FORMATS[format](build.model, workdir)
+        return []
+    if format:
         floats = _of_a_file(build, format, stages, workdir, is_own)
         return floats if _only_rounds(case, is_own) else []
     section, floats = build.script.build, []
@@ -63,15 +72,24 @@ def _only_rounds(case: Case, is_own: bool) -> bool:
     return flow.calibrates and has_steps and not (changes_weights or clips_constants)
 
 
+def _export(build: Build, format: str, section: str, stages: Stages) -> None:
+    """Make `build.model` a file. The exporter is not under test, so the latest file is kept."""
+    if (key := build.all_that_affects(section)) not in _latest_export:
+        try:
+            run_section(build, section, stages, "pytorch", "quantize")
+            FORMATS[format].require_valid(build.model, build.inputs[:_SIZES])
+        except Exception as error:
+            cause = text.cause(error)
+            raise NoSuchForm(f"the model gives no valid {format} file ({cause})") from None
+        _latest_export.clear()
+        _latest_export[key] = build.model
+    build.model = copy.deepcopy(_latest_export[key])  # A quantizer may change what it is given.
+
+
 def _of_a_file(build: Build, format: str, stages: Stages, workdir: Path, is_own: bool) -> Floats:
-    """Neither the exporter of the float file nor another vendor's quantizer is under test."""
+    """Another vendor's quantizer is not under test."""
     file, (exporting, _, quantizing) = FORMATS[format], build.script.build.rpartition("\n")
-    try:
-        run_section(build, exporting, stages, "pytorch", "quantize")
-        file.require_valid(build.model, build.inputs[:_SIZES])
-    except Exception as error:
-        cause = text.cause(error)
-        raise NoSuchForm(f"the float model gives no valid {format} file ({cause})") from None
+    _export(build, format, exporting, stages)
     in_float = file(build.model, workdir) if is_own else None
     floats = float_outputs(in_float, build.inputs) if is_own else []
     try:

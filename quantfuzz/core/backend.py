@@ -56,6 +56,7 @@ class Backend:
     dynamic_lengths: bool = False  # It takes an ONNX file whose other axes are dynamic too.
     # A case that passes is loaded and run again with each of these changes to its run options.
     reloads: tuple[Mapping[str, str], ...] = ()
+    together: int = 1  # A run puts up to this many cases into one conversion.
     returns_codes: bool = False  # A layer compiles faster if it is returned as integers.
 
     # Each of these follows what the vendor's documentation or source says.

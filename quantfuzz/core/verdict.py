@@ -84,12 +84,28 @@ class Verdict:
     runner: str | None = None  # the command of the runner that gave it
     # The verdict of each runner that was given the model, by its command.
     by_runner: Mapping[str, "Verdict"] = field(default_factory=dict, compare=False, repr=False)
+    # If several cases were joined, the verdict on the outputs of each.
+    parts: tuple["Verdict", ...] = field(default=(), compare=False, repr=False)
 
     @staticmethod
     def over(by_runner: Mapping[str, "Verdict"]) -> "Verdict":
         """Give the first failure among the runners' verdicts, or else the first pass."""
         first = min(by_runner.values(), key=lambda x: (not x.is_failure, x.name != "pass"))
         return replace(first, by_runner=by_runner)
+
+    def of_each_part(self) -> list["Verdict"]:
+        """Give the verdicts of the cases that were joined, or none if they must be checked apart.
+
+        A crash or a fallback anywhere in the model says nothing about one part of it.
+        """
+        if self.by_runner:
+            rows = [x.of_each_part() for x in self.by_runner.values()]
+            columns = zip(*rows, strict=False)
+            return [Verdict.over(dict(zip(self.by_runner, x, strict=True))) for x in columns]
+        if self.fell_back:
+            return []
+        shared: dict[str, Any] = {"target": self.target, "read": self.read, "runner": self.runner}
+        return [replace(part, **shared) for part in self.parts]
 
     @property
     def failing_runners(self) -> list[str]:

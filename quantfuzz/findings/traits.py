@@ -55,7 +55,14 @@ _FLAGS = {
     *("returns_codes", "branch", "symmetric", "reduce_range", "float16_weights"),
     *("input_axis", "int32_zero_points", "zero_weights", "one_piece", "dynamic_lengths"),
     *("operators", "unsigned", "preprocessed", "smoothed", "uncorrected", "two_bits"),
-    *("float_bias", "returned_operand", "several_axes", "odd_outputs"),
+    *(
+        "float_bias",
+        "returned_operand",
+        "several_axes",
+        "odd_outputs",
+        "omitted_zeros",
+        "vector_scales",
+    ),
     *("dynamic=tensor", "dynamic=token", "observer=histogram", "observer=moving_average"),
 }
 
@@ -164,8 +171,10 @@ def case_traits(case: Case, verdict: Verdict | None, target: str = CPU) -> Itera
         infinite_input=any(np.isinf(item.samples.values[shown]).any() for item in graph.inputs),
         far_input=any((abs(x.samples.values[shown]) > FAR * reach(x)).any() for x in graph.inputs),
     )
-    if flow.calibrates:
+    if flow.calibrates or flow.settings:
         yield from _true(
+            omitted_zeros=case.observers.omitted_zeros,
+            vector_scales=case.observers.vector_scales,
             symmetric=case.observers.symmetric,
             reduce_range=case.observers.reduce_range,
             float16_weights=case.observers.float16_weights,

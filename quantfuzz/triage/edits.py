@@ -109,8 +109,8 @@ def of_wrapping(case: Case, variants: Mapping[str, Sequence[str]]) -> Iterator[E
     yield on_inputs(lambda item: item.replace(channels_last=False))
     yield on_inputs(partial(_clipped, 1e6))
     yield on_inputs(partial(_clipped, FAR / 2))
-    if FLOWS[case.flow].calibrates:
-        plain = Observers(seven_bit_weights=True)
+    if (flow := FLOWS[case.flow]).calibrates or flow.settings:
+        plain = Observers(seven_bit_weights=flow.calibrates)
         yield from (partial(_with_observers, {key: value}) for key, value in plain)
 
 

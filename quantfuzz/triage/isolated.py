@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -94,7 +94,10 @@ def call(work: Callable[[Stages], T], settings: Settings) -> T:
 
 
 def ask(question: Callable[[Backend], T], settings: Settings) -> T:
-    """For work that calls the converter's `accepts`."""
+    """Do work that calls the converter's `accepts`. That of a user needs the sandbox."""
+    if backend := built_in().get(settings.converter):
+        _preload(settings.converter)
+        return question(backend)
     for is_last in (False, True):  # an earlier case may have damaged the sandbox
         profile(settings)
         try:
@@ -110,19 +113,22 @@ def is_accepted(case: Case, settings: Settings) -> bool:
     return ask(partial(drawing.is_accepted, case=case), settings)
 
 
-def check(case: Case, settings: Settings, converts: bool = True) -> Verdict:
+def check(
+    case: Case, settings: Settings, converts: bool = True, parts: Sequence[range] = ()
+) -> Verdict:
     """Check the case. Raises InvalidGraphError if it describes no quantized model.
 
-    A death that earlier cases may have caused is tried again, in a fresh sandbox.
+    A death that earlier cases may have caused is tried again, in a fresh sandbox. `parts` are the
+    outputs of each of the cases that were joined to make this one.
     """
-    first = _once(case, settings, converts)
+    first = _once(case, settings, converts, parts)
     is_busy = first.name == "crash" and _BUSY_GPU.search(first.explanation)
     is_doubtful = first.died and (first.name not in OF_THE_CONVERTER or first.symptom == "memory")
     is_doubtful &= not first.by_runner  # That death was on a runner, and not in the sandbox.
     if not (is_busy or is_doubtful):
         return first
     worker.sandbox.close()
-    verdict = _once(case, settings, converts)
+    verdict = _once(case, settings, converts, parts)
     if is_busy and _BUSY_GPU.search(verdict.explanation):
         raise SetupError("the GPU is busy or out of memory; free it, or lower --jobs")
     if is_busy or not converts:
@@ -153,7 +159,7 @@ def _as_the_converters(verdict: Verdict) -> Verdict:
     return replace(crash, target=verdict.target, died=True)
 
 
-def _once(case: Case, settings: Settings, converts: bool) -> Verdict:
+def _once(case: Case, settings: Settings, converts: bool, parts: Sequence[range] = ()) -> Verdict:
     global _emulates
     _preload(settings.converter)
     if (
@@ -167,7 +173,7 @@ def _once(case: Case, settings: Settings, converts: bool) -> Verdict:
     if loads:
         profile(settings)
     try:
-        work = partial(_check, case, settings, converts, loads)
+        work = partial(_check, case, settings, converts, loads, parts)
         verdict = worker.sandboxed(work, settings.timeout, settings.memory, not converts)
     except Death as death:
         return death.verdict.on(settings.target)
@@ -219,10 +225,17 @@ def _ask(question: Callable[[Backend], T], converter: str, stages: Stages) -> T:
     return question(resolve(converter))
 
 
-def _check(case: Case, settings: Settings, converts: bool, loads: bool, stages: Stages) -> Verdict:
+def _check(
+    case: Case,
+    settings: Settings,
+    converts: bool,
+    loads: bool,
+    parts: Sequence[range],
+    stages: Stages,
+) -> Verdict:
     from quantfuzz.checking import memoizing
     from quantfuzz.checking.check import Check
 
     backend = resolve(settings.converter) if loads else _NOBODY
     memoizing.install()
-    return Check(backend, settings, stages, converts).of_case(case)
+    return Check(backend, settings, stages, converts, parts=parts).of_case(case)

@@ -93,8 +93,13 @@ class KnownBugs:
 
     def triggered_by(self, features: Features, reads_onnx: bool) -> Known | None:
         """Find an active bug whose trigger this case has."""
+        triggered = islice(self.triggers(features, reads_onnx), _MOST_TRIED_FOR_A_CASE)
+        return next(filter(self.is_active, triggered), None)
+
+    def triggers(self, features: Features, reads_onnx: bool) -> Iterator[Known]:
+        """Yield the bugs whose triggers this case has, whether or not they are active."""
         name, engine = self.backend.name, features.engine
-        triggered = (
+        return (
             bug
             for bug in self.bugs
             if any(
@@ -102,7 +107,6 @@ class KnownBugs:
                 for matcher in bug.entry.matchers_for(name, engine, reads_onnx)
             )
         )
-        return next(filter(self.is_active, islice(triggered, _MOST_TRIED_FOR_A_CASE)), None)
 
     def matches(self, failure: Failure, implied: bool = True) -> Iterator[tuple[Known, Matcher]]:
         """Yield the matchers that the failure meets, whether or not their entries are active.

@@ -6,6 +6,7 @@ import onnxruntime
 def load(path: Any, options: dict[str, str]) -> Any:
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = int(options.get("threads", 1))
+    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if options.get("prepacking") == "false":
         settings.add_session_config_entry("session.disable_prepacking", "1")
     if options["optimize"] == "false":

@@ -1,0 +1,125 @@
+"""The onnx_qdq flow: float ops between ONNX's own QuantizeLinear and DequantizeLinear."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from quantfuzz.generators import ort_recipes
+from quantfuzz.generators.arrays import Array
+from quantfuzz.generators.decomposed import bias_grid
+from quantfuzz.generators.drawing import Draw
+from quantfuzz.generators.graph import CaseFields, Observers, Quantization, WeightQuantization
+from quantfuzz.generators.ops.base import Op
+from quantfuzz.generators.schemes import BASE
+from quantfuzz.generators.site import Site
+from quantfuzz.generators.styles import Declare, Style
+from quantfuzz.generators.weights import storage_of, weight_codes
+
+_COARSER = 4  # A coarse bias has this many times the scale of the sums that it is added to.
+# PyTorch has no such type, so these constants get it in the file.
+_TO_INT4 = (
+    "for x in (x for x in model.graph.initializer if x.name.endswith('_int4')):",
+    "    values = onnx.numpy_helper.to_array(x)",
+    "    x.CopyFrom(onnx.helper.make_tensor(x.name, onnx.TensorProto.INT4, x.dims, values))",
+)
+
+
+def settings(d: Draw, scheme: str) -> Observers:
+    """Draw one of the ways in which a file may write the same parameters."""
+    return Observers(omitted_zeros=d.chance(0.25), vector_scales=d.chance(0.1))
+
+
+def export_lines(case: CaseFields) -> list[str]:
+    schemes = case.graph.schemes
+    opset = 21 if schemes - {BASE} else 20  # It brought blocks, int4 and int16.
+    return [*ort_recipes.export_lines(case, opset), *_TO_INT4 * ("int4_weights" in schemes)]
+
+
+@dataclass(frozen=True)
+class OnnxPairs(Style):
+    """The model is only ever traced, so its pairs compute nothing but their results' types."""
+
+    settings: Observers = field(default_factory=Observers)
+
+    explicit = True
+    storages = ("transposed", "transposed", "uint8", "no_zero_points", "coarse_bias")
+    definitions = (
+        "class Pair(torch.autograd.Function):",
+        "    @staticmethod",
+        "    def forward(context, op, attributes, x, *rest):",
+        "        return x.to(rest[1 if op == 'QuantizeLinear' else 0].dtype, copy=True)",
+        "    @staticmethod",
+        "    def symbolic(graph, op, attributes, *inputs):",
+        "        return graph.op(op, *inputs, **attributes)",
+        *("", ""),
+    )
+
+    def under(self, settings: Observers) -> "OnnxPairs":
+        return OnnxPairs(settings)
+
+    def quantize(self, value: str, quantization: Quantization, declare: Declare) -> str:
+        return _node("QuantizeLinear", {}, value, *self._parameters(quantization))
+
+    def dequantize(self, value: str, quantization: Quantization, declare: Declare) -> str:
+        is_omitted = self.settings.omitted_zeros and not quantization.zero_point
+        parameters = self._parameters(quantization)[: 1 if is_omitted else 2]
+        return _node("DequantizeLinear", {}, value, *parameters)
+
+    def _parameters(self, grid: Quantization) -> list[str]:
+        scale, zero = (
+            [x] if self.settings.vector_scales else x for x in (grid.scale, grid.zero_point)
+        )
+        return [f"torch.tensor({scale!r})", f"torch.tensor({zero}, dtype=torch.{grid.dtype})"]
+
+    def on_floats(self, op: Op, site: Site) -> str:
+        if op.quantizes_weight:
+            site.node = site.node.replace(spelling="function")  # A module cannot take its weight.
+            site.parameters["weight"] = _weight(site)
+            if grid := bias_grid(site):
+                site.parameters["bias"] = _bias(site, grid)
+        return super().on_floats(op, site)
+
+
+def _node(op: str, attributes: Mapping[str, int], *inputs: str) -> str:
+    return f"Pair.apply({op!r}, {attributes}, {', '.join(inputs)})"
+
+
+def _weight(site: Site) -> str:
+    grid, storage = site.weight_quantization, storage_of(site.node)
+    dtype, shift = ("uint8", 128) if storage == "uint8" else (grid.dtype, 0)
+    codes = weight_codes(site.node).clip(-128, 127)
+    arrays = [codes + shift, np.array(grid.scales), np.array(grid.zero_points) + shift]
+    axis = 1 if grid.group_size else grid.axis
+    shape = (len(codes), -1) if grid.group_size else () if axis is None else (-1,)
+    arrays[1:] = [x.reshape(shape) for x in arrays[1 : 2 if storage == "no_zero_points" else 3]]
+    if is_transposed := storage == "transposed":
+        arrays, axis = [x.T for x in arrays], None if axis is None else 1 - axis
+    # The exporter folds this transpose into the one that a linear layer has.
+    return (
+        _dequantized(site, "weight", arrays, dtype, axis, grid.group_size) + ".t()" * is_transposed
+    )
+
+
+def _bias(site: Site, grid: WeightQuantization) -> str:
+    scales = np.array(grid.scales) * (_COARSER if storage_of(site.node) == "coarse_bias" else 1)
+    scales = scales.reshape(() if grid.axis is None else (-1,))
+    codes = np.round(site.node.parameters["bias"].values / scales)
+    return _dequantized(site, "bias", [codes, scales, np.zeros_like(scales)], "int32", grid.axis)
+
+
+def _dequantized(
+    site: Site, key: str, arrays: list[Any], dtype: str, axis: int | None, block: int | None = None
+) -> str:
+    """The arrays are the quantized values, the scales and, unless they are left out, the zeros."""
+    inputs = []
+    for name, values in zip(("", "_scales", "_zeros"), arrays, strict=False):
+        own = "float32" if name == "_scales" else dtype
+        name, own = (f"{name}_int4", "int8") if own == "int4" else (name, own)
+        source = f"{site.tensor(Array(values))}.to(torch.{own})"
+        inputs.append(site.buffer(key + name, source, values.shape, own))
+    attributes = {"axis_i": axis, "block_size_i": block}
+    return _node(
+        "DequantizeLinear", {k: x for k, x in attributes.items() if x is not None}, *inputs
+    )

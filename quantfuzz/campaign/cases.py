@@ -1,0 +1,154 @@
+"""Draws the cases of a run. Each follows from the run's seed and from its place in the run."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, count, islice, product
+from random import Random
+
+from quantfuzz.campaign.plan import Plan
+from quantfuzz.checking import drawing
+from quantfuzz.core.backend import Backend
+from quantfuzz.findings.traits import Features
+from quantfuzz.generators import strategies
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.domain import Domain, DomainError
+from quantfuzz.generators.flows import FLOWS
+from quantfuzz.triage import isolated
+from quantfuzz.triage.known import KnownBugs
+
+# These cases are run whatever known trigger they have, since a new bug may hide behind one.
+_UNGUARDED_ONE_IN = 16
+_MOST_AVOIDED = 40  # in a row; past this, the known triggers leave too little to draw
+_MOST_RELATED_TRIES = 12  # Past this, what they share with an earlier case is the trouble.
+_VARIANT_TRIES = 8
+# Of a built-in converter's cases, those that ignore its `accepts`, to notice what it has learnt.
+_PROBE_ONE_IN = 32
+
+# By a run's settings, the leading options under which nothing is accepted, which is slow to learn.
+_barren: dict[str, set[tuple[str, ...]]] = {}
+
+
+@dataclass(frozen=True)
+class Drawn:
+    case: Case
+    features: Features
+    is_risky: bool  # It has the trigger of a known bug, and so gets a conversion of its own.
+
+
+@dataclass
+class Source:
+    """Draws cases, and counts those that it avoids."""
+
+    plan: Plan
+    known: KnownBugs
+    forms: set[str]  # of the model, that the converter is known to read; these may grow meanwhile
+    avoided: Counter[str]  # by the id of the bug
+    _is_hopeless: bool = False
+
+    def group(self, places: Sequence[object]) -> list[Drawn]:
+        """Draw a case for each place. Most share costly work with one before them."""
+        group: list[Drawn] = []
+        for place in places:
+            related = self._related([x.case for x in group if not x.is_risky], place)
+            fresh = drawn(self.plan, frozenset(self.forms), place)
+            cases = chain(islice(related, _MOST_RELATED_TRIES), fresh)
+            group.append(next(self._without_known_bugs(cases, place)))
+        return group
+
+    def _related(self, earlier: Sequence[Case], place: object) -> Iterator[Case]:
+        """Yield variants of the latest float file, or else cases to join with the first case.
+
+        All of a group keep to the first one's flow, or the flows with variants would be favoured.
+        """
+        if not earlier:
+            return
+        if (
+            len(siblings := [x for x in earlier if x.graph.nodes is earlier[-1].graph.nodes])
+            < FLOWS[earlier[-1].flow].variants
+        ):
+            yield from _variants(self.plan, siblings, place)
+        yield from drawn(self.plan, frozenset(self.forms), place, like=earlier[0])
+
+    def _without_known_bugs(self, cases: Iterator[Case], place: object) -> Iterator[Drawn]:
+        is_unguarded = Random(str((self.plan.stream, place))).randrange(_UNGUARDED_ONE_IN) == 0
+        for tries, case in enumerate(cases):
+            features = Features.of(case, target=self.plan.settings.target)
+            self._is_hopeless |= tries == _MOST_AVOIDED
+            reads_onnx = self._reads_onnx(case)
+            if is_unguarded or self._is_hopeless:
+                yield Drawn(case, features, any(self.known.triggers(features, reads_onnx)))
+            elif bug := self.known.triggered_by(features, reads_onnx):
+                self.avoided[bug.id] += 1
+            else:
+                yield Drawn(case, features, False)
+
+    def _reads_onnx(self, case: Case) -> bool:
+        """Say whether PyTorch's ONNX exporter is under test in this case."""
+        backend = self.plan.backend
+        is_users = backend.onnx_options is None and "onnx" in self.forms
+        return (is_users or backend.reads_onnx_under(case.options)) and not FLOWS[case.flow].file
+
+
+def drawn(
+    plan: Plan, forms: frozenset[str], place: object, like: Case | None = None
+) -> Iterator[Case]:
+    """Yield the cases for one place in a run. Round-trips that were asked for are all drawn.
+
+    Those that are `like` another case have its settings, and end if none can be found.
+    """
+    domain = plan.domain if plan.settings.roundtrips else replace(plan.domain, forms=forms)
+    # Or avoiding known bugs would shift a run toward the kind of flow that has fewer.
+    is_usual = Random(str((plan.stream, place, "workflow"))).random() < domain.usual_share
+    domain = replace(domain, usual_share=float(is_usual))
+    backend, barren = plan.backend, _barren.setdefault(repr(plan.settings), set())
+    choices = [[like.options[key]] if like else domain.options[key] for key in backend.leading]
+    for attempt in range(_MOST_AVOIDED) if like else count():
+        rng = Random(seed := Random(str((plan.stream, place, attempt))).getrandbits(64))
+        leading = tuple(map(rng.choice, choices))
+        probes = backend.probes and rng.randrange(_PROBE_ONE_IN) == 0
+        if leading in barren and not probes:
+            continue
+        draw = partial(_draw, domain, seed, leading, probes, like)
+        try:
+            yield from isolated.ask(draw, plan.settings) if backend.accepts else draw(backend)
+        except DomainError:
+            if like:
+                return
+            if barren | {leading} == set(product(*choices)):
+                raise
+            barren.add(leading)
+
+
+def _variants(plan: Plan, siblings: Sequence[Case], place: object) -> Iterator[Case]:
+    """Yield the same model with other settings of its quantizer, or for other kernels."""
+
+    def settings_of(case: Case) -> object:
+        return case.observers, [case.options[key] for key in plan.backend.leading]
+
+    seen = [settings_of(case) for case in siblings]
+    for attempt in range(_VARIANT_TRIES):
+        rng = Random(str((plan.stream, place, "variant", attempt)))
+        case = drawing.fitted(plan.backend, strategies.variant(siblings[0], plan.domain, rng))
+        case = case.replace(options=plan.backend.builds.completed(case.options, rng))
+        if settings_of(case) not in seen and isolated.is_accepted(case, plan.settings):
+            seen.append(settings_of(case))
+            yield case
+
+
+def _draw(
+    domain: Domain,
+    seed: int,
+    leading: Sequence[str],
+    probes: bool,
+    like: Case | None,
+    backend: Backend,
+) -> list[Case]:
+    options = dict(zip(backend.leading, leading, strict=True))
+    domain = replace(domain, options={**domain.options, **{k: [x] for k, x in options.items()}})
+    accepts = None if probes else drawing.predicate_of(backend, options)
+    cases = (drawing.fitted(backend, x) for x in strategies.draw(domain, seed, 1, accepts, like))
+    if "linear" in domain.ops:  # Otherwise no case might be left.
+        cases = (x for x in cases if not drawing.is_left_in_float(backend, x))
+    return [x.replace(options=backend.builds.completed(x.options, Random(seed))) for x in cases]
