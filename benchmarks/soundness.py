@@ -5,6 +5,7 @@
 Each drawn case goes through every control. For TVM, run `quantfuzz run --cases 5000`.
 """
 
+import json
 import math
 import sys
 from argparse import ArgumentParser
@@ -60,7 +61,7 @@ def main() -> int:
             [pool.submit(counts, seed, args.schemes, args.out) for seed in seeds]
         ):
             total.update(future.result())
-            print(dict(total), flush=True)
+            print(json.dumps(total), flush=True)
     return int(total["alarms"] > 0)
 
 

@@ -14,7 +14,7 @@ from unittest import mock
 
 import numpy as np
 
-from quantfuzz.campaign import tasks
+from quantfuzz.campaign import cases, tasks
 from quantfuzz.campaign.plan import Plan
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core.backend import Backend
@@ -46,7 +46,7 @@ def stream(seed: int, schemes: Sequence[str] | None = None) -> Iterator[Case]:
     domain = make_domain(dynamic_batch=True, schemes=schemes)
     plan = Plan(Settings("qrelax", seed=seed), Backend(convert=print), domain)
     places = (divmod(index, tasks.BATCH_SIZE) for index in count())
-    return (next(tasks.drawn(plan, frozenset({"model"}), place)) for place in places)
+    return (next(cases.drawn(plan, frozenset({"model"}), place)) for place in places)
 
 
 def survey(case: Case, first: str, others: Tolerances) -> Result:

@@ -34,7 +34,7 @@ _barren: dict[str, set[tuple[str, ...]]] = {}
 class Drawn:
     case: Case
     features: Features
-    is_risky: bool  # It has the trigger of a known bug, and so gets a conversion of its own.
+    is_risky: bool  # It is likely to fail or to be declined, and so shares no work with others.
 
 
 @dataclass
@@ -78,11 +78,15 @@ class Source:
             self._is_hopeless |= tries == _MOST_AVOIDED
             reads_onnx = self._reads_onnx(case)
             if is_unguarded or self._is_hopeless:
-                yield Drawn(case, features, any(self.known.triggers(features, reads_onnx)))
+                has_trigger = any(self.known.triggers(features, reads_onnx))
+                yield Drawn(case, features, has_trigger or self._is_probe(case))
             elif bug := self.known.triggered_by(features, reads_onnx):
                 self.avoided[bug.id] += 1
             else:
-                yield Drawn(case, features, False)
+                yield Drawn(case, features, self._is_probe(case))
+
+    def _is_probe(self, case: Case) -> bool:
+        return self.plan.backend.probes and not isolated.is_accepted(case, self.plan.settings)
 
     def _reads_onnx(self, case: Case) -> bool:
         """Say whether PyTorch's ONNX exporter is under test in this case."""

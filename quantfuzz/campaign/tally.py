@@ -30,6 +30,7 @@ class Tally:
     checked: int = 0
     pinned_elements: int = 0
     drift: float = 0.0
+    inputs: int = 0  # of the cases that passed
     skipped: int = 0  # cases that were drawn again, since they had the trigger of a known bug
     avoided: Counter[str] = field(default_factory=Counter)  # those, by the id of the bug
     cpu_seconds: float = 0.0
@@ -86,6 +87,7 @@ class Tally:
         self.pinned_elements += verdict.pinned_elements
         if verdict.name == "pass":
             self.allowances.update(verdict.allowances)
+            self.inputs += outcome.inputs
             self.partial_passes += bool(verdict.fell_back)
             self.drift = max(self.drift, verdict.drift)
         elif verdict.name == "compiled":
@@ -102,6 +104,7 @@ class Tally:
         }
         return {
             "cases": self.cases,
+            "inputs": self.inputs,
             "skipped": self.skipped,
             "cpu_seconds": round(self.cpu_seconds, 2),
             "converter_cpu_seconds": self.spent["converter"] / 1000,

@@ -45,13 +45,15 @@ class Outcome:
     features: Features
     case: Case | None  # kept only if it failed
     covered: frozenset[coverage.Item] = frozenset()
+    inputs: int = 0
 
     @staticmethod
     def of(index: int, case: Case, verdict: Verdict, features: Features | None = None) -> "Outcome":
         if verdict.is_failure:
             return Outcome(index, verdict, Features.of(case, verdict), case)
         covered = coverage.items_of(case, verdict.proved if verdict.name == "pass" else ())
-        return Outcome(index, verdict, features or Features.of(case, verdict), None, covered)
+        features = features or Features.of(case, verdict)
+        return Outcome(index, verdict, features, None, covered, case.graph.sample_count)
 
 
 @dataclass(frozen=True)
@@ -92,8 +94,7 @@ def _verdicts(group: Sequence[Drawn], plan: Plan) -> list[tuple[Case, Verdict]]:
     """Check the cases of one kind together. One that is likely to fail goes alone."""
     kinds: dict[Hashable, list[int]] = {}
     for at, drawn in enumerate(group):
-        is_alone = len(group) == 1 or drawn.is_risky or FLOWS[drawn.case.flow].variants > 1
-        is_alone = is_alone or not isolated.is_accepted(drawn.case, plan.settings)
+        is_alone = drawn.is_risky or FLOWS[drawn.case.flow].variants > 1
         kinds.setdefault(at if is_alone else joint.kind_of(drawn.case), []).append(at)
     results: dict[int, tuple[Case, Verdict]] = {}
     for places in kinds.values():

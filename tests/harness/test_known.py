@@ -7,6 +7,7 @@ import pytest
 from builders import chain, grid, node, noise
 
 from quantfuzz.campaign import tasks
+from quantfuzz.campaign.cases import drawn
 from quantfuzz.checking import drawing
 from quantfuzz.checking.loading import resolve
 from quantfuzz.core.backend import Backend
@@ -229,7 +230,7 @@ def test_every_trait_of_a_drawn_case_may_stand_in_an_entry():
         settings, replace(backend, accepts=None), drawing.domain_of(backend, settings)
     )
     for place in range(60):
-        features = Features.of(next(tasks.drawn(plan, frozenset({"model"}), place)))
+        features = Features.of(next(drawn(plan, frozenset({"model"}), place)))
         for trait in features.traits.union(*(traits for _, traits in features.nodes)):
             require_known(trait)
 

@@ -1,0 +1,1 @@
+"""The measurements behind `benchmarks/measure.py`. Each module gives one table."""

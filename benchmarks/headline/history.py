@@ -1,0 +1,109 @@
+"""Recall of real bugs: those of old releases that a run finds, and that a later release has fixed.
+
+benchmarks/history holds the bugs. A hash of each one's name puts it in the tuning half, which may
+guide changes to the generator, or in the reporting half, which may not.
+"""
+
+import hashlib
+import json
+import shutil
+import tomllib
+from dataclasses import replace
+
+from headline.running import ROOT, WORK, Python
+
+MINUTES = 10
+TARGET = 0.7
+FOLDER = ROOT / "benchmarks" / "history"
+BUGS = {
+    name: bug
+    for file in sorted(FOLDER.glob("*.toml"))
+    for name, bug in tomllib.loads(file.read_text()).items()
+}
+# Each row is one run: a converter, on the old releases that its bugs show on.
+ROWS = {
+    converter: tuple(dict.fromkeys(x for bug in bugs for x in bug["shows_on"]))
+    for converter in dict.fromkeys(bug["converter"] for bug in BUGS.values())
+    if (bugs := [bug for bug in BUGS.values() if bug["converter"] == converter])
+}
+# ExecuTorch 1.4 is built for the default environment's torch, which lacks these.
+_BESIDE_OLD_EXECUTORCH = (
+    "ruamel.yaml==0.19.1",
+    "tabulate==0.10.0",
+    "pandas==3.1.2",
+    "python-dateutil==2.9.0.post0",
+)
+_VERDICTS = {"mismatch": ("mismatch", "reference-bug"), "crash": ("crash", "reference-bug")}
+
+
+def half_of(name):
+    return "reporting" if hashlib.sha256(name.encode()).digest()[0] % 2 else "tuning"
+
+
+def python_for(converter, releases):
+    if "executorch==1.4.1" in releases:
+        return Python("default", (*releases, *_BESIDE_OLD_EXECUTORCH))
+    return Python.of(converter, releases=() if converter == "executorch" else tuple(releases))
+
+
+def measure(converter, minutes):
+    """Give the CPU time at which each bug was found, or None."""
+    flags = "--no-bundled-corpus", "--corpus", _corpus_of_live_bugs(converter)
+    python = python_for(converter, ROWS[converter])
+    run = python.fuzz(f"history-{converter}", converter, minutes, *flags)
+    findings = [x for x in run["summary"]["findings"] if x["reduced"] and not x["known"]]
+    findings = [x for x in findings if x["first_cpu_seconds"] <= 60 * minutes]
+    found = {}
+    for name, bug in ((x, y) for x, y in BUGS.items() if y["converter"] == converter):
+        alike = [x for x in findings if _is_like(bug, x, run["out"] / x["path"])]
+        fixed = (x for x in alike if _passes_on_the_fix(name, run["out"] / x["path"]))
+        first = next(fixed, None)
+        found[name] = first and {"seconds": first["first_cpu_seconds"], "title": first["title"]}
+    return {"cases": run["summary"]["cases"], "findings": len(findings), "bugs": found}
+
+
+def _corpus_of_live_bugs(converter):
+    """A user's run knows the bugs that still live. It must not know those that it is to find."""
+    shutil.rmtree(folder := WORK / "corpora" / converter, ignore_errors=True)
+    for file in (ROOT / "corpus").glob("*/entry.json"):
+        entry = json.loads(file.read_text())
+        if not (entry.get("fixed_in") or entry.get("versions")):
+            shutil.copytree(file.parent, folder / file.parent.name)
+    return folder
+
+
+def _is_like(bug, finding, folder):
+    report = (folder / "report.md").read_text()
+    has_the_op = not bug["ops"] or not set(bug["ops"]).isdisjoint(finding["ops"])
+    return (
+        finding["verdict"] in _VERDICTS[bug["verdict"]] and has_the_op and bug["message"] in report
+    )
+
+
+def _passes_on_the_fix(name, folder):
+    bug = BUGS[name]
+    python = python_for(bug["converter"], bug["fixed_in"])
+    beside = (x for x in ROWS[bug["converter"]] if x.partition("==")[0] not in str(bug["fixed_in"]))
+    python = replace(python, releases=(*python.releases, *beside))
+    words = "replay", folder / "case.json", "--converter", bug["converter"], "--no-config"
+    return python.run(f"history-{name}", "-m", "quantfuzz", *words)["status"] == 0
+
+
+def table(results):
+    rows = [["Converter", "Old release", "Cases", "Findings", "Tuning half", "Reporting half"]]
+    for converter, found in results.items():
+        releases = ", ".join(ROWS[converter][:2]).replace("==", " ")
+        counts = found["cases"], found["findings"], *_recalls(found["bugs"])
+        rows.append([f"`{converter}`", releases, *counts])
+    every = {name: x for found in results.values() for name, x in found["bugs"].items()}
+    tuning, reporting = _recalls(every)
+    rows.append(["**All**", "", "", "", tuning, f"**{reporting}**"])
+    hits, count = map(int, reporting.split(" of "))
+    return rows, hits >= TARGET * count
+
+
+def _recalls(bugs):
+    halves = (
+        [x for name, x in bugs.items() if half_of(name) == half] for half in ("tuning", "reporting")
+    )
+    return [f"{sum(map(bool, found))} of {len(found)}" for found in halves]

@@ -1,0 +1,70 @@
+"""Runs NNSmith 0.1.0 with its own defaults, and prints how many graphs it has judged.
+
+    python nnsmith_run.py onnxruntime|inductor SECONDS FOLDER
+
+It is older than today's torch and onnx, and has no backend for Inductor. This mends both.
+"""
+
+import resource
+import sys
+from functools import partial
+from pathlib import Path
+
+import nnsmith
+import onnx
+import torch
+from multipledispatch import dispatch
+from nnsmith.backends.factory import BackendFactory
+from nnsmith.cli.fuzz import FuzzingLoop
+from nnsmith.materialize.torch import TorchModel
+from omegaconf import OmegaConf
+
+MOST_BYTES = 6 << 30
+
+
+class Inductor(BackendFactory):
+    system_name = "inductor"
+
+    @dispatch(TorchModel)
+    def make_backend(self, model):
+        module = model.torch_model.eval()
+        torch.compiler.reset()
+        with torch.no_grad():  # Dynamo cannot follow NNSmith's interpreter, but FX can.
+            compiled = torch.compile(torch.fx.symbolic_trace(Unrolled(module)), fullgraph=True)
+
+        def run(inputs):
+            with torch.no_grad():
+                outputs = compiled([torch.from_numpy(x) for x in inputs.values()])
+            arrays = (x.detach().resolve_conj().numpy() for x in outputs)
+            return dict(zip(module.output_like, arrays, strict=True))
+
+        return run
+
+
+class Unrolled(torch.nn.Module):
+    def __init__(self, module):
+        super().__init__()
+        self.module = module
+
+    def forward(self, inputs):
+        return self.module(*(inputs[at] for at in range(len(self.module.input_like))))
+
+
+def main(backend, seconds, folder):
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
+    torch.onnx.export = partial(torch.onnx.export, dynamo=False)
+    onnx._serialize = lambda model: model.SerializeToString()
+    config = OmegaConf.load(Path(nnsmith.__file__).parent / "config" / "main.yaml")
+    config.fuzz.update(time=round(float(seconds)), root=folder, seed=1)
+    config.model.type = "onnx" if backend == "onnxruntime" else "torch"
+    # It learns which types each op takes from this backend, which is quick for TorchScript.
+    config.backend.type = backend if backend == "onnxruntime" else "torchjit"
+    loop = FuzzingLoop(config)
+    if backend == "inductor":
+        loop.factory = Inductor("cpu", True)
+    loop.run()
+    print(loop.status.n_testcases - loop.status.n_bugs)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
