@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from quantfuzz.generators import DEFAULT_MAX_NODES, _compat
 from quantfuzz.generators.case import Case
+from quantfuzz.generators.excerpts import Excerpt
 from quantfuzz.generators.flows import ENGINES, FLOWS, Flow
 from quantfuzz.generators.graph import MAX_NODES
 from quantfuzz.generators.ops import OPS
@@ -34,6 +35,7 @@ class Domain:
     usual_flows: tuple[str, ...] = ()  # Its vendor's own workflow, which most cases follow.
     usual_share: float = 0.6
     dynamic_lengths: bool = False  # It takes an ONNX file with any dynamic axes.
+    excerpts: tuple[Excerpt, ...] = ()  # Of a user's model. Each case then has one of them.
     # What the converter has been seen to read: "model", or a saved form. None is everything.
     forms: frozenset[str] | None = None
 

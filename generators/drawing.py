@@ -102,6 +102,7 @@ class Draw:
     integers: Callable[[Any], Tensor]  # a new input, with these values on all samples
     blend = Blend()
     samples = SAMPLES
+    most_results = 18_000  # An op that enlarges a tensor past this is drawn again.
     first_free_axis = 0  # 1 with a dynamic batch, where every op leaves axis 0 alone
     traced = False  # whether TorchScript is to trace the model, and so refuses a tied weight
     scripted = False  # whether TorchScript is to compile the model's source

@@ -88,6 +88,11 @@ class Flow:
         return not (self.file or "decomposed" in self.kin)
 
     @property
+    def narrows_ranges(self) -> bool:
+        """Whether an activation can have a quant_min or a quant_max of its own."""
+        return not (self.native_kernels or self.file)
+
+    @property
     def kin(self) -> list[str]:
         """Its name, and those of the simpler flows that it is like."""
         return [self.name, *(FLOWS[self.like].kin if self.like else [])]

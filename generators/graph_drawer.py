@@ -10,9 +10,11 @@ from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import Domain
 from quantfuzz.generators.drawing import Draw
 from quantfuzz.generators.evaluate import InvalidGraphError
+from quantfuzz.generators.excerpts import Excerpt
 from quantfuzz.generators.flows import Flow
 from quantfuzz.generators.graph import Graph, Observers
 from quantfuzz.generators.motifs import BLOCKS, DECK, LONG_SUMS, MOTIFS
+from quantfuzz.generators.motifs.excerpts import redrawn
 from quantfuzz.generators.motifs.sketch import Sketch, Unfit
 from quantfuzz.generators.node_drawer import NodeDrawer, Refused, Wish
 from quantfuzz.generators.node_view import Accepts, Viewer
@@ -22,6 +24,7 @@ from quantfuzz.generators.ops.base import Op
 from quantfuzz.generators.schemes import BASE, MX
 
 _BATCH_RANGES = [(1, 2, 3), (2, 3, 4), (1, 5, 10)]
+_EXCERPT = "excerpt"  # the motif of a run that is to be like a model
 _BLOCK_SHARE = 0.35  # of the cases of a converter that has a vendor's workflow
 # What a scheme is chosen for, beside linear layers: hardware has tables for these.
 _TYPICAL = {"int16": ["sigmoid", "tanh", "softmax"]}
@@ -48,7 +51,11 @@ class GraphDrawer:
         d.samples = values.FEW_SAMPLES if is_long else values.SAMPLES
         self.scheme, d.blend = draw_schemes(d, domain, flow, engine, BASE if is_long else None)
         self.ops = [name for name in domain.ops_of(flow) if self._suits(OPS[name])]
-        is_dynamic = domain.dynamic_batch and any(OPS[x].takes_dynamic_batch for x in self.ops)
+        is_dynamic = (
+            domain.dynamic_batch
+            and not domain.excerpts
+            and any(OPS[x].takes_dynamic_batch for x in self.ops)
+        )
         self.batch = d.choice(_BATCH_RANGES) if is_dynamic and d.chance(0.1) else None
         self.batch = like.graph.batch if like else None if is_long else self.batch
         self.ops = [x for x in self.ops if OPS[x].takes_dynamic_batch or not self.batch]
@@ -75,6 +82,8 @@ class GraphDrawer:
 
     def _any_motifs(self) -> list[str]:
         d = self.d
+        if self.domain.excerpts:
+            return [_EXCERPT]
         if self.like.graph.sample_count < values.SAMPLES if self.like else d.chance(0.02):
             return [LONG_SUMS]
         if self.domain.usual_flows and d.chance(_BLOCK_SHARE):
@@ -90,6 +99,8 @@ class GraphDrawer:
         """With a few ops at a time, each meets the others, and itself, more often."""
         d = self.d
         count = d.integer(1, max(self.domain.max_nodes - 3 * len(self.motifs), 1))
+        if self.domain.excerpts:  # They are to be most of the case.
+            count = d.integer(0, 1)
         swarm = [d.choice(ops) for _ in range(d.integer(1, 6))]
         return [d.choice(swarm) for _ in range(count)]
 
@@ -128,7 +139,8 @@ class GraphDrawer:
             if self.anchor in plan:
                 plan.remove(self.anchor)
         for name in self.motifs:
-            self._add_motif(name)
+            if not self._add_motif(name) and name == _EXCERPT:
+                raise Refused
             self._kept(self.drawer.revive)
         for at, name in enumerate(plan):
             if len(nodes) < most:
@@ -153,18 +165,24 @@ class GraphDrawer:
             precision=d.blend.precision,
         )
 
-    def _add_motif(self, wanted: str) -> None:
+    def _add_motif(self, wanted: str) -> bool:
         room = self.domain.max_nodes - len(self.drawer.nodes)
         for attempt in range(_MOST_TRIES_OF_MOTIFS if room > 1 else 0):
             name = wanted if attempt < _TRIES_OF_THE_WANTED else self.d.choice(DECK)
             failures = Unfit, Refused, InvalidGraphError
             with suppress(*failures), self.drawer.undone_on(*failures):
-                MOTIFS[name](sketch := Sketch(self.drawer, room))
+                motif = partial(redrawn, self._excerpt()) if wanted == _EXCERPT else MOTIFS[name]
+                motif(sketch := Sketch(self.drawer, room))
                 self.returned = sketch.finish() | self.returned
-                return
+                return True
             self.d.go_on_from_a_seed()
             if self.drawer.has_only_refused:
                 raise Refused
+        return False
+
+    def _excerpt(self) -> Excerpt:
+        """Of two, take the one with fewer weights, which is the quicker to check."""
+        return min((self.d.choice(self.domain.excerpts) for _ in range(2)), key=lambda x: x.weights)
 
     def _add_with_extras(self, wanted: Op, room: int) -> None:
         """Further nodes may follow it, while the graph has fewer than `room`."""

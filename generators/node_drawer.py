@@ -24,7 +24,6 @@ from quantfuzz.generators.sizes import MOST_ELEMENTS
 from quantfuzz.generators.values import Floats
 
 _TRIES_FOR_A_SIGNAL = 4
-_MOST_RESULTS = 3 * MOST_ELEMENTS  # an op that enlarges a large tensor further is drawn again
 
 
 class Refused(Exception):
@@ -43,6 +42,7 @@ class Wish:
     tied: bool = False
     in_float: bool | None = None  # its result stays unquantized
     keeps_grid: bool | None = None  # its result has the first operand's
+    grid: Quantization | None = None  # of its result
     relu_chance: float = 0.25
 
 
@@ -92,7 +92,9 @@ class NodeDrawer:
             # The operand may be the cause: too large for a sigmoid, or with one element on an axis.
             is_fresh = attempt >= 2 and not (wish.first or op.takes_ids or must_quantize)
             first = self.operands.add_plain_input(op) if is_fresh else wish.first
-            self._add(op, replace(wish, first=first), must_quantize)
+            # A grid that was wished for may be what kills the signal.
+            grid = None if attempt else wish.grid
+            self._add(op, replace(wish, first=first, grid=grid), must_quantize)
             if any(map(self._is_too_large, self.latest)):
                 continue
             if all(x.is_constant or x.is_live for x in self.latest):
@@ -144,7 +146,9 @@ class NodeDrawer:
     def _is_too_large(self, result: Tensor) -> bool:
         """PyTorch refuses an argument past float16's range, and the next op may draw one there."""
         overflows = self.d.blend.precision == "float16" and result.magnitude > MOST_IN_FLOAT16
-        return overflows or (result.values[0].size > _MOST_RESULTS and not self.d.has_long_sums)
+        return overflows or (
+            result.values[0].size > self.d.most_results and not self.d.has_long_sums
+        )
 
     def _cut_back(self, nodes: int, tensors: int) -> None:
         del self.nodes[nodes:]
@@ -162,7 +166,8 @@ class NodeDrawer:
         in_float = not d.blend.activations or self._draw_in_float(op, node, wish)
         # Ops that only move or average values mostly keep their input's parameters.
         keeps = op.keeps_range and not d.chance(0.3) if wish.keeps_grid is None else wish.keeps_grid
-        kept, plan = operands[0].quantization if keeps else None, self.operands.plan_grid()
+        kept = wish.grid or (operands[0].quantization if keeps else None)
+        plan = self.operands.plan_grid()
         if self._accepts:  # computing the results costs more than all the rest
             foreseen = () if in_float else (kept or plan.foreseen(),)
             self._require_accepted(node.replace(quantization=foreseen), operands)

@@ -142,12 +142,13 @@ class Operands:
         divisor: bool = False,
         wild: bool = False,
         magnitude: float | None = None,
+        grid: Quantization | None = None,
     ) -> Tensor:
         d, flow, rng = self._d, self._flow, self._d.rng()
         distribution = values.DISTRIBUTIONS[d.choice(list(values.DISTRIBUTIONS))]
         drawn = distribution(rng, (d.samples, *shape))
         ordinary = self._scaled(drawn, magnitude or self._magnitude, divisor)
-        grid = draw_quantization(d, ordinary, self.plan_grid())
+        grid = grid or draw_quantization(d, ordinary, self.plan_grid())
         if d.has_long_sums and not divisor:
             ordinary = values.with_large_sums(rng, ordinary, grid)
         seen = ordinary[:CALIBRATION_SAMPLES]
@@ -218,7 +219,7 @@ class Operands:
             dtype = str(d.blend.activations)
         elif not self._flow.calibrates and d.chance(0.04):
             dtype = "int8" if dtype == "uint8" else "uint8"
-        return draw_plan(d, dtype, narrow_ranges=not (self._flow.native_kernels or self._flow.file))
+        return draw_plan(d, dtype, narrow_ranges=self._flow.narrows_ranges)
 
     def _scaled(self, drawn: Floats, magnitude: float, divisor: bool) -> Floats:
         drawn = np.where(drawn < 0, drawn - 0.3, drawn + 0.3) if divisor else np.asarray(drawn)

@@ -45,6 +45,7 @@ class Unfit(Exception):
 class Sketch:
     def __init__(self, drawer: NodeDrawer, room: int) -> None:
         self.d, self.operands, self._drawer = drawer.d, drawer.operands, drawer
+        self.flow = drawer.flow
         self._first, self._room = len(drawer.nodes), room
         self.returned: set[str] = set()  # Inner tensors that the motif itself returns.
         # A quantizer that knows a pattern puts no grid inside it. A native op must have one.

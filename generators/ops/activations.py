@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from quantfuzz.generators.arrays import Shape
+from quantfuzz.generators.arrays import Array, Shape
 from quantfuzz.generators.drawing import Call, Draw, Tensor
 from quantfuzz.generators.graph import Node
-from quantfuzz.generators.ops.base import REQUIRED, Int, Kernel, Op, Real, Setting
+from quantfuzz.generators.ops.base import REQUIRED, FloatOp, Int, Kernel, Op, Real, Setting
 from quantfuzz.generators.site import Site
 
 _FLOAT_SHARE = 0.6  # their tails differ most between implementations, and they compile quickly
@@ -173,6 +173,56 @@ class Softmax(Requantizing):
         return None
 
 
+class Mish(FloatOp):
+    name = "mish"
+    spellings = {"function": "F.mish({x})", "module": "nn.Mish()"}
+
+
+class LogSoftmax(FloatOp):
+    name = "log_softmax"
+    arguments = {"dim": (Int, REQUIRED)}
+    spellings = {"function": "F.log_softmax({x}, {dim})", "module": "nn.LogSoftmax({dim})"}
+
+    def accepts(self, shape: Shape, first_free_axis: int) -> bool:
+        return len(shape) > first_free_axis
+
+    def draw(self, d: Draw, x: Tensor) -> Call:
+        return Call({"dim": d.axis(x.rank)})
+
+
+class Glu(FloatOp):
+    name = "glu"
+    arguments = {"dim": (Int, -1)}
+    spellings = {"function": "F.glu({x}, {dim})", "module": "nn.GLU({dim})"}
+
+    def accepts(self, shape: Shape, first_free_axis: int) -> bool:
+        return any(size % 2 == 0 for size in shape[first_free_axis:])
+
+    def fit(self, d: Draw, shape: Shape) -> Shape:
+        return (*shape[:-1], shape[-1] + shape[-1] % 2)
+
+    def draw(self, d: Draw, x: Tensor) -> Call:
+        even = [at for at in range(d.first_free_axis, x.rank) if x.shape[at] % 2 == 0]
+        return Call({"dim": d.either_sign(d.choice(even[::-1]), x.rank)})
+
+
+class Prelu(FloatOp):
+    name = "prelu"
+    ranks = (4, 4, 2, 3, 5)
+    parameters = required_parameters = ("weight",)
+    spellings = {"function": "F.prelu({x}, {weight})"}
+
+    def draw(self, d: Draw, x: Tensor) -> Call:
+        slopes = d.rng().uniform(-0.2, 0.8, d.choice([x.shape[1], x.shape[1], 1]))
+        return Call(parameters={"weight": Array(slopes)})
+
+    def refit(self, node: Node, shapes: Sequence[Shape]) -> Node:
+        channels = shapes[0][1] if len(shapes[0]) > 1 else 1
+        return node.replace(
+            parameters={"weight": Array(node.parameters["weight"].values[:channels])}
+        )
+
+
 class Dropout(Op):
     """In evaluation mode it does nothing, which a converter still has to know."""
 
@@ -210,6 +260,10 @@ SPECS: list[Op] = [
     Hardswish("hardswish", "Hardswish"),
     Activation("hardsigmoid", "Hardsigmoid"),
     Softmax(),
+    Mish(),
+    LogSoftmax(),
+    Glu(),
+    Prelu(),
     Dropout(),
     Quantize("quantize"),
     Quantize("requantize"),

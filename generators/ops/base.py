@@ -16,13 +16,8 @@ MAX_RANK = 5
 REQUIRED = ...
 # These flows can have an op that PyTorch has no quantized kernel for.
 IN_FLOAT_FLOWS = (
-    "decomposed",
-    "pt2e",
-    "torchao",
-    "ort_static",
-    "ort_dynamic",
-    "ort_nbits",
-    "onnx_qdq",
+    *("decomposed", "pt2e", "torchao", "onnx_qdq", "ort_static", "ort_dynamic", "ort_nbits"),
+    *("nncf_static", "nncf_weights", "ai_edge_static", "ai_edge_weights"),
 )
 
 Kernel = Literal["same", "special", "none"]
@@ -176,3 +171,10 @@ class Op:
 def each_axis(value: Any, axes: int) -> tuple[Any, ...]:
     """Undo PyTorch's short form of a per-axis argument."""
     return tuple(value) if isinstance(value, tuple | list) else (value,) * axes
+
+
+class FloatOp(Op):
+    """An op that is drawn only in the flows that put float ops between quantize and dequantize."""
+
+    kernel: Kernel = "none"
+    only_in: tuple[str, ...] = IN_FLOAT_FLOWS

@@ -1,4 +1,4 @@
-"""Batch norm, in evaluation mode, layer norm and RMS norm."""
+"""Batch norm, in evaluation mode, and the norms that take their statistics from the input."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,7 +8,16 @@ import numpy as np
 from quantfuzz.generators.arrays import Array, Shape
 from quantfuzz.generators.drawing import Call, Draw, Tensor
 from quantfuzz.generators.graph import Node
-from quantfuzz.generators.ops.base import IN_FLOAT_FLOWS, REQUIRED, Count, Kernel, Op, Real, Setting
+from quantfuzz.generators.ops.base import (
+    IN_FLOAT_FLOWS,
+    REQUIRED,
+    Count,
+    FloatOp,
+    Kernel,
+    Op,
+    Real,
+    Setting,
+)
 from quantfuzz.generators.site import Site
 
 
@@ -139,4 +148,35 @@ class RmsNorm(LayerNorm):
         return Call({**call.args, "eps": d.choice([None, 1e-6, call.args["eps"]])}, (), weights)
 
 
-SPECS: list[Op] = [BatchNorm(), LayerNorm(), RmsNorm()]
+class InstanceNorm(FloatOp):
+    name = "instance_norm"
+    ranks = (4, 4, 3, 5)
+    arguments: Mapping[str, tuple[Any, Any]] = {"eps": (Real, 1e-5)}
+    parameters = ("weight", "bias")
+    spellings = {"function": "F.instance_norm({x}, weight={weight}, bias={bias}, eps={eps})"}
+
+    def accepts(self, shape: Shape, first_free_axis: int) -> bool:
+        return len(shape) in self.ranks and bool(np.prod(shape[2:]) > 2)
+
+    def fit(self, d: Draw, shape: Shape) -> Shape:
+        return (*shape[:-1], max(shape[-1], 3))
+
+    def draw(self, d: Draw, x: Tensor) -> Call:
+        return Call({"eps": _draw_eps(d)}, parameters=_draw_affine(d, x.shape[1:2]))
+
+    def refit(self, node: Node, shapes: Sequence[Shape]) -> Node:
+        return node.replace(parameters=_cropped(node, shapes[0][1:2]))
+
+
+class GroupNorm(InstanceNorm):
+    name = "group_norm"
+    arguments = {"num_groups": (Count, REQUIRED), "eps": (Real, 1e-5)}
+    spellings = {"function": "F.group_norm({x}, {num_groups}, {weight}, {bias}, {eps})"}
+
+    def draw(self, d: Draw, x: Tensor) -> Call:
+        call, channels = super().draw(d, x), x.shape[1]
+        groups = d.choice([n for n in range(1, channels + 1) if channels % n == 0])
+        return Call({**call.args, "num_groups": groups}, parameters=call.parameters)
+
+
+SPECS: list[Op] = [BatchNorm(), LayerNorm(), RmsNorm(), InstanceNorm(), GroupNorm()]

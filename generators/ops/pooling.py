@@ -120,28 +120,8 @@ class AdaptiveAvgPool(Pooling):
         return setting.engine != "qnnpack" or super().has_kernel(node, setting)
 
 
-class Mean(Op):
-    name = "mean"
-    arguments = {"dim": (Ints | None, None), "keepdim": (Bool, False)}
-    spellings = {"function": "torch.mean({x}, {args})", "method": "{x}.mean({args})"}
-
-    def accepts(self, shape: Shape, first_free_axis: int) -> bool:
-        return len(shape) >= 2 * first_free_axis
-
-    def draw(self, d: Draw, x: Tensor) -> Call:
-        axes = d.permutation(range(d.first_free_axis, x.rank))
-        if not axes or (not d.first_free_axis and d.chance(0.15)):
-            return Call()
-        if x.rank == 4 and d.chance(0.3):
-            axes = [2, 3]  # global pooling, which backends have a special kernel for
-        else:
-            axes = [d.either_sign(axis, x.rank) for axis in axes[: d.integer(1, len(axes))]]
-        return Call({"dim": d.per_axis(axes), "keepdim": d.chance(0.5)})
-
-
 SPECS: list[Op] = [
     *(MaxPool("max_pool", "MaxPool", axes) for axes in (1, 2, 3)),
     *(AvgPool(axes) for axes in (1, 2, 3)),
     *(AdaptiveAvgPool("adaptive_avg_pool", "AdaptiveAvgPool", axes) for axes in (1, 2, 3)),
-    Mean(),
 ]

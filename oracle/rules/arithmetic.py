@@ -21,9 +21,10 @@ def _roundings() -> float:
 @rule("aten::add")
 def add(x: Operand, y: Operand, alpha: float = 1, *, context: Context) -> Interval:
     x, y = Interval.of(x), Interval.of(y)
-    # Linear on some inputs is a product, then a sum.
-    if x.terms is not None and y.constant and alpha == 1:
-        return add_bias(x, y, context.tolerance)
+    # Linear on some inputs is a product, then a sum. An ONNX file may have the bias first.
+    for product, bias in ((x, y), (y, x)):
+        if product.terms is not None and bias.constant and alpha == 1:
+            return add_bias(product, bias, context.tolerance)
     y = y if alpha == 1 else y * Interval.of(alpha)
     # Each operand is widened alone, since the two may cancel.
     total = x.rounded(_roundings()) + y.rounded(_roundings())

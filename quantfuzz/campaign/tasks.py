@@ -17,6 +17,7 @@ from quantfuzz.findings.traits import Features
 from quantfuzz.generators import joint
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.evaluate import InvalidGraphError
+from quantfuzz.generators.excerpts import Excerpt
 from quantfuzz.generators.flows import FLOWS
 from quantfuzz.triage import isolated
 from quantfuzz.triage.known import KnownBugs
@@ -65,10 +66,15 @@ class BatchResult:
     tried: Mapping[str, str | None]  # as in KnownBugs
 
 
-def prepare(settings: Settings) -> Plan:
+def prepare(settings: Settings, excerpts: tuple[Excerpt, ...] = ()) -> Plan:
     worker.charge_start_up()
     backend = isolated.profile(settings)
-    return Plan(settings, backend, drawing.domain_of(backend, settings), isolated.runners(settings))
+    domain = (
+        drawing.domain_like(excerpts, backend, settings)
+        if excerpts
+        else drawing.domain_of(backend, settings)
+    )
+    return Plan(settings, backend, domain, isolated.runners(settings))
 
 
 def run_batch(batch: Batch) -> BatchResult:

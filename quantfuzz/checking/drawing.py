@@ -14,6 +14,7 @@ from quantfuzz.core.targets import EMULATED
 from quantfuzz.generators.arrays import Array
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import NO_ROUNDTRIPS, Domain, known, make_domain
+from quantfuzz.generators.excerpts import Excerpt
 from quantfuzz.generators.flows import ENGINES, FLOWS
 from quantfuzz.generators.node_view import Accepts, NodeView, views_of
 from quantfuzz.generators.ops import OPS
@@ -59,6 +60,24 @@ def domain_of(backend: Backend, settings: Settings) -> Domain:
         schemes=_both("schemes", settings.schemes, backend.schemes),
     )
     return replace(domain, usual_flows=backend.own_flows, dynamic_lengths=backend.dynamic_lengths)
+
+
+def domain_like(excerpts: tuple[Excerpt, ...], backend: Backend, settings: Settings) -> Domain:
+    """Keep to the model's schemes, unless others are asked for or the converter lacks them."""
+    own = {name for excerpt in excerpts for name in excerpt.schemes} & set(
+        backend.schemes or SCHEMES
+    )
+    domain = domain_of(backend, replace(settings, schemes=settings.schemes or tuple(own) or None))
+    fitting = tuple(
+        x
+        for x in excerpts
+        if len(x.layers) < domain.max_nodes and all(y.node.op in domain.ops for y in x.layers)
+    )
+    if not fitting:
+        raise SetupError(
+            f"no layer of {settings.like} fits the converter's ops, --ops and --max-nodes"
+        )
+    return replace(domain, excerpts=fitting)
 
 
 def _flows_of(backend: Backend, settings: Settings) -> Sequence[str] | None:

@@ -16,6 +16,7 @@ from quantfuzz.generators import jsonfile
 # These decide what the cases and their verdicts are, so a run cannot change them half-way.
 _FIXED = {"converter", "options", "target", "tolerance", "compile_only", "seed", "shard"}
 _FIXED |= {"ops", "flows", "schemes", "roundtrips", "engine", "max_nodes", "runners"}
+_FIXED |= {"like", "inputs"}
 _KEPT = {*_FIXED, *BUDGET, "timeout", "memory", "reduce", "coverage"}
 _KEPT |= {"corpus", "no_bundled_corpus", "fail_on_pytorch"}
 _JSON = TypeAdapter(Settings)

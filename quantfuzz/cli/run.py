@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from quantfuzz.campaign import tasks
 from quantfuzz.campaign.coordinator import TICK_SECONDS
@@ -18,10 +18,14 @@ from quantfuzz.campaign.state import PENDING_FOLDER, STATE_FILE, State, earlier_
 from quantfuzz.checking import drawing, loading
 from quantfuzz.cli import resuming
 from quantfuzz.cli.shared import carry_out, conclude, stop_requests
+from quantfuzz.config.flags import COMMANDS
 from quantfuzz.core.errors import SetupError, Status
 from quantfuzz.core.settings import Settings
 from quantfuzz.core.terminal import say
 from quantfuzz.findings import folder
+from quantfuzz.generators.excerpts import Excerpt
+from quantfuzz.models import tasks as model_tasks
+from quantfuzz.models.request import check_files
 from quantfuzz.triage import isolated, known
 from quantfuzz.workers.cluster import Cluster
 from quantfuzz.workers.pool import Pool, Workers
@@ -39,6 +43,8 @@ def main(settings: Settings) -> Status:
     elif settings.seed is None:
         settings = replace(settings, seed=secrets.randbelow(10**9))
     loading.check_reference(settings.converter)
+    if settings.inputs and not settings.like:
+        raise SetupError("--input gives the inputs of a model; name that with --like, or drop it")
     name = loading.name_of(settings.converter)
     entries, retried = known.open_entries(settings, name), _cases_in(settings.retry)
 
@@ -46,8 +52,9 @@ def main(settings: Settings) -> Status:
         earlier = earlier_state(out)
         state = earlier if earlier and resumes else _new_state(settings)
         state.arguments = resuming.stored(settings)
+        excerpts = _excerpts(settings, stop) if settings.like else ()
         with _workers(settings, stop) as pool, Display() as display:
-            plan = _awaited(pool.submit(tasks.prepare, settings), stop)
+            plan = _awaited(pool.submit(tasks.prepare, settings, excerpts), stop)
             doing = f"resuming after {state.tally.cases} cases:" if resumes else "fuzzing"
             where = f"at {settings.scheduler}" if settings.scheduler else f"{pool.jobs} jobs"
             say(f"{doing} {name} on {settings.target} with seed {settings.seed}, {where}")
@@ -64,6 +71,23 @@ def main(settings: Settings) -> Status:
                 retried += _left_by(earlier, settings) if earlier else []
             carry_out(record, pool, display, stop, retried)
     return conclude(record)
+
+
+def _excerpts(settings: Settings, stop: Callable[[], bool]) -> tuple[Excerpt, ...]:
+    """Take the model apart in a worker of its own, whose memory is free again before the run."""
+    limits: Any = COMMANDS["check"].defaults
+    settings = replace(settings, model=settings.like, runners=(), **limits)
+    check_files(settings)
+    with Pool(1, isolated.modules_for(settings.converter)) as pool:
+        progress = pool.folder_of(0) / "progress"  # Nothing shows it.
+        taken = _awaited(pool.submit(model_tasks.excerpts, settings, progress), stop)
+    reasons = [f"{count} as {reason}" for reason, count in taken.left_out.most_common(3)]
+    if not taken.found:
+        raise SetupError(f"no layer of {settings.like} can be a case: {', '.join(reasons)}")
+    say(f"{len(taken.found)} different excerpts of the {taken.layers} layers of {settings.like}")
+    if reasons:
+        say(f"{taken.left_out.total()} layers are left out: {', '.join(reasons)}", "yellow")
+    return taken.found
 
 
 def _new_state(settings: Settings) -> State:

@@ -61,6 +61,9 @@ FLAGS = {
     "roundtrips": Flag(values.names, "A,B", "one of these in each case, or none", operator.add),
     "engine": Flag(str, "NAME", "the PyTorch engine to draw, or that MODEL was quantized for"),
     "max_nodes": Flag(values.count, "N", "in a graph (default: {})"),
+    "like": Flag(
+        str, "MODEL", "draw from this model's layers, shapes and scales, but not its weights"
+    ),
     "out": Flag(Path, "DIR", "(default: {})"),
     "corpus": Flag(_paths, "DIR", "your known bugs; repeatable", operator.add),
     "retry": Flag(
@@ -120,7 +123,8 @@ _MODEL = (
 COMMANDS = {
     "run": Command(
         "fuzz a converter",
-        f"{_CHECKING} time {_DRAWING} {_FINDINGS} retry shard coverage resume scheduler",
+        f"{_CHECKING} time {_DRAWING} like inputs {_FINDINGS}"
+        " retry shard coverage resume scheduler",
     ),
     "check": Command(
         "check the conversion of your own model, layer by layer",

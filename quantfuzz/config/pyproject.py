@@ -166,8 +166,9 @@ def _value(field: str, value: Any, folder: Path) -> Any:
         return {} if field == "options" else ()
     if not (texts and all(texts)):
         raise ValueError("it is empty; give a value, or drop the key")
-    is_file = field in ("converter", "float_model") and texts[0].rpartition(":")[0].endswith(".py")
-    is_file |= field == "float_model" and ":" not in texts[0]
+    is_model = field in ("float_model", "like")
+    is_file = (is_model or field == "converter") and texts[0].rpartition(":")[0].endswith(".py")
+    is_file |= is_model and ":" not in texts[0]
     if is_file or flag.metavar in ("DIR", "FILE"):
         texts = [str(folder / os.path.expanduser(x)) for x in texts]  # noqa: PTH111  (Path's raises)
     try:

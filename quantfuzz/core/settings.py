@@ -37,6 +37,7 @@ class Settings:
     roundtrips: Names = None
     engine: str | None = None
     max_nodes: int = DEFAULT_MAX_NODES
+    like: str = ""  # A model, whose excerpts the cases are drawn from.
     coverage: Path | None = None
     # How many, and where.
     time: float | None = None

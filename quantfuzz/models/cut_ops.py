@@ -25,6 +25,7 @@ _NAMES = {
     **{f"batch_norm{axes}d": "batch_norm" for axes in (1, 2, 3)},
     **dict.fromkeys(("native_batch_norm", "native_batch_norm_legit_no_training"), "batch_norm"),
 }
+_WITH_OWN_MASKS = ("where", "masked_fill")  # In a case, these compute their own masks.
 _KEYS = {"mean": "running_mean", "var": "running_var", "b": "other"}  # of quantized ops' schemas
 _GEOMETRY = ("stride", "padding", "dilation", "output_padding", "groups")
 
@@ -84,7 +85,12 @@ def calls_of(step: Step, has_codes: Callable[[Ref], bool]) -> list[TracedCall]:
         named = {"pad": named["padding"], "mode": "reflect" if "reflect" in name else "replicate"}
     elif op in ("add", "sub", "mul", "div") and len(step.operands) == 1:
         op += "_scalar"
-    if (spec := OPS.get(op)) is None or spec.takes_ids or not spec.has_float_form:
+    if (
+        (spec := OPS.get(op)) is None
+        or op in _WITH_OWN_MASKS
+        or spec.takes_ids
+        or not spec.has_float_form
+    ):
         raise Inexpressible(f"cases have no op {name}")
     parameters = {key: named.get(key) for key in spec.parameters}
     used = list(leaves(Ref, list(parameters.values())))

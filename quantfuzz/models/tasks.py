@@ -32,6 +32,7 @@ from quantfuzz.workers import worker
 from quantfuzz.workers.sandbox import Death
 
 if TYPE_CHECKING:
+    from quantfuzz.models.excerpting import Excerpts
     from quantfuzz.models.quality.float_model import FloatModel
     from quantfuzz.models.result import Result
     from quantfuzz.models.running import Bench
@@ -129,6 +130,18 @@ def write_for_device() -> DeviceManifest:
     if isinstance(found, Verdict):
         raise SetupError(f"the model cannot be written for a device: {str(found).splitlines()[0]}")
     return cast(DeviceManifest, found)
+
+
+def excerpts(settings: Settings, progress: Path) -> "Excerpts":
+    """Load the model of `run --like`, and take it apart."""
+    from quantfuzz.models import examination, excerpting
+
+    load(settings, progress)
+    if not isinstance(found := examination.surveyed(_step), Verdict):
+        found = _step("taking excerpts of the model", partial(excerpting.of, found))
+    if isinstance(found, Verdict):
+        raise SetupError(f"{settings.model} cannot be taken apart: {str(found).splitlines()[0]}")
+    return cast("Excerpts", found)
 
 
 def settle(number: int, known: KnownBugs, arguments: list[str]) -> list[tuple[Settled, Hits]]:

@@ -1,7 +1,7 @@
 """Runs the converter on a model with chosen layers returned, and judges each of them."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, cycle, islice
@@ -75,13 +75,21 @@ def cuts_of(
     depth: int = 0,
 ) -> dict[int, Cut]:
     """Make cases of these layers, with the operands that PyTorch gives them where it failed."""
-    attempt, sample = _Attempt(survey, kept, bench), failure.sample
+    cut = cutter_of(survey, kept, bench, failure.sample, failure.output or 0)
+    return {at: cut(at, depth) for at in layers}
+
+
+def cutter_of(
+    survey: Survey, kept: Kept, bench: Bench, sample: int = 0, output: int = 0
+) -> Callable[[int, int], Cut]:
+    """Give a function of a layer and a depth, for that sample and the call with that output."""
+    attempt = _Attempt(survey, kept, bench)
     oracle = attempt.oracle(next(x for x in attempt.groups if sample in x), trusts=True)
     reference = next(x for x in oracle.references if sample in x.trace.samples)
     comparison = oracle.compare(reference, oracle.expected, attempt.tolerance)
-    start = (failure.output or 0) // len(attempt.places) * len(attempt.places)
+    start = output // len(attempt.places) * len(attempt.places)
     start *= start < len(reference.trace.outputs)
-    return {at: cutting.cut(comparison, start + attempt.places[at], depth) for at in layers}
+    return lambda at, depth: cutting.cut(comparison, start + attempt.places[at], depth)
 
 
 def drifts_of(survey: Survey, half_arithmetic: bool, bench: Bench) -> dict[int, drift.Drift]:

@@ -1,0 +1,93 @@
+"""Excerpts: a few layers of a user's model, with their shapes and quantization parameters.
+
+An excerpt holds no weight and no input. Of each array it keeps only two digits of the mean and
+of the spread.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from quantfuzz.generators.arrays import Shape
+from quantfuzz.generators.case import Case
+from quantfuzz.generators.graph import Node, Quantization
+from quantfuzz.generators.weights import cropped_grid, weight_codes
+
+MOST_WEIGHTS = 1 << 22  # A case with more takes as long as hundreds of others.
+_MOST_OF_THE_LAST = 1 << 18  # Nothing reads the last layer, so a linear one can lose rows.
+
+
+@dataclass(frozen=True)
+class Sketched:
+    """What is kept of one array."""
+
+    shape: Shape
+    mean: float
+    spread: float
+
+    @staticmethod
+    def of(values: Any, shape: Shape) -> "Sketched":
+        finite = np.nan_to_num(values, posinf=0, neginf=0).astype(np.float64)
+        return Sketched(shape, *(float(f"{x:.2g}") for x in (finite.mean(), finite.std())))
+
+
+@dataclass(frozen=True)
+class Operand:
+    values: Sketched
+    quantization: Quantization | None
+    is_constant: bool
+
+
+@dataclass(frozen=True)
+class Layer:
+    node: Node  # It has no parameters.
+    parameters: Mapping[str, Sketched]  # A quantized weight's are those of its integers.
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    operands: Mapping[str, Operand]
+    layers: tuple[Layer, ...]
+    schemes: frozenset[str]
+
+    @staticmethod
+    def of(case: Case) -> "Excerpt":
+        """Token ids and masks are left out, and a run draws its own."""
+        graph = case.graph
+        operands = {
+            x.name: Operand(
+                Sketched.of(x.samples.values, x.shape), x.quantization, x in graph.constants
+            )
+            for x in graph.sources
+            if not x.integer
+        }
+        layers = tuple(_layer(node, node is graph.nodes[-1]) for node in graph.nodes)
+        return Excerpt(operands, layers, case.schemes or frozenset(["int8_weights"]))
+
+    @property
+    def weights(self) -> int:
+        return sum(math.prod(x.shape) for layer in self.layers for x in layer.parameters.values())
+
+    @property
+    def structure(self) -> str:
+        """Give a text that is the same for the repeated blocks of a model."""
+        layers = [
+            (x.node.op, x.node.args, [y.shape for y in x.parameters.values()]) for x in self.layers
+        ]
+        return repr((layers, [x.values.shape for x in self.operands.values()]))
+
+
+def _layer(node: Node, is_last: bool) -> Layer:
+    arrays = {key: array.values for key, array in node.parameters.items()}
+    if grid := node.weight_quantization:
+        arrays["weight"] = whole = weight_codes(node)
+        if is_last and node.op == "linear":
+            arrays = {
+                key: x[: max(_MOST_OF_THE_LAST // whole.shape[1], 1)] for key, x in arrays.items()
+            }
+            grid = cropped_grid(grid, whole.shape, arrays["weight"].shape)
+    parameters = {key: Sketched.of(values, values.shape) for key, values in arrays.items()}
+    return Layer(node.replace(parameters={}, weight_quantization=grid), parameters)

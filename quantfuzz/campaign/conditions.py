@@ -1,0 +1,53 @@
+"""The conditions that a node can meet, such as an argument, a layout or a size.
+
+Most bugs need two or three of them at once, so a run counts their pairs and triples.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import combinations
+from math import comb
+
+from quantfuzz.findings.traits import Features
+from quantfuzz.generators.ops import OPS
+
+KINDS = {1: "condition", 2: "pair of conditions", 3: "triple of conditions"}
+
+_OF_ANY_OP = frozenset(
+    {
+        *("relu", "bias", "inplace", "constant_operand", "shared_operand", "shared_result"),
+        *("channels_last", "broadcast", "low_rank", "high_rank"),
+        *("large", "unit_axis", "one_pixel", "dynamic_batch"),
+        *(
+            "per_channel",
+            "weight_groups",
+            "weight_zero_point",
+            "int32_bias",
+            "int8",
+            "float_output",
+        ),
+    }
+)
+
+
+def combined(features: Features, size: int) -> Iterator[str]:
+    """Yield each choice of that many of a node's conditions, as in "conv2d bias large"."""
+    for op, traits in features.nodes:
+        # Such a trait is an argument's bare name, unless its value is a word or a truth value.
+        arguments = {x for x in traits if x in OPS[op].arguments or _is_chosen(op, x)}
+        met = sorted(arguments | (traits | features.traits) & _OF_ANY_OP)
+        yield from (" ".join((op, *chosen)) for chosen in combinations(met, size))
+
+
+def _is_chosen(op: str, trait: str) -> bool:
+    key, _, value = trait.partition("=")
+    is_word = key in OPS[op].arguments and value[:1].isalpha()
+    return is_word and value != str(OPS[op].arguments[key][1])
+
+
+def possible(single: Iterable[str], size: int) -> int:
+    """Count the ways to choose that many of an op's conditions, among those that were met alone.
+
+    Some exclude each other, such as a low and a high rank, so no run reaches them all.
+    """
+    ops = [name.partition(" ")[0] for name in single]
+    return sum(comb(ops.count(op), size) for op in set(ops))

@@ -1,0 +1,32 @@
+"""Takes the excerpts of a user's model from which `quantfuzz run --like` draws its cases."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from quantfuzz.generators.excerpts import MOST_WEIGHTS, Excerpt
+from quantfuzz.models.running import Bench
+from quantfuzz.models.survey import Survey
+from quantfuzz.models.trial import cutter_of
+
+_DEPTHS = (0, 1, 2)  # An excerpt has one layer, and this many of those before it.
+
+
+@dataclass(frozen=True)
+class Excerpts:
+    found: tuple[Excerpt, ...]
+    layers: int
+    left_out: Counter[str]  # the layers that are in no excerpt of their own, by the reason
+
+
+def of(survey: Survey, bench: Bench) -> Excerpts:
+    cut, found, left_out = cutter_of(survey, survey.inner, bench), {}, Counter[str]()
+    for layer in range(len(survey.layers)):
+        for depth in _DEPTHS:
+            excerpt = case if isinstance(case := cut(layer, depth), str) else Excerpt.of(case)
+            if isinstance(excerpt, Excerpt) and excerpt.weights <= MOST_WEIGHTS:
+                found.setdefault(excerpt.structure, excerpt)
+                continue
+            if depth == 0:
+                left_out[excerpt if isinstance(excerpt, str) else "its weight is too large"] += 1
+            break
+    return Excerpts(tuple(found.values()), len(survey.layers), left_out)
