@@ -38,6 +38,15 @@ Storage = Literal[
     "transposed",
     "coarse_bias",
 ]
+Extra = Literal[
+    "entropy",
+    "asymmetric_weights",
+    "float_weights",
+    "dedicated_pairs",
+    "keeps_activations",
+    "slow_bias_correction",
+    "channel_alignment",
+]
 TensorName = Annotated[StrictStr, Field(pattern=r"^t[0-9]{1,4}$")]
 Scale = Annotated[StrictFloat, Field(ge=1e-30, le=1e30)]
 
@@ -275,8 +284,10 @@ class Observers(Frozen):
     two_bits: StrictBool = False  # In place of four.
     block_size: Literal[16, 32, 64, 128, 256] = 32
     accuracy_level: Literal[0, 1, 2, 3, 4] = 0
+    extras: tuple[Extra, ...] = ()  # Further options of the tool.
     # These are for pairs that are written into an ONNX file by hand.
-    omitted_zeros: StrictBool = False  # An activation's DequantizeLinear has no zero point of 0.
+    omitted_zeros: StrictBool = False  # An activation's zero point of 0 is left out.
+    opset: Literal[14, 17, 20, 21, 23] = 20  # It is at least 21 if the file's types need that.
     vector_scales: StrictBool = False  # An activation's scale and zero point have the shape [1].
 
 

@@ -4,10 +4,11 @@ In them, `model` is a ModelProto before and after `quantize`.
 """
 
 from quantfuzz.generators.drawing import Draw
-from quantfuzz.generators.graph import Observers
+from quantfuzz.generators.graph import Extra, Observers
 from quantfuzz.generators.ort_recipes import FINITE_SCALES, feeds, nodes_in_float, written
 from quantfuzz.generators.recipes import Ingredients
 
+_EXTRAS: tuple[Extra, ...] = ("slow_bias_correction", "channel_alignment")
 _QUIET = "nncf.disable_logging()"
 
 
@@ -18,6 +19,7 @@ def static_settings(d: Draw, scheme: str) -> Observers:
         per_channel=not d.chance(0.15),
         smoothed=d.chance(0.25),
         uncorrected=d.chance(0.35),
+        extras=tuple(name for name in _EXTRAS if d.chance(0.15)),
     )
 
 
@@ -27,12 +29,14 @@ def static(given: Ingredients) -> list[str]:
     advanced = {
         "overflow_fix": observers.seven_bit_weights and "nncf.OverflowFix.ENABLE",
         "disable_bias_correction": observers.uncorrected,
+        "disable_channel_alignment": "channel_alignment" in observers.extras and "False",
         "weights_quantization_params": not observers.per_channel and by_tensor,
     }
     advanced_call = f"nncf.AdvancedQuantizationParameters({written(advanced)[2:]})"
     keywords = {
         "preset": f"nncf.QuantizationPreset.{'PERFORMANCE' if observers.symmetric else 'MIXED'}",
         "model_type": observers.smoothed and "nncf.ModelType.TRANSFORMER",
+        "fast_bias_correction": "slow_bias_correction" in observers.extras and "False",
         "ignored_scope": in_float and f"nncf.IgnoredScope({in_float}, validate=False)",
         "advanced_parameters": any(advanced.values()) and advanced_call,
     }

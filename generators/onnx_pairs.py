@@ -17,6 +17,8 @@ from quantfuzz.generators.site import Site
 from quantfuzz.generators.styles import Declare, Style
 from quantfuzz.generators.weights import storage_of, weight_codes
 
+_WIDE_OPSET = 21  # It brought blocks, int4, int16 and the attribute output_dtype.
+_TYPE_NUMBERS = {"uint8": 2, "int8": 3, "int16": 5}  # in TensorProto
 _COARSER = 4  # A coarse bias has this many times the scale of the sums that it is added to.
 # PyTorch has no such type, so these constants get it in the file.
 _TO_INT4 = (
@@ -28,12 +30,16 @@ _TO_INT4 = (
 
 def settings(d: Draw, scheme: str) -> Observers:
     """Draw one of the ways in which a file may write the same parameters."""
-    return Observers(omitted_zeros=d.chance(0.25), vector_scales=d.chance(0.1))
+    return Observers(
+        omitted_zeros=d.chance(0.25),
+        vector_scales=d.chance(0.1),
+        opset=d.choice([20, 20, 14, 17, 21, 21, 23]),
+    )
 
 
 def export_lines(case: CaseFields) -> list[str]:
     schemes = case.graph.schemes
-    opset = 21 if schemes - {BASE} else 20  # It brought blocks, int4 and int16.
+    opset = max(case.observers.opset, _WIDE_OPSET * bool(schemes - {BASE}))
     return [*ort_recipes.export_lines(case, opset), *_TO_INT4 * ("int4_weights" in schemes)]
 
 
@@ -48,10 +54,11 @@ class OnnxPairs(Style):
     definitions = (
         "class Pair(torch.autograd.Function):",
         "    @staticmethod",
-        "    def forward(context, op, attributes, x, *rest):",
-        "        return x.to(rest[1 if op == 'QuantizeLinear' else 0].dtype, copy=True)",
+        "    def forward(context, dtype, attributes, x, *parameters):",
+        "        return x.to(dtype, copy=True)",
         "    @staticmethod",
-        "    def symbolic(graph, op, attributes, *inputs):",
+        "    def symbolic(graph, dtype, attributes, *inputs):",
+        "        op = 'DequantizeLinear' if dtype.is_floating_point else 'QuantizeLinear'",
         "        return graph.op(op, *inputs, **attributes)",
         *("", ""),
     )
@@ -60,12 +67,17 @@ class OnnxPairs(Style):
         return OnnxPairs(settings)
 
     def quantize(self, value: str, quantization: Quantization, declare: Declare) -> str:
-        return _node("QuantizeLinear", {}, value, *self._parameters(quantization))
+        dtype, parameters = quantization.dtype, self._parameters(quantization)
+        if self._omits_zero(quantization) and self.settings.opset >= _WIDE_OPSET:
+            return _node(dtype, {"output_dtype_i": _TYPE_NUMBERS[dtype]}, value, parameters[0])
+        return _node(dtype, {}, value, *parameters)
 
     def dequantize(self, value: str, quantization: Quantization, declare: Declare) -> str:
-        is_omitted = self.settings.omitted_zeros and not quantization.zero_point
-        parameters = self._parameters(quantization)[: 1 if is_omitted else 2]
-        return _node("DequantizeLinear", {}, value, *parameters)
+        parameters = self._parameters(quantization)[: 1 if self._omits_zero(quantization) else 2]
+        return _node("float32", {}, value, *parameters)
+
+    def _omits_zero(self, grid: Quantization) -> bool:
+        return self.settings.omitted_zeros and not grid.zero_point
 
     def _parameters(self, grid: Quantization) -> list[str]:
         scale, zero = (
@@ -82,8 +94,9 @@ class OnnxPairs(Style):
         return super().on_floats(op, site)
 
 
-def _node(op: str, attributes: Mapping[str, int], *inputs: str) -> str:
-    return f"Pair.apply({op!r}, {attributes}, {', '.join(inputs)})"
+def _node(dtype: str, attributes: Mapping[str, int], *inputs: str) -> str:
+    """Write a quantize or a dequantize, whichever gives a result of this type."""
+    return f"Pair.apply(torch.{dtype}, {attributes}, {', '.join(inputs)})"
 
 
 def _weight(site: Site) -> str:
@@ -120,6 +133,4 @@ def _dequantized(
         source = f"{site.tensor(Array(values))}.to(torch.{own})"
         inputs.append(site.buffer(key + name, source, values.shape, own))
     attributes = {"axis_i": axis, "block_size_i": block}
-    return _node(
-        "DequantizeLinear", {k: x for k, x in attributes.items() if x is not None}, *inputs
-    )
+    return _node("float32", {k: x for k, x in attributes.items() if x is not None}, *inputs)

@@ -11,6 +11,12 @@ from quantfuzz.generators.recipes import Ingredients
 from quantfuzz.generators.schemes import BASE
 
 _CALIBRATORS = {"minmax": "", "moving_average": "", "histogram": "Percentile"}
+_EXTRA_OPTIONS = {
+    "asymmetric_weights": {"WeightSymmetric": False},
+    "float_weights": {"AddQDQPairToWeight": True},
+    "dedicated_pairs": {"DedicatedQDQPair": True},
+    "keeps_activations": {"QDQKeepRemovableActivations": True},
+}
 FINITE_SCALES = (
     "scales = [x for x in model.graph.initializer if 'scale' in x.name]",
     "largest = [abs(onnx.numpy_helper.to_array(x)).max() for x in scales]",
@@ -55,11 +61,14 @@ def written(keywords: Mapping[str, object]) -> str:
 
 def static_settings(d: Draw, scheme: str) -> Observers:
     """Here and below, the quantizer's own default is the likeliest."""
+    kind = d.choice([*["minmax"] * 4, "moving_average", "histogram"])
+    by_entropy = ["entropy"] * (kind == "histogram" and d.chance(0.4))
     return dynamic_settings(d, scheme).replace(
-        kind=d.choice([*["minmax"] * 4, "moving_average", "histogram"]),
+        kind=kind,
         symmetric=d.chance(0.2),
         operators=scheme == BASE and d.chance(0.35),
         float_bias=d.chance(0.25),
+        extras=(*by_entropy, *(name for name in _EXTRA_OPTIONS if d.chance(0.08))),
     )
 
 
@@ -72,7 +81,10 @@ def static(given: Ingredients) -> list[str]:
     }
     extra = {key: value for key, value in extra.items() if value}
     extra |= {"QuantizeBias": False} if observers.float_bias else {}
-    method = _CALIBRATORS[observers.kind]
+    for name in observers.extras:
+        extra |= _EXTRA_OPTIONS.get(name, {})
+    is_by_entropy = "entropy" in observers.extras and observers.kind == "histogram"
+    method = "Entropy" if is_by_entropy else _CALIBRATORS[observers.kind]
     keywords = {
         "quant_format": observers.operators and "oq.QuantFormat.QOperator",
         "activation_type": f"oq.QuantType.Q{'U' * observers.unsigned}Int{bits}",

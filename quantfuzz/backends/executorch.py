@@ -181,6 +181,7 @@ BACKEND = Backend(
     accepts=accepts,
     logged_limits=("Expect input tensor to be 3-D or 4-D, but got, 5",),  # of its convolution
     probes=True,
+    candidates=3,
     together=4,
     quantizer=own_quantizer,
     returns_codes=True,

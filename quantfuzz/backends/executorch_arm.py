@@ -109,6 +109,7 @@ BACKEND = Backend(
     schemes=("int8", "int16"),
     accepts=accepts,
     probes=True,
+    candidates=3,
     quantizer=own_quantizer,
     returns_codes=True,
     options={

@@ -112,6 +112,7 @@ BACKEND = Backend(
     dynamic_batch=True,
     accepts=accepts,
     probes=True,
+    candidates=3,
     together=8,
     quantizer=own_quantizer,
     returns_codes=True,

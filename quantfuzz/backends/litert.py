@@ -141,6 +141,7 @@ BACKEND = Backend(
     reloads=({"threads": "3"},),
     accepts=accepts,
     probes=True,
+    candidates=2,
     together=4,
     quantizer=own_quantizer,
     returns_codes=True,

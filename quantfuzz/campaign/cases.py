@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, count, islice, product
+from itertools import count, islice, product
 from random import Random
 
+from quantfuzz.campaign import conditions
 from quantfuzz.campaign.plan import Plan
 from quantfuzz.checking import drawing
 from quantfuzz.core.backend import Backend
@@ -21,7 +22,7 @@ from quantfuzz.triage.known import KnownBugs
 # These cases are run whatever known trigger they have, since a new bug may hide behind one.
 _UNGUARDED_ONE_IN = 16
 _MOST_AVOIDED = 40  # in a row; past this, the known triggers leave too little to draw
-_MOST_RELATED_TRIES = 12  # Past this, what they share with an earlier case is the trouble.
+_MOST_ALIKE = 12  # Past so many avoided cases, what they share is the trouble.
 _VARIANT_TRIES = 8
 # Of a built-in converter's cases, those that ignore its `accepts`, to notice what it has learnt.
 _PROBE_ONE_IN = 32
@@ -51,25 +52,29 @@ class Source:
         """Draw a case for each place. Most share costly work with one before them."""
         group: list[Drawn] = []
         for place in places:
-            related = self._related([x.case for x in group if not x.is_risky], place)
-            fresh = drawn(self.plan, frozenset(self.forms), place)
-            cases = chain(islice(related, _MOST_RELATED_TRIES), fresh)
-            group.append(next(self._without_known_bugs(cases, place)))
+            sources = self._sources([x.case for x in group if not x.is_risky], place)
+            group.append(next(filter(None, (self._densest(*x, place) for x in sources))))
         return group
 
-    def _related(self, earlier: Sequence[Case], place: object) -> Iterator[Case]:
-        """Yield variants of the latest float file, or else cases to join with the first case.
+    def _sources(self, earlier: list[Case], place: object) -> Iterator[tuple[Iterator[Case], int]]:
+        """Yield the ways to fill a place, the cheapest first, each with its number of candidates.
 
+        They are variants of the latest float file, cases to join with the first case, and any.
         All of a group keep to the first one's flow, or the flows with variants would be favoured.
         """
-        if not earlier:
-            return
-        if (
-            len(siblings := [x for x in earlier if x.graph.nodes is earlier[-1].graph.nodes])
-            < FLOWS[earlier[-1].flow].variants
-        ):
-            yield from _variants(self.plan, siblings, place)
-        yield from drawn(self.plan, frozenset(self.forms), place, like=earlier[0])
+        plan, forms = self.plan, frozenset(self.forms)
+        if earlier:
+            siblings = [x for x in earlier if x.graph.nodes is earlier[-1].graph.nodes]
+            if len(siblings) < FLOWS[earlier[-1].flow].variants:
+                yield _variants(plan, siblings, place), 1
+            alike = drawn(plan, forms, place, like=earlier[0])
+            yield islice(alike, _MOST_ALIKE * plan.backend.candidates), plan.backend.candidates
+        yield drawn(plan, forms, place), plan.backend.candidates
+
+    def _densest(self, cases: Iterator[Case], count: int, place: object) -> Drawn | None:
+        """Of the first few that are fit to run, give the one whose nodes meet most conditions."""
+        candidates = islice(self._without_known_bugs(cases, place), count)
+        return max(candidates, key=lambda x: conditions.density(x.features), default=None)
 
     def _without_known_bugs(self, cases: Iterator[Case], place: object) -> Iterator[Drawn]:
         is_unguarded = Random(str((self.plan.stream, place))).randrange(_UNGUARDED_ONE_IN) == 0

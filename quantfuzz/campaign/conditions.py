@@ -44,6 +44,11 @@ def _is_chosen(op: str, trait: str) -> bool:
     return is_word and value != str(OPS[op].arguments[key][1])
 
 
+def density(features: Features) -> float:
+    """Give the triples of conditions that a case has, for each of its nodes."""
+    return len(set(combined(features, 3))) / len(features.nodes)
+
+
 def possible(single: Iterable[str], size: int) -> int:
     """Count the ways to choose that many of an op's conditions, among those that were met alone.
 

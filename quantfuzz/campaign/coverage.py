@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from quantfuzz.findings.traits import optional_args
+from quantfuzz.campaign import conditions
+from quantfuzz.findings.traits import Features, optional_args
 from quantfuzz.generators import jsonfile
 from quantfuzz.generators.case import Case
 from quantfuzz.generators.domain import Domain
@@ -25,11 +27,16 @@ _DTYPES = ("uint8", "int8", "float32")
 _OF_WEIGHTS = ("per_channel", "weight_zero_point", "int32_bias")
 
 
-def items_of(case: Case, proved: Collection[int]) -> frozenset[Item]:
+def items_of(case: Case, features: Features, proved: Collection[int]) -> frozenset[Item]:
     """Of the nodes behind the outputs in which a fault would have shown."""
     graph, explicit = case.graph, not FLOWS[case.flow].calibrates
     items = {("round-trip", f"{name} {case.flow}") for name in case.roundtrips if proved}
-    for node in (node for output in proved for node in graph.nodes_behind(output)):
+    behind = {node.outputs for output in proved for node in graph.nodes_behind(output)}
+    pairs = [x for x in zip(graph.nodes, features.nodes, strict=True) if x[0].outputs in behind]
+    shown = replace(features, nodes=tuple(own for _, own in pairs))
+    for size, kind in conditions.KINDS.items():
+        items |= {(kind, name) for name in conditions.combined(shown, size)}
+    for node, _ in pairs:
         for op in (node.op, *["relu"] * node.relu):
             items |= {("op", op), ("flow", f"{op} {case.flow}")}
         items |= {("argument", f"{node.op} {name}") for name in _classes_of(node, explicit)}
@@ -105,4 +112,12 @@ class Coverage(BaseModel):
             kind: [n for n in names if not self._of(kind)[n]] for kind, names in within.items()
         }
         seen = {kind: len(names) - len(holes[kind]) for kind, names in within.items()}
-        return {"ops_by_flow": by_flow, "seen": seen, "holes": holes}
+        return {"ops_by_flow": by_flow, "seen": seen, "holes": holes, "conditions": self.met()}
+
+    def met(self) -> dict[str, tuple[int, int]]:
+        """Count the pairs and the triples of conditions that have passed, and those there are."""
+        single = self._of(conditions.KINDS[1])
+        return {
+            name: (len(self._of(conditions.KINDS[size])), conditions.possible(single, size))
+            for name, size in (("pairs", 2), ("triples", 3))
+        }

@@ -52,8 +52,10 @@ class Outcome:
     def of(index: int, case: Case, verdict: Verdict, features: Features | None = None) -> "Outcome":
         if verdict.is_failure:
             return Outcome(index, verdict, Features.of(case, verdict), case)
-        covered = coverage.items_of(case, verdict.proved if verdict.name == "pass" else ())
         features = features or Features.of(case, verdict)
+        covered = coverage.items_of(
+            case, features, verdict.proved if verdict.name == "pass" else ()
+        )
         return Outcome(index, verdict, features, None, covered, case.graph.sample_count)
 
 

@@ -57,6 +57,8 @@ class Backend:
     # A case that passes is loaded and run again with each of these changes to its run options.
     reloads: tuple[Mapping[str, str], ...] = ()
     together: int = 1  # A run puts up to this many cases into one conversion.
+    # A run draws so many cases for each that it checks, which pays where converting is slow.
+    candidates: int = 1
     returns_codes: bool = False  # A layer compiles faster if it is returned as integers.
 
     # Each of these follows what the vendor's documentation or source says.

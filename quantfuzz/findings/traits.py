@@ -23,6 +23,7 @@ from quantfuzz.generators.flows import FLOWS
 from quantfuzz.generators.graph import (
     CODE_RANGES,
     HALVES,
+    Extra,
     Graph,
     Input,
     Node,
@@ -116,7 +117,14 @@ def require_known(trait: str) -> None:
     """Raise ValueError for a trait that no case can have, such as a misspelt one."""
     key, _, value = trait.partition("=")
     is_free = key == "target" or key.startswith("option ")
-    is_numeric = key in (*_arguments(), "rank", "group_size", "block_size", "accuracy_level")
+    is_numeric = key in (
+        *_arguments(),
+        "rank",
+        "group_size",
+        "block_size",
+        "accuracy_level",
+        "opset",
+    )
     if (is_free and value) or (is_numeric and re.fullmatch(r"-?(\d[\d.e+-]*|inf)", value)):
         return
     if trait not in (names := _vocabulary()):
@@ -133,7 +141,13 @@ def _arguments() -> dict[str, str]:
 
 @cache
 def _vocabulary() -> set[str]:
-    names = {*_FLAGS, *OF_OBSERVERS, *CODE_RANGES, *(f"{x}_weights" for x in CODE_RANGES)}
+    names = {
+        *_FLAGS,
+        *get_args(Extra),
+        *OF_OBSERVERS,
+        *CODE_RANGES,
+        *(f"{x}_weights" for x in CODE_RANGES),
+    }
     names |= BLOCK_FORMATS.keys() | {f"storage={x}" for x in get_args(Storage)}
     names |= {f"roundtrip={x}" for x in ROUNDTRIPS} | {f"precision={x}" for x in HALVES}
     names |= {f"spelling={x}" for op in OPS.values() for x in op.spellings}
@@ -186,7 +200,8 @@ def case_traits(case: Case, verdict: Verdict | None, target: str = CPU) -> Itera
             float_bias=case.observers.float_bias,
             two_bits=case.observers.two_bits,
         )
-        for key in ("block_size", "accuracy_level"):
+        yield from case.observers.extras
+        for key in ("block_size", "accuracy_level", "opset"):
             if (value := getattr(case.observers, key)) != getattr(Observers(), key):
                 yield f"{key}={value}"
         if case.observers.kind != "minmax":

@@ -112,10 +112,15 @@ def of_wrapping(case: Case, variants: Mapping[str, Sequence[str]]) -> Iterator[E
     if (flow := FLOWS[case.flow]).calibrates or flow.settings:
         plain = Observers(seven_bit_weights=flow.calibrates)
         yield from (partial(_with_observers, {key: value}) for key, value in plain)
+        yield from (partial(_without_extra, name) for name in case.observers.extras)
 
 
 def _without_roundtrip(name: str, case: Case) -> Case:
     return case.replace(roundtrips=tuple(trip for trip in case.roundtrips if trip != name))
+
+
+def _without_extra(name: str, case: Case) -> Case:
+    return _with_observers({"extras": tuple(x for x in case.observers.extras if x != name)}, case)
 
 
 def _with_observers(setting: dict[str, Any], case: Case) -> Case:

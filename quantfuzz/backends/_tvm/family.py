@@ -69,6 +69,7 @@ def backend(
         "options": OPTIONS,
         "defaults": DEFAULTS,
         "probes": True,
+        "candidates": 2,
         "roundtrips": _ROUNDTRIPS,
         "declines": declines,
         "blame": partial(blame, frontend=frontend),
