@@ -1,6 +1,6 @@
 """Finds out which ops a release's delegate takes, by converting each. It writes what runs read.
 
-    python benchmarks/probe.py executorch kernels=xnnpack
+    python benchmarks/probe.py executorch kernels=xnnpack [OP...]
 
 Each op is tried alone, in float and on int8, in a few drawn forms. It is taken if nothing falls
 back in one of them. Run it again for each new release, and commit the file.
@@ -12,7 +12,7 @@ from dataclasses import replace
 from itertools import islice
 
 from quantfuzz.backends import _probed, built_in
-from quantfuzz.checking import drawing
+from quantfuzz.checking import drawing, memoizing
 from quantfuzz.checking.check import Check
 from quantfuzz.core import environment
 from quantfuzz.core.settings import Settings
@@ -32,10 +32,10 @@ def in_float(case: Case) -> Case:
     return case.replace(graph=case.graph.replace(nodes=nodes, returns_codes=False))
 
 
-def probe(name: str, options: dict[str, str]) -> dict[str, list[str]]:
+def probe(name: str, options: dict[str, str], ops: list[str]) -> dict[str, list[str]]:
     backend, taken = built_in()[name], {"int8": list[str](), "float": list[str]()}
     accepts = drawing.predicate_of(backend, options)
-    for op in OPS:
+    for op in ops:
         settings = Settings(name, options, ops=(op,), flows=("decomposed",), schemes=("int8",))
         settings = replace(settings, max_nodes=1, roundtrips=("none",))
         try:
@@ -55,8 +55,14 @@ def probe(name: str, options: dict[str, str]) -> dict[str, list[str]]:
 
 
 if __name__ == "__main__":
-    name, options = sys.argv[1], dict(text.split("=") for text in sys.argv[2:])
+    name, options = sys.argv[1], dict(text.split("=") for text in sys.argv[2:] if "=" in text)
+    ops = [text for text in sys.argv[2:] if "=" not in text] or list(OPS)
+    memoizing.install()
     _probed.is_taken = lambda *_: True
     release = environment.version(built_in()[name].packages.own)
-    table = {**_probed.table(name), release: probe(name, options)}
+    earlier = (table := _probed.table(name)).get(release, {})
+    table[release] = {
+        kind: [*(op for op in earlier.get(kind, ()) if op not in ops), *taken]
+        for kind, taken in probe(name, options, ops).items()
+    }
     _probed.file_of(name).write_text(json.dumps(table, indent=1) + "\n")

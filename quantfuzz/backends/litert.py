@@ -70,9 +70,14 @@ def _suits_ai_edge(node: Any) -> bool:
 # litert-torch writes these with ops that XNNPACK lacks, such as PADV2, GATHER_ND or BROADCAST_TO.
 _NEVER_DELEGATED = (
     *("pad", "expand", "interpolate", "embedding", "attention", "conv3d", "max_pool3d"),
-    *("avg_pool1d", "avg_pool2d", "avg_pool3d", "elu", "rotary"),
+    *("avg_pool1d", "avg_pool2d", "avg_pool3d", "elu", "rotary", "erf", "mish", "log_softmax"),
+    *("where", "masked_fill", "tril", "triu", "index_select", "repeat", "flip"),
+    *("instance_norm", "group_norm"),
 )
-_DELEGATED_IN_FLOAT = ("clamp", "hardtanh", "hardswish", "gelu", "div", "matmul", "bmm", "addmm")
+_DELEGATED_IN_FLOAT = (
+    *("clamp", "hardtanh", "hardswish", "gelu", "div", "matmul", "bmm", "addmm"),
+    *("maximum", "minimum", "pow", "exp", "log", "sqrt", "rsqrt", "reciprocal"),
+)
 
 
 def _is_delegated(node: Any) -> bool:

@@ -148,6 +148,8 @@ def accepts(node: Any) -> bool:
 def _has_its_pairs(node: Any) -> bool:
     """It takes Q/DQ pairs of int8 with zero points of 0, and a bias in float."""
     settings = node._settings
+    if "asymmetric_weights" in settings.extras:
+        return False
     return (
         settings.symmetric and settings.float_bias and not (settings.operators or settings.unsigned)
     )

@@ -36,8 +36,8 @@ def convert(job: Job) -> Converted:
 
 
 def accepts(node: Any) -> bool:
-    """Its table has no form of these two ops."""
-    is_known = node.op not in ("embedding_bag", "conv_transpose3d")
+    """Its table has no form of these ops."""
+    is_known = node.op not in ("embedding_bag", "conv_transpose3d", "amax", "amin")
     return is_known and quantizing_ops(node) <= {"tensor", "axis", "input_axis"}
 
 

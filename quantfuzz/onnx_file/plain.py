@@ -23,6 +23,7 @@ _RENAMED = {
     "Not": torch.logical_not,
     "HardSwish": F.hardswish,
     "Mish": F.mish,
+    "Softplus": lambda x: x.relu() + (-x.abs()).exp().log1p(),  # In this form nothing overflows.
 }
 
 

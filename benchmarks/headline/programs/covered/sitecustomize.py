@@ -1,17 +1,17 @@
 """Measures coverage in every Python process that has this folder on its path.
 
-A sandbox ends by SIGKILL, so each process saves what it has after every second of CPU time.
+A sandbox ends by SIGKILL, so each process saves what it has whenever a check removes its folder.
 """
 
+import atexit
 import os
-import signal
+import sys
 
 import coverage
 
 
 def start():
-    if running := coverage.Coverage.current():  # It is the parent's.
-        running.stop()
+    global own
     own = coverage.Coverage(
         os.environ["COVERED_DATA"],
         data_suffix=True,
@@ -21,9 +21,18 @@ def start():
     )
     own.set_option("run:disable_warnings", ["no-data-collected", "already-imported"])
     own.start()
-    signal.signal(signal.SIGVTALRM, lambda *_: own.save())
-    signal.setitimer(signal.ITIMER_VIRTUAL, 1, 1)
+
+
+def save():
+    own.save()
+
+
+def start_in_child():
+    own.stop()
+    start()
 
 
 start()
-os.register_at_fork(after_in_child=start)
+os.register_at_fork(before=save, after_in_child=start_in_child)
+sys.addaudithook(lambda event, _: event == "shutil.rmtree" and save())
+atexit.register(save)
