@@ -143,18 +143,23 @@ def _cost_of_checking(case: Case, stages: Stages) -> tuple[float, int]:
 
     check = Check(Backend(convert=recall), Settings("qrelax"), stages)
     before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
-    assert check.of_case(case).name == "pass"
+    verdict = check.of_case(case)
+    assert verdict.name == "pass", verdict
     seconds = time.process_time() - started
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
 
 
 def _costs_by_rows(rows: tuple[int, ...]) -> list[tuple[int, float, int]]:
-    """Of one drawn graph of a convolution and two more ops, on ever longer inputs."""
-    domain = make_domain(["conv1d", "relu", "add_scalar"], ["decomposed"], [], schemes=["int8"])
-    drawn = (draw(domain, seed, 1)[0] for seed in count())
-    drawn = (x for x in drawn if [node.op for node in x.graph.nodes][:1] == ["conv1d"])
-    drawn = (x for x in drawn if len(x.graph.nodes) == 3 and not x.graph.constants)
-    case = next(x for x in drawn if len(x.graph.inputs) == 1 and x.graph.inputs[0].shape[-1] < 10)
+    """Of a convolution and two more ops, on ever longer inputs."""
+    sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
+    from builders import chain, node, noise
+
+    weight = noise(3, 3, samples=8).round() / 16
+    layer = node("conv1d", weight=weight, weight_scale=1 / 16)
+    nodes = layer, node("relu", 1), node("add_scalar", 2, other=0.3)
+    case = chain(
+        *nodes, samples=noise(1, 3, 9, samples=32), flow="decomposed", returns=("t1", "t2", "t3")
+    )
     costs = []
     for times in rows:
         longer = on_inputs(partial(map_samples, function=partial(np.tile, reps=times)))(case)

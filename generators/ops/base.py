@@ -68,6 +68,7 @@ class Op:
     absent_on: tuple[str, ...] = ()  # engines
     # The flows that take it, if not all do.
     only_in: tuple[str, ...] = ()
+    clamps_first = False  # with its arguments min and max
     takes_ids = False  # as its first operand, which is a new input
     has_float_form = True  # so that it can be left unquantized
     has_half_kernel = True

@@ -17,6 +17,7 @@ class Elementary(FloatOp):
 class Guarded(Elementary):
     """Its operand is first clamped to where the function is finite, as a model would do."""
 
+    clamps_first = True
     arguments = {"min": (Real | None, None), "max": (Real | None, None)}
 
     def spellings_for(self, node: object, shapes: object) -> list[str]:

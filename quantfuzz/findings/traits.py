@@ -80,7 +80,7 @@ class Features:
     traits: frozenset[str]
     nodes: tuple[tuple[str, frozenset[str]], ...]  # op and traits of each node under suspicion
     build: str | None
-    implied: tuple[tuple[str, frozenset[str]], ...] = ()  # the quantize steps within those nodes
+    implied: tuple[tuple[str, frozenset[str]], ...] = ()  # their quantize steps and clamps
 
     @staticmethod
     def of(case: Case, verdict: Verdict | None = None, target: str = CPU) -> "Features":
@@ -105,6 +105,9 @@ class Features:
             floats = ["float_input", *["float_output"] * (not graph.quantization(name))]
             own = node_traits(case, alone, shapes), _numbers(graph, alone, shapes), floats
             implied.append(("quantize", assumed.union(*own)))
+        implied += [
+            ("clamp", own) for op, own in nodes if OPS[op].clamps_first and own & {"min", "max"}
+        ]
         traits = frozenset(case_traits(case, verdict, target))
         contents = tuple(graph.ops), tuple(sorted(case.schemes)) or ("int8_weights",)
         wrapping = tuple(flow.kin), case.engine, case.roundtrips

@@ -179,7 +179,10 @@ def _step(title: str, work: Callable[["Bench"], Any]) -> Any:
 
 
 def _in_sandbox(title: str, work: Callable[["Bench"], Any], stages: Stages) -> Any:
+    from quantfuzz.checking import memoizing
     from quantfuzz.models.running import Bench
+
+    memoizing.install()
 
     def say(doing: str) -> None:
         jsonfile.write_text(_state.progress, f"{title}: {doing}")

@@ -183,7 +183,8 @@ class _Attempt:
     def _judge(self, group: Sequence[int], results: Sequence[Calls]) -> None:
         count = len(self._bench.subject.samples)
         self._bench.say(f"judging inputs {group[0] + 1} to {group[-1] + 1} of {count}")
-        oracle, width = self.oracle(group), len(self.places)
+        # With layers returned, a bug of PyTorch's shows in one of them, and is looked for then.
+        oracle, width = self.oracle(group, trusts=bool(self._kept)), len(self.places)
         outputs = list(map(self._as_layers, results, oracle.expected))
         own = [at for at in range(len(oracle.expected[0])) if at % width < self._own]
         self._references.update(_digest([[sample[at] for at in own]]) for sample in oracle.expected)

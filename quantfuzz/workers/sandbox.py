@@ -40,7 +40,9 @@ _CALLS_PER_PROCESS = (
 _PYTORCH_SECONDS = 120  # a tight limit for the converter must not make PyTorch look hung
 _LOG_TAIL_BYTES = 4096
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _UNBUFFERED = 1, 36, 2
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _KEPT_BYTES = -1, -3, 32 << 20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+# No larger block is taken from the heap by glibc. The oracle frees dozens of them in each rule.
+_LARGEST_BLOCK, _KEPT_BYTES = 32 << 20, 512 << 20
 
 _live: set[int] = set()  # the process ids of this worker's sandboxes
 
@@ -83,8 +85,8 @@ def end_children(kept: Collection[int] = ()) -> None:
 def _keep_freed_memory() -> None:
     """Or glibc returns each tensor's pages to the kernel, and faults them in for the next."""
     with contextlib.suppress(AttributeError):
-        for threshold in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(threshold, _KEPT_BYTES)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _LARGEST_BLOCK)
 
 
 def send_output_to(*paths: Path | str) -> None:
