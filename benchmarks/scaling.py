@@ -156,7 +156,7 @@ def _costs_by_rows(rows: tuple[int, ...]) -> list[tuple[int, float, int]]:
 
     weight = noise(3, 3, samples=8).round() / 16
     layer = node("conv1d", weight=weight, weight_scale=1 / 16)
-    nodes = layer, node("relu", 1), node("add_scalar", 2, other=0.3)
+    nodes = layer, node("relu", 1), node("add_scalar", 2, other=0.31)
     case = chain(
         *nodes, samples=noise(1, 3, 9, samples=32), flow="decomposed", returns=("t1", "t2", "t3")
     )

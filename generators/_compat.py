@@ -1,6 +1,7 @@
 """What differs between PyTorch versions. Nothing else here names a private API."""
 
 from importlib.util import find_spec
+from pathlib import Path
 
 _JIT_MODULES = {
     "trace": "_trace",
@@ -37,6 +38,16 @@ def why_no_torchao() -> str | None:
 def why_no_onnxruntime() -> str | None:
     missing = [name for name in ("onnx", "onnxruntime") if not find_spec(name)]
     return f"{missing[0]} is not installed; install the onnx extra" if missing else None
+
+
+def why_no_nbits() -> str | None:
+    spec = find_spec("onnxruntime")  # To find the module itself would import the package.
+    if (
+        spec
+        and not Path(f"{spec.origin}/../quantization/matmul_nbits_quantizer.py").resolve().exists()
+    ):
+        return "this onnxruntime has no MatMulNBitsQuantizer; install 1.23 or later"
+    return why_no_onnxruntime()
 
 
 def why_no_nncf() -> str | None:

@@ -353,6 +353,7 @@ FLOWS = {
             schemes=WEIGHT_ONLY,
             needs_matmul=True,
             share=2,
+            why_unavailable=_compat.why_no_nbits,
         ),
         _of_nncf(
             "nncf_static",

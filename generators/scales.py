@@ -56,7 +56,7 @@ def draw_plan(d: Draw, dtype: str, narrow_ranges: bool) -> GridPlan:
     if dtype in FLOAT8:
         return GridPlan(dtype, low, high, "symmetric")
     if dtype == "int16" and d.chance(0.6):  # as most hardware has it
-        return GridPlan(dtype, low + d.chance(0.3), high, "symmetric")
+        return GridPlan(dtype, low + (d.chance(0.3) and narrow_ranges), high, "symmetric")
     if narrow_ranges and d.chance(0.25):
         low, high = d.choice([(low // 2, high // 2), (low + 1, high), (low + 3, high - 60)])
     return GridPlan(dtype, low, high, d.choice(_POLICIES))
