@@ -18,7 +18,7 @@ from quantfuzz.campaign.record import Record
 from quantfuzz.campaign.state import State
 from quantfuzz.core.settings import Settings
 from quantfuzz.findings.folder import SUMMARY_FILE
-from quantfuzz.triage import isolated, known, settling
+from quantfuzz.triage import isolated, known
 from quantfuzz.workers.pool import Pool
 
 
@@ -26,18 +26,12 @@ class WatchedPool(Pool):
     def __init__(self, jobs: int, converter: str = "qrelax") -> None:
         super().__init__(jobs, isolated.modules_for(converter), deferred=isolated.SLOW_MODULES)
         self.batches: list[tuple[tasks.Batch, Future[tasks.BatchResult]]] = []
-        self._settled: list[Future[settling.Settled]] = []
 
     def submit(self, function: Callable[..., Any], *args: Any) -> Future[Any]:
         future = super().submit(function, *args)
         if function is tasks.run_batch:
             self.batches.append((args[0], future))
-        elif function is settling.settle:
-            self._settled.append(future)
         return future
-
-    def triage_cpu_seconds(self) -> float:
-        return sum(future.result().cpu_seconds for future in self._settled)
 
 
 def campaign(

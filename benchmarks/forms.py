@@ -10,17 +10,17 @@ from argparse import ArgumentParser
 from statistics import fmean
 
 from campaigns import WatchedPool, campaign
-from power import seeded_faults
+from survey import fault_tolerances
 
 from quantfuzz.core.settings import Settings
 
 _MOST_FINDINGS = 1.5
 
 
-def _widespread() -> dict[str, tuple[str]]:
+def _widespread() -> dict[str, str]:
     import widespread
 
-    return {f"{widespread.__file__}:{name}": ("default",) for name in widespread.WIDESPREAD}
+    return {f"{widespread.__file__}:{name}": "default" for name in widespread.WIDESPREAD}
 
 
 def main() -> int:
@@ -32,8 +32,8 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=2)
     args, counts = parser.parse_args(), []
     with WatchedPool(1) as pool:
-        seeded = pool.submit(seeded_faults if args.seeded else _widespread).result()
-    for reference, (tolerance, *_) in seeded.items():
+        seeded = pool.submit(fault_tolerances if args.seeded else _widespread).result()
+    for reference, tolerance in seeded.items():
         if (name := reference.rpartition(":")[2]) in (args.names or [name]):
             with WatchedPool(args.jobs) as pool:
                 settings = Settings(reference, tolerance=tolerance)

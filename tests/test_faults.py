@@ -11,7 +11,6 @@ from optimizer_triggers import OPTIMIZER_TRIGGERS
 from rewrite_triggers import REWRITE_TRIGGERS
 from triggers import CRASH, DECOMPOSED, quantized
 from triggers import TRIGGERS as OP_TRIGGERS
-from unseen_triggers import UNSEEN_TRIGGERS
 
 import quantfuzz
 from quantfuzz.core.verdict import OF_THE_CONVERTER
@@ -19,7 +18,7 @@ from quantfuzz.generators.domain import make_domain
 from quantfuzz.generators.ops import OPS
 from quantfuzz.generators.strategies import draw
 
-TRIGGERS = OP_TRIGGERS | REWRITE_TRIGGERS | OPTIMIZER_TRIGGERS | UNSEEN_TRIGGERS
+TRIGGERS = OP_TRIGGERS | REWRITE_TRIGGERS | OPTIMIZER_TRIGGERS
 MOST_CASES = 400  # about ten times what the rarest fault of the smoke test needs
 
 
@@ -39,7 +38,6 @@ def checked(case, converter, tolerance):
 def test_a_fault_gives_the_wrong_value_of_its_report(name):
     fault, trigger = FAULTS[name], TRIGGERS[name]
     assert set(fault.ops) <= set(OPS)
-    assert fault.is_unseen == (name in UNSEEN_TRIGGERS)
     base = strict_base if fault.tolerance == "strict" else clean
     verdict, got = checked(trigger.case, base, fault.tolerance)
     assert (verdict.name, got) == ("pass", np.ravel(trigger.right).tolist()), verdict

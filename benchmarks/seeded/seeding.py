@@ -31,7 +31,6 @@ class Fault:
     report: str  # the public bug that it restates
     ops: tuple[str, ...]  # a reduced finding names one of these, if there are any
     tolerance: str  # the widest under which it can be seen
-    is_unseen: bool  # held out: the generator is never tuned on it
 
 
 FAULTS: dict[str, Fault] = {}
@@ -100,8 +99,7 @@ def fault(
 
     def register(convert: Convert) -> Convert:
         name, description = convert.__name__, str(convert.__doc__).splitlines()[0]
-        is_unseen = convert.__module__.startswith("seeded.unseen.")
-        FAULTS[name] = Fault(name, convert, description, report, tuple(ops), tolerance, is_unseen)
+        FAULTS[name] = Fault(name, convert, description, report, tuple(ops), tolerance)
         return quantfuzz.converter(convert, dynamic_batch=True)
 
     return register
@@ -141,7 +139,7 @@ def names_matching(*patterns: str) -> set[str]:
 
 
 def named_after(wrong: Callable[..., Any], convert: Convert) -> Convert:
-    for attribute in ("__name__", "__doc__", "__module__"):
+    for attribute in ("__name__", "__doc__"):
         setattr(convert, attribute, getattr(wrong, attribute))
     return convert
 
