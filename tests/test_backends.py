@@ -4,6 +4,7 @@ import io
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 from ctypes.util import find_library
 from importlib import metadata
 
@@ -82,6 +83,21 @@ def on(converter, *values):
 def test_a_convolution_passes_and_none_of_it_falls_back(converter, options):
     verdict = quantfuzz.check(CONV, converter, options=options)
     assert (verdict.name, verdict.fell_back) == ("pass", ()), verdict
+
+
+@pytest.mark.parametrize("converter", [on("inductor")])
+def test_kernels_in_one_library_give_what_they_give_apart(converter):
+    from quantfuzz.backends import _one_library
+
+    def model(x, w):
+        return ((x.sin() @ w).relu() @ w).cos().sum(0)
+
+    inputs, outputs = (torch.randn(5, 8), torch.randn(8, 8)), []
+    for context in (nullcontext, _one_library.for_all_kernels):
+        torch.compiler.reset()
+        with context(), torch._inductor.config.patch(force_disable_caches=True):
+            outputs.append(torch.compile(model, dynamic=True)(*inputs))
+    assert torch.equal(*outputs)
 
 
 @pytest.mark.parametrize("converter", [on(x) for x in ("executorch", "openvino", "litert")])

@@ -84,8 +84,8 @@ def show_results(
         say(f"{tally.pinned:.1%} of checked elements had exactly one right value")
         say(f"passes cover {seen}/{seen + len(holes)} ops{missing}")
         if (met := coverage["conditions"])["triples"][1]:
-            shares = " and ".join(f"{a / b:.0%} of the {name}" for name, (a, b) in met.items())
-            say(f"they cover {shares} of the conditions that each op has met")
+            counts = " and ".join(f"{a:,}/{b:,} {name}" for name, (a, b) in met.items())
+            say(f"they cover {counts} of the conditions that each op has met")
     declined = [
         (op, n["unsupported"], n.total()) for op, n in tally.ops.items() if n["unsupported"]
     ]

@@ -19,7 +19,8 @@ class Excerpts:
 
 
 def of(survey: Survey, bench: Bench) -> Excerpts:
-    cut, found, left_out = cutter_of(survey, survey.inner, bench), {}, Counter[str]()
+    cut = cutter_of(survey, survey.inner, bench)
+    found, left_out = dict[str, Excerpt](), Counter[str]()
     for layer in range(len(survey.layers)):
         for depth in _DEPTHS:
             excerpt = case if isinstance(case := cut(layer, depth), str) else Excerpt.of(case)

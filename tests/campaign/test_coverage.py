@@ -4,6 +4,7 @@ import pytest
 from builders import chain, node, noise
 
 from quantfuzz.campaign.coverage import Coverage, items_of
+from quantfuzz.findings.traits import Features
 from quantfuzz.generators.domain import make_domain
 
 DOMAIN = make_domain(["relu", "tanh", "sigmoid", "avg_pool2d"], ["native"], [])
@@ -13,9 +14,9 @@ CASE = chain(node("relu"), POOL, samples=noise(1, 1, 4, 4))
 
 def test_only_a_pass_covers():
     coverage = Coverage()
-    coverage.add(CASE.graph.ops, items_of(CASE, proved=()))
+    coverage.add(CASE.graph.ops, items_of(CASE, Features.of(CASE), proved=()))
     assert not any(coverage.to_json(DOMAIN)["seen"].values())
-    coverage.add(CASE.graph.ops, items_of(CASE, proved=[0]))
+    coverage.add(CASE.graph.ops, items_of(CASE, Features.of(CASE), proved=[0]))
     report = coverage.to_json(DOMAIN)
     assert report["seen"] == dict(op=2, argument=1, dtype=2, flow=2, pair=1, **{"round-trip": 0})
     assert sorted(report["holes"]["op"]) == ["sigmoid", "tanh"]
@@ -25,7 +26,19 @@ def test_only_a_pass_covers():
 
 def test_an_op_that_no_conclusive_output_depends_on_is_not_covered():
     case = CASE.replace(graph=CASE.graph.replace(outputs=("t1", "t2")))
-    assert {name for kind, name in items_of(case, proved=[0]) if kind == "op"} == {"relu"}
+    assert {
+        name for kind, name in items_of(case, Features.of(case), proved=[0]) if kind == "op"
+    } == {"relu"}
+
+
+def test_conditions_count_as_a_pair_only_if_one_node_has_both():
+    coverage = Coverage()
+    options = {"ceil_mode": True}, {"padding": 1}, {"count_include_pad": False}
+    for arguments in (*options, options[0] | options[1]):
+        assert coverage.met()["pairs"][0] == 0
+        case = chain(node("avg_pool2d", kernel_size=2, **arguments), samples=noise(2, 2, 4, 4))
+        coverage.add(case.graph.ops, items_of(case, Features.of(case), proved=[0]))
+    assert coverage.met() == {"pairs": (1, 3), "triples": (0, 1)}
 
 
 @pytest.mark.slow

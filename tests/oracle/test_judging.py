@@ -130,6 +130,16 @@ def test_the_bias_allowance_follows_scales_through_dequantize():
     assert used == {"bias on the int32 grid": 1}
 
 
+def test_a_bias_has_its_grid_on_either_side_of_the_sum():
+    weight = torch.quantize_per_tensor(torch.ones(1, 1), 1.0, 0, torch.qint8)
+
+    def model(x):
+        return q(torch.full((1,), 0.6) + q(x, 1.0, 0).dequantize() @ weight.dequantize(), 0.1, 0)
+
+    assert [code for code in range(30) if allows(model, [[1.0]], [[code]])] == [*range(10, 21)]
+    assert not allows(model, [[1.0]], [[10]], "strict")
+
+
 @pytest.mark.parametrize(("group", "has_grid"), [(4, True), (2, False)])
 def test_a_bias_has_a_grid_only_if_each_row_is_one_group(group, has_grid):
     codes = torch.ones(2, 4, dtype=torch.int8)
