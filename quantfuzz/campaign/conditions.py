@@ -17,14 +17,8 @@ _OF_ANY_OP = frozenset(
         *("relu", "bias", "inplace", "constant_operand", "shared_operand", "shared_result"),
         *("channels_last", "broadcast", "low_rank", "high_rank"),
         *("large", "unit_axis", "one_pixel", "dynamic_batch"),
-        *(
-            "per_channel",
-            "weight_groups",
-            "weight_zero_point",
-            "int32_bias",
-            "int8",
-            "float_output",
-        ),
+        *("per_channel", "weight_groups", "weight_zero_point", "int32_bias"),
+        *("int8", "float_output"),
     }
 )
 

@@ -56,14 +56,8 @@ _FLAGS = {
     *("returns_codes", "branch", "symmetric", "reduce_range", "float16_weights"),
     *("input_axis", "int32_zero_points", "zero_weights", "one_piece", "dynamic_lengths"),
     *("operators", "unsigned", "preprocessed", "smoothed", "uncorrected", "two_bits"),
-    *(
-        "float_bias",
-        "returned_operand",
-        "several_axes",
-        "odd_outputs",
-        "omitted_zeros",
-        "vector_scales",
-    ),
+    *("float_bias", "returned_operand", "several_axes", "odd_outputs"),
+    *("omitted_zeros", "vector_scales"),
     *("dynamic=tensor", "dynamic=token", "observer=histogram", "observer=moving_average"),
 }
 

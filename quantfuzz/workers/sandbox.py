@@ -34,9 +34,8 @@ _PACKAGES = Path(__file__).parents[2]
 _POLL_SECONDS = 0.05  # a process fills about 100 MiB in this time
 _LONGEST_TICK = 0.5  # a longer gap between two polls is a stall or Ctrl-Z, and is not counted
 _CENSUS_SECONDS = 1.0  # looking for a process's children reads all of /proc
-_CALLS_PER_PROCESS = (
-    2000  # two or more for a case; this bounds what leaks under a worker that stays
-)
+# A case takes two or more. This bounds what leaks under a worker that stays.
+_CALLS_PER_PROCESS = 2000
 _PYTORCH_SECONDS = 120  # a tight limit for the converter must not make PyTorch look hung
 _LOG_TAIL_BYTES = 4096
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _UNBUFFERED = 1, 36, 2
