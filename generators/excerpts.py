@@ -35,22 +35,22 @@ class Sketched:
 
 
 @dataclass(frozen=True)
-class Operand:
+class SketchedOperand:
     values: Sketched
     quantization: Quantization | None
     is_constant: bool
 
 
 @dataclass(frozen=True)
-class Layer:
+class SketchedLayer:
     node: Node  # It has no parameters.
     parameters: Mapping[str, Sketched]  # A quantized weight's are those of its integers.
 
 
 @dataclass(frozen=True)
 class Excerpt:
-    operands: Mapping[str, Operand]
-    layers: tuple[Layer, ...]
+    operands: Mapping[str, SketchedOperand]
+    layers: tuple[SketchedLayer, ...]
     schemes: frozenset[str]
 
     @staticmethod
@@ -58,7 +58,7 @@ class Excerpt:
         """Token ids and masks are left out, and a run draws its own."""
         graph = case.graph
         operands = {
-            x.name: Operand(
+            x.name: SketchedOperand(
                 Sketched.of(x.samples.values, x.shape), x.quantization, x in graph.constants
             )
             for x in graph.sources
@@ -80,7 +80,7 @@ class Excerpt:
         return repr((layers, [x.values.shape for x in self.operands.values()]))
 
 
-def _layer(node: Node, is_last: bool) -> Layer:
+def _layer(node: Node, is_last: bool) -> SketchedLayer:
     arrays = {key: array.values for key, array in node.parameters.items()}
     if grid := node.weight_quantization:
         arrays["weight"] = whole = weight_codes(node)
@@ -90,4 +90,4 @@ def _layer(node: Node, is_last: bool) -> Layer:
             }
             grid = cropped_grid(grid, whole.shape, arrays["weight"].shape)
     parameters = {key: Sketched.of(values, values.shape) for key, values in arrays.items()}
-    return Layer(node.replace(parameters={}, weight_quantization=grid), parameters)
+    return SketchedLayer(node.replace(parameters={}, weight_quantization=grid), parameters)

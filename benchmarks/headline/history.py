@@ -47,19 +47,32 @@ def python_for(converter, releases):
 
 
 def measure(converter, minutes):
-    """Give the CPU time at which each bug was found, or None."""
     flags = "--no-bundled-corpus", "--corpus", _corpus_of_live_bugs(converter)
     python = python_for(converter, ROWS[converter])
     run = python.fuzz(f"history-{converter}", converter, minutes, *flags)
+    return score(converter, minutes, run)
+
+
+def score(converter, minutes, run):
+    """Give the CPU time at which each bug was found, or None. A finding counts for one bug."""
     findings = [x for x in run["summary"]["findings"] if x["reduced"] and not x["known"]]
     findings = [x for x in findings if x["first_cpu_seconds"] <= 60 * minutes]
-    found = {}
+    found, left = {}, [*findings]
     for name, bug in ((x, y) for x, y in BUGS.items() if y["converter"] == converter):
-        alike = [x for x in findings if _is_like(bug, x, run["out"] / x["path"])]
+        alike = [x for x in left if _is_like(bug, x, run["out"] / x["path"])]
         fixed = (x for x in alike if _passes_on_the_fix(name, run["out"] / x["path"]))
         first = next(fixed, None)
         found[name] = first and {"seconds": first["first_cpu_seconds"], "title": first["title"]}
-    return {"cases": run["summary"]["cases"], "findings": len(findings), "bugs": found}
+        left = [x for x in left if x is not first]
+    cases = [run["out"] / x["path"] / "case.json" for x in findings]
+    today = _replay(Python.of(converter), f"{converter}-today", converter, *cases)["output"]
+    return {
+        "minutes": minutes,
+        "cases": run["summary"]["cases"],
+        "findings": len(findings),
+        "fixed": sum(f"{case}: pass" in today for case in cases),
+        "bugs": found,
+    }
 
 
 def _corpus_of_live_bugs(converter):
@@ -85,19 +98,25 @@ def _passes_on_the_fix(name, folder):
     python = python_for(bug["converter"], bug["fixed_in"])
     beside = (x for x in ROWS[bug["converter"]] if x.partition("==")[0] not in str(bug["fixed_in"]))
     python = replace(python, releases=(*python.releases, *beside))
-    words = "replay", folder / "case.json", "--converter", bug["converter"], "--no-config"
-    return python.run(f"history-{name}", "-m", "quantfuzz", *words)["status"] == 0
+    replayed = _replay(python, name, bug["converter"], folder / "case.json")
+    return f"{folder / 'case.json'}: pass" in replayed["output"]
+
+
+def _replay(python, name, converter, *cases):
+    words = "replay", *cases, "--converter", converter, "--no-config"
+    return python.run(f"history-{name}", "-m", "quantfuzz", *words)
 
 
 def table(results):
-    rows = [["Converter", "Old release", "Cases", "Findings", "Tuning half", "Reporting half"]]
+    rows = [["Converter", "Old release", "Minutes", "Cases", "New findings", "That pass today"]]
+    rows[0] += ["Tuning half", "Reporting half"]
     for converter, found in results.items():
         releases = ", ".join(ROWS[converter][:2]).replace("==", " ")
-        counts = found["cases"], found["findings"], *_recalls(found["bugs"])
-        rows.append([f"`{converter}`", releases, *counts])
+        counts = (found[key] for key in ("minutes", "cases", "findings", "fixed"))
+        rows.append([f"`{converter}`", releases, *counts, *_recalls(found["bugs"])])
     every = {name: x for found in results.values() for name, x in found["bugs"].items()}
     tuning, reporting = _recalls(every)
-    rows.append(["**All**", "", "", "", tuning, f"**{reporting}**"])
+    rows.append(["**All**", *[""] * 5, tuning, f"**{reporting}**"])
     hits, count = map(int, reporting.split(" of "))
     return rows, hits >= TARGET * count
 

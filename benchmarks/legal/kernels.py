@@ -172,7 +172,8 @@ class Kernels(_compat.DispatchMode):
 
     @_kernel("torchao::dequantize_affine")
     def _dequantize_blocks(self, _: Any, x: Tensor, block: Any, *args: Any, **more: Any) -> Tensor:
-        scale, zero_point = (_spread(each.double(), x, block) for each in args[:2])
+        zero_points = torch.zeros_like(args[0]) if args[1] is None else args[1]
+        scale, zero_point = (_spread(each.double(), x, block) for each in (args[0], zero_points))
         operand = self.arithmetic.reals(x, scale, zero_point)
         dtype = more.get("output_dtype", args[5] if len(args) > 5 else torch.float32)
         return self._remembered(Operand(operand.reals.to(dtype), scale))

@@ -83,9 +83,11 @@ allows only the named ones. Groups hold 2 to 512 weights. The MX formats compute
 A weight's scales may lie along its output or its input channels, and its zero points may be int32
 or int64. One weight in five has a channel or a group of zeros. In the `decomposed` flow, one in
 four has another `storage`: `uint8`, `channels_last`, `tensor_scale` (one scale, held as a tensor),
-`float64_scales` or `no_zero_points`. In `onnx_qdq` it may be `uint8`, `no_zero_points`, `transposed`
-or `coarse_bias` (an int32 bias at four times the scale of its sums). That flow also varies the opset,
-leaves out zero points of 0, and gives scales the shape [1]. These forms are **not drawn**:
+`float64_scales` or `no_zero_points`. In `onnx_qdq` it may be `uint8`, `no_zero_points`,
+`transposed` or `coarse_bias` (an int32 bias at four times the scale of its sums). That flow also
+varies the opset, leaves out zero points of 0, and gives scales the shape [1].
+
+These forms are **not drawn**:
 
 - Activations with a stored scale for each channel or block, but where NNCF chooses them.
 - Scales in half precision, but where a quantizer makes them so.

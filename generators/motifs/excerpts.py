@@ -8,7 +8,7 @@ import numpy as np
 
 from quantfuzz.generators.arrays import Array, Shape
 from quantfuzz.generators.drawing import Call, Draw, Tensor
-from quantfuzz.generators.excerpts import Excerpt, Layer, Operand
+from quantfuzz.generators.excerpts import Excerpt, SketchedLayer, SketchedOperand
 from quantfuzz.generators.graph import CODE_RANGES, Quantization
 from quantfuzz.generators.motifs.sketch import Sketch
 from quantfuzz.generators.ops import OPS
@@ -43,7 +43,7 @@ def redrawn(excerpt: Excerpt, m: Sketch) -> None:
         tensors[node.outputs[0]] = result
 
 
-def _operand(m: Sketch, operand: Operand, side: float, keeps_scales: bool) -> Tensor:
+def _operand(m: Sketch, operand: SketchedOperand, side: float, keeps_scales: bool) -> Tensor:
     shape, magnitude = (
         _cut(operand.values.shape, side),
         abs(operand.values.mean) + 3 * operand.values.spread,
@@ -71,7 +71,7 @@ def _usable(m: Sketch, grid: Quantization | None) -> Quantization | None:
     return grid if m.flow.narrows_ranges else grid.replace(quant_min=None, quant_max=None)
 
 
-def _call(layer: Layer, keeps_scales: bool, d: Draw, x: Tensor) -> Call:
+def _call(layer: SketchedLayer, keeps_scales: bool, d: Draw, x: Tensor) -> Call:
     node, grid, rng = layer.node, layer.node.weight_quantization, d.rng()
     values = {key: rng.normal(y.mean, y.spread, y.shape) for key, y in layer.parameters.items()}
     if "running_var" in values:

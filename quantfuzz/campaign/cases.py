@@ -39,7 +39,7 @@ class Drawn:
 
 
 @dataclass
-class Source:
+class CaseSource:
     """Draws cases, and counts those that it avoids."""
 
     plan: Plan

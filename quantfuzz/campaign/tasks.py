@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from quantfuzz.campaign import coverage, together
-from quantfuzz.campaign.cases import Drawn, Source
+from quantfuzz.campaign.cases import CaseSource, Drawn
 from quantfuzz.campaign.plan import Plan
 from quantfuzz.checking import drawing
 from quantfuzz.core.settings import Settings
@@ -81,7 +81,7 @@ def prepare(settings: Settings, excerpts: tuple[Excerpt, ...] = ()) -> Plan:
 
 def run_batch(batch: Batch) -> BatchResult:
     plan, outcomes = batch.plan, list[Outcome]()
-    source = Source(plan, batch.known, set(batch.forms), Counter())
+    source = CaseSource(plan, batch.known, set(batch.forms), Counter())
     deadline, spent = time.monotonic() + batch.seconds, worker.sandbox.spent.copy()
     for start in range(batch.start, batch.size, plan.backend.together):
         places = range(start, min(start + plan.backend.together, batch.size))

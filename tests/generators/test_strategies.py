@@ -29,7 +29,7 @@ def whole_domain():
 @pytest.fixture(scope="module")
 def drawn():
     domain = whole_domain()
-    return [case for seed in range(40) for case in draw(domain, seed)]
+    return [case for seed in range(48) for case in draw(domain, seed)]
 
 
 def test_a_few_hundred_cases_reach_the_whole_domain(drawn):

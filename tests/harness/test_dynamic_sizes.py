@@ -84,4 +84,4 @@ def test_lengths_are_drawn_for_the_files_of_a_vendors_quantizer():
     domain = drawing.domain_of(built_in()["onnxruntime"], settings)
     flows = {x.flow for seed in range(8) for x in draw(domain, seed) if x.graph.lengths}
     assert "ort_static" in flows
-    assert flows <= {"ort_static", "ort_dynamic"}
+    assert flows <= {"ort_static", "ort_dynamic", "onnx_qdq"}

@@ -302,11 +302,11 @@ def test_two_bugs_share_int8_only_if_the_converter_takes_another_type(
 def test_only_an_exception_on_a_probe_is_a_refusal(op, crash, name, monkeypatch):
     backend = replace(resolve("onnxruntime"), logged_limits=("only rank 2",))
     settings = Settings("onnxruntime")
-    monkeypatch.setattr(isolated, "check", lambda *_: crash)
+    monkeypatch.setattr(isolated, "check", lambda *_, parts: crash)
     monkeypatch.setattr(isolated, "is_accepted", lambda x, _: drawing.is_accepted(backend, x))
     case = chain(node(op, **{"dim": 0} if op == "softmax" else {}), samples=noise(3))
     plan = tasks.Plan(settings, backend, drawing.domain_of(backend, settings))
-    assert tasks._checked(case, plan).name == name
+    assert tasks._checked(plan, case, ()).name == name
 
 
 def test_a_native_case_for_the_onnx_exporter_has_floats_at_its_ends(in_worker):
