@@ -1,7 +1,9 @@
 """Recall of real bugs: those of old releases that a run finds, and that a later release has fixed.
 
 benchmarks/history holds the bugs. A hash of each one's name puts it in the tuning half, which may
-guide changes to the generator, or in the reporting half, which may not.
+guide changes to the generator, or in the reporting half, which may not. A finding counts for a bug
+if it has its `verdict` and one of its `ops`, if its report holds the `message`, and if its case
+passes on the release that fixed the bug.
 """
 
 import hashlib
@@ -33,6 +35,7 @@ _BESIDE_OLD_EXECUTORCH = (
     "pandas==3.1.2",
     "python-dateutil==2.9.0.post0",
 )
+_IN_ANY_CASE = ("quantize", "dequantize")
 _VERDICTS = {"mismatch": ("mismatch", "reference-bug"), "crash": ("crash", "reference-bug")}
 
 
@@ -87,7 +90,7 @@ def _corpus_of_live_bugs(converter):
 
 def _is_like(bug, finding, folder):
     report = (folder / "report.md").read_text()
-    has_the_op = not bug["ops"] or not set(bug["ops"]).isdisjoint(finding["ops"])
+    has_the_op = not bug["ops"] or not set(bug["ops"]).isdisjoint([*finding["ops"], *_IN_ANY_CASE])
     return (
         finding["verdict"] in _VERDICTS[bug["verdict"]] and has_the_op and bug["message"] in report
     )
