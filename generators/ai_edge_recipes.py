@@ -36,7 +36,7 @@ def static(given: Ingredients) -> list[str]:
     return [
         f"quantizer = aeq.Quantizer(bytearray(model), aeq_recipes.static_wi8_ai{bits}())",
         f"feeds = {{'serving_default': [{feed} for args in calibration * {_ROUNDS}]}}",
-        *_result("quantizer.calibrate(feeds, num_threads=1), "),
+        *_result("quantizer.calibrate(feeds, num_threads=1)"),
     ]
 
 
@@ -54,7 +54,8 @@ def weights(given: Ingredients) -> list[str]:
 def _result(calibration: str) -> list[str]:
     """The quantizer is at fault if its file contradicts itself, or if no kernel takes it."""
     return [
-        f"model = quantizer.quantize({calibration}enable_progress_report=False).quantized_model",
+        "with contextlib.redirect_stdout(None):",
+        f"    model = quantizer.quantize({calibration}).quantized_model",
         "file = flatbuffer_utils.read_model_from_bytearray(bytearray(model))",
         "named = {x.tensorIndex for x in file.signatureDefs[0].outputs}",
         "assert named == {*file.subgraphs[0].outputs}, 'the signature has an inner tensor'",
