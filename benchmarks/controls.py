@@ -24,8 +24,8 @@ from quantfuzz.oracle.calling import flat_tensors, plain_execution
 from quantfuzz.oracle.recorder import KEPT_WHOLE
 
 CONTROLS: dict[str, Convert] = {}
-# These refuse a bias of another type before they reach a kernel.
-_CHECKING_TYPES = tuple(f"aten::conv{rank}d" for rank in (1, 2, 3))
+# These refuse a parameter of another type before they reach a kernel.
+_CHECKING_TYPES = ("aten::conv1d", "aten::conv2d", "aten::conv3d", "aten::prelu")
 
 
 def _control(name: str, **choices: Any) -> Convert:
