@@ -115,7 +115,7 @@ def table(results):
     rows[0] += ["Tuning half", "Reporting half"]
     for converter, found in results.items():
         releases = ", ".join(ROWS[converter][:2]).replace("==", " ")
-        counts = (found[key] for key in ("minutes", "cases", "findings", "fixed"))
+        counts = (f"{found[key]:g}" for key in ("minutes", "cases", "findings", "fixed"))
         rows.append([f"`{converter}`", releases, *counts, *_recalls(found["bugs"])])
     every = {name: x for found in results.values() for name, x in found["bugs"].items()}
     tuning, reporting = _recalls(every)
