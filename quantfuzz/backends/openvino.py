@@ -120,7 +120,6 @@ BACKEND = Backend(
     schemes=tuple(name for name in PLAIN_SCHEMES if name not in _IN_FLOAT32),
     accepts=accepts,
     probes=True,
-    candidates=2,
     together=4,
     onnx_options={"source": "onnx"},
     roundtrips=("openvino_ir",),

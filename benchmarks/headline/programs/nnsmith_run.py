@@ -17,9 +17,11 @@ from multipledispatch import dispatch
 from nnsmith.backends.factory import BackendFactory
 from nnsmith.cli.fuzz import FuzzingLoop
 from nnsmith.materialize.torch import TorchModel
+from nnsmith.materialize.torch.symbolnet import SymbolNet
 from omegaconf import OmegaConf
 
 MOST_BYTES = 6 << 30
+SPARE_SECONDS = 90
 
 
 class Inductor(BackendFactory):
@@ -52,6 +54,8 @@ class Unrolled(torch.nn.Module):
 
 def main(backend, seconds, folder):
     resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
+    most_seconds = round(float(seconds)) + SPARE_SECONDS  # It does not stop a case that hangs.
+    resource.setrlimit(resource.RLIMIT_CPU, (most_seconds, most_seconds))
     torch.onnx.export = partial(torch.onnx.export, dynamo=False)
     onnx._serialize = lambda model: model.SerializeToString()
     config = OmegaConf.load(Path(nnsmith.__file__).parent / "config" / "main.yaml")
@@ -61,6 +65,7 @@ def main(backend, seconds, folder):
     config.backend.type = backend if backend == "onnxruntime" else "torchjit"
     loop = FuzzingLoop(config)
     if backend == "inductor":
+        SymbolNet.debug_numeric = lambda *_: None  # It only logs, and cannot be traced.
         loop.factory = Inductor("cpu", True)
     loop.run()
     print(loop.status.n_testcases - loop.status.n_bugs)

@@ -69,7 +69,6 @@ def backend(
         "options": OPTIONS,
         "defaults": DEFAULTS,
         "probes": True,
-        "candidates": 2,
         "roundtrips": _ROUNDTRIPS,
         "declines": declines,
         "blame": partial(blame, frontend=frontend),
