@@ -19,6 +19,7 @@ from nnsmith.cli.fuzz import FuzzingLoop
 from nnsmith.materialize.torch import TorchModel
 from nnsmith.materialize.torch.symbolnet import SymbolNet
 from omegaconf import OmegaConf
+from torch.fx.experimental.proxy_tensor import make_fx
 
 MOST_BYTES = 6 << 30
 SPARE_SECONDS = 90
@@ -30,26 +31,17 @@ class Inductor(BackendFactory):
     @dispatch(TorchModel)
     def make_backend(self, model):
         module = model.torch_model.eval()
+        module.check_intermediate_numeric = False  # Its search for inputs leaves this on.
         torch.compiler.reset()
-        with torch.no_grad():  # Dynamo cannot follow NNSmith's interpreter, but FX can.
-            compiled = torch.compile(torch.fx.symbolic_trace(Unrolled(module)), fullgraph=True)
 
         def run(inputs):
-            with torch.no_grad():
-                outputs = compiled([torch.from_numpy(x) for x in inputs.values()])
+            tensors = [torch.from_numpy(x) for x in inputs.values()]
+            with torch.no_grad():  # Dynamo cannot follow NNSmith's interpreter, so it is traced.
+                outputs = torch.compile(make_fx(module)(*tensors), fullgraph=True)(*tensors)
             arrays = (x.detach().resolve_conj().numpy() for x in outputs)
             return dict(zip(module.output_like, arrays, strict=True))
 
         return run
-
-
-class Unrolled(torch.nn.Module):
-    def __init__(self, module):
-        super().__init__()
-        self.module = module
-
-    def forward(self, inputs):
-        return self.module(*(inputs[at] for at in range(len(self.module.input_like))))
 
 
 def main(backend, seconds, folder):
