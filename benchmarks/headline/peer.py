@@ -20,6 +20,8 @@ def measure(converter, minutes):
         words = PROGRAMS / "nnsmith_run.py", converter, seconds, out
         cache = str(WORK / "cache")  # Its first run finds out which types each op takes.
         run = python.run(f"nnsmith-{converter}", *words, XDG_CACHE_HOME=cache, **variables)
+        if run["status"]:
+            raise RuntimeError(f"NNSmith failed:\n{run['output'][-2000:]}")
         graphs = int(run["output"].split()[-1])
         return {"seconds": round(run["seconds"], 1), "graphs": graphs, "inputs": graphs}
 
