@@ -1,6 +1,6 @@
 """Measures the headline figures, and writes the tables of docs/measurements.md.
 
-    python benchmarks/measure.py [--jobs N] [--minutes N] [--only WORD] [TABLE...]
+    python benchmarks/measure.py [--jobs N] [--minutes N] [--only REGEX] [TABLE...]
 
 It uses tox's environments, and makes those that are missing. All tables take about two hours of
 CPU time. Each records its commit and its CPU. It exits 1 if a target is missed.
@@ -29,8 +29,11 @@ def write_page(results):
         rows, meets_targets = TABLES[name].table({x: y["found"] for x, y in result.items()})
         rows.insert(1, ["---"] * len(rows[0]))
         lines = ["| " + " | ".join(map(str, row)) + " |" for row in rows]
-        places = dict.fromkeys(f"commit {x['commit']}, {x['cpu']}" for x in result.values())
-        body = "\n".join([*lines, "", f"Measured on {'; and on '.join(places)}."])
+        commits, cpus = (
+            " and ".join(dict.fromkeys(x[key] for x in result.values()))
+            for key in ("commit", "cpu")
+        )
+        body = "\n".join([*lines, "", f"Measured at commit {commits}, on {cpus}."])
         start, end = f"<!-- {name} -->\n", f"\n<!-- end of {name} -->"
         before, _, rest = text.partition(start)
         text = before + start + body + end + rest.partition(end)[2] if rest else text

@@ -2,7 +2,7 @@
 
 from headline.running import BASELINE, Python, baseline
 
-MINUTES = 2.5
+MINUTES = 2
 ROWS = {
     "onnxruntime": 12,
     "openvino": 5,
