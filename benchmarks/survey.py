@@ -166,12 +166,8 @@ def _steps(oracle: Any) -> list[float | None]:
     return [grid and (max(grid.scales) if it.dequantized else 1) for it, grid in grids]
 
 
-def faults() -> dict[str, Any]:
-    """The seeded faults, by their references."""
+def fault_tolerances() -> dict[str, str]:
+    """Give the tolerance under which each seeded fault shows, by the fault's reference."""
     from faults import FAULTS
 
-    return {f"{HERE / 'faults.py'}:{name}": fault for name, fault in FAULTS.items()}
-
-
-def fault_tolerances() -> dict[str, str]:
-    return {reference: fault.tolerance for reference, fault in faults().items()}
+    return {f"{HERE / 'faults.py'}:{name}": fault.tolerance for name, fault in FAULTS.items()}

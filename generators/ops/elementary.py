@@ -5,7 +5,7 @@ from quantfuzz.generators.ops.arithmetic import broadcasts_with, draw_broadcasta
 from quantfuzz.generators.ops.base import REQUIRED, FloatOp, Int, Real
 from quantfuzz.generators.site import Site
 
-_LARGEST_EXPONENT = 8.0  # Its power still fits in float16.
+_LARGEST_EXPONENT = 8.0  # Its exponential still fits in float16.
 
 
 class Elementary(FloatOp):
@@ -63,10 +63,8 @@ class Where(Binary):
     arguments = {"threshold": (Real, 0.0)}
 
     def __init__(self) -> None:
-        self.name, self.spellings = (
-            "where",
-            {"function": "torch.where({x} > {threshold}, {x}, {y})"},
-        )
+        self.name = "where"
+        self.spellings = {"function": "torch.where({x} > {threshold}, {x}, {y})"}
 
     def draw(self, d: Draw, x: Tensor) -> Call:
         return Call({"threshold": _threshold(d, x)}, super().draw(d, x).others)

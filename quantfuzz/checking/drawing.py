@@ -64,10 +64,9 @@ def domain_of(backend: Backend, settings: Settings) -> Domain:
 
 def domain_like(excerpts: tuple[Excerpt, ...], backend: Backend, settings: Settings) -> Domain:
     """Keep to the model's schemes, unless others are asked for or the converter lacks them."""
-    own = {name for excerpt in excerpts for name in excerpt.schemes} & set(
-        backend.schemes or SCHEMES
-    )
-    domain = domain_of(backend, replace(settings, schemes=settings.schemes or tuple(own) or None))
+    used = {name for excerpt in excerpts for name in excerpt.schemes}
+    own = tuple(name for name in backend.schemes or SCHEMES if name in used)
+    domain = domain_of(backend, replace(settings, schemes=settings.schemes or own or None))
     fitting = tuple(
         x
         for x in excerpts
